@@ -1,0 +1,2 @@
+/* NUMERIC leaf functions. */
+#include "kernel.h"

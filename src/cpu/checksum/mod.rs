@@ -1,0 +1,128 @@
+//! The checksum leaf functions of both families, behind safe methods of [`Kernel`].
+#![allow(unsafe_code)]
+
+pub(super) mod c;
+mod lanes;
+pub(super) mod rust;
+
+use super::Kernel;
+
+const ROW_BYTES: usize = 128;
+
+/// The most pages in one scattered call. Every kernel's number of ways divides it.
+pub(crate) const SCATTER_PAGES: usize = 24;
+
+/// Each needs its instruction set, a `page_bytes` that is a positive multiple of [`ROW_BYTES`],
+/// and pointers that are good for `count` pages, blocks and checksums.
+pub(super) struct Functions {
+    page: unsafe extern "C" fn(page: *const u8, page_bytes: usize, block: u32) -> u16,
+    run: unsafe extern "C" fn(
+        run: *const u8,
+        page_bytes: usize,
+        count: usize,
+        first_block: u32,
+        checksums: *mut u16,
+    ),
+    scattered: unsafe extern "C" fn(
+        pages: *const *const u8,
+        page_bytes: usize,
+        count: usize,
+        blocks: *const u32,
+        checksums: *mut u16,
+    ),
+}
+
+#[inline(always)]
+fn assert_whole_rows(page_bytes: usize) {
+    assert!(page_bytes != 0 && page_bytes.is_multiple_of(ROW_BYTES));
+}
+
+// Callers have checked the lengths; the assertions keep these methods safe whatever they do.
+impl Kernel {
+    #[inline(always)]
+    pub(crate) fn checksum_page(self, page: &[u8], block: u32) -> u16 {
+        assert_whole_rows(page.len());
+        // SAFETY: a `Kernel` proves the instruction set, and the page is whole rows.
+        unsafe { (self.functions.checksum.page)(page.as_ptr(), page.len(), block) }
+    }
+
+    #[inline]
+    pub(crate) fn checksum_run(self, run: &[u8], page_bytes: usize, first: u32, out: &mut [u16]) {
+        assert_whole_rows(page_bytes);
+        assert!(page_bytes.checked_mul(out.len()) == Some(run.len()));
+        let function = self.functions.checksum.run;
+        // SAFETY: a `Kernel` proves the instruction set, and `run` holds one page per checksum.
+        unsafe { function(run.as_ptr(), page_bytes, out.len(), first, out.as_mut_ptr()) }
+    }
+
+    pub(crate) fn checksum_scattered<P: AsRef<[u8]>>(
+        self,
+        pages: &[(P, u32)],
+        page_bytes: usize,
+        out: &mut [u16],
+    ) {
+        assert_whole_rows(page_bytes);
+        assert!(pages.len() == out.len());
+        let mut starts = [std::ptr::null(); SCATTER_PAGES];
+        let mut blocks = [0; SCATTER_PAGES];
+        for (index, (page, block)) in pages.iter().enumerate() {
+            // Asked once: an `AsRef` may answer differently each time.
+            let page = page.as_ref();
+            assert!(page.len() == page_bytes);
+            (starts[index], blocks[index]) = (page.as_ptr(), *block);
+        }
+        let function = self.functions.checksum.scattered;
+        // SAFETY: a `Kernel` proves the instruction set. The loop filled one pointer to a whole
+        // page and one block per checksum, and `pages` stays borrowed.
+        unsafe {
+            function(starts.as_ptr(), page_bytes, out.len(), blocks.as_ptr(), out.as_mut_ptr())
+        }
+    }
+}
+
+/// Checks all three functions, on enough pages to reach the interleaved loop and the remainder.
+pub(super) fn gives_known_answers(kernel: Kernel) -> bool {
+    const PAGE_BYTES: usize = 1024;
+    const FIRST_BLOCK: u32 = 0x8000_FFFE;
+    const KNOWN: [u16; 5] = [53373, 41673, 28679, 39095, 36492];
+    static RUN: [u8; PAGE_BYTES * KNOWN.len()] = {
+        let mut run = [0; _];
+        let mut offset = 0;
+        while offset < run.len() {
+            // Native words, with zeros beside the stored checksum: the answers then hold in
+            // either byte order.
+            let word = (offset as u32 + 1).wrapping_mul(0x9E37_79B1).to_ne_bytes();
+            let in_page = offset % PAGE_BYTES;
+            run[offset] = word[0];
+            run[offset + 1] = word[1];
+            run[offset + 2] = if in_page == 8 { 0 } else { word[2] };
+            run[offset + 3] = if in_page == 8 { 0 } else { word[3] };
+            offset += 4;
+        }
+        run
+    };
+
+    let pages: [_; KNOWN.len()] = std::array::from_fn(|index| {
+        (&RUN[index * PAGE_BYTES..][..PAGE_BYTES], FIRST_BLOCK + index as u32)
+    });
+    let (mut adjacent, mut scattered) = ([0; _], [0; _]);
+    kernel.checksum_run(&RUN, PAGE_BYTES, FIRST_BLOCK, &mut adjacent);
+    kernel.checksum_scattered(&pages, PAGE_BYTES, &mut scattered);
+    let single = pages.map(|(page, block)| kernel.checksum_page(page, block));
+    [single, adjacent, scattered] == [KNOWN; 3]
+}
+
+/// The portable kernel with each function broken in turn.
+#[cfg(test)]
+pub(super) fn broken_functions() -> [Functions; 3] {
+    extern "C" fn page(_: *const u8, _: usize, _: u32) -> u16 {
+        1
+    }
+    extern "C" fn run(_: *const u8, _: usize, _: usize, _: u32, _: *mut u16) {}
+    extern "C" fn scattered(_: *const *const u8, _: usize, _: usize, _: *const u32, _: *mut u16) {}
+    [
+        Functions { page, ..rust::PORTABLE },
+        Functions { run, ..rust::PORTABLE },
+        Functions { scattered, ..rust::PORTABLE },
+    ]
+}

@@ -1,0 +1,163 @@
+//! The Rust family: one generic body, under thin entry points per instruction set.
+//! `kernels/checksum.c` explains the method.
+
+use std::mem::{transmute_copy, zeroed};
+
+use super::lanes::Lanes;
+use super::{Functions, ROW_BYTES};
+
+const SEEDS: [u32; 32] = [
+    0x5B1F36E9, 0xB8525960, 0x02AB50AA, 0x1DE66D2A, 0x79FF467A, 0x9BB9F8A3, 0x217E7CD2, 0x83E13D2C,
+    0xF8D4474F, 0xE39EB970, 0x42C6AE16, 0x993216FA, 0x7B093B5D, 0x98DAFF3C, 0xF718902A, 0x0B1C9CDB,
+    0xE58F764B, 0x187636BC, 0x5D7B3BB1, 0xE73DE7DE, 0x92BEC979, 0xCCA6C0B2, 0x304A0979, 0x85AA43D4,
+    0x783125BB, 0x6CA8EAA2, 0xE407EAC6, 0x4B5CFC3E, 0x9FBF8C76, 0x15CA20BE, 0xF2CA9FD3, 0x959BD756,
+];
+
+/// The bits of the first row that count: all but the stored checksum.
+const HASHED_BITS: [u32; 32] = {
+    let mut bits = [u32::MAX; 32];
+    bits[2] = u32::from_ne_bytes([0, 0, 0xFF, 0xFF]);
+    bits
+};
+
+/// Hashes `WAYS` pages side by side, with a row as `VECTORS` vectors.
+///
+/// # Safety
+///
+/// As for [`Functions`], with the instruction set of `V`.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "indices unroll more surely than iterators")]
+unsafe fn hash_pages<V: Lanes, const VECTORS: usize, const WAYS: usize>(
+    pages: [*const u8; WAYS],
+    page_bytes: usize,
+) -> [u32; WAYS] {
+    const { assert!(size_of::<[V; VECTORS]>() == ROW_BYTES) };
+    // SAFETY: every read is one row, unaligned, inside a page. A `V` is only lanes, so zeros and
+    // any row are values of it. The caller vouches for the instruction set.
+    unsafe {
+        let zero: V = zeroed();
+        let mut states = [[zero; VECTORS]; WAYS];
+        for way in 0..WAYS {
+            let mut row = pages[way].cast::<[u32; 32]>().read_unaligned();
+            for lane in 0..32 {
+                row[lane] = (row[lane] & HASHED_BITS[lane]) ^ SEEDS[lane];
+            }
+            states[way] = transmute_copy(&row);
+        }
+        for row in 1..page_bytes / ROW_BYTES {
+            for way in 0..WAYS {
+                let words = pages[way].add(row * ROW_BYTES).cast::<V>();
+                for index in 0..VECTORS {
+                    states[way][index] = states[way][index].mix(words.add(index).read_unaligned());
+                }
+            }
+        }
+        let mut hashes = [0; WAYS];
+        for way in 0..WAYS {
+            let mut lanes = zero;
+            for index in 0..VECTORS {
+                // The last row's own round, then the two rounds of zeros.
+                lanes = lanes.xor(states[way][index].mix(zero).mix(zero).mix(zero));
+            }
+            for lane in 0..size_of::<V>() / 4 {
+                hashes[way] ^= (&raw const lanes).cast::<u32>().add(lane).read();
+            }
+        }
+        hashes
+    }
+}
+
+#[inline(always)]
+fn finish(hash: u32, block: u32) -> u16 {
+    ((hash ^ block) % 65535 + 1) as u16
+}
+
+macro_rules! instantiate {
+    ($(#[$target:meta])? $constant:ident: [$vector:ty; $vectors:literal] x $ways:literal) => {
+        pub(in crate::cpu) const $constant: Functions = {
+            $(#[$target])?
+            unsafe extern "C" fn page(start: *const u8, page_bytes: usize, block: u32) -> u16 {
+                // SAFETY: the contract of `Functions`.
+                let [hash] = unsafe { hash_pages::<$vector, $vectors, 1>([start], page_bytes) };
+                finish(hash, block)
+            }
+
+            $(#[$target])?
+            unsafe fn hash_group(pages: [*const u8; $ways], page_bytes: usize) -> [u32; $ways] {
+                // SAFETY: the contract of `Functions`.
+                unsafe { hash_pages::<$vector, $vectors, $ways>(pages, page_bytes) }
+            }
+
+            unsafe extern "C" fn run(
+                run: *const u8,
+                page_bytes: usize,
+                count: usize,
+                first_block: u32,
+                out: *mut u16,
+            ) {
+                let strip = count / $ways;
+                let block = |index: usize| first_block.wrapping_add(index as u32);
+                // SAFETY: the contract of `Functions`; every index is below `count`.
+                unsafe {
+                    for step in 0..strip {
+                        let indices: [usize; $ways] = std::array::from_fn(|way| way * strip + step);
+                        let pages = indices.map(|index| run.add(index * page_bytes));
+                        for (index, hash) in indices.into_iter().zip(hash_group(pages, page_bytes)) {
+                            *out.add(index) = finish(hash, block(index));
+                        }
+                    }
+                    for index in strip * $ways..count {
+                        *out.add(index) = page(run.add(index * page_bytes), page_bytes, block(index));
+                    }
+                }
+            }
+
+            unsafe extern "C" fn scattered(
+                pages: *const *const u8,
+                page_bytes: usize,
+                count: usize,
+                blocks: *const u32,
+                out: *mut u16,
+            ) {
+                let grouped = count / $ways * $ways;
+                // SAFETY: the contract of `Functions`; every index is below `count`.
+                unsafe {
+                    for first in (0..grouped).step_by($ways) {
+                        let group = pages.add(first).cast::<[*const u8; $ways]>().read();
+                        for (index, hash) in (first..).zip(hash_group(group, page_bytes)) {
+                            *out.add(index) = finish(hash, *blocks.add(index));
+                        }
+                    }
+                    for index in grouped..count {
+                        *out.add(index) = page(*pages.add(index), page_bytes, *blocks.add(index));
+                    }
+                }
+            }
+
+            Functions { page, run, scattered }
+        };
+    };
+}
+
+instantiate!(PORTABLE: [[u32; 32]; 1] x 1);
+
+#[cfg(target_arch = "x86_64")]
+instantiate!(
+    #[multiversion::target("x86_64+sse4.2")]
+    SSE42: [std::arch::x86_64::__m128i; 8] x 1
+);
+#[cfg(target_arch = "x86_64")]
+instantiate!(
+    #[multiversion::target("x86_64+avx2")]
+    AVX2: [std::arch::x86_64::__m256i; 4] x 3
+);
+#[cfg(target_arch = "x86_64")]
+instantiate!(
+    #[multiversion::target("x86_64+avx512f+avx512vl+avx512bw+avx512dq")]
+    AVX512: [std::arch::x86_64::__m512i; 2] x 4
+);
+#[cfg(target_arch = "aarch64")]
+instantiate!(
+    #[multiversion::target("aarch64+neon")]
+    NEON: [std::arch::aarch64::uint32x4_t; 8] x 2
+);

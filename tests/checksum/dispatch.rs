@@ -1,0 +1,26 @@
+use pagesum::cpu::{self, Kernel, KernelError};
+
+#[test]
+fn every_kernel_that_is_built_and_supported_gives_the_known_answers() {
+    for info in cpu::kernels() {
+        match info.kernel() {
+            Ok(kernel) => assert_eq!(Kernel::by_name(info.name()), Ok(kernel)),
+            Err(error @ KernelError::WrongAnswer { .. }) => panic!("{error}"),
+            Err(error) => eprintln!("not tested: {error}"),
+        }
+    }
+    assert_eq!(Kernel::available().next(), Some(Kernel::best()));
+}
+
+#[test]
+fn a_kernel_that_the_processor_lacks_is_an_error() {
+    let foreign = if cfg!(target_arch = "aarch64") { "rust-avx2" } else { "rust-neon" };
+    let error = Kernel::by_name(foreign).unwrap_err();
+    assert!(matches!(error, KernelError::Unsupported { .. }));
+    assert!(error.to_string().contains("this processor lacks"));
+}
+
+#[test]
+fn an_unknown_name_lists_the_choices() {
+    assert!(Kernel::by_name("mmx").unwrap_err().to_string().contains("rust-portable"));
+}
