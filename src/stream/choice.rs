@@ -1,0 +1,110 @@
+//! Who reads, who verifies, and what becomes of a bad page.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Error;
+
+/// Who reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Method {
+    /// `Sync` for cached data, `Worker` for it where an idle core makes that faster, and `IoUring`
+    /// for cold data, or `Worker` where there is no io_uring.
+    #[default]
+    Auto,
+    /// The backend calls `pread`, and announces sparse reads to the kernel beforehand.
+    Sync,
+    /// The engine's I/O threads call `pread`.
+    Worker,
+    /// The kernel reads, through a ring for each stream. Linux 5.6 or later.
+    IoUring,
+}
+
+/// Who verifies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Placement {
+    /// Whoever read the page, or the pool while that measures faster.
+    #[default]
+    Auto,
+    /// The thread that consumes the stream.
+    Backend,
+    /// The I/O thread that read the page. Only [`Method::Worker`] has such threads.
+    Worker,
+    /// A rayon pool: the engine's own, or [the caller's](super::EngineOptions::pool).
+    Pool,
+}
+
+/// What a stream does with a page that was read and is not sound. A page that could not be read is
+/// always an error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BadPage {
+    /// Returns [`Error::BadPage`] in its place.
+    #[default]
+    Fail,
+    /// Delivers it as it is, with its verdict.
+    Report,
+    /// Delivers zeros, with the verdict of the page that was read.
+    Zero,
+}
+
+impl Method {
+    /// Every method, `Auto` first.
+    pub const ALL: &[Self] = &[Self::Auto, Self::Sync, Self::Worker, Self::IoUring];
+
+    /// The name that `Display` prints and `FromStr` takes.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Sync => "sync",
+            Self::Worker => "worker",
+            Self::IoUring => "io_uring",
+        }
+    }
+
+    /// Whether an engine can have this method with that placement.
+    pub const fn allows(self, placement: Placement) -> bool {
+        !matches!((self, placement), (Self::Sync | Self::IoUring, Placement::Worker))
+    }
+}
+
+impl Placement {
+    /// Every placement, `Auto` first.
+    pub const ALL: &[Self] = &[Self::Auto, Self::Backend, Self::Worker, Self::Pool];
+
+    /// The name that `Display` prints and `FromStr` takes.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Backend => "backend",
+            Self::Worker => "worker",
+            Self::Pool => "pool",
+        }
+    }
+}
+
+macro_rules! by_name {
+    ($choice:ty, $what:literal) => {
+        impl fmt::Display for $choice {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl FromStr for $choice {
+            type Err = Error;
+
+            fn from_str(name: &str) -> Result<Self, Error> {
+                Self::ALL.iter().copied().find(|choice| choice.name() == name).ok_or_else(|| {
+                    let names: Vec<_> = Self::ALL.iter().map(|choice| choice.name()).collect();
+                    Error::options(format!("the {} is one of {}", $what, names.join(", ")))
+                })
+            }
+        }
+    };
+}
+
+by_name!(Method, "method");
+by_name!(Placement, "placement");

@@ -1,0 +1,203 @@
+//! The settings of an engine, a source and a stream. Each is checked where it is used.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::ring::RingFactory;
+use super::{BadPage, Error, Method, Placement};
+use crate::checksum::{Check, PageSize};
+use crate::cpu::Kernel;
+
+fn in_range(what: &str, value: usize, range: RangeInclusive<usize>) -> Result<(), Error> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::options(format!("{what} must be from {least} to {most}, not {value}")))
+}
+
+/// Settings for [`Engine::new`](super::Engine::new).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct EngineOptions {
+    pub(super) method: Method,
+    pub(super) placement: Placement,
+    pub(super) min_workers: usize,
+    pub(super) max_workers: usize,
+    pub(super) worker_idle_timeout: Duration,
+    pub(super) queue_size: usize,
+    pub(super) cores: Option<usize>,
+    pub(super) pool: Option<Arc<rayon::ThreadPool>>,
+    pub(super) rings: Arc<dyn RingFactory>,
+}
+
+impl Default for EngineOptions {
+    fn default() -> Self {
+        Self {
+            method: Method::Auto,
+            placement: Placement::Auto,
+            min_workers: 1,
+            max_workers: 32,
+            worker_idle_timeout: Duration::from_secs(2),
+            queue_size: 64,
+            cores: None,
+            pool: None,
+            rings: Arc::new(super::ring::KernelRings),
+        }
+    }
+}
+
+impl EngineOptions {
+    /// Who reads. A method that is named here and does not work is an error, never a fallback.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Who verifies.
+    pub fn placement(self, placement: Placement) -> Self {
+        Self { placement, ..self }
+    }
+
+    /// The range in which the number of I/O threads grows and shrinks: 1 to 32 unless set, 1024 at
+    /// most. [`Method::Auto`] starts none before it needs one.
+    pub fn workers(self, min: usize, max: usize) -> Self {
+        Self { min_workers: min, max_workers: max, ..self }
+    }
+
+    /// How long an I/O thread above the minimum may be idle before it ends: 2 seconds unless set.
+    pub fn worker_idle_timeout(self, worker_idle_timeout: Duration) -> Self {
+        Self { worker_idle_timeout, ..self }
+    }
+
+    /// How many reads may wait for an I/O thread: 64 unless set, 65536 at most. Further ones stay
+    /// with their backend.
+    pub fn queue_size(self, queue_size: usize) -> Self {
+        Self { queue_size, ..self }
+    }
+
+    /// How many cores the engine and its backends may keep busy: all that the process may use,
+    /// unless set. Work on cached data is handed over only while fewer streams than this are busy.
+    pub fn cores(self, cores: usize) -> Self {
+        Self { cores: Some(cores), ..self }
+    }
+
+    /// The pool for [`Placement::Pool`]. Backends may run inside it. Without one, the engine starts
+    /// its own at first need.
+    pub fn pool(self, pool: Arc<rayon::ThreadPool>) -> Self {
+        Self { pool: Some(pool), ..self }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        if !self.method.allows(self.placement) {
+            return Err(Error::options(format!(
+                "method {} has no I/O threads to verify in: take placement backend, pool or auto, \
+                 or method worker",
+                self.method
+            )));
+        }
+        in_range("the most workers", self.max_workers, 1..=1024)?;
+        in_range("the fewest workers", self.min_workers, 0..=self.max_workers)?;
+        in_range("the queue size", self.queue_size, 1..=65536)?;
+        in_range("the number of cores", self.cores.unwrap_or(1), 1..=65535)
+    }
+}
+
+/// Settings for [`Source`](super::Source).
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct SourceOptions {
+    pub(super) page_size: PageSize,
+    pub(super) direct: bool,
+    pub(super) first_block: u32,
+    pub(super) segment_pages: Option<u32>,
+}
+
+impl SourceOptions {
+    /// The cluster's page size: 8 KiB unless set.
+    pub fn page_size(self, page_size: PageSize) -> Self {
+        Self { page_size, ..self }
+    }
+
+    /// Whether to read past the operating system's cache. Opening fails where that is refused.
+    pub fn direct(self, direct: bool) -> Self {
+        Self { direct, ..self }
+    }
+
+    /// For [`Source::file`](super::Source::file): the block number in the relation of the file's
+    /// first page, which checksums depend on. 0 unless set.
+    pub fn first_block(self, first_block: u32) -> Self {
+        Self { first_block, ..self }
+    }
+
+    /// For [`Source::relation`](super::Source::relation): the pages in a full segment. Unless set,
+    /// as many as make 1 GiB.
+    pub fn segment_pages(self, segment_pages: u32) -> Self {
+        Self { segment_pages: Some(segment_pages), ..self }
+    }
+}
+
+/// Settings for [`Engine::stream`](super::Engine::stream).
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct StreamOptions {
+    pub(super) check: Option<Check>,
+    pub(super) kernel: Kernel,
+    pub(super) bad_page: BadPage,
+    pub(super) depth: usize,
+    pub(super) combine_bytes: usize,
+    pub(super) memory_bytes: usize,
+}
+
+impl Default for StreamOptions {
+    fn default() -> Self {
+        Self {
+            check: Some(Check::Full),
+            kernel: Kernel::best(),
+            bad_page: BadPage::Fail,
+            depth: 16,
+            combine_bytes: 256 << 10,
+            memory_bytes: 8 << 20,
+        }
+    }
+}
+
+impl StreamOptions {
+    /// What to test in each page: [`Check::Full`] unless set. With `None`, pages have no verdict.
+    pub fn verify(self, check: Option<Check>) -> Self {
+        Self { check, ..self }
+    }
+
+    /// The kernel to verify with: the best unless set.
+    pub fn kernel(self, kernel: Kernel) -> Self {
+        Self { kernel, ..self }
+    }
+
+    /// What to do with a page that is not sound: [`BadPage::Fail`] unless set.
+    pub fn on_bad_page(self, bad_page: BadPage) -> Self {
+        Self { bad_page, ..self }
+    }
+
+    /// The most reads in flight: 16 unless set, 1024 at most.
+    pub fn depth(self, depth: usize) -> Self {
+        Self { depth, ..self }
+    }
+
+    /// The largest read that adjacent blocks are combined into: 256 KiB unless set, 1 MiB at most.
+    /// A read is never less than a page.
+    pub fn combine_bytes(self, combine_bytes: usize) -> Self {
+        Self { combine_bytes, ..self }
+    }
+
+    /// The fixed size of the stream's buffer: 8 MiB unless set, from one page to 1 GiB. Only the
+    /// part that look-ahead reaches is ever touched.
+    pub fn memory_bytes(self, memory_bytes: usize) -> Self {
+        Self { memory_bytes, ..self }
+    }
+
+    pub(super) fn validate(&self, page_size: PageSize) -> Result<(), Error> {
+        in_range("the depth", self.depth, 1..=1024)?;
+        in_range("the bytes of a combined read", self.combine_bytes, 1..=1 << 20)?;
+        in_range("the bytes of memory", self.memory_bytes, page_size.bytes()..=1 << 30)
+    }
+}
