@@ -33,6 +33,8 @@ impl Uring {
         if probed.is_err() || !probe.is_supported(opcode::Read::CODE) {
             return Err(io::Error::new(io::ErrorKind::Unsupported, "its reads need Linux 5.6"));
         }
+        // A filter may allow a ring and forbid its use.
+        ring.submit()?;
         let in_flight = (0..entries).map(|_| None).collect();
         Ok(Self { ring, in_flight, vacant: (0..entries).collect() })
     }

@@ -1,0 +1,46 @@
+use super::*;
+
+#[test]
+fn every_method_without_a_ring_reads_a_segmented_relation() {
+    [Method::Sync, Method::Worker, Method::Auto].into_iter().for_each(reads_a_segmented_relation);
+}
+
+#[test]
+fn a_later_segment_is_verified_by_its_place_in_the_relation() {
+    let (_folder, path) = scratch_file(&sound_pages(12)[10 * PAGE..]);
+    let engine = Engine::new(&EngineOptions::default()).unwrap();
+    let read = |first_block, blocks: [u32; 2]| {
+        let source =
+            Source::file(&path, &SourceOptions::default().first_block(first_block)).unwrap();
+        let mut stream = engine.stream(&source, blocks, &StreamOptions::default()).unwrap();
+        blocks.map(|_| stream.next_page().map(|page| page.unwrap().block()))
+    };
+    assert!(matches!(read(10, [0, 1]), [Ok(0), Ok(1)]));
+    assert!(matches!(read(0, [0, 1]), [Err(Error::BadPage { .. }), Err(Error::BadPage { .. })]));
+    assert!(matches!(
+        read(u32::MAX, [0, 1]),
+        [Err(Error::BadPage { .. }), Err(Error::Read { .. })]
+    ));
+    let last = read(0, [u32::MAX - 1, u32::MAX]);
+    assert!(matches!(
+        last,
+        [Err(Error::PastEnd { .. }), Err(Error::PastEnd { block: u32::MAX, .. })]
+    ));
+}
+
+#[test]
+fn what_is_not_a_file_of_pages_is_refused_without_waiting() {
+    let (folder, path) = scratch_file(&[]);
+    let pipe = path.with_extension("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    for path in [&pipe, folder.path(), &path.with_extension("missing")] {
+        assert!(matches!(Source::file(path, &SourceOptions::default()), Err(Error::Open { .. })));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_system_without_direct_io_is_named_as_the_cause() {
+    let error = Source::file("/proc/version", &SourceOptions::default().direct(true)).unwrap_err();
+    assert!(matches!(error, Error::DirectRefused { .. }), "{error}");
+}
