@@ -1,1 +1,51 @@
-//! The numeric module.
+//! PostgreSQL's NUMERIC: every value that the server can hold, and its result to the last digit,
+//! with the same scale and the same SQLSTATE. PostgreSQL 18 is the model.
+//!
+//! ```
+//! use pagesum::numeric::{Error, Numeric};
+//!
+//! let price: Numeric = "19.90".parse()?;
+//! let total = &price * Numeric::from(3);
+//! assert_eq!(total.to_string(), "59.70");
+//! assert_eq!((&total / Numeric::from(7)).to_string(), "8.5285714285714286");
+//! assert_eq!(total.try_div(&Numeric::ZERO).unwrap_err().sqlstate(), "22012");
+//! assert_eq!(Numeric::from_wire(&price.to_wire())?, price);
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! [`Numeric`] is the value, [`Accumulator`] and [`VarianceAccumulator`] are the aggregates, and
+//! [`Typmod`] is a column's precision and scale.
+//!
+//! # Features
+//!
+//! | Feature | [`Numeric`] implements |
+//! |---|---|
+//! | `postgres-types` | `ToSql` and `FromSql`, for `postgres` and `tokio-postgres` |
+//! | `sqlx` | `Type`, `Encode`, `Decode` and `PgHasArrayType` of sqlx 0.9, which needs Rust 1.94 |
+//! | `serde` | `Serialize` and `Deserialize`, as a string |
+
+mod add;
+mod aggregate;
+mod codec;
+mod compare;
+mod convert;
+mod drivers;
+mod engine;
+mod error;
+mod limbs;
+mod operators;
+mod round;
+mod scale;
+mod scratch;
+mod small;
+mod thresholds;
+mod typmod;
+mod value;
+mod view;
+
+pub use aggregate::{Accumulator, VarianceAccumulator};
+pub use engine::Engine;
+pub use error::Error;
+pub use round::Rounding;
+pub use typmod::Typmod;
+pub use value::Numeric;

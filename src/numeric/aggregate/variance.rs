@@ -1,0 +1,139 @@
+//! Variance and standard deviation.
+
+use std::borrow::Borrow;
+
+use super::lanes::Lanes;
+use super::sum::{Accumulator, collects_rows};
+use crate::cpu::Kernel;
+use crate::numeric::codec::wire;
+use crate::numeric::thresholds::ROWS_PER_CARRY;
+use crate::numeric::value::Special;
+use crate::numeric::view::{View, ViewBuffer};
+use crate::numeric::{Engine, Error, Numeric, add};
+
+/// SQL's `var_samp`, `var_pop`, `stddev_samp` and `stddev_pop`, beside `sum` and `avg`.
+///
+/// It is an [`Accumulator`] that also sums the squares, exactly. Rows of up to 500 digits allocate
+/// nothing. Each result is NaN if a row was not finite, `None` where SQL gives NULL, and
+/// [`Error::Overflow`] if it is beyond the format's limits.
+///
+/// ```
+/// use pagesum::numeric::{Numeric, VarianceAccumulator};
+///
+/// let rows: VarianceAccumulator = [2, 4, 4, 4, 5, 5, 7, 9].map(Numeric::from).iter().collect();
+/// assert_eq!(rows.stddev_pop()?.unwrap().to_string(), "2.0000000000000000");
+/// assert_eq!(rows.var_samp()?.unwrap().to_string(), "4.5714285714285714");
+/// # Ok::<(), pagesum::numeric::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct VarianceAccumulator {
+    values: Accumulator,
+    squares: Lanes,
+}
+
+impl VarianceAccumulator {
+    /// An accumulator of no rows.
+    pub fn new() -> Self {
+        Self::with_kernel(Kernel::best())
+    }
+
+    /// As [`new`](Self::new), on a kernel of your choice. Every kernel gives the same results.
+    pub fn with_kernel(kernel: Kernel) -> Self {
+        Self { values: Accumulator::with_kernel(kernel), squares: Lanes::default() }
+    }
+
+    /// Adds a row.
+    pub fn add(&mut self, value: &Numeric) {
+        self.add_row(value.view(&mut ViewBuffer::default()));
+    }
+
+    /// As [`Accumulator::add_wire`].
+    pub fn add_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        wire::with_decoded(bytes, |row| self.add_row(row))
+    }
+
+    /// As [`Accumulator::merge`].
+    pub fn merge(&mut self, other: &Self) {
+        self.values.merge(&other.values);
+        self.squares.merge(&other.squares);
+    }
+
+    /// As [`Accumulator::count`].
+    pub fn count(&self) -> u64 {
+        self.values.count()
+    }
+
+    /// As [`Accumulator::sum`].
+    pub fn sum(&self) -> Result<Option<Numeric>, Error> {
+        self.values.sum()
+    }
+
+    /// As [`Accumulator::avg`].
+    pub fn avg(&self) -> Result<Option<Numeric>, Error> {
+        self.values.avg()
+    }
+
+    /// The sample variance, which SQL also calls `variance`. It needs two rows.
+    pub fn var_samp(&self) -> Result<Option<Numeric>, Error> {
+        self.variance(1).map(Numeric::within_limits).transpose()
+    }
+
+    /// The population variance. It needs one row.
+    pub fn var_pop(&self) -> Result<Option<Numeric>, Error> {
+        self.variance(0).map(Numeric::within_limits).transpose()
+    }
+
+    /// The sample standard deviation, which SQL also calls `stddev`. It needs two rows.
+    pub fn stddev_samp(&self) -> Result<Option<Numeric>, Error> {
+        self.variance(1).map(|variance| self.root(&variance).within_limits()).transpose()
+    }
+
+    /// The population standard deviation. It needs one row.
+    pub fn stddev_pop(&self) -> Result<Option<Numeric>, Error> {
+        self.variance(0).map(|variance| self.root(&variance).within_limits()).transpose()
+    }
+
+    fn engine(&self) -> Engine {
+        Engine::new(self.values.kernel)
+    }
+
+    fn add_row(&mut self, row: Result<View<'_>, Special>) {
+        self.values.add_row(row);
+        if let Ok(View { limbs, exponent, scale, .. }) = row {
+            self.engine().0.with_product(limbs, limbs, |square| {
+                self.squares.add(View::new(square, 2 * exponent, 2 * scale, false));
+            });
+        }
+        if self.count().is_multiple_of(ROWS_PER_CARRY) {
+            self.squares.carry();
+        }
+    }
+
+    /// `(n * sum of squares - sum^2) / (n * (n - correction))`, which may be beyond the limits.
+    fn variance(&self, correction: u64) -> Option<Numeric> {
+        let count = self.count();
+        let freedom = count.checked_sub(correction).filter(|&freedom| freedom > 0)?;
+        if self.values.special.is_some() {
+            return Some(Numeric::NAN);
+        }
+        let engine = self.engine();
+        let exact_product = |a: View<'_>, b: View<'_>| engine.product(a, b, a.scale + b.scale);
+        let sum = self.values.lanes.total();
+        let squares = self.squares.total().with_views(&count.into(), exact_product)?;
+        let spread = squares.with_views(&sum.with_views(&sum, exact_product)?, add::difference)?;
+        if spread.is_zero() {
+            return Some(Numeric::ZERO);
+        }
+        let divisor = Numeric::from(u128::from(count) * u128::from(freedom));
+        spread.with_views(&divisor, |spread, divisor| engine.quotient(spread, divisor))
+    }
+
+    fn root(&self, variance: &Numeric) -> Numeric {
+        match variance.view(&mut ViewBuffer::default()) {
+            Ok(view) => self.engine().root(view, view.scale),
+            Err(_) => Numeric::NAN,
+        }
+    }
+}
+
+collects_rows!(VarianceAccumulator);

@@ -1,0 +1,117 @@
+//! Text out.
+
+use std::fmt;
+
+use crate::numeric::limbs::BASE;
+use crate::numeric::scratch::with_zeros;
+use crate::numeric::small::{Small, digit_count};
+use crate::numeric::value::Special;
+use crate::numeric::view::{View, ViewBuffer};
+use crate::numeric::{Numeric, Rounding};
+
+/// The digits of three limbs, which hold any word.
+const SHORT_DIGITS: usize = 24;
+
+/// Prints what the server prints: every digit of the scale, and no exponent.
+///
+/// Width, fill, `+` and `0` work as for integers. A precision rounds half away from zero.
+impl fmt::Display for Numeric {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(small) = self.small()
+            && small.coefficient >> 64 == 0
+            && (small.scale as usize) < SHORT_DIGITS
+            && formatter.precision().is_none()
+        {
+            return print_short(small, formatter);
+        }
+        match (self.view(&mut ViewBuffer::default()), formatter.precision()) {
+            (Ok(view), Some(places)) if places < view.scale as usize => {
+                view.rounded(places as i32, Rounding::HalfAwayFromZero).fmt(formatter)
+            }
+            (Ok(view), places) => print_long(view, places.unwrap_or(view.scale as usize), formatter),
+            (Err(special), _) => print_special(special, formatter),
+        }
+    }
+}
+
+impl fmt::Debug for Numeric {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+fn print_short(value: Small, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    const LIMB: u64 = BASE as u64;
+    let (word, scale) = (value.coefficient as u64, value.scale as usize);
+    let mut digits = [0; 2 * SHORT_DIGITS];
+    for (index, limb) in [word / (LIMB * LIMB), word / LIMB % LIMB, word % LIMB].iter().enumerate() {
+        digits[8 * index..][..8].copy_from_slice(&eight_digits(*limb as u32));
+    }
+    // Copies of a fixed length are a few moves, where one of the true length is a call.
+    let mut text = [0; 2 * SHORT_DIGITS + 2];
+    let point = 1 + SHORT_DIGITS - scale;
+    text[1..][..SHORT_DIGITS].copy_from_slice(&digits[..SHORT_DIGITS]);
+    text[point] = b'.';
+    text[point + 1..][..SHORT_DIGITS].copy_from_slice(&digits[point - 1..][..SHORT_DIGITS]);
+    let start = point - (digit_count(value.coefficient) - value.scale).max(1) as usize;
+    let end = 1 + SHORT_DIGITS + usize::from(scale > 0);
+    emit(&mut text[start - 1..end], value.negative, formatter)
+}
+
+fn print_long(view: View<'_>, places: usize, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let integer_limbs = view.end().max(1);
+    let point = 1 + 8 * integer_limbs as usize;
+    with_zeros(point + 1 + places.next_multiple_of(8), |text: &mut [u8]| {
+        let (integer, fraction) = text.split_at_mut(point);
+        fraction[0] = b'.';
+        let slots = integer[1..].as_chunks_mut().0.iter_mut().chain(fraction[1..].as_chunks_mut().0);
+        for (index, slot) in slots.enumerate() {
+            *slot = eight_digits(view.limb_at(integer_limbs - 1 - index as i32));
+        }
+        let start = point - view.integer_digits().max(1) as usize;
+        let end = point + places + usize::from(places > 0);
+        emit(&mut text[start - 1..end], view.negative, formatter)
+    })
+}
+
+/// The first byte of `text` is free for the sign.
+#[inline]
+fn emit(text: &mut [u8], negative: bool, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    text[0] = b'-';
+    let text = str::from_utf8(text).map_err(|_| fmt::Error)?;
+    if formatter.width().is_none() && !formatter.sign_plus() {
+        formatter.write_str(&text[usize::from(!negative)..])
+    } else {
+        formatter.pad_integral(!negative, "", &text[1..])
+    }
+}
+
+/// Right-aligned like a number, but never with leading zeros, nor a sign on NaN: neither parses.
+fn print_special(special: Special, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let name = match special {
+        Special::NaN => "NaN",
+        Special::Infinity if formatter.sign_plus() => "+Infinity",
+        Special::Infinity => "Infinity",
+        Special::NegativeInfinity => "-Infinity",
+    };
+    let padding = formatter.width().unwrap_or(0).saturating_sub(name.len());
+    let before = match formatter.align() {
+        Some(fmt::Alignment::Left) => 0,
+        Some(fmt::Alignment::Center) => padding / 2,
+        Some(fmt::Alignment::Right) | None => padding,
+    };
+    let fill = formatter.fill();
+    (0..before).try_for_each(|_| write!(formatter, "{fill}"))?;
+    formatter.write_str(name)?;
+    (before..padding).try_for_each(|_| write!(formatter, "{fill}"))
+}
+
+/// Splits within one word: the limb to fours, to pairs, to digits.
+#[inline]
+fn eight_digits(limb: u32) -> [u8; 8] {
+    let fours = u64::from(limb / 10_000) | u64::from(limb % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000F_000F_000F_000F;
+    (tens | (pairs - tens * 10) << 8 | 0x3030_3030_3030_3030).to_le_bytes()
+}

@@ -1,0 +1,166 @@
+//! Natural numbers as slices of base-10^8 limbs, least significant first.
+//!
+//! A *lane* is a limb that still owes its carry: a signed number, in two's complement, from
+//! `-2 * BASE` up to but excluding `3 * BASE`.
+
+mod div;
+mod mul;
+mod schoolbook_div;
+mod sqrt;
+
+use std::cmp::Ordering;
+
+use super::thresholds::{KARATSUBA_LIMBS, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS};
+use crate::cpu::Kernel;
+
+pub(super) use div::Remainder;
+
+pub(super) const BASE: u32 = 100_000_000;
+/// The base of a *word*, which is two limbs.
+const WORD_BASE: u64 = BASE as u64 * BASE as u64;
+
+/// The kernel and the thresholds with which limbs are multiplied and divided.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Algorithms {
+    pub kernel: Kernel,
+    karatsuba_limbs: usize,
+    recursive_division_limbs: usize,
+}
+
+impl Algorithms {
+    #[inline]
+    pub fn new(kernel: Kernel) -> Self {
+        Self::with_thresholds(kernel, KARATSUBA_LIMBS, RECURSIVE_DIVISION_LIMBS)
+    }
+
+    /// Below these bounds the recursions would not end, and above them columns would overflow.
+    #[inline]
+    pub fn with_thresholds(kernel: Kernel, karatsuba: usize, recursive_division: usize) -> Self {
+        Self {
+            kernel,
+            karatsuba_limbs: karatsuba.clamp(16, 1800),
+            recursive_division_limbs: recursive_division.clamp(8, 512),
+        }
+    }
+
+    /// Turns lanes into as many limbs, and returns the carry out of the last.
+    #[inline]
+    pub fn carry(&self, limbs: &mut [u32], lanes: &[u32]) -> i32 {
+        if lanes.len() < VECTOR_CARRY_LIMBS {
+            limbs.copy_from_slice(lanes);
+            return ripple(limbs);
+        }
+        limbs[0] = (lanes[0] as i32).rem_euclid(BASE as i32) as u32;
+        let carry = (lanes[lanes.len() - 1] as i32).div_euclid(BASE as i32);
+        // The kernel moves each carry by one limb, which settles all but runs of nines or zeros.
+        let settled = self.kernel.carry_once(&mut limbs[1..], lanes);
+        if settled { carry } else { carry + ripple(limbs) }
+    }
+
+    /// Subtracts `a * b`, which has no more limbs, and returns whether that wrapped below zero.
+    fn sub_product(&self, limbs: &mut [u32], a: &[u32], b: &[u32]) -> bool {
+        self.with_product(a, b, |product| {
+            let (below, above) = limbs.split_at_mut(trimmed(product).len());
+            let lanes = &mut product[..below.len()];
+            for (lane, limb) in lanes.iter_mut().zip(&*below) {
+                *lane = limb.wrapping_sub(*lane);
+            }
+            self.carry(below, lanes) < 0 && decrement(above)
+        })
+    }
+}
+
+/// Carries lanes in place, one after the other. Returns the carry out of the last.
+fn ripple(lanes: &mut [u32]) -> i32 {
+    let mut carry = 0;
+    for lane in lanes {
+        // The bias makes the division unsigned.
+        let biased = lane.wrapping_add_signed(carry + 4 * BASE as i32);
+        *lane = biased % BASE;
+        carry = (biased / BASE) as i32 - 4;
+    }
+    carry
+}
+
+/// Adds lane by lane, without carrying.
+#[inline]
+pub(super) fn add_lanes(lanes: &mut [u32], amount: &[u32]) {
+    for (lane, limb) in lanes.iter_mut().zip(amount) {
+        *lane = lane.wrapping_add(*limb);
+    }
+}
+
+/// Subtracts lane by lane, without borrowing.
+#[inline]
+pub(super) fn sub_lanes(lanes: &mut [u32], amount: &[u32]) {
+    for (lane, limb) in lanes.iter_mut().zip(amount) {
+        *lane = lane.wrapping_sub(*limb);
+    }
+}
+
+/// Adds in place, and drops the carry out of the last limb.
+fn add(limbs: &mut [u32], amount: &[u32]) {
+    add_lanes(limbs, amount);
+    ripple(limbs);
+}
+
+/// Adds at most `BASE` to the lowest limb, and drops the carry out of the last.
+pub(super) fn increment(limbs: &mut [u32], mut amount: u32) {
+    for limb in limbs {
+        *limb += amount;
+        if *limb < BASE {
+            return;
+        }
+        *limb -= BASE;
+        amount = 1;
+    }
+}
+
+/// Subtracts one, and returns whether that wrapped below zero.
+fn decrement(limbs: &mut [u32]) -> bool {
+    for limb in limbs {
+        if *limb > 0 {
+            *limb -= 1;
+            return false;
+        }
+        *limb = BASE - 1;
+    }
+    true
+}
+
+/// Without its leading zeros.
+#[inline]
+pub(super) fn trimmed(limbs: &[u32]) -> &[u32] {
+    &limbs[..limbs.iter().rposition(|&limb| limb != 0).map_or(0, |top| top + 1)]
+}
+
+/// Compares from the highest limb down, as if the shorter were padded at its low end.
+pub(super) fn compare_from_top(a: &[u32], b: &[u32]) -> Ordering {
+    a.iter().rev().cmp(b.iter().rev())
+}
+
+/// The caller has checked that the number fits.
+pub(super) fn to_u128(limbs: &[u32]) -> u128 {
+    limbs.iter().rev().fold(0, |value, &limb| value * u128::from(BASE) + u128::from(limb))
+}
+
+/// Writes into zeroed limbs, of which there are enough.
+pub(super) fn write_u128(limbs: &mut [u32], mut value: u128) {
+    let mut next = 0;
+    while value > u128::from(u64::MAX) {
+        let upper = value / u128::from(WORD_BASE);
+        let word = (value - upper * u128::from(WORD_BASE)) as u64;
+        limbs[next..next + 2].copy_from_slice(&split_word(word));
+        (value, next) = (upper, next + 2);
+    }
+    let mut value = value as u64;
+    while value > 0 {
+        limbs[next] = (value % u64::from(BASE)) as u32;
+        (value, next) = (value / u64::from(BASE), next + 1);
+    }
+}
+
+#[inline]
+fn split_word(word: u64) -> [u32; 2] {
+    [(word % u64::from(BASE)) as u32, (word / u64::from(BASE)) as u32]
+}

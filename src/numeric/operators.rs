@@ -1,0 +1,208 @@
+//! The arithmetic as users call it: machine integers inline, and limbs behind a call.
+
+use std::iter::{Product, Sum};
+use std::ops;
+
+use super::small::Small;
+use super::{Engine, Error, Numeric, add};
+
+/// Tries `short` where both values are small, and falls back on `long`.
+macro_rules! short_or_long {
+    ($a:expr, $b:expr, $short:path, $wrap:expr, $long:expr) => {{
+        if let (Some(a), Some(b)) = ($a.small(), $b.small())
+            && let Some(result) = $short(a, b)
+        {
+            return $wrap(Numeric::from_small(result));
+        }
+        $long
+    }};
+}
+
+impl Numeric {
+    /// `self + other`, at the larger of the two scales.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
+    #[inline]
+    pub fn try_add(&self, other: &Self) -> Result<Self, Error> {
+        short_or_long!(self, other, Small::add, Ok, add::add(self, other))
+    }
+
+    /// `self - other`, at the larger of the two scales.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
+    #[inline]
+    pub fn try_sub(&self, other: &Self) -> Result<Self, Error> {
+        short_or_long!(self, other, Small::sub, Ok, add::sub(self, other))
+    }
+
+    /// `self * other`, at the sum of the two scales, or rounded to [`MAX_SCALE`](Self::MAX_SCALE).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
+    #[inline]
+    pub fn try_mul(&self, other: &Self) -> Result<Self, Error> {
+        short_or_long!(self, other, Small::mul, Ok, long_mul(self, other))
+    }
+
+    /// `self / other`, rounded at the scale that the server chooses: enough for about 16
+    /// significant digits, no less than either operand's, and no more than 1000.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DivisionByZero`], unless `self` is NaN, and [`Error::Overflow`].
+    pub fn try_div(&self, other: &Self) -> Result<Self, Error> {
+        short_or_long!(self, other, Small::div, Ok, Engine::default().div(self, other))
+    }
+
+    /// `self % other`, with the sign of `self` and the larger of the two scales.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DivisionByZero`], unless `self` is NaN.
+    pub fn try_rem(&self, other: &Self) -> Result<Self, Error> {
+        short_or_long!(self, other, Small::rem, Ok, Engine::default().rem(self, other))
+    }
+
+    /// The integer part of `self / other`, as SQL's `div`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DivisionByZero`], unless `self` is NaN, and [`Error::Overflow`].
+    pub fn div_trunc(&self, other: &Self) -> Result<Self, Error> {
+        short_or_long!(self, other, Small::div_trunc, Ok, Engine::default().div_trunc(self, other))
+    }
+
+    /// The square root, rounded at a scale chosen as for [`try_div`](Self::try_div).
+    ///
+    /// ```
+    /// # use pagesum::numeric::Numeric;
+    /// assert_eq!(Numeric::from(2).sqrt()?.to_string(), "1.414213562373095");
+    /// # Ok::<(), pagesum::numeric::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NegativeRoot`].
+    pub fn sqrt(&self) -> Result<Self, Error> {
+        match self.small().and_then(Small::sqrt) {
+            Some(root) => Ok(Self::from_small(root)),
+            None => Engine::default().sqrt(self),
+        }
+    }
+}
+
+/// Keeps the dispatch out of the caller's code.
+#[inline(never)]
+fn long_mul(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    Engine::default().mul(a, b)
+}
+
+#[inline(never)]
+#[track_caller]
+fn or_panic(
+    operation: fn(&Numeric, &Numeric) -> Result<Numeric, Error>,
+    a: &Numeric,
+    b: &Numeric,
+) -> Numeric {
+    match operation(a, b) {
+        Ok(result) => result,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// One operator, on every mix of values and references, and its assigning form.
+macro_rules! operator {
+    ($Trait:ident $method:ident, $Assign:ident $assign:ident, $fallible:ident, #[$inline:meta]) => {
+        impl ops::$Trait<&Numeric> for &Numeric {
+            type Output = Numeric;
+
+            #[$inline]
+            #[track_caller]
+            fn $method(self, other: &Numeric) -> Numeric {
+                short_or_long!(
+                    self,
+                    other,
+                    Small::$method,
+                    std::convert::identity,
+                    or_panic(Numeric::$fallible, self, other)
+                )
+            }
+        }
+        operator!(@forward $Trait $method, Numeric, Numeric);
+        operator!(@forward $Trait $method, Numeric, &Numeric);
+        operator!(@forward $Trait $method, &Numeric, Numeric);
+        operator!(@assign $Trait $method, $Assign $assign, Numeric);
+        operator!(@assign $Trait $method, $Assign $assign, &Numeric);
+    };
+    (@forward $Trait:ident $method:ident, $Left:ty, $Right:ty) => {
+        impl ops::$Trait<$Right> for $Left {
+            type Output = Numeric;
+
+            #[inline]
+            #[track_caller]
+            fn $method(self, other: $Right) -> Numeric {
+                <&Numeric as ops::$Trait<&Numeric>>::$method(&self, &other)
+            }
+        }
+    };
+    (@assign $Trait:ident $method:ident, $Assign:ident $assign:ident, $Right:ty) => {
+        impl ops::$Assign<$Right> for Numeric {
+            #[inline]
+            #[track_caller]
+            fn $assign(&mut self, other: $Right) {
+                *self = <&Numeric as ops::$Trait<&Numeric>>::$method(self, &other);
+            }
+        }
+    };
+}
+
+operator!(Add add, AddAssign add_assign, try_add, #[inline]);
+operator!(Sub sub, SubAssign sub_assign, try_sub, #[inline]);
+operator!(Mul mul, MulAssign mul_assign, try_mul, #[inline]);
+operator!(Div div, DivAssign div_assign, try_div, #[inline(never)]);
+operator!(Rem rem, RemAssign rem_assign, try_rem, #[inline(never)]);
+
+impl ops::Neg for Numeric {
+    type Output = Self;
+
+    #[inline]
+    fn neg(self) -> Self {
+        let negative = self.is_negative();
+        self.with_sign(!negative)
+    }
+}
+
+impl ops::Neg for &Numeric {
+    type Output = Numeric;
+
+    #[inline]
+    fn neg(self) -> Numeric {
+        -self.clone()
+    }
+}
+
+/// `Sum` and `Product` over values or over references.
+macro_rules! folds {
+    ($Item:ty $(, $lifetime:lifetime)?) => {
+        /// The sum of nothing is zero. [`Accumulator`](super::Accumulator) is SQL's `sum`.
+        impl<$($lifetime)?> Sum<$Item> for Numeric {
+            fn sum<I: Iterator<Item = $Item>>(values: I) -> Self {
+                values.fold(Self::ZERO, |sum, value| sum + value)
+            }
+        }
+
+        impl<$($lifetime)?> Product<$Item> for Numeric {
+            fn product<I: Iterator<Item = $Item>>(values: I) -> Self {
+                values.fold(Self::ONE, |product, value| product * value)
+            }
+        }
+    };
+}
+
+folds!(Numeric);
+folds!(&'a Numeric, 'a);

@@ -1,0 +1,25 @@
+//! PostgreSQL's rules for the scale of an inexact result.
+
+/// The server aims at this many significant digits.
+const SIGNIFICANT_DIGITS: i32 = 16;
+const MAX_CHOSEN_SCALE: i32 = 1000;
+
+/// What the rules know of an operand: its scale, and its leading group of four digits, which
+/// stands for `group * 10000^weight`. Zero has weight 0 and group 0.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub weight: i32,
+    pub group: u32,
+    pub scale: i32,
+}
+
+#[inline]
+pub(super) fn of_quotient(dividend: Shape, divisor: Shape) -> i32 {
+    let weight = dividend.weight - divisor.weight - i32::from(dividend.group <= divisor.group);
+    (SIGNIFICANT_DIGITS - 4 * weight).max(dividend.scale).max(divisor.scale).min(MAX_CHOSEN_SCALE)
+}
+
+#[inline]
+pub(super) fn of_root(square: Shape) -> i32 {
+    (SIGNIFICANT_DIGITS - 1 - 2 * square.weight).max(square.scale).min(MAX_CHOSEN_SCALE)
+}

@@ -1,0 +1,201 @@
+//! The value type and its two finite forms.
+
+use super::Error;
+use super::small::{self, Small};
+use super::view::{View, ViewBuffer};
+
+/// A PostgreSQL NUMERIC: a decimal number with a scale, or NaN, or an infinity.
+///
+/// It holds up to 131,072 digits before the point and 16,383 after it. Up to 38 digits, it
+/// allocates nothing.
+///
+/// The scale is the number of digits shown after the point. It is kept and printed, but comparison
+/// and hashing ignore it. As in the server, NaN equals NaN and sorts above everything.
+///
+/// ```
+/// use pagesum::numeric::Numeric;
+///
+/// let (a, b): (Numeric, Numeric) = ("1.5".parse()?, "1.500".parse()?);
+/// assert_eq!(a, b);
+/// assert_eq!((a + b).to_string(), "3.000");
+/// assert!(Numeric::NAN > Numeric::INFINITY);
+/// # Ok::<(), pagesum::numeric::Error>(())
+/// ```
+///
+/// # Panics
+///
+/// The operators `+ - * / %` panic exactly where [`try_add`](Self::try_add),
+/// [`try_sub`](Self::try_sub), [`try_mul`](Self::try_mul), [`try_div`](Self::try_div) and
+/// [`try_rem`](Self::try_rem) fail: on overflow, and on a zero divisor. `Sum` and `Product` apply
+/// the operators in turn.
+#[derive(Clone)]
+pub struct Numeric(pub(super) Repr);
+
+#[derive(Clone)]
+pub(super) enum Repr {
+    /// A [`Small`], in halves so that a value is three words and needs no wider alignment.
+    Small { low: u64, high: u64, scale: u16, negative: bool },
+    /// A [`View`] of more than 38 digits.
+    Large { limbs: Box<[u32]>, exponent: i32, scale: u16, negative: bool },
+    Special(Special),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Special {
+    NegativeInfinity,
+    Infinity,
+    NaN,
+}
+
+impl Numeric {
+    /// Zero, with scale 0.
+    pub const ZERO: Self = Self::from_small(Small::integer(0, false));
+    /// One, with scale 0.
+    pub const ONE: Self = Self::from_small(Small::integer(1, false));
+    /// Not a number.
+    pub const NAN: Self = Self(Repr::Special(Special::NaN));
+    /// Positive infinity.
+    pub const INFINITY: Self = Self(Repr::Special(Special::Infinity));
+    /// Negative infinity.
+    pub const NEG_INFINITY: Self = Self(Repr::Special(Special::NegativeInfinity));
+    /// The most digits before the point.
+    pub const MAX_INTEGER_DIGITS: u32 = 131_072;
+    /// The most digits after the point.
+    pub const MAX_SCALE: u32 = 16_383;
+
+    /// Whether this is NaN.
+    pub fn is_nan(&self) -> bool {
+        matches!(self.0, Repr::Special(Special::NaN))
+    }
+
+    /// Whether this is one of the two infinities.
+    pub fn is_infinite(&self) -> bool {
+        !self.is_finite() && !self.is_nan()
+    }
+
+    /// Whether this is neither NaN nor an infinity.
+    pub fn is_finite(&self) -> bool {
+        !matches!(self.0, Repr::Special(_))
+    }
+
+    /// Whether this is zero, at any scale.
+    pub fn is_zero(&self) -> bool {
+        matches!(self.0, Repr::Small { low: 0, high: 0, .. })
+    }
+
+    /// Whether this is below zero. There is no negative zero, and NaN has no sign.
+    pub fn is_negative(&self) -> bool {
+        match self.0 {
+            Repr::Small { negative, .. } | Repr::Large { negative, .. } => negative,
+            Repr::Special(special) => special == Special::NegativeInfinity,
+        }
+    }
+
+    /// The number of digits after the point, as SQL's `scale`. `None` unless finite.
+    pub fn scale(&self) -> Option<u32> {
+        match self.0 {
+            Repr::Small { scale, .. } | Repr::Large { scale, .. } => Some(scale.into()),
+            Repr::Special(_) => None,
+        }
+    }
+
+    /// The absolute value.
+    #[must_use]
+    pub fn abs(&self) -> Self {
+        self.clone().with_sign(false)
+    }
+
+    /// -1, 0 or 1, as SQL's `sign`. The sign of NaN is NaN.
+    #[must_use]
+    pub fn sign(&self) -> Self {
+        if self.is_nan() {
+            return Self::NAN;
+        }
+        Self::from_small(Small::integer(u128::from(!self.is_zero()), self.is_negative()))
+    }
+
+    /// Zero and NaN stay as they are.
+    #[inline]
+    pub(super) fn with_sign(mut self, minus: bool) -> Self {
+        match &mut self.0 {
+            Repr::Small { low: 0, high: 0, .. } | Repr::Special(Special::NaN) => {}
+            Repr::Small { negative, .. } | Repr::Large { negative, .. } => *negative = minus,
+            Repr::Special(infinity) if minus => *infinity = Special::NegativeInfinity,
+            Repr::Special(infinity) => *infinity = Special::Infinity,
+        }
+        self
+    }
+
+    #[inline]
+    pub(super) const fn from_small(Small { coefficient, scale, negative }: Small) -> Self {
+        Self(Repr::Small {
+            low: coefficient as u64,
+            high: (coefficient >> 64) as u64,
+            scale: scale as u16,
+            negative: negative & (coefficient != 0),
+        })
+    }
+
+    #[inline]
+    pub(super) fn small(&self) -> Option<Small> {
+        match self.0 {
+            Repr::Small { low, high, scale, negative } => {
+                Some(Small::from_halves(low, high, scale, negative))
+            }
+            _ => None,
+        }
+    }
+
+    /// Copies a view. The variance needs values beyond the format's limits on its way, so the
+    /// check for those is apart, in [`within_limits`](Self::within_limits).
+    pub(super) fn from_view(view: View<'_>) -> Self {
+        let View { limbs, exponent, scale, negative } = view;
+        if view.is_zero() || view.integer_digits() + scale <= small::DIGITS {
+            return Self::from_small(view.to_small());
+        }
+        Self(Repr::Large { limbs: limbs.into(), exponent, scale: scale as u16, negative })
+    }
+
+    #[inline]
+    pub(super) fn within_limits(self) -> Result<Self, Error> {
+        const MAX_LIMBS: i32 = Numeric::MAX_INTEGER_DIGITS as i32 / 8;
+        match &self.0 {
+            Repr::Large { limbs, exponent, .. } if limbs.len() as i32 + exponent > MAX_LIMBS => {
+                Err(Error::Overflow)
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// The value as limbs, for which a small one borrows `buffer`.
+    #[inline]
+    pub(super) fn view<'a>(&'a self, buffer: &'a mut ViewBuffer) -> Result<View<'a>, Special> {
+        match self.0 {
+            Repr::Small { low, high, scale, negative } => {
+                Ok(View::of_small(Small::from_halves(low, high, scale, negative), buffer))
+            }
+            Repr::Large { ref limbs, exponent, scale, negative } => {
+                Ok(View { limbs, exponent, scale: scale.into(), negative })
+            }
+            Repr::Special(special) => Err(special),
+        }
+    }
+
+    /// Calls `work` if both values are finite.
+    #[inline]
+    pub(super) fn with_views<R>(
+        &self,
+        other: &Self,
+        work: impl FnOnce(View<'_>, View<'_>) -> R,
+    ) -> Option<R> {
+        let (mut left, mut right) = Default::default();
+        Some(work(self.view(&mut left).ok()?, other.view(&mut right).ok()?))
+    }
+}
+
+impl Default for Numeric {
+    /// Zero.
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
