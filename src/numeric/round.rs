@@ -126,9 +126,13 @@ fn round_small(value: Small, places: i32, rounding: Rounding) -> Option<Small> {
     }
     let unit = *POWERS.get((value.scale - places) as usize)?;
     let (kept, dropped) = small::div_rem(value.coefficient, unit);
-    let up =
-        dropped != 0 && rounding.increments(dropped.cmp(&(unit / 2)), kept % 2 == 1, value.negative);
-    Some(Small { coefficient: small::shifted(kept + u128::from(up), scale - places)?, scale, ..value })
+    let up = dropped != 0
+        && rounding.increments(dropped.cmp(&(unit / 2)), kept % 2 == 1, value.negative);
+    Some(Small {
+        coefficient: small::shifted(kept + u128::from(up), scale - places)?,
+        scale,
+        ..value
+    })
 }
 
 impl View<'_> {

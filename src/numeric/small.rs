@@ -43,7 +43,11 @@ pub(super) fn shifted(value: u128, zeros: i32) -> Option<u128> {
 
 #[inline]
 fn multiply(a: u128, b: u128) -> Option<u128> {
-    if (a | b) >> 64 == 0 { Some(u128::from(a as u64) * u128::from(b as u64)) } else { a.checked_mul(b) }
+    if (a | b) >> 64 == 0 {
+        Some(u128::from(a as u64) * u128::from(b as u64))
+    } else {
+        a.checked_mul(b)
+    }
 }
 
 /// One instruction where both fit a word; a 128-bit division is a call.
@@ -72,7 +76,11 @@ impl Small {
 
     #[inline]
     pub fn from_halves(low: u64, high: u64, scale: u16, negative: bool) -> Self {
-        Self { coefficient: u128::from(high) << 64 | u128::from(low), scale: scale.into(), negative }
+        Self {
+            coefficient: u128::from(high) << 64 | u128::from(low),
+            scale: scale.into(),
+            negative,
+        }
     }
 
     /// Both coefficients at the larger scale, and that scale.

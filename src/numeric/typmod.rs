@@ -33,7 +33,9 @@ impl Typmod {
     /// [`Error::InvalidTypmod`], unless the precision is 1 to 1000 and the scale -1000 to 1000.
     pub const fn new(precision: i32, scale: i32) -> Result<Self, Error> {
         match (precision, scale) {
-            (1..=1000, -1000..=1000) => Ok(Self { precision: precision as i16, scale: scale as i16 }),
+            (1..=1000, -1000..=1000) => {
+                Ok(Self { precision: precision as i16, scale: scale as i16 })
+            }
             _ => Err(Error::InvalidTypmod),
         }
     }

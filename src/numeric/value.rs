@@ -34,9 +34,19 @@ pub struct Numeric(pub(super) Repr);
 #[derive(Clone)]
 pub(super) enum Repr {
     /// A [`Small`], in halves so that a value is three words and needs no wider alignment.
-    Small { low: u64, high: u64, scale: u16, negative: bool },
+    Small {
+        low: u64,
+        high: u64,
+        scale: u16,
+        negative: bool,
+    },
     /// A [`View`] of more than 38 digits.
-    Large { limbs: Box<[u32]>, exponent: i32, scale: u16, negative: bool },
+    Large {
+        limbs: Box<[u32]>,
+        exponent: i32,
+        scale: u16,
+        negative: bool,
+    },
     Special(Special),
 }
 

@@ -1,30 +1,149 @@
 //! The NUMERIC leaf functions of both families, behind safe methods of [`Kernel`].
-#![allow(dead_code, unused_imports, unused_macros)]
+//!
+//! They work on base-10^8 limbs, least significant first. Division and the square root have no
+//! leaf of their own: they are built on [`Kernel::multiply`] and [`Kernel::carry_once`].
+#![allow(unsafe_code)]
+
+pub(super) mod c;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod columns;
+pub(super) mod rust;
 
 use super::Kernel;
 
-pub(super) struct Functions {}
+const BASE: u32 = 100_000_000;
 
-pub(super) mod c {
-    macro_rules! declare {
-        ($constant:ident, $variant:literal) => {
-            pub(in crate::cpu) const $constant: super::Functions = super::Functions {};
-        };
+/// The most columns that a kernel sums at once, and so the padding around the long factor.
+pub(crate) const BLOCK_LIMBS: usize = 32;
+
+/// Each needs its instruction set, and pointers that are good for the lengths that the method of
+/// the same purpose asserts. `long` points past the padding, which is read too.
+pub(super) struct Functions {
+    multiply: unsafe extern "C" fn(
+        lanes: *mut u32,
+        lane_count: usize,
+        short: *const u32,
+        short_len: usize,
+        long: *const u32,
+        long_len: usize,
+    ),
+    carry: unsafe extern "C" fn(limbs: *mut u32, lanes: *const u32, count: usize) -> bool,
+    accumulate: unsafe extern "C" fn(
+        lanes: *mut i64,
+        groups: *const [u8; 2],
+        count: usize,
+        negative: bool,
+    ) -> bool,
+}
+
+impl Kernel {
+    /// Writes the product as whole blocks of lanes: limbs under `3 * BASE` that still owe a carry.
+    ///
+    /// `padded` is the long factor between two blocks of zeros. A column is summed in 64 bits,
+    /// which holds for a short factor of up to 1800 limbs.
+    #[inline]
+    pub(crate) fn multiply(self, lanes: &mut [u32], short: &[u32], padded: &[u32]) {
+        let long = &padded[BLOCK_LIMBS..];
+        assert!(long.len() > BLOCK_LIMBS && lanes.len().is_multiple_of(BLOCK_LIMBS));
+        let (function, long_len) = (self.functions.numeric.multiply, long.len() - BLOCK_LIMBS);
+        let long = padded.as_ptr().wrapping_add(BLOCK_LIMBS);
+        // SAFETY: a `Kernel` proves the instruction set. The lanes are whole blocks, and a row is
+        // read only where it overlaps the long factor, so at most a block beyond either end.
+        unsafe {
+            function(lanes.as_mut_ptr(), lanes.len(), short.as_ptr(), short.len(), long, long_len);
+        }
     }
-    for_each_c_variant!(declare);
+
+    /// Makes `limbs[i]` from `lanes[i + 1]`, less its own carry, plus the carry of `lanes[i]`.
+    /// Lanes are signed, from `-2 * BASE` to under `3 * BASE`.
+    ///
+    /// Returns whether every result is a limb. If not, the results are lanes again.
+    #[inline]
+    pub(crate) fn carry_once(self, limbs: &mut [u32], lanes: &[u32]) -> bool {
+        assert!(lanes.len() == limbs.len() + 1);
+        // SAFETY: a `Kernel` proves the instruction set, and the lengths are as it reads them.
+        unsafe { (self.functions.numeric.carry)(limbs.as_mut_ptr(), lanes.as_ptr(), limbs.len()) }
+    }
+
+    /// Adds big-endian groups of four digits to as many lanes, or subtracts them. Returns whether
+    /// all were under 10000; they count either way. The caller keeps the lanes far from overflow.
+    #[inline]
+    pub(crate) fn accumulate(self, lanes: &mut [i64], groups: &[[u8; 2]], negative: bool) -> bool {
+        assert!(lanes.len() == groups.len());
+        let function = self.functions.numeric.accumulate;
+        // SAFETY: a `Kernel` proves the instruction set, and there is a lane for each group.
+        unsafe { function(lanes.as_mut_ptr(), groups.as_ptr(), groups.len(), negative) }
+    }
 }
 
-pub(super) mod rust {
-    use super::Functions;
-    pub(in crate::cpu) const PORTABLE: Functions = Functions {};
-    pub(in crate::cpu) const SSE42: Functions = Functions {};
-    pub(in crate::cpu) const AVX2: Functions = Functions {};
-    pub(in crate::cpu) const AVX512: Functions = Functions {};
-    pub(in crate::cpu) const NEON: Functions = Functions {};
-}
-
+/// Checks all three functions, at lengths that reach both the vector loops and what follows them.
+///
 /// Must not allocate: it runs inside the first checksum call.
 pub(super) fn gives_known_answers(kernel: Kernel) -> bool {
-    let _ = &kernel.functions.numeric;
-    true
+    multiplies_and_carries(kernel) && accumulates(kernel)
+}
+
+/// The product must have the residue that the factors' residues give.
+fn multiplies_and_carries(kernel: Kernel) -> bool {
+    const PRIME: u64 = 4_294_967_291;
+    let residue = |limbs: &[u32]| {
+        limbs.iter().rev().fold(0, |rest, &limb| (rest * u64::from(BASE) + u64::from(limb)) % PRIME)
+    };
+    let mut padded = [0; 53 + 2 * BLOCK_LIMBS];
+    for (limb, index) in padded[BLOCK_LIMBS..].iter_mut().zip(1..=53_u32) {
+        *limb = index.wrapping_mul(0x9E37_79B1) % BASE;
+    }
+    let long = &padded[BLOCK_LIMBS..][..53];
+    let short = &long[7..48];
+    let (mut lanes, mut limbs) = ([0; 1 + 3 * BLOCK_LIMBS], [0; 94]);
+    kernel.multiply(&mut lanes[1..], short, &padded);
+    kernel.carry_once(&mut limbs, &lanes[..95])
+        && limbs.iter().all(|&limb| limb < BASE)
+        && residue(&limbs) == residue(short) * residue(long) % PRIME
+        && !kernel.carry_once(&mut limbs[..1], &[-1_i32 as u32, 0])
+}
+
+fn accumulates(kernel: Kernel) -> bool {
+    let mut groups: [_; 99] = std::array::from_fn(|index| (101 * index as u16).to_be_bytes());
+    let mut lanes = [7; 99];
+    let added = kernel.accumulate(&mut lanes, &groups, true)
+        && lanes.iter().zip(0..).all(|(&lane, index)| lane == 7 - 101 * index);
+    groups[5] = 10_000_u16.to_be_bytes();
+    added && !kernel.accumulate(&mut lanes, &groups, false) && lanes[98] == 7
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_broken_function_fails_the_known_answers() {
+        extern "C" fn multiply(
+            _: *mut u32,
+            _: usize,
+            _: *const u32,
+            _: usize,
+            _: *const u32,
+            _: usize,
+        ) {
+        }
+        extern "C" fn carry(_: *mut u32, _: *const u32, _: usize) -> bool {
+            true
+        }
+        extern "C" fn accumulate(_: *mut i64, _: *const [u8; 2], _: usize, _: bool) -> bool {
+            true
+        }
+        for (numeric, sound) in [
+            (rust::PORTABLE, true),
+            (Functions { multiply, ..rust::PORTABLE }, false),
+            (Functions { carry, ..rust::PORTABLE }, false),
+            (Functions { accumulate, ..rust::PORTABLE }, false),
+        ] {
+            let checksum = crate::cpu::checksum::rust::PORTABLE;
+            let mut kernel = Kernel::best();
+            kernel.functions =
+                Box::leak(Box::new(crate::cpu::table::Functions { checksum, numeric }));
+            assert_eq!(gives_known_answers(kernel), sound);
+        }
+    }
 }

@@ -40,7 +40,8 @@ impl Lanes {
             return false;
         };
         // A word may reach back into the header, which the mask removes.
-        let word_before = |end: usize| bytes[..end].last_chunk().map_or(0, |it| u64::from_be_bytes(*it));
+        let word_before =
+            |end: usize| bytes[..end].last_chunk().map_or(0, |it| u64::from_be_bytes(*it));
         let low = word_before(bytes.len()) & LAST_GROUPS[count.min(4)];
         let high = word_before(bytes.len() - 8) & LAST_GROUPS[count.saturating_sub(4)];
         let excess = |word: u64| word | word.wrapping_add(EACH * (0x8000 - GROUP_BASE as u64));
@@ -48,8 +49,10 @@ impl Lanes {
             return false;
         }
         let sign = if value.negative { -1 } else { 1 };
-        for (word, upper, lower) in [(high, first_pair, second_pair), (low, third_pair, last_pair)] {
-            let pairs = word - (word >> 16 & 0x0000_FFFF_0000_FFFF) * (0x1_0000 - GROUP_BASE as u64);
+        for (word, upper, lower) in [(high, first_pair, second_pair), (low, third_pair, last_pair)]
+        {
+            let pairs =
+                word - (word >> 16 & 0x0000_FFFF_0000_FFFF) * (0x1_0000 - GROUP_BASE as u64);
             *upper += sign * (pairs >> 32) as i64;
             *lower += sign * i64::from(pairs as u32);
         }

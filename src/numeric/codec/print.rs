@@ -28,7 +28,9 @@ impl fmt::Display for Numeric {
             (Ok(view), Some(places)) if places < view.scale as usize => {
                 view.rounded(places as i32, Rounding::HalfAwayFromZero).fmt(formatter)
             }
-            (Ok(view), places) => print_long(view, places.unwrap_or(view.scale as usize), formatter),
+            (Ok(view), places) => {
+                print_long(view, places.unwrap_or(view.scale as usize), formatter)
+            }
             (Err(special), _) => print_special(special, formatter),
         }
     }
@@ -44,7 +46,8 @@ fn print_short(value: Small, formatter: &mut fmt::Formatter<'_>) -> fmt::Result 
     const LIMB: u64 = BASE as u64;
     let (word, scale) = (value.coefficient as u64, value.scale as usize);
     let mut digits = [0; 2 * SHORT_DIGITS];
-    for (index, limb) in [word / (LIMB * LIMB), word / LIMB % LIMB, word % LIMB].iter().enumerate() {
+    for (index, limb) in [word / (LIMB * LIMB), word / LIMB % LIMB, word % LIMB].iter().enumerate()
+    {
         digits[8 * index..][..8].copy_from_slice(&eight_digits(*limb as u32));
     }
     // Copies of a fixed length are a few moves, where one of the true length is a call.
@@ -64,7 +67,8 @@ fn print_long(view: View<'_>, places: usize, formatter: &mut fmt::Formatter<'_>)
     with_zeros(point + 1 + places.next_multiple_of(8), |text: &mut [u8]| {
         let (integer, fraction) = text.split_at_mut(point);
         fraction[0] = b'.';
-        let slots = integer[1..].as_chunks_mut().0.iter_mut().chain(fraction[1..].as_chunks_mut().0);
+        let slots =
+            integer[1..].as_chunks_mut().0.iter_mut().chain(fraction[1..].as_chunks_mut().0);
         for (index, slot) in slots.enumerate() {
             *slot = eight_digits(view.limb_at(integer_limbs - 1 - index as i32));
         }

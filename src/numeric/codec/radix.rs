@@ -28,7 +28,8 @@ pub(super) fn parse(text: &[u8], digit_bits: usize) -> Result<Numeric, Error> {
     };
     let bits = significant * digit_bits;
     let top_digit = valid.iter().filter_map(value_of).find(|&digit| digit > 0).unwrap_or(1);
-    let value = if bits + top_digit.ilog2() as usize + 1 <= 128 + digit_bits {
+    let fits_machine = bits + (top_digit.ilog2() as usize) < 128 + digit_bits;
+    let value = if fits_machine {
         Numeric::from(chunk(bits))
     } else {
         join((0..bits.div_ceil(CHUNK_BITS)).map(|_| chunk(CHUNK_BITS).into()).collect())?

@@ -15,7 +15,13 @@ impl Algorithms {
     ///
     /// The dividend is as long as quotient and divisor together, the quotient fits, and the top
     /// limb of the divisor is not zero.
-    pub fn div(&self, quotient: &mut [u32], dividend: &mut [u32], divisor: &[u32], rest: Remainder) {
+    pub fn div(
+        &self,
+        quotient: &mut [u32],
+        dividend: &mut [u32],
+        divisor: &[u32],
+        rest: Remainder,
+    ) {
         debug_assert_eq!(dividend.len(), quotient.len() + divisor.len());
         if divisor.len() < self.recursive_division_limbs {
             schoolbook_div::div(quotient, dividend, divisor, rest);
@@ -31,7 +37,13 @@ impl Algorithms {
 
     /// Divides by just the top of the divisor, which is longer than the quotient. That gives the
     /// quotient or one more, and the product with the rest of the divisor tells which.
-    fn div_by_top(&self, quotient: &mut [u32], dividend: &mut [u32], divisor: &[u32], rest: Remainder) {
+    fn div_by_top(
+        &self,
+        quotient: &mut [u32],
+        dividend: &mut [u32],
+        divisor: &[u32],
+        rest: Remainder,
+    ) {
         let len = quotient.len();
         let (bottom, top) = divisor.split_at(divisor.len() - len - 2);
         let head = &mut dividend[bottom.len()..];

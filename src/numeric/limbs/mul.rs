@@ -88,7 +88,12 @@ impl Algorithms {
         self.carry(upper, &lanes[..upper.len()]);
     }
 
-    fn sum_of_halves<'a>(&self, sum: &'a mut [u32], of: Halves<'_>, lanes: &mut [u32]) -> &'a [u32] {
+    fn sum_of_halves<'a>(
+        &self,
+        sum: &'a mut [u32],
+        of: Halves<'_>,
+        lanes: &mut [u32],
+    ) -> &'a [u32] {
         let half = of.0.len();
         let lanes = &mut lanes[..half];
         lanes.copy_from_slice(of.0);
