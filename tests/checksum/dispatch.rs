@@ -1,3 +1,4 @@
+use pagesum::checksum::Checksummer;
 use pagesum::cpu::{self, Kernel, KernelError};
 
 #[test]
@@ -10,6 +11,17 @@ fn every_kernel_that_is_built_and_supported_gives_the_known_answers() {
         }
     }
     assert_eq!(Kernel::available().next(), Some(Kernel::best()));
+
+    // The other tests run whatever is available, so they would pass with a kernel missing.
+    // ci/cross names the kernels that each of its jobs must run, and looks for the line below.
+    let available: Vec<_> = Kernel::available().map(Kernel::name).collect();
+    println!("kernels under test: {}", available.join(" "));
+    if let Ok(expected) = std::env::var("PAGESUM_EXPECT_KERNELS") {
+        assert_eq!(available, expected.split_whitespace().collect::<Vec<_>>());
+    }
+    if let Ok(expected) = std::env::var("PAGESUM_EXPECT_CHOSEN") {
+        assert_eq!(Checksummer::default().kernel().name(), expected);
+    }
 }
 
 #[test]

@@ -1,0 +1,3 @@
+fn main() {
+    std::process::exit(pagesum_probe::probe_main());
+}

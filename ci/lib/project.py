@@ -1,0 +1,132 @@
+"""Paths, commands and facts that the Python scripts in ci/ share."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET_DIR = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
+TOOLS = Path(os.environ.get("PAGESUM_TOOLS", "/var/tmp/pagesum-tools"))
+HOST = platform.machine()
+ARCHITECTURES = ("x86_64", "aarch64")
+CORES = len(os.sched_getaffinity(0))
+SOURCES = ("checksum", "numeric")
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What a variant must be. It repeats kernels/variants.txt, since it is the check on it."""
+
+    name: str
+    architecture: str | None
+    vector_bytes: int
+    flags: str
+    cpu_features: str
+
+    def kernel(self, family: str = "c") -> str:
+        return f"{family}-{self.name.replace('sse42', 'sse4.2')}"
+
+
+REQUIRED_FLAGS = ("-O2", "-ftree-vectorize", "-funroll-loops")
+BASELINES = {"x86_64": "-march=x86-64 -mtune=generic", "aarch64": "-march=armv8-a"}
+VARIANTS = (
+    Variant("portable", None, 16, "", ""),
+    Variant("sse42", "x86_64", 16, "-msse4.2", "sse4_2"),
+    Variant("avx2", "x86_64", 32, "-mavx2", "avx2"),
+    Variant(
+        "avx512",
+        "x86_64",
+        64,
+        "-mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512",
+        "avx512f avx512vl avx512bw avx512dq",
+    ),
+    Variant("neon", "aarch64", 16, "", "asimd"),
+)
+
+
+def variants_of(architecture: str) -> list[Variant]:
+    """Narrowest first."""
+    return [variant for variant in VARIANTS if variant.architecture in (None, architecture)]
+
+
+def host_variants() -> list[Variant]:
+    """Those that this processor runs, by the word of Linux and not of the library."""
+    present = set(Path("/proc/cpuinfo").read_text().split())
+    return [variant for variant in variants_of(HOST) if present >= set(variant.cpu_features.split())]
+
+
+def triple(architecture: str) -> str:
+    return f"{architecture}-unknown-linux-gnu"
+
+
+def gcc_for(architecture: str) -> str:
+    return need("gcc", "tools") if architecture == HOST else need(f"{architecture}-linux-gnu-gcc", "cross")
+
+
+def need(program: str, group: str) -> str:
+    if not shutil.which(program):
+        sys.exit(f"{program} is missing: run `ci/install {group}`")
+    return program
+
+
+def clean_environment(changes: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The caller's, without what steers a build: each script sets that itself."""
+    steering = re.compile(
+        r"((HOST|TARGET)_)?(CC|CFLAGS|AR)(_.*)?|(CARGO_ENCODED_)?RUSTFLAGS|PAGESUM_(STRICT|KERNEL_CFLAGS)"
+    )
+    kept = {name: value for name, value in os.environ.items() if not steering.fullmatch(name)}
+    return kept | dict(changes or {})
+
+
+def attempt(
+    command: Command, environment: Mapping[str, str] | None = None, folder: Path = ROOT
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        env=clean_environment(environment),
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+
+
+def run(command: Command, environment: Mapping[str, str] | None = None, folder: Path = ROOT) -> str:
+    """The output of a command that must succeed."""
+    result = attempt(command, environment, folder)
+    if result.returncode != 0:
+        words = " ".join(map(str, command))
+        sys.exit(f"`{words}` failed with status {result.returncode}:\n{result.stderr}")
+    return result.stdout
+
+
+def cargo_messages(command: Command, environment: Mapping[str, str]) -> list[dict[str, Any]]:
+    output = run([*command, "--message-format=json-render-diagnostics"], environment)
+    return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+
+
+def empty_folder(name: str) -> Path:
+    folder = TARGET_DIR / "ci" / Path(sys.argv[0]).name / re.sub(r"[^\w.=-]+", "_", name)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def print_figure(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Prints a table between the markers by which benches/run finds its place in the docs."""
+    print(f"<!-- figure: {name} -->\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |")
+    print("<!-- end -->", flush=True)
