@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
 
 use crate::report::{CVariant, Report};
-use crate::table::{Table, Variant};
+use crate::table::{Source, Table, Variant};
 use crate::{cargo_variable, machine_code, out_dir, setting, user_flags, version_of};
 
 /// Replaces the table's required flags.
@@ -121,7 +121,7 @@ impl Plan<'_> {
         let work = || {
             while let Some((variant, source, slot)) = jobs.get(next.fetch_add(1, Ordering::Relaxed))
             {
-                slot.get_or_init(|| self.compile(compiler, variant, &source.name));
+                slot.get_or_init(|| self.compile(compiler, variant, source));
             }
         };
         let threads = cargo_variable("NUM_JOBS").parse().unwrap_or(1).min(jobs.len());
@@ -140,7 +140,7 @@ impl Plan<'_> {
         &self,
         compiler: &Compiler,
         variant: &Variant,
-        source: &str,
+        Source { name: source, vectorized, .. }: &Source,
     ) -> Result<Compiled, String> {
         let path = out_dir().join(format!("{source}_{}.o", variant.name));
         let mut command = compiler.command();
@@ -159,9 +159,10 @@ impl Plan<'_> {
         if variant.portable || user_flags::instruments(&compiler.arguments) {
             return Ok(Compiled { path, doubt: None });
         }
-        let doubt = machine_code::check(&file, &self.table.architecture, variant.vector_bytes)
-            .err()
-            .map(|cause| format!("{source}.c was not vectorized: {cause}"));
+        let (architecture, width) = (&self.table.architecture, variant.vector_bytes);
+        let doubt = (vectorized.iter())
+            .find(|function| machine_code::is_scalar(&file, function, architecture, width))
+            .map(|function| format!("{function} was not vectorized to {} bits", width * 8));
         match doubt {
             Some(cause) if self.overriding.is_none() => Err(cause),
             doubt => Ok(Compiled { path, doubt }),

@@ -1,32 +1,37 @@
-//! Checks an object file for the mark of a vectorized kernel: a packed multiply of the full width.
+//! Looks in an object file for the mark of a vectorized function: a packed add or multiply of the
+//! full width.
 //!
-//! It searches for encodings and decodes nothing. A chance match could pass a scalar kernel, which
-//! `ci/gate` would catch with a real disassembler, but nothing can fail a vectorized one.
+//! It searches for encodings and decodes nothing. A chance match could pass a scalar function,
+//! which `ci/gate` would catch with a real disassembler, but none can fail a vectorized one.
 
-use object::{Object, ObjectSection, SectionKind};
+use object::{Object, ObjectSection, ObjectSymbol};
 
-pub fn check(file: &[u8], architecture: &str, vector_bytes: usize) -> Result<(), String> {
-    let Ok(file) = object::File::parse(file) else {
-        // A format that we cannot read proves nothing.
-        return Ok(());
-    };
-    let sections: Vec<_> = (file.sections())
-        .filter(|section| section.kind() == SectionKind::Text)
-        .filter_map(|section| section.data().ok().filter(|code| !code.is_empty()))
-        .collect();
-    if sections.is_empty() {
-        return Ok(());
-    }
-    let mut code = sections.iter();
-    let found = match architecture {
-        "x86_64" => code.any(|code| code.windows(5).any(|at| x86_width(at) == Some(vector_bytes))),
-        "aarch64" => code.any(|code| code.as_chunks().0.iter().copied().any(is_neon_multiply)),
-        _ => true,
-    };
-    if found { Ok(()) } else { Err(format!("it has no {}-bit multiply", vector_bytes * 8)) }
+/// False wherever we cannot tell, as with an object format or an architecture unknown to us.
+pub fn is_scalar(file: &[u8], function: &str, architecture: &str, vector_bytes: usize) -> bool {
+    code_of(file, function).is_some_and(|code| match architecture {
+        "x86_64" => !code.windows(5).any(|start| x86_width(start) == Some(vector_bytes)),
+        "aarch64" => !code.as_chunks().0.iter().copied().any(is_neon_arithmetic),
+        _ => false,
+    })
 }
 
-/// The vector bytes of the packed integer multiply that starts here, if one does.
+/// Only ELF records a function's size, so it is taken to reach the next exported symbol.
+fn code_of<'a>(file: &'a [u8], function: &str) -> Option<&'a [u8]> {
+    let file = object::File::parse(file).ok()?;
+    let exported = || file.symbols().filter(|symbol| symbol.is_global());
+    let symbol =
+        exported().find(|symbol| symbol.name().is_ok_and(|name| name.ends_with(function)))?;
+    let section = file.section_by_index(symbol.section_index()?).ok()?;
+    let start = symbol.address();
+    let end = (exported().filter(|other| other.section() == symbol.section()))
+        .map(|other| other.address())
+        .filter(|&address| address > start)
+        .min()
+        .unwrap_or(section.address() + section.size());
+    section.data_range(start, end.checked_sub(start)?).ok()?
+}
+
+/// The vector bytes of the packed integer add or multiply that starts here, if one does.
 fn x86_width(code: &[u8]) -> Option<usize> {
     const MAP_0F: u8 = 1;
     const MAP_0F38: u8 = 2;
@@ -46,15 +51,17 @@ fn x86_width(code: &[u8]) -> Option<usize> {
         }
         _ => return None,
     };
-    // pmullw, pmuludq, pmaddwd; pmuldq, pmulld.
-    let multiplies =
-        matches!((map, opcode), (MAP_0F, 0xD5 | 0xF4 | 0xF5) | (MAP_0F38, 0x28 | 0x40));
-    (multiplies && prefix == PREFIX_66).then_some(width)
+    // paddq, paddd, pmuludq, pmaddwd; pmuldq, pmulld.
+    let arithmetic =
+        matches!((map, opcode), (MAP_0F, 0xD4 | 0xFE | 0xF4 | 0xF5) | (MAP_0F38, 0x28 | 0x40));
+    (arithmetic && prefix == PREFIX_66).then_some(width)
 }
 
-fn is_neon_multiply(instruction: [u8; 4]) -> bool {
+fn is_neon_arithmetic(instruction: [u8; 4]) -> bool {
     /// Masks and values, each with a 128-bit result.
-    const FORMS: [(u32, u32); 6] = [
+    const FORMS: [(u32, u32); 8] = [
+        (0xFF20_FC00, 0x4E20_8400), // add
+        (0x9F20_EC00, 0x0E20_0000), // [su]addl, [su]addw
         (0xFF20_F400, 0x4E20_9400), // mul, mla
         (0x9F20_BC00, 0x0E20_8000), // [su]mull, [su]mlal
         (0xFF00_F400, 0x4F00_8000), // mul by element

@@ -19,6 +19,8 @@ pub struct Source {
     pub name: String,
     /// Whether the Cargo feature that needs it is on.
     pub wanted: bool,
+    /// The functions that must come out vectorized.
+    pub vectorized: Vec<String>,
 }
 
 pub struct Variant {
@@ -42,10 +44,14 @@ impl Table {
                         table.baseline = owned(flags);
                     }
                 }
-                ["source", name, feature] => {
+                ["source", name, feature, functions @ ..] => {
                     let variable = format!("CARGO_FEATURE_{}", feature.to_uppercase());
                     let wanted = *feature == "always" || std::env::var_os(variable).is_some();
-                    table.sources.push(Source { name: (*name).to_owned(), wanted });
+                    table.sources.push(Source {
+                        name: (*name).to_owned(),
+                        wanted,
+                        vectorized: owned(functions),
+                    });
                 }
                 ["variant", name, only_for, vector_bytes, flags @ ..] => {
                     table.quoted_names.push(format!("{name:?}"));

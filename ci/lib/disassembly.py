@@ -9,6 +9,8 @@ from . import project
 _BRANCH = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z)\s.*?(0x[0-9a-f]+) <")
 _LEAVES = re.compile(r"(retq?|jmpq?|br?)(\s|$)")
 _X86_MULTIPLY = re.compile(r"v?p(mul|madd)\w+\s")
+_X86_ADD = re.compile(r"v?p(add|sub)[bwdq]\s")
+_NEON_ADD = re.compile(r"([su](add|sub)[lw]2?|add|sub)\s+v\d+\.(2d|4s|8h)")
 _NEON_MULTIPLY = re.compile(r"([su]?(mull|mlal|mlsl)2?|mul|mla|mls)\s+v\d+\.(2d|4s|8h)")
 
 
@@ -18,19 +20,20 @@ class Loop:
     instructions: tuple[str, ...]
 
     def multiplies(self, vector_bytes: int) -> int:
-        return sum(multiply_bytes(instruction) == vector_bytes for instruction in self.instructions)
+        return self._count(_X86_MULTIPLY, _NEON_MULTIPLY, vector_bytes)
+
+    def arithmetic(self, vector_bytes: int) -> int:
+        """Its packed integer multiplies and adds of this width."""
+        return self.multiplies(vector_bytes) + self._count(_X86_ADD, _NEON_ADD, vector_bytes)
+
+    def _count(self, x86: re.Pattern[str], neon: re.Pattern[str], vector_bytes: int) -> int:
+        widths = (register_bytes(text) if x86.match(text) else 16 if neon.match(text) else 0 for text in self.instructions)
+        return sum(width == vector_bytes for width in widths)
 
 
 def register_bytes(instruction: str) -> int:
     """The width of its widest x86 vector register."""
     return max((size for name, size in (("%xmm", 16), ("%ymm", 32), ("%zmm", 64)) if name in instruction), default=0)
-
-
-def multiply_bytes(instruction: str) -> int:
-    """The width of a packed integer multiply; 0 for any other instruction."""
-    if _X86_MULTIPLY.match(instruction):
-        return register_bytes(instruction)
-    return 16 if _NEON_MULTIPLY.match(instruction) else 0
 
 
 def functions(path: Path) -> dict[str, dict[int, str]]:
@@ -61,6 +64,6 @@ def inner_loops(path: Path) -> list[Loop]:
 
 
 def busiest_loops(path: Path, vector_bytes: int) -> dict[str, Loop]:
-    """For each function, the loop with the most multiplies of this width, if it has any."""
-    loops = sorted(inner_loops(path), key=lambda loop: loop.multiplies(vector_bytes))
-    return {loop.function: loop for loop in loops if loop.multiplies(vector_bytes)}
+    """For each function, the loop with the most packed arithmetic of this width, if it has any."""
+    loops = sorted(inner_loops(path), key=lambda loop: loop.arithmetic(vector_bytes))
+    return {loop.function: loop for loop in loops if loop.arithmetic(vector_bytes)}

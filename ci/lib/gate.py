@@ -82,7 +82,7 @@ class Gate:
 
 def _judge_width(path: Path, variant: Variant) -> Iterator[Finding]:
     kernel, bits = variant.kernel(), variant.vector_bytes * 8
-    if variant.architecture and not disassembly.busiest_loops(path, variant.vector_bytes):
+    if variant.architecture and not any(loop.multiplies(variant.vector_bytes) for loop in disassembly.inner_loops(path)):
         yield Finding(kernel, "width", f"no loop of {path.name} has a {bits}-bit multiply")
     for function, body in disassembly.functions(path).items():
         for instruction in body.values():
@@ -97,9 +97,10 @@ def _judge_unrolling(path: Path, control: Path, variant: Variant) -> Iterator[Fi
     width = variant.vector_bytes
     loops = disassembly.busiest_loops(path, width)
     for function, wanted in disassembly.busiest_loops(control, width).items():
-        found = loops[function].multiplies(width) if function in loops else 0
-        if found < wanted.multiplies(width):
-            detail = f"{function} has {found} multiplies in its loop; the control has {wanted.multiplies(width)}"
+        if function not in loops:
+            yield Finding(variant.kernel(), "width", f"{function} has no {width * 8}-bit loop; the control has")
+        elif (found := loops[function].arithmetic(width)) < wanted.arithmetic(width):
+            detail = f"{function} has {found} vector operations a turn; the control has {wanted.arithmetic(width)}"
             yield Finding(variant.kernel(), "unrolling", detail)
 
 
@@ -107,5 +108,5 @@ def _judge_rows(path: Path, variant: Variant) -> Iterator[Finding]:
     """A checksum loop over less than a row keeps its state in memory."""
     for function, loop in disassembly.busiest_loops(path, variant.vector_bytes).items():
         covered = loop.multiplies(variant.vector_bytes) * variant.vector_bytes
-        if variant.architecture and covered < ROW_BYTES:
+        if variant.architecture and 0 < covered < ROW_BYTES:
             yield Finding(variant.kernel(), "unrolling", f"{function} hashes {covered} bytes a turn, not a whole row")

@@ -53,7 +53,7 @@ fn measure(kernels: &[&str], figure: impl Fn(&mut Workload) -> f64) -> Result<()
     for &name in kernels {
         let kernel = (name != "default").then(|| Kernel::by_name(name)).transpose();
         for mut workload in workloads::all(kernel.map_err(|error| format!("{name}: {error}"))?) {
-            if !(workload.run_and_compare)() {
+            if !workload.right {
                 return Err(format!("{name} gives a wrong answer for `{}`", workload.name));
             }
             let figure = figure(&mut workload);
@@ -71,10 +71,11 @@ fn mark_one_call(workload: &mut Workload) -> f64 {
     /// Ignored unless a tracer is there to see it.
     const SIGWINCH: i32 = 28;
 
+    // Once before, so that the allocator has what the call needs.
+    (workload.run)();
     raise(SIGWINCH);
-    let right = (workload.run_and_compare)();
+    (workload.run)();
     raise(SIGWINCH);
-    assert!(right);
     workload.units as f64
 }
 
@@ -83,7 +84,7 @@ fn nanoseconds(workload: &mut Workload, length: Duration) -> f64 {
     let start = Instant::now();
     let mut calls = 0;
     while calls == 0 || start.elapsed() < length {
-        (0..CALLS_PER_CLOCK_READ).for_each(|_| assert!((workload.run_and_compare)()));
+        (0..CALLS_PER_CLOCK_READ).for_each(|_| (workload.run)());
         calls += CALLS_PER_CLOCK_READ;
     }
     start.elapsed().as_nanos() as f64 / (calls * workload.units) as f64
