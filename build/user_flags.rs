@@ -17,7 +17,8 @@ const INSTRUCTIONS: &str = "arch= cpu= tune prefer- general-regs-only implicit-f
 
 /// These stop loops from vectorizing, and whoever asks for them wants the checks more than speed.
 const INSTRUMENTATION: &str = "-fsanitize= -fsanitize-coverage= --coverage -fprofile-arcs \
-    -fprofile-generate -fprofile-instr-generate -finstrument-functions -ftrapv";
+    -fprofile-generate -fprofile-instr-generate -finstrument-functions -ftrapv -fharden- \
+    -fnon-call-exceptions";
 
 /// The arguments that may stay. Without a baseline, `-m` flags may well name the ABI, so they do.
 pub fn harmless<'a>(

@@ -38,7 +38,11 @@ class Probe:
     """benches/probe, as Cargo builds it in the release profile."""
 
     def __init__(
-        self, name: str, environment: Mapping[str, str] | None = None, c_kernels: bool = True, tree: Path = ROOT
+        self,
+        name: str,
+        environment: Mapping[str, str] | None = None,
+        c_kernels: bool = True,
+        tree: Path = ROOT,
     ) -> None:
         # With --target, RUSTFLAGS leave the build dependencies alone, so all builds share them.
         command = ["cargo", "build", "--release", "--target", project.triple(HOST)]
@@ -65,7 +69,10 @@ class Probe:
             elif message["executable"]:
                 shutil.copy(message["executable"], self.program)
             elif "staticlib" in message["target"]["kind"]:
-                shutil.copy(next(file for file in message["filenames"] if file.endswith(".a")), self._library)
+                shutil.copy(
+                    next(file for file in message["filenames"] if file.endswith(".a")),
+                    self._library,
+                )
         if c_kernels:
             # So that a relinked probe cannot fall back on the objects that it came with.
             # GNU ar loses the symbols of objects that embed a newer LLVM's bitcode.
@@ -75,7 +82,11 @@ class Probe:
             project.run([archiver, "d", self._library, *ours])
 
     def run_build_script(
-        self, name: str, environment: Mapping[str, str] | None = None, target: str = "", tree: Path = ROOT
+        self,
+        name: str,
+        environment: Mapping[str, str] | None = None,
+        target: str = "",
+        tree: Path = ROOT,
     ) -> Objects:
         """Runs build.rs as Cargo would, which takes seconds where Cargo would compile Rust too."""
         target = target or project.triple(HOST)
@@ -97,12 +108,25 @@ class Probe:
         return Objects(folder, result.returncode == 0, "".join(directives) + result.stderr)
 
     def control(self, architecture: str) -> Objects:
-        """The kernels compiled with the right flags, by nothing that build.rs or its table can change."""
+        """The kernels compiled with the right flags, out of reach of build.rs and its table."""
         objects = Objects(project.empty_folder(f"control-{architecture}"))
         for variant in project.variants_of(architecture):
-            command = [project.gcc_for(architecture), "-std=gnu11", "-fPIC", "-ffunction-sections", "-fdata-sections"]
-            command += [*project.BASELINES[architecture].split(), *variant.flags.split(), *project.REQUIRED_FLAGS]
-            command += [f"-DKERNEL_PREFIX={self.symbol_prefix}{variant.name}_", f"-DKERNEL_IS_{variant.name.upper()}"]
+            command = [
+                project.gcc_for(architecture),
+                "-std=gnu11",
+                "-fPIC",
+                "-ffunction-sections",
+                "-fdata-sections",
+            ]
+            command += [
+                *project.BASELINES[architecture].split(),
+                *variant.flags.split(),
+                *project.REQUIRED_FLAGS,
+            ]
+            command += [
+                f"-DKERNEL_PREFIX={self.symbol_prefix}{variant.name}_",
+                f"-DKERNEL_IS_{variant.name.upper()}",
+            ]
             command += [f"-DKERNEL_VECTOR_BYTES={variant.vector_bytes}", "-c"]
             for source in project.SOURCES:
                 project.run([*command, f"kernels/{source}.c", "-o", objects.path(source, variant)])
@@ -111,9 +135,15 @@ class Probe:
     def link(self, objects: Objects) -> Path:
         """The probe, with these C objects in place of its own."""
         program = objects.folder / "probe"
-        files = [objects.path(source, variant) for source in project.SOURCES for variant in project.variants_of(HOST)]
+        files = [
+            objects.path(source, variant)
+            for source in project.SOURCES
+            for variant in project.variants_of(HOST)
+        ]
         entry = "-Wl,--undefined=probe_main,--defsym=main=probe_main,--gc-sections,--strip-debug"
-        project.run(["gcc", entry, "-o", program, *files, self._library, "-lpthread", "-ldl", "-lm"])
+        project.run(
+            ["gcc", entry, "-o", program, *files, self._library, "-lpthread", "-ldl", "-lm"]
+        )
         return program
 
 

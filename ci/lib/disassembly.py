@@ -27,22 +27,32 @@ class Loop:
         return self.multiplies(vector_bytes) + self._count(_X86_ADD, _NEON_ADD, vector_bytes)
 
     def _count(self, x86: re.Pattern[str], neon: re.Pattern[str], vector_bytes: int) -> int:
-        widths = (register_bytes(text) if x86.match(text) else 16 if neon.match(text) else 0 for text in self.instructions)
+        widths = (
+            register_bytes(text) if x86.match(text) else 16 if neon.match(text) else 0
+            for text in self.instructions
+        )
         return sum(width == vector_bytes for width in widths)
 
 
 def register_bytes(instruction: str) -> int:
     """The width of its widest x86 vector register."""
-    return max((size for name, size in (("%xmm", 16), ("%ymm", 32), ("%zmm", 64)) if name in instruction), default=0)
+    return max(
+        (size for name, size in (("%xmm", 16), ("%ymm", 32), ("%zmm", 64)) if name in instruction),
+        default=0,
+    )
 
 
 def functions(path: Path) -> dict[str, dict[int, str]]:
-    """Each function's instructions by address. Names lose their version prefix and gcc's suffixes."""
-    listing = project.run([project.need("llvm-objdump", "tools"), "--disassemble", "--no-show-raw-insn", path])
+    """Each function's instructions by address. Names lose their prefix and gcc's suffixes."""
+    listing = project.run(
+        [project.need("llvm-objdump", "tools"), "--disassemble", "--no-show-raw-insn", path]
+    )
     found: dict[str, dict[int, str]] = {}
     for line in listing.splitlines():
         if heading := re.fullmatch(r"[0-9a-f]+ <(.*)>:", line):
-            name = re.sub(r"^pagesum_\w+?_[0-9a-f]{8}_[a-z0-9]+_|\.(isra|constprop)\.\d+", "", heading[1])
+            name = re.sub(
+                r"^pagesum_\w+?_[0-9a-f]{8}_[a-z0-9]+_|\.(isra|constprop)\.\d+", "", heading[1]
+            )
             body = found.setdefault(name, {})
         elif instruction := re.fullmatch(r"\s*([0-9a-f]+):\s+(.*?)(\s+(# |// ).*)?", line):
             body[int(instruction[1], 16)] = " ".join(instruction[2].split())
@@ -54,10 +64,16 @@ def inner_loops(path: Path) -> list[Loop]:
     loops = []
     for function, body in functions(path).items():
         branches = ((_BRANCH.match(text), end) for end, text in body.items())
-        spans = [(int(branch[1], 16), end) for branch, end in branches if branch and int(branch[1], 16) < end]
+        spans = [
+            (int(branch[1], 16), end)
+            for branch, end in branches
+            if branch and int(branch[1], 16) < end
+        ]
         for start, end in spans:
             inside = tuple(text for address, text in body.items() if start <= address <= end)
-            nests_another = any(start <= other_start and other_end < end for other_start, other_end in spans)
+            nests_another = any(
+                start <= other_start and other_end < end for other_start, other_end in spans
+            )
             if not nests_another and not any(_LEAVES.match(text) for text in inside[:-1]):
                 loops.append(Loop(function, inside))
     return loops

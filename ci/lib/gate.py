@@ -1,4 +1,4 @@
-"""The regression gate's rules. None reads a clock, and none depends on an exact sequence of instructions."""
+"""The regression gate's rules. None reads a clock, or expects exact instructions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,7 +36,9 @@ class Gate:
         self.probe = probe
         self.variants = project.host_variants()
         self.kernels = [variant.kernel() for variant in self.variants]
-        self.controls = {architecture: probe.control(architecture) for architecture in project.ARCHITECTURES}
+        self.controls = {
+            architecture: probe.control(architecture) for architecture in project.ARCHITECTURES
+        }
         self.control_counts = counting.instructions(probe.link(self.controls[HOST]), self.kernels)
 
     def judge_objects(self, objects: Objects, architecture: str) -> Iterator[Finding]:
@@ -61,35 +63,57 @@ class Gate:
             control = self.control_counts[f"c-{name}", workload]
             rust_allowance = RUST_PORTABLE_ALLOWANCE if name == "portable" else RUST_ALLOWANCE
             if count > control * (C_ALLOWANCE if family == "c" else rust_allowance):
-                yield Finding(kernel, "instructions", f"{count:.0f} for `{workload}`; the control takes {control:.0f}")
-            # The control shares the sources, so only this can show that they stopped using the width.
-            width = next(variant.vector_bytes for variant in self.variants if variant.kernel(family) == kernel)
-            for narrower in (other.kernel(family) for other in self.variants if other.vector_bytes * 2 == width):
+                yield Finding(
+                    kernel,
+                    "instructions",
+                    f"{count:.0f} for `{workload}`; the control takes {control:.0f}",
+                )
+            # The control shares the sources, so only this shows if they stop using the width.
+            width = next(
+                variant.vector_bytes
+                for variant in self.variants
+                if variant.kernel(family) == kernel
+            )
+            for narrower in (
+                other.kernel(family) for other in self.variants if other.vector_bytes * 2 == width
+            ):
                 limit = counts.get((narrower, workload))
                 if limit and count > limit * WIDER_ALLOWANCE:
-                    yield Finding(kernel, "instructions", f"{count:.0f} for `{workload}`; {narrower} takes {limit:.0f}")
+                    yield Finding(
+                        kernel,
+                        "instructions",
+                        f"{count:.0f} for `{workload}`; {narrower} takes {limit:.0f}",
+                    )
 
     def judge_dispatch(self, program: Path) -> Iterator[Finding]:
-        """Asks the library for its choice, then checks that plain calls do as little work as the best kernel."""
+        """Checks the library's choice, and that plain calls work as little as the best kernel."""
         best, chosen = self.kernels[-1], probe_info(program)["chosen"][0]
         if chosen != best:
             yield Finding(chosen, "dispatch", f"it was chosen, but this processor runs {best}")
         for (_, workload), count in counting.instructions(program, ["default"]).items():
             control = self.control_counts[best, workload]
             if count > control * C_ALLOWANCE:
-                yield Finding(chosen, "dispatch", f"{count:.0f} instructions for `{workload}`; {best} takes {control:.0f}")
+                yield Finding(
+                    chosen,
+                    "dispatch",
+                    f"{count:.0f} instructions for `{workload}`; {best} takes {control:.0f}",
+                )
 
 
 def _judge_width(path: Path, variant: Variant) -> Iterator[Finding]:
     kernel, bits = variant.kernel(), variant.vector_bytes * 8
-    if variant.architecture and not any(loop.multiplies(variant.vector_bytes) for loop in disassembly.inner_loops(path)):
+    if variant.architecture and not any(
+        loop.multiplies(variant.vector_bytes) for loop in disassembly.inner_loops(path)
+    ):
         yield Finding(kernel, "width", f"no loop of {path.name} has a {bits}-bit multiply")
     for function, body in disassembly.functions(path).items():
         for instruction in body.values():
             width = disassembly.register_bytes(instruction)
             needs_avx = width > 0 and instruction.startswith("v")
             if width > variant.vector_bytes or (needs_avx and variant.vector_bytes == 16):
-                yield Finding(kernel, "width", f"{function} has `{instruction}`, of a higher instruction set")
+                yield Finding(
+                    kernel, "width", f"{function} has `{instruction}`, of a higher instruction set"
+                )
                 break
 
 
@@ -98,9 +122,15 @@ def _judge_unrolling(path: Path, control: Path, variant: Variant) -> Iterator[Fi
     loops = disassembly.busiest_loops(path, width)
     for function, wanted in disassembly.busiest_loops(control, width).items():
         if function not in loops:
-            yield Finding(variant.kernel(), "width", f"{function} has no {width * 8}-bit loop; the control has")
+            yield Finding(
+                variant.kernel(),
+                "width",
+                f"{function} lost its {width * 8}-bit loop",
+            )
         elif (found := loops[function].arithmetic(width)) < wanted.arithmetic(width):
-            detail = f"{function} has {found} vector operations a turn; the control has {wanted.arithmetic(width)}"
+            detail = (
+                f"{function} has {found} vector operations a turn, not {wanted.arithmetic(width)}"
+            )
             yield Finding(variant.kernel(), "unrolling", detail)
 
 
@@ -109,4 +139,8 @@ def _judge_rows(path: Path, variant: Variant) -> Iterator[Finding]:
     for function, loop in disassembly.busiest_loops(path, variant.vector_bytes).items():
         covered = loop.multiplies(variant.vector_bytes) * variant.vector_bytes
         if variant.architecture and 0 < covered < ROW_BYTES:
-            yield Finding(variant.kernel(), "unrolling", f"{function} hashes {covered} bytes a turn, not a whole row")
+            yield Finding(
+                variant.kernel(),
+                "unrolling",
+                f"{function} hashes {covered} bytes a turn, not a whole row",
+            )

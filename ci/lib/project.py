@@ -62,7 +62,9 @@ def variants_of(architecture: str) -> list[Variant]:
 def host_variants() -> list[Variant]:
     """Those that this processor runs, by the word of Linux and not of the library."""
     present = set(Path("/proc/cpuinfo").read_text().split())
-    return [variant for variant in variants_of(HOST) if present >= set(variant.cpu_features.split())]
+    return [
+        variant for variant in variants_of(HOST) if present >= set(variant.cpu_features.split())
+    ]
 
 
 def triple(architecture: str) -> str:
@@ -70,7 +72,11 @@ def triple(architecture: str) -> str:
 
 
 def gcc_for(architecture: str) -> str:
-    return need("gcc", "tools") if architecture == HOST else need(f"{architecture}-linux-gnu-gcc", "cross")
+    return (
+        need("gcc", "tools")
+        if architecture == HOST
+        else need(f"{architecture}-linux-gnu-gcc", "cross")
+    )
 
 
 def need(program: str, group: str) -> str:

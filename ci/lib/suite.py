@@ -31,7 +31,10 @@ class Suite:
             target, executable = message["target"], Path(message["executable"])
             package = Path(message["manifest_path"]).parent
             if message["profile"]["test"]:
-                tests[f"{package.relative_to(ROOT)}/{target['kind'][0]}/{target['name']}"] = (executable, package)
+                tests[f"{package.relative_to(ROOT)}/{target['kind'][0]}/{target['name']}"] = (
+                    executable,
+                    package,
+                )
             elif (target["name"], target["kind"]) == ("pagesum", ["bin"]):
                 program = executable
         return Suite(tests, program)
@@ -40,7 +43,10 @@ class Suite:
         """Returns the faults. `kernels` must be exactly the ones that run, best first."""
         skips = [MODEL_CHECKS[1], *([REAL_RING] if runner else [])]
         arguments = ["--show-output", *(f"--skip={name}" for name in skips)]
-        environment = {"PAGESUM_EXPECT_KERNELS": " ".join(kernels), "PAGESUM_EXPECT_CHOSEN": kernels[0]}
+        environment = {
+            "PAGESUM_EXPECT_KERNELS": " ".join(kernels),
+            "PAGESUM_EXPECT_CHOSEN": kernels[0],
+        }
         environment |= {"PAGESUM_TEST_RUNNER": " ".join(runner)} if runner else {}
         names = [name for name in self.tests if not name.endswith(f"/{MODEL_CHECKS[0]}")]
 
@@ -52,29 +58,38 @@ class Suite:
 
         with ThreadPoolExecutor(project.CORES) as pool:
             results = dict(zip(names, pool.map(run_one, names)))
-        faults = [f"{name} ended with status {status}:\n{_failures(log)}" for name, (status, log) in results.items() if status]
+        faults = [
+            f"{name} ended with status {status}:\n{_failures(log)}"
+            for name, (status, log) in results.items()
+            if status
+        ]
         logs = "".join(log for _, log in results.values())
         if f"kernels under test: {' '.join(kernels)}\n" not in logs:
             faults.append(f"the tests did not run on exactly these kernels: {' '.join(kernels)}")
 
-        passed, ignored, skipped = (sum(map(int, re.findall(rf"(\d+) {word};", logs))) for word in ("passed", "ignored", "filtered out"))
+        passed, ignored, skipped = (
+            sum(map(int, re.findall(rf"(\d+) {word};", logs)))
+            for word in ("passed", "ignored", "filtered out")
+        )
         left_out = ", ".join(["the doc tests", *(name for name in self.tests if name not in names)])
         print(f"  {passed} tests passed on {' '.join(kernels)}")
-        print(f"  not run: {ignored} ignored, {skipped} that match {' or '.join(skips)}, {left_out}")
+        print(
+            f"  not run: {ignored} ignored, {skipped} that match {' or '.join(skips)}, {left_out}"
+        )
         return faults + self._verify_sample(runner, kernels)
 
     def _verify_sample(self, runner: Sequence[str], kernels: Sequence[str]) -> list[str]:
         if not self.program:
             return ["the pagesum program was not built"]
-        faults = []
-        for option, kernel in [([], kernels[0]), *((["--kernel", kernel], kernel) for kernel in kernels)]:
-            result = project.attempt([*runner, self.program, "verify", "--json", *option, ROOT / "sample/cluster"])
+        sample = ROOT / "sample/cluster"
+        for option, kernel in [([], kernels[0]), *((["--kernel", name], name) for name in kernels)]:
+            result = project.attempt([*runner, self.program, "verify", "--json", *option, sample])
             report = json.loads(result.stdout) if result.returncode == 0 else {}
             if report.get("kernel") != kernel or report["pages"] <= report["new_pages"]:
-                faults.append(f"`pagesum verify` on {kernel}: status {result.returncode}\n{result.stdout}{result.stderr}")
-        if not faults:
-            print(f"  pagesum verify chose {kernels[0]}, and found {report['pages']} sound pages on each kernel")
-        return faults
+                output = result.stdout + result.stderr
+                return [f"`pagesum verify` on {kernel}: status {result.returncode}\n{output}"]
+        print(f"  pagesum verify chose {kernels[0]}; {report['pages']} sound pages on each kernel")
+        return []
 
 
 def _failures(log: str) -> str:

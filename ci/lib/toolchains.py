@@ -9,7 +9,9 @@ from pathlib import Path
 from . import project
 from .project import ROOT, TOOLS
 
-OLDEST_RUST = re.findall(r'^rust-version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[0]
+OLDEST_RUST = re.findall(
+    r'^rust-version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE
+)[0]
 
 
 def default() -> Path:
@@ -20,7 +22,10 @@ def default() -> Path:
 def for_target(target: str) -> Path:
     def find() -> Path | None:
         folders = (TOOLS / "rust-cross/bin", default())
-        return next((folder for folder in folders if (folder.parent / "lib/rustlib" / target).is_dir()), None)
+        return next(
+            (folder for folder in folders if (folder.parent / "lib/rustlib" / target).is_dir()),
+            None,
+        )
 
     return _find_or_install(find, f"Rust's library for {target}")
 

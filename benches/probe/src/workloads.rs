@@ -12,7 +12,9 @@ const PAGE_BYTES: usize = 8192;
 /// Whole groups, whether a kernel takes one, two, three or four pages at a time.
 const BATCH_PAGES: usize = 12;
 const FIRST_BLOCK: u32 = 7;
-const DIGITS: usize = 1000;
+const FACTOR_DIGITS: usize = 1000;
+/// Whole vectors at every width, so that no scalar tail hides the loop.
+const ROW_DIGITS: usize = 1024;
 
 pub struct Workload {
     pub name: &'static str,
@@ -87,8 +89,8 @@ fn batch(checksummer: Checksummer) -> Workload {
 }
 
 /// Least significant first.
-fn digits(seed: u64) -> Vec<u32> {
-    noise(seed).map(|byte| u32::from(byte % 10)).take(DIGITS - 1).chain([7]).collect()
+fn digits(seed: u64, count: usize) -> Vec<u32> {
+    noise(seed).map(|byte| u32::from(byte % 10)).take(count - 1).chain([7]).collect()
 }
 
 fn number(digits: &[u32]) -> Numeric {
@@ -110,14 +112,14 @@ fn long_multiplication(a: &[u32], b: &[u32]) -> Numeric {
 }
 
 fn multiply(engine: Engine) -> Workload {
-    let (a, b) = (digits(2), digits(3));
+    let (a, b) = (digits(2, FACTOR_DIGITS), digits(3, FACTOR_DIGITS));
     let expected = long_multiplication(&a, &b);
     let (a, b) = (number(&a), number(&b));
     Workload::new("multiply", 1, Ok(expected), move || engine.mul(black_box(&a), &b))
 }
 
 fn sum(mut accumulator: Accumulator) -> Workload {
-    let row = digits(4);
+    let row = digits(4, ROW_DIGITS);
     let wire = number(&row).to_wire();
     (0..3).for_each(|_| accumulator.add_wire(&wire).unwrap());
     let right = accumulator.sum() == Ok(Some(long_multiplication(&row, &[3])));
