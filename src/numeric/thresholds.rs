@@ -4,7 +4,7 @@
 //! and try the sizes on both sides of each constant.
 
 /// Karatsuba multiplies once the shorter factor has this many limbs.
-pub const KARATSUBA_LIMBS: usize = 224;
+pub const KARATSUBA_LIMBS: usize = 288;
 
 /// Division recurses, and so runs on the multiplication kernel, from this many limbs of divisor.
 pub const RECURSIVE_DIVISION_LIMBS: usize = 48;
@@ -16,5 +16,5 @@ pub const VECTOR_CARRY_LIMBS: usize = 12;
 /// Two machine words hold no more.
 pub const SHORT_WIRE_GROUPS: usize = 8;
 
-/// An accumulator carries after this many rows. Its lanes would last 90,000 times as long.
+/// An accumulator carries after this many rows. With 2^24, a pair of lanes could overflow.
 pub const ROWS_PER_CARRY: u64 = 1 << 20;

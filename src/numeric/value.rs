@@ -181,25 +181,36 @@ impl Numeric {
     #[inline]
     pub(super) fn view<'a>(&'a self, buffer: &'a mut ViewBuffer) -> Result<View<'a>, Special> {
         match self.0 {
-            Repr::Small { low, high, scale, negative } => {
-                Ok(View::of_small(Small::from_halves(low, high, scale, negative), buffer))
-            }
-            Repr::Large { ref limbs, exponent, scale, negative } => {
-                Ok(View { limbs, exponent, scale: scale.into(), negative })
-            }
             Repr::Special(special) => Err(special),
+            _ => Ok(self.finite_view(buffer)),
         }
     }
 
     /// Calls `work` if both values are finite.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with_views<R>(
         &self,
         other: &Self,
         work: impl FnOnce(View<'_>, View<'_>) -> R,
     ) -> Option<R> {
         let (mut left, mut right) = Default::default();
-        Some(work(self.view(&mut left).ok()?, other.view(&mut right).ok()?))
+        (self.is_finite() && other.is_finite())
+            .then(|| work(self.finite_view(&mut left), other.finite_view(&mut right)))
+    }
+
+    /// Apart from [`view`](Self::view), since unwrapping a view copies it in odd pieces, and the
+    /// processor then stalls on reading it.
+    #[inline(always)]
+    fn finite_view<'a>(&'a self, buffer: &'a mut ViewBuffer) -> View<'a> {
+        match self.0 {
+            Repr::Small { low, high, scale, negative } => {
+                View::of_small(Small::from_halves(low, high, scale, negative), buffer)
+            }
+            Repr::Large { ref limbs, exponent, scale, negative } => {
+                View { limbs, exponent, scale: scale.into(), negative }
+            }
+            Repr::Special(_) => unreachable!("the caller has checked"),
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! A finite value as borrowed limbs: the form in which all long arithmetic is done.
 
-use super::limbs::{self, BASE};
+use super::limbs;
 use super::scale::Shape;
-use super::small::{POWERS, Small, power_of_ten};
+use super::small::{self, POWERS, Small, power_of_ten};
 
 /// Room for the 39 digits of a [`Small`], and the 7 that may align it with the point.
 pub(super) type ViewBuffer = [u32; 6];
@@ -20,7 +20,7 @@ pub(super) struct View<'a> {
 
 impl<'a> View<'a> {
     /// Drops the zero limbs at both ends.
-    #[inline]
+    #[inline(always)]
     pub fn new(limbs: &'a [u32], exponent: i32, scale: i32, negative: bool) -> Self {
         let limbs = limbs::trimmed(limbs);
         match limbs.iter().position(|&limb| limb != 0) {
@@ -31,19 +31,10 @@ impl<'a> View<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn of_small(small: Small, buffer: &'a mut ViewBuffer) -> Self {
         let fraction_limbs = (small.scale + 7) / 8;
-        let alignment = u64::from(power_of_ten(8 * fraction_limbs - small.scale));
-        *buffer = ViewBuffer::default();
-        limbs::write_u128(buffer, small.coefficient);
-        if alignment > 1 {
-            let mut carry = 0;
-            for limb in buffer.iter_mut() {
-                let shifted = u64::from(*limb) * alignment;
-                *limb = (shifted % u64::from(BASE) + carry) as u32;
-                carry = shifted / u64::from(BASE);
-            }
-        }
+        write_shifted(buffer, small.coefficient, 8 * fraction_limbs - small.scale);
         Self::new(buffer, -fraction_limbs, small.scale, small.negative)
     }
 
@@ -97,4 +88,15 @@ impl<'a> View<'a> {
             buffer[start..start + self.limbs.len()].copy_from_slice(self.limbs);
         }
     }
+}
+
+/// Writes `coefficient * 10^zeros`, for fewer than eight zeros.
+fn write_shifted(buffer: &mut ViewBuffer, coefficient: u128, zeros: i32) {
+    *buffer = ViewBuffer::default();
+    if let Some(shifted) = small::shifted(coefficient, zeros) {
+        return limbs::write_u128(buffer, shifted);
+    }
+    let (upper, lowest) = small::div_rem(coefficient, POWERS[8 - zeros as usize]);
+    buffer[0] = lowest as u32 * power_of_ten(zeros);
+    limbs::write_u128(&mut buffer[1..], upper);
 }

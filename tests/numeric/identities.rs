@@ -6,6 +6,7 @@ use pagesum::numeric::{Engine, Numeric};
 
 use crate::case::expand;
 use crate::generate::{integer, threshold_limbs};
+use crate::thresholds::RECURSIVE_DIVISION_LIMBS;
 use crate::{number, seeded};
 
 /// Multiplies integers as on paper, four digits at a time.
@@ -71,5 +72,27 @@ fn roots_round_at_the_half() {
             assert!(sqrt(&square) == root && sqrt(&below) == root, "{kernel} {text}");
             assert!(sqrt(&above) == &root + Numeric::ONE, "{kernel} {text}");
         }
+    }
+}
+
+/// Limbs at the ends of their range push each estimate of a quotient word to its worst.
+#[test]
+fn division_holds_on_extreme_limbs() {
+    let mut rng = seeded();
+    for _ in 0..20_000 {
+        let longest = rng.choice([3, 8, 20, 3 * RECURSIVE_DIVISION_LIMBS]).unwrap();
+        let [quotient, divisor, rest] = [(); 3].map(|()| {
+            let limbs = [0, 1, 50_000_000, 99_999_999, rng.u32(..100_000_000)];
+            let (len, usual) = (rng.usize(1..=longest), rng.usize(..5));
+            let mut limb = |_| limbs[if rng.u8(..4) == 0 { rng.usize(..5) } else { usual }];
+            number(&(0..len).map(|index| format!("{:08}", limb(index))).collect::<String>())
+        });
+        if divisor <= rest {
+            continue;
+        }
+        let rest = if rng.bool() { &divisor - rest - Numeric::ONE } else { rest };
+        let (engine, dividend) = (Engine::default(), &quotient * &divisor + &rest);
+        assert_eq!(engine.div_trunc(&dividend, &divisor), Ok(quotient), "{dividend} {divisor}");
+        assert_eq!(engine.rem(&dividend, &divisor), Ok(rest), "{dividend} {divisor}");
     }
 }

@@ -117,9 +117,10 @@ fn disk_bytes_are_those_in_the_servers_pages() {
     for tuple in tuples {
         let (index, varlena) = tuple.get::<_, &[u8]>(0).split_first_chunk().unwrap();
         let index = u32::from_ne_bytes(*index) as usize;
-        // Plain storage keeps the four-byte varlena header.
-        assert_eq!(values[index].to_disk(), &varlena[4..], "{}", texts[index]);
-        assert_eq!(Numeric::from_disk(&varlena[4..]).unwrap().to_string(), texts[index]);
+        let short_header_bit = if cfg!(target_endian = "little") { 0x01 } else { 0x80 };
+        let stored = &varlena[if varlena[0] & short_header_bit != 0 { 1 } else { 4 }..];
+        assert_eq!(values[index].to_disk(), stored, "{}", texts[index]);
+        assert_eq!(Numeric::from_disk(stored).unwrap().to_string(), texts[index]);
     }
 }
 

@@ -45,8 +45,6 @@ pub(super) unsafe fn multiply<V: Columns, const PAIRS: usize>(
     short: &[u32],
     padded: &[u32],
 ) {
-    /// Rows per turn of the loop. The loads within a turn are shared.
-    const TURN: usize = 8;
     const { assert!(BLOCK_LIMBS.is_multiple_of(size_of::<[V; PAIRS]>() / 4)) };
     let width = size_of::<[V; PAIRS]>() / 4;
     // SAFETY: zeros and any limbs are a `V`. `rows` keeps `column - row` above `-width` and below
@@ -58,12 +56,14 @@ pub(super) unsafe fn multiply<V: Columns, const PAIRS: usize>(
             let rows = rows(block * width, width, short, padded);
             let mut sums: [[V; 2]; PAIRS] = zeroed();
             let mut limbs = padded.as_ptr().wrapping_add(BLOCK_LIMBS + block * width - rows.start);
-            let (turns, last) = short.get(rows).unwrap_or_default().as_chunks::<TURN>();
+            let (turns, last) = short.get(rows).unwrap_or_default().as_chunks::<8>();
             for factors in turns {
-                for row in 0..TURN {
-                    add_row(&mut sums, limbs.sub(row), factors[row]);
+                // Written out, since only then do neighbouring rows share their loads.
+                macro_rules! add_rows {
+                    ($($row:literal)*) => { $(add_row(&mut sums, limbs.sub($row), factors[$row]);)* };
                 }
-                limbs = limbs.wrapping_sub(TURN);
+                add_rows!(0 1 2 3 4 5 6 7);
+                limbs = limbs.wrapping_sub(factors.len());
             }
             for (row, &factor) in last.iter().enumerate() {
                 add_row(&mut sums, limbs.sub(row), factor);

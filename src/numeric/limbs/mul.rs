@@ -23,11 +23,14 @@ impl Algorithms {
             return work(product);
         }
         // With this length the carry kernel runs on whole vectors.
-        let padded_len = len.next_multiple_of(16) + 1;
-        with_zeros(padded_len + schoolbook_scratch(long.len(), padded_len), |memory| {
-            let (product, scratch) = memory.split_at_mut(padded_len);
-            self.schoolbook(product, short, long, scratch);
-            work(&mut product[..len + 1])
+        let rounded_len = len.next_multiple_of(16) + 1;
+        // The product takes the place of the padded factor.
+        let shared_len = rounded_len.max(padded_len(long));
+        with_zeros(shared_len + len.next_multiple_of(BLOCK_LIMBS) + 1, |memory| {
+            let (shared, lanes) = memory.split_at_mut(shared_len);
+            self.columns(lanes, short, long, shared);
+            self.carry(&mut shared[..rounded_len], &lanes[..rounded_len]);
+            work(&mut shared[..len + 1])
         })
     }
 
@@ -36,7 +39,11 @@ impl Algorithms {
         let (short, long) = by_length(a, b);
         let half = long.len().div_ceil(2);
         if short.len() < self.karatsuba_limbs {
-            self.schoolbook(product, short, long, scratch);
+            let (padded, lanes) = scratch.split_at_mut(padded_len(long));
+            padded[..BLOCK_LIMBS].fill(0);
+            padded[BLOCK_LIMBS + long.len()..].fill(0);
+            self.columns(lanes, short, long, padded);
+            self.carry(product, &lanes[..product.len()]);
         } else if short.len() <= half {
             self.by_halves(product, short, long.split_at(half), scratch);
         } else {
@@ -44,16 +51,12 @@ impl Algorithms {
         }
     }
 
+    /// The schoolbook product as lanes, in whole blocks. `padded` has its zeros already.
     #[inline]
-    fn schoolbook(&self, product: &mut [u32], short: &[u32], long: &[u32], scratch: &mut [u32]) {
-        let (padded, lanes) = scratch.split_at_mut(long.len() + 2 * BLOCK_LIMBS);
-        padded[..BLOCK_LIMBS].fill(0);
-        padded[BLOCK_LIMBS + long.len()..][..BLOCK_LIMBS].fill(0);
+    fn columns(&self, lanes: &mut [u32], short: &[u32], long: &[u32], padded: &mut [u32]) {
         padded[BLOCK_LIMBS..][..long.len()].copy_from_slice(long);
         let columns = (short.len() + long.len()).next_multiple_of(BLOCK_LIMBS);
-        self.kernel.multiply(&mut lanes[..columns], short, padded);
-        lanes[columns] = 0;
-        self.carry(product, &lanes[..product.len()]);
+        self.kernel.multiply(&mut lanes[..columns], short, &padded[..padded_len(long)]);
     }
 
     /// For factors so unequal that only the longer one splits.
@@ -111,9 +114,8 @@ fn by_length<'a>(a: &'a [u32], b: &'a [u32]) -> (&'a [u32], &'a [u32]) {
     if a.len() <= b.len() { (a, b) } else { (b, a) }
 }
 
-/// The padded factor, and the lanes in whole blocks and one more.
-fn schoolbook_scratch(long: usize, product: usize) -> usize {
-    long + 3 * BLOCK_LIMBS + product
+fn padded_len(long: &[u32]) -> usize {
+    long.len() + 2 * BLOCK_LIMBS
 }
 
 /// A level takes five halves and a few limbs, and the schoolbook at the bottom less than the

@@ -18,25 +18,23 @@ const WORD: i64 = WORD_BASE as i64;
 
 /// As [`Algorithms::div`](super::Algorithms::div), for a divisor of at most 512 limbs.
 pub(super) fn div(quotient: &mut [u32], dividend: &mut [u32], divisor: &[u32], rest: Remainder) {
-    // An odd divisor gets a zero limb below, as does the dividend, so that its top word is long.
-    let odd = divisor.len() % 2 == 1;
     let (steps, width) = (quotient.len().div_ceil(2), divisor.len().div_ceil(2));
-    with_zeros(2 * (steps + width) + 1, |memory: &mut [i64]| {
-        let (estimates, memory) = memory.split_at_mut(steps);
-        let (columns, divisor_words) = memory.split_at_mut(steps + width + 1);
-        pack(&mut columns[..steps + width], dividend, odd);
-        pack(divisor_words, divisor, odd);
-
-        let (top, certain) = estimate_quotient(estimates, columns, divisor_words);
-        if certain && rest == Remainder::Unused {
-            return store_quotient(quotient, estimates);
+    with_zeros(steps + width, |memory: &mut [i64]| {
+        let (estimates, words) = memory.split_at_mut(steps);
+        // Words pair up from the top of the divisor, so that its first has at least nine digits.
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = read_word(divisor, divisor.len().wrapping_sub(2 * index));
         }
-        let overflow = settle_remainder(columns, top, estimates, divisor_words);
-        // The estimate may be -1 or one above the largest quotient. Both wrap, and wrap back.
+        let mut columns = Columns { end: divisor.len() + 2 * steps, dividend, divisor: words };
+        let (top, certain) = columns.estimate_quotient(estimates);
+        // The estimate may be -1, or one above the largest quotient. Both wrap, and wrap back.
         store_quotient(quotient, estimates);
+        if certain && rest == Remainder::Unused {
+            return;
+        }
+        let overflow = columns.settle_remainder(top, estimates);
         let (remainder, above) = dividend.split_at_mut(divisor.len());
         above.fill(0);
-        unpack(remainder, &columns[steps..steps + width], odd);
         if overflow < 0 {
             decrement(quotient);
             add(remainder, divisor);
@@ -48,112 +46,109 @@ pub(super) fn div(quotient: &mut [u32], dividend: &mut [u32], divisor: &[u32], r
     });
 }
 
-/// Returns the remainder's top column, and whether the last word is too far from the next integer
-/// on either side to be wrong.
-#[inline]
-fn estimate_quotient(estimates: &mut [i64], columns: &[i64], divisor: &[i64]) -> (i128, bool) {
-    let (first, second) = (divisor[0], divisor.get(1).copied().unwrap_or(0));
-    // `first` has 27 to 54 bits. Without `shift` of them the divisor is 2^8 to 2^9, and a
-    // remainder fits 63 bits.
-    let shift = (first.ilog2() - 8) & 63;
-    let scaled_divisor = (i128::from(first) * i128::from(WORD) + i128::from(second)) >> shift;
-    let reciprocal = (((WORD as u128) << 70) / scaled_divisor as u128) as i64;
-
-    let mut top = i128::from(columns[0]) * i128::from(WORD) + i128::from(columns[1]);
-    let mut fraction = 0;
-    for step in 0..estimates.len() {
-        let next = column(columns, step + 2, &estimates[..step], divisor);
-        let leading = ((top + i128::from(approximate_carry(next))) >> shift) as i64;
-        let estimate = ((i128::from(leading) * i128::from(reciprocal)) >> 64) as i64;
-        let word = estimate >> 6;
-        fraction = estimate & 63;
-        estimates[step] = word;
-        // What is left of the top column is small, so its low 64 bits are all of it.
-        let left = (top as i64).wrapping_sub(word.wrapping_mul(first));
-        top = i128::from(left) * i128::from(WORD) + next - i128::from(word) * i128::from(second);
-    }
-    (top, (2..62).contains(&fraction))
+struct Columns<'a> {
+    dividend: &'a mut [u32],
+    /// Where column 0 ends in the dividend.
+    end: usize,
+    divisor: &'a [i64],
 }
 
-/// A word of the dividend, less what the quotient words so far put in its column.
+impl Columns<'_> {
+    /// Returns the remainder's first two columns as one, and whether the last word is too far from
+    /// the next integer on either side to be wrong.
+    #[inline]
+    fn estimate_quotient(&self, estimates: &mut [i64]) -> (i128, bool) {
+        let (first, second) = (self.divisor[0], self.divisor.get(1).copied().unwrap_or(0));
+        // `first` has 27 to 54 bits. Without `shift` of them the divisor is 2^8 to 2^9, and a
+        // remainder fits 63 bits. The estimate has six bits after the point.
+        let shift = (first.ilog2() - 8) & 63;
+        let scaled_divisor = (product(first, WORD) + i128::from(second)) >> shift;
+        let reciprocal = (((WORD as u128) << 70) / scaled_divisor as u128) as i64;
+
+        let mut top = product(self.word(0), WORD) + i128::from(self.word(1));
+        let mut estimate = 0;
+        for step in 0..estimates.len() {
+            let next = self.column(step + 2, &estimates[..step]);
+            let leading = ((top + i128::from(approximate_carry(next))) >> shift) as i64;
+            estimate = (product(leading, reciprocal) >> 64) as i64;
+            let word = estimate >> 6;
+            estimates[step] = word;
+            // What is left of the top column is small, so its low 64 bits are all of it.
+            let left = (top as i64).wrapping_sub(word.wrapping_mul(first));
+            top = product(left, WORD) + (next - product(word, second));
+        }
+        (top, (2..62).contains(&(estimate & 63)))
+    }
+
+    /// Writes the remainder over the dividend's low limbs. Returns the carry out: -1, 0 or 1.
+    fn settle_remainder(&mut self, top: i128, estimates: &[i64]) -> i64 {
+        let steps = estimates.len();
+        let mut carry = 0;
+        for index in (steps + 2..steps + self.divisor.len()).rev() {
+            carry = self.settle(index, self.column(index, estimates), carry);
+        }
+        carry = self.settle(steps + 1, top, carry);
+        self.settle(steps, 0, carry)
+    }
+
+    /// Writes the word that stays in a column, and returns the carry.
+    #[inline]
+    fn settle(&mut self, index: usize, column: i128, carry_in: i64) -> i64 {
+        let carry = approximate_carry(column);
+        let rest = (column as i64).wrapping_sub(carry.wrapping_mul(WORD)) + carry_in;
+        write_word(self.dividend, self.end.wrapping_sub(2 * index), rest.rem_euclid(WORD));
+        carry + rest.div_euclid(WORD)
+    }
+
+    /// A word of the dividend, less what the quotient words so far put in its column.
+    #[inline]
+    fn column(&self, index: usize, estimates: &[i64]) -> i128 {
+        let partners = self.divisor.get(index - estimates.len()..).unwrap_or_default();
+        let products = estimates.iter().rev().zip(partners).map(|(&a, &b)| product(a, b));
+        i128::from(self.word(index)) - products.sum::<i128>()
+    }
+
+    #[inline]
+    fn word(&self, index: usize) -> i64 {
+        read_word(self.dividend, self.end.wrapping_sub(2 * index))
+    }
+}
+
 #[inline]
-fn column(columns: &[i64], index: usize, estimates: &[i64], divisor: &[i64]) -> i128 {
-    let newest_first = estimates.iter().rev();
-    let partners = divisor.get(index - estimates.len()..).unwrap_or_default();
-    let products = newest_first.zip(partners).map(|(&a, &b)| i128::from(a) * i128::from(b));
-    i128::from(columns[index]) - products.sum::<i128>()
+fn product(a: i64, b: i64) -> i128 {
+    i128::from(a) * i128::from(b)
 }
 
 /// `column / WORD`, give or take 2, for a column of up to 115 bits.
 #[inline]
 fn approximate_carry(column: i128) -> i64 {
-    const RECIPROCAL: i128 = (1 << 116) / WORD as i128;
-    ((i128::from((column >> 52) as i64) * RECIPROCAL) >> 64) as i64
-}
-
-/// Writes the remainder's words over the last columns. Returns the carry out of them: -1, 0 or 1.
-fn settle_remainder(columns: &mut [i64], top: i128, estimates: &[i64], divisor: &[i64]) -> i64 {
-    let steps = estimates.len();
-    let mut carry = 0;
-    for index in (steps + 2..steps + divisor.len()).rev() {
-        let column = column(columns, index, estimates, divisor);
-        (carry, columns[index]) = split_column(column, carry);
-    }
-    // After a divisor of one word, this is the spare column, and gets a zero.
-    (carry, columns[steps + 1]) = split_column(top, carry);
-    columns[steps] = carry.rem_euclid(WORD);
-    carry.div_euclid(WORD)
-}
-
-/// The carry out of a column, and the word that stays.
-#[inline]
-fn split_column(column: i128, carry_in: i64) -> (i64, i64) {
-    let carry = approximate_carry(column);
-    let rest = (column as i64).wrapping_sub(carry.wrapping_mul(WORD)) + carry_in;
-    (carry + rest.div_euclid(WORD), rest.rem_euclid(WORD))
+    const RECIPROCAL: i64 = ((1 << 116) / WORD as i128) as i64;
+    (product((column >> 52) as i64, RECIPROCAL) >> 64) as i64
 }
 
 #[inline]
-fn store_quotient(quotient: &mut [u32], estimates: &mut [i64]) {
+fn store_quotient(quotient: &mut [u32], estimates: &[i64]) {
     let mut carry = 0;
-    for word in estimates.iter_mut().rev() {
-        let sum = *word + carry;
+    for (index, estimate) in estimates.iter().rev().enumerate() {
+        let sum = estimate + carry;
         carry = i64::from(sum >= WORD) - i64::from(sum < 0);
-        *word = sum - carry * WORD;
-    }
-    unpack(quotient, estimates, false);
-}
-
-/// Fills zeroed words from their low end. If `odd`, a zero limb goes first.
-#[inline]
-fn pack(words: &mut [i64], limbs: &[u32], odd: bool) {
-    let mut slots = words.iter_mut().rev();
-    let (lowest, limbs) = limbs.split_at(usize::from(odd));
-    let (pairs, highest) = limbs.as_chunks::<2>();
-    for (&limb, slot) in lowest.iter().zip(&mut slots) {
-        *slot = i64::from(limb) * i64::from(BASE);
-    }
-    for (&[low, high], slot) in pairs.iter().zip(&mut slots) {
-        *slot = i64::from(high) * i64::from(BASE) + i64::from(low);
-    }
-    for (&limb, slot) in highest.iter().zip(slots) {
-        *slot = limb.into();
+        write_word(quotient, 2 * index + 2, sum - carry * WORD);
     }
 }
 
-/// The reverse of [`pack`].
+/// The two limbs before `end`. Those beyond either end of the slice are zero.
 #[inline]
-fn unpack(limbs: &mut [u32], words: &[i64], odd: bool) {
-    let mut halves = words.iter().rev().map(|&word| split_word(word as u64));
-    let (lowest, limbs) = limbs.split_at_mut(usize::from(odd));
-    let (pairs, highest) = limbs.as_chunks_mut::<2>();
-    for (limb, [_, high]) in lowest.iter_mut().zip(&mut halves) {
-        *limb = high;
-    }
-    for (pair, word) in pairs.iter_mut().zip(&mut halves) {
-        *pair = word;
-    }
-    for (limb, [low, _]) in highest.iter_mut().zip(halves) {
-        *limb = low;
+fn read_word(limbs: &[u32], end: usize) -> i64 {
+    let limb = |back| limbs.get(end.wrapping_sub(back)).map_or(0, |&limb| i64::from(limb));
+    limb(1) * i64::from(BASE) + limb(2)
+}
+
+/// The reverse of [`read_word`].
+#[inline]
+fn write_word(limbs: &mut [u32], end: usize, word: i64) {
+    for (back, half) in [2, 1].into_iter().zip(split_word(word as u64)) {
+        if let Some(limb) = limbs.get_mut(end.wrapping_sub(back)) {
+            *limb = half;
+        }
     }
 }
