@@ -1,0 +1,299 @@
+/*
+ * libpagesum: PostgreSQL's page checksum, streams of verified pages, and NUMERIC.
+ * SPDX-License-Identifier: MIT OR Apache-2.0
+ *
+ * Errors. A function that returns int gives 0 (PAGESUM_OK) or a negative PAGESUM_ERROR_ code,
+ * unless it says otherwise. NULL is an error wherever it is not given a meaning.
+ *
+ * Ownership. A handle that comes back through an `out` parameter is the caller's, to be passed once
+ * to its _free function, which also takes NULL. On an error, *out is NULL. Strings that the library
+ * returns are its own. It keeps no pointer of the caller's, except a stream's callback and context.
+ * An output must not overlap an input.
+ *
+ * Threads. Every function may be called on any thread. Engines, sources and numbers may be used by
+ * many threads at once; a stream by one at a time. Engines and streams do not survive fork().
+ *
+ * Growth. Codes and functions never change, and structs only gain fields at their end. A struct of
+ * the caller's begins with its size: start it with PAGESUM_INIT. A field left 0 takes its default.
+ */
+#ifndef PAGESUM_H
+#define PAGESUM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PAGESUM_VERSION "0.1.0"
+
+/* pagesum_stream_options options; PAGESUM_INIT(options); options.depth = 32; */
+#define PAGESUM_INIT(object) \
+    do { \
+        size_t pagesum_index_; \
+        for (pagesum_index_ = 0; pagesum_index_ < sizeof(object); pagesum_index_++) \
+            ((unsigned char *)&(object))[pagesum_index_] = 0; \
+        (object).size = sizeof(object); \
+    } while (0)
+
+/* ---- Results ---- */
+
+#define PAGESUM_OK 0
+#define PAGESUM_END 1 /* Only from pagesum_stream_next. */
+#define PAGESUM_ERROR_NULL (-1)
+#define PAGESUM_ERROR_PAGE_SIZE (-2)
+#define PAGESUM_ERROR_OVERFLOW (-3)
+#define PAGESUM_ERROR_OPTION (-4)
+#define PAGESUM_ERROR_BUFFER_TOO_SMALL (-5)
+#define PAGESUM_ERROR_INTERNAL (-6) /* A bug of ours. Free the handles involved. */
+#define PAGESUM_ERROR_OPEN (-20)
+#define PAGESUM_ERROR_DIRECT_REFUSED (-21)
+#define PAGESUM_ERROR_NO_IO_URING (-22)
+#define PAGESUM_ERROR_RESOURCES (-23)
+#define PAGESUM_ERROR_READ (-24)
+#define PAGESUM_ERROR_PAST_END (-25)
+#define PAGESUM_ERROR_BAD_PAGE (-26)
+#define PAGESUM_ERROR_NUMERIC_TEXT (-40)
+#define PAGESUM_ERROR_NUMERIC_BINARY (-41)
+#define PAGESUM_ERROR_NUMERIC_TRUNCATED (-42)
+#define PAGESUM_ERROR_NUMERIC_RANGE (-43)
+#define PAGESUM_ERROR_DIVISION_BY_ZERO (-44)
+#define PAGESUM_ERROR_NEGATIVE_ROOT (-45)
+#define PAGESUM_ERROR_TYPMOD (-46)
+
+/* What a code means. Never NULL. */
+const char *pagesum_strerror(int code);
+
+/* The SQLSTATE that PostgreSQL gives for a NUMERIC error; "00000" for no error, else "XX000". */
+const char *pagesum_sqlstate(int code);
+
+/*
+ * The last error of an engine, source or stream function on this thread, with its cause, such as
+ * the file's name and the system's reason. Never NULL; good until the next such call on the thread.
+ */
+const char *pagesum_last_error(void);
+
+/* The version of the library that is running. */
+const char *pagesum_version(void);
+
+/* The kernel chosen for this processor, such as "c-avx2". */
+const char *pagesum_kernel(void);
+
+/*
+ * ---- Checksums ----
+ *
+ * These start no thread and allocate nothing. Pages may have any alignment. `page_size` is 1024,
+ * 2048, 4096, 8192, 16384 or 32768. A block number counts from the start of the relation's fork,
+ * not of the segment file. Batches are adjacent pages, and are faster than single calls.
+ */
+
+/* Verdicts. */
+#define PAGESUM_PAGE_UNCHECKED 0
+#define PAGESUM_PAGE_VALID 1
+#define PAGESUM_PAGE_NEW 2 /* All zeros. */
+#define PAGESUM_PAGE_CHECKSUM_MISMATCH 3
+#define PAGESUM_PAGE_BAD_HEADER 4
+
+/* Whether the server would accept a page with this verdict. False for an error code. */
+#define PAGESUM_IS_SOUND(verdict) ((unsigned)(verdict) - 1u < 2u)
+
+/* What to test. */
+#define PAGESUM_CHECK_FULL 0
+#define PAGESUM_CHECK_CHECKSUM_ONLY 1 /* For encrypted pages. */
+#define PAGESUM_CHECK_HEADER_ONLY 2   /* For clusters without checksums. */
+#define PAGESUM_CHECK_NONE 3          /* Only for streams. */
+
+/* The checksum of an 8 KiB page; 0, which no checksum is, for NULL. */
+uint16_t pagesum_checksum_page(const void *page, uint32_t block);
+
+/* Writes `count` checksums to `out`. */
+int pagesum_checksum_pages(const void *pages, size_t page_size, size_t count, uint32_t first_block,
+                           uint16_t *out);
+
+/* The verdict on an 8 KiB page, which is positive, or an error code. */
+int pagesum_verify_page(const void *page, uint32_t block);
+
+/* Writes `count` verdicts to `verdicts`. A damaged page is no error: look at each verdict. */
+int pagesum_verify_pages(const void *pages, size_t page_size, size_t count, uint32_t first_block,
+                         uint32_t check, uint8_t *verdicts);
+
+/* Stores the checksum in an 8 KiB page. An all-zero page stays as it is. */
+int pagesum_stamp_page(void *page, uint32_t block);
+
+/* The same for a batch. */
+int pagesum_stamp_pages(void *pages, size_t page_size, size_t count, uint32_t first_block);
+
+/*
+ * ---- Streams ----
+ *
+ * An engine holds the threads and buffers, a source is a file or a relation, and a stream reads
+ * the blocks that it is asked for, ahead of their use. A stream keeps its engine and source alive,
+ * so handles may be freed in any order. NULL options mean the defaults.
+ */
+
+typedef struct pagesum_engine pagesum_engine;
+typedef struct pagesum_source pagesum_source;
+typedef struct pagesum_stream pagesum_stream;
+
+/* Who reads. */
+#define PAGESUM_METHOD_AUTO 0
+#define PAGESUM_METHOD_SYNC 1
+#define PAGESUM_METHOD_WORKER 2
+#define PAGESUM_METHOD_IO_URING 3
+
+/* Who verifies. WORKER goes only with the methods WORKER and AUTO. */
+#define PAGESUM_PLACEMENT_AUTO 0
+#define PAGESUM_PLACEMENT_BACKEND 1
+#define PAGESUM_PLACEMENT_WORKER 2
+#define PAGESUM_PLACEMENT_POOL 3
+
+/* What becomes of a page that was read and is not sound. */
+#define PAGESUM_BAD_PAGE_FAIL 0
+#define PAGESUM_BAD_PAGE_REPORT 1
+#define PAGESUM_BAD_PAGE_ZERO 2
+
+typedef struct pagesum_engine_options {
+    uint32_t size;
+    uint32_t method;
+    uint32_t placement;
+    uint32_t min_workers; /* Default 1. */
+    uint32_t max_workers; /* Default 32. */
+    uint32_t queue_size;  /* Default 64. */
+    uint32_t cores;       /* How many it may keep busy. Default: all. */
+} pagesum_engine_options;
+
+typedef struct pagesum_source_options {
+    uint32_t size;
+    uint32_t page_size;     /* Default 8192. */
+    uint32_t direct;        /* Not 0: read past the system's cache. */
+    uint32_t relation;      /* Not 0: blocks go on through PATH.1, PATH.2 and so on. */
+    uint32_t first_block;   /* For one file: the block number of its first page in the relation. */
+    uint32_t segment_pages; /* For a relation. Default: as many as make 1 GiB. */
+} pagesum_source_options;
+
+typedef struct pagesum_stream_options {
+    uint32_t size;
+    uint32_t check;
+    uint32_t bad_page;
+    uint32_t depth;         /* The most reads in flight. Default 16. */
+    uint32_t combine_bytes; /* The largest read. Default 256 KiB. */
+    uint32_t memory_bytes;  /* Default 8 MiB. */
+} pagesum_stream_options;
+
+/* One answer. It and its data are the stream's, and good until the next call on the stream. */
+typedef struct pagesum_page {
+    const void *data; /* NULL with an error. */
+    uint64_t value;   /* The caller's, from the request. */
+    uint32_t block;
+    uint32_t verdict;
+} pagesum_page;
+
+typedef struct pagesum_stats {
+    uint32_t size;
+    uint32_t max_depth;
+    uint64_t reads_sync;
+    uint64_t reads_worker;
+    uint64_t reads_io_uring;
+    uint64_t pages_read;
+    uint64_t pages_verified_in_backend;
+    uint64_t pages_verified_in_worker;
+    uint64_t pages_verified_in_pool;
+    uint64_t io_wait_ns;
+    uint64_t verify_ns;
+    uint64_t overflows;
+} pagesum_stats;
+
+/*
+ * Gives the next request: sets *block and, if it likes, *value, and returns 1; or returns 0 at the
+ * end. It runs inside pagesum_stream_next, on that thread. It must not use the stream, throw or
+ * longjmp.
+ */
+typedef int (*pagesum_next_block)(void *context, uint32_t *block, uint64_t *value);
+
+int pagesum_engine_new(const pagesum_engine_options *options, pagesum_engine **out);
+void pagesum_engine_free(pagesum_engine *engine);
+
+int pagesum_source_open(const char *path, const pagesum_source_options *options,
+                        pagesum_source **out);
+void pagesum_source_free(pagesum_source *source);
+
+/* Its pages when it was opened. A last page that is cut short counts. */
+int pagesum_source_pages(const pagesum_source *source, uint32_t *pages);
+
+/* A stream of the blocks that `next` names, in any order. `context` may be NULL. */
+int pagesum_stream_open(const pagesum_engine *engine, const pagesum_source *source,
+                        pagesum_next_block next, void *context,
+                        const pagesum_stream_options *options, pagesum_stream **out);
+
+/* A stream of `count` adjacent blocks. */
+int pagesum_stream_open_range(const pagesum_engine *engine, const pagesum_source *source,
+                              uint32_t first_block, uint32_t count,
+                              const pagesum_stream_options *options, pagesum_stream **out);
+
+/*
+ * Answers the next request. PAGESUM_OK: *page is the page. PAGESUM_ERROR_READ, _PAST_END or
+ * _BAD_PAGE: *page says which request failed, and the stream goes on with the next.
+ * PAGESUM_END or any other error: *page is NULL.
+ */
+int pagesum_stream_next(pagesum_stream *stream, const pagesum_page **page);
+
+/* Fills `stats`, which has been through PAGESUM_INIT. */
+int pagesum_stream_stats(const pagesum_stream *stream, pagesum_stats *stats);
+
+/* May be called at any moment, with reads in flight too. */
+void pagesum_stream_free(pagesum_stream *stream);
+
+/*
+ * ---- NUMERIC ----
+ *
+ * PostgreSQL 18's results, scales and errors. A number never changes; each operation makes a new one.
+ */
+
+typedef struct pagesum_numeric pagesum_numeric;
+
+/* From `length` bytes of text, which need no NUL. */
+int pagesum_numeric_parse(const char *text, size_t length, pagesum_numeric **out);
+
+/* From the binary wire format, as PQgetvalue gives it for a binary result. */
+int pagesum_numeric_from_wire(const void *bytes, size_t length, pagesum_numeric **out);
+
+void pagesum_numeric_free(pagesum_numeric *number);
+
+/*
+ * Write text with a NUL, or wire bytes. Both set *length, which leaves out the NUL, even when they
+ * return PAGESUM_ERROR_BUFFER_TOO_SMALL and write nothing. `buffer` may be NULL if `capacity` is 0.
+ */
+int pagesum_numeric_print(const pagesum_numeric *number, char *buffer, size_t capacity,
+                          size_t *length);
+int pagesum_numeric_to_wire(const pagesum_numeric *number, void *buffer, size_t capacity,
+                            size_t *length);
+
+int pagesum_numeric_add(const pagesum_numeric *a, const pagesum_numeric *b, pagesum_numeric **out);
+int pagesum_numeric_sub(const pagesum_numeric *a, const pagesum_numeric *b, pagesum_numeric **out);
+int pagesum_numeric_mul(const pagesum_numeric *a, const pagesum_numeric *b, pagesum_numeric **out);
+int pagesum_numeric_div(const pagesum_numeric *a, const pagesum_numeric *b, pagesum_numeric **out);
+int pagesum_numeric_mod(const pagesum_numeric *a, const pagesum_numeric *b, pagesum_numeric **out);
+
+/* SQL's div(a, b). */
+int pagesum_numeric_div_trunc(const pagesum_numeric *a, const pagesum_numeric *b,
+                              pagesum_numeric **out);
+
+int pagesum_numeric_neg(const pagesum_numeric *number, pagesum_numeric **out);
+int pagesum_numeric_abs(const pagesum_numeric *number, pagesum_numeric **out);
+int pagesum_numeric_sqrt(const pagesum_numeric *number, pagesum_numeric **out);
+int pagesum_numeric_round(const pagesum_numeric *number, int32_t places, pagesum_numeric **out);
+int pagesum_numeric_trunc(const pagesum_numeric *number, int32_t places, pagesum_numeric **out);
+
+/* SQL's number::numeric(precision, scale). */
+int pagesum_numeric_cast(const pagesum_numeric *number, int32_t precision, int32_t scale,
+                         pagesum_numeric **out);
+
+/* Sets *order to -1, 0 or 1. NaN equals NaN, and is above all else. */
+int pagesum_numeric_cmp(const pagesum_numeric *a, const pagesum_numeric *b, int *order);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

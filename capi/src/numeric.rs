@@ -1,0 +1,220 @@
+//! NUMERIC behind opaque handles.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use pagesum::numeric::{Error, Numeric, Typmod};
+
+use crate::boundary::{Out, OutHandle, code_of, free, input, new_handle, output, required};
+use crate::status::*;
+
+type pagesum_numeric = Numeric;
+
+fn error_code(error: Error) -> c_int {
+    let known = SQLSTATES.iter().find(|(_, state)| state.to_bytes() == error.sqlstate().as_bytes());
+    known.map_or(PAGESUM_ERROR_INTERNAL, |(code, _)| *code)
+}
+
+/// Hands out the result of `operation` on `operands`, unless one of those was missing.
+fn compute<T>(
+    operands: Result<T, c_int>,
+    out: OutHandle<Numeric>,
+    operation: impl FnOnce(T) -> Result<Numeric, Error>,
+) -> c_int {
+    code_of(|| new_handle(out, || operation(operands?).map_err(error_code)))
+}
+
+/// Writes `bytes` and then `terminator`, which the length leaves out.
+///
+/// # Safety
+///
+/// `buffer` is NULL or has `capacity` bytes.
+unsafe fn write_out(
+    bytes: &[u8],
+    terminator: &[u8],
+    buffer: *mut u8,
+    capacity: usize,
+    length: Out<usize>,
+) -> Result<c_int, c_int> {
+    required(length)?.write(bytes.len());
+    let needed = bytes.len() + terminator.len();
+    if capacity < needed {
+        return Err(PAGESUM_ERROR_BUFFER_TOO_SMALL);
+    }
+    // SAFETY: the caller's promise, for no more than `capacity`.
+    let (body, end) = unsafe { output(buffer, needed) }?.split_at_mut(bytes.len());
+    body.copy_from_slice(bytes);
+    end.copy_from_slice(terminator);
+    Ok(PAGESUM_OK)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_numeric_parse(
+    text: *const c_char,
+    length: usize,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    // SAFETY: the header's contract: `length` bytes.
+    let text = unsafe { input(text.cast(), length) };
+    compute(text, out, |text| str::from_utf8(text).or(Err(Error::InvalidText))?.parse())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_numeric_from_wire(
+    bytes: *const c_void,
+    length: usize,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    // SAFETY: the header's contract: `length` bytes.
+    compute(unsafe { input(bytes, length) }, out, Numeric::from_wire)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_free(number: Option<Box<pagesum_numeric>>) {
+    free(number);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_numeric_print(
+    number: Option<&pagesum_numeric>,
+    buffer: *mut c_char,
+    capacity: usize,
+    length: Out<usize>,
+) -> c_int {
+    code_of(|| {
+        let text = required(number)?.to_string();
+        // SAFETY: the header's contract: `capacity` bytes.
+        unsafe { write_out(text.as_bytes(), b"\0", buffer.cast(), capacity, length) }
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_numeric_to_wire(
+    number: Option<&pagesum_numeric>,
+    buffer: *mut c_void,
+    capacity: usize,
+    length: Out<usize>,
+) -> c_int {
+    code_of(|| {
+        let bytes = required(number)?.to_wire();
+        // SAFETY: the header's contract: `capacity` bytes.
+        unsafe { write_out(&bytes, b"", buffer.cast(), capacity, length) }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_cmp(
+    a: Option<&pagesum_numeric>,
+    b: Option<&pagesum_numeric>,
+    order: Out<c_int>,
+) -> c_int {
+    code_of(|| {
+        required(order)?.write(required(a)?.cmp(required(b)?) as c_int);
+        Ok(PAGESUM_OK)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_add(
+    a: Option<&pagesum_numeric>,
+    b: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(a.zip(b)), out, |(a, b)| a.try_add(b))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_sub(
+    a: Option<&pagesum_numeric>,
+    b: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(a.zip(b)), out, |(a, b)| a.try_sub(b))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_mul(
+    a: Option<&pagesum_numeric>,
+    b: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(a.zip(b)), out, |(a, b)| a.try_mul(b))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_div(
+    a: Option<&pagesum_numeric>,
+    b: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(a.zip(b)), out, |(a, b)| a.try_div(b))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_mod(
+    a: Option<&pagesum_numeric>,
+    b: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(a.zip(b)), out, |(a, b)| a.try_rem(b))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_div_trunc(
+    a: Option<&pagesum_numeric>,
+    b: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(a.zip(b)), out, |(a, b)| a.div_trunc(b))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_neg(
+    number: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(number), out, |number| Ok(-number))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_abs(
+    number: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(number), out, |number| Ok(number.abs()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_sqrt(
+    number: Option<&pagesum_numeric>,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(number), out, Numeric::sqrt)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_round(
+    number: Option<&pagesum_numeric>,
+    places: i32,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(number), out, |number| number.round(places))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_trunc(
+    number: Option<&pagesum_numeric>,
+    places: i32,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(number), out, |number| Ok(number.trunc(places)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_cast(
+    number: Option<&pagesum_numeric>,
+    precision: i32,
+    scale: i32,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    compute(required(number), out, |number| number.apply_typmod(Typmod::new(precision, scale)?))
+}

@@ -1,0 +1,128 @@
+//! The result codes, their texts, and the library's own identity.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::sync::OnceLock;
+
+use pagesum::cpu::Kernel;
+
+use crate::boundary::guard;
+
+pub const PAGESUM_OK: c_int = 0;
+pub const PAGESUM_END: c_int = 1;
+pub const PAGESUM_ERROR_NULL: c_int = -1;
+pub const PAGESUM_ERROR_PAGE_SIZE: c_int = -2;
+pub const PAGESUM_ERROR_OVERFLOW: c_int = -3;
+pub const PAGESUM_ERROR_OPTION: c_int = -4;
+pub const PAGESUM_ERROR_BUFFER_TOO_SMALL: c_int = -5;
+pub const PAGESUM_ERROR_INTERNAL: c_int = -6;
+pub const PAGESUM_ERROR_OPEN: c_int = -20;
+pub const PAGESUM_ERROR_DIRECT_REFUSED: c_int = -21;
+pub const PAGESUM_ERROR_NO_IO_URING: c_int = -22;
+pub const PAGESUM_ERROR_RESOURCES: c_int = -23;
+pub const PAGESUM_ERROR_READ: c_int = -24;
+pub const PAGESUM_ERROR_PAST_END: c_int = -25;
+pub const PAGESUM_ERROR_BAD_PAGE: c_int = -26;
+pub const PAGESUM_ERROR_NUMERIC_TEXT: c_int = -40;
+pub const PAGESUM_ERROR_NUMERIC_BINARY: c_int = -41;
+pub const PAGESUM_ERROR_NUMERIC_TRUNCATED: c_int = -42;
+pub const PAGESUM_ERROR_NUMERIC_RANGE: c_int = -43;
+pub const PAGESUM_ERROR_DIVISION_BY_ZERO: c_int = -44;
+pub const PAGESUM_ERROR_NEGATIVE_ROOT: c_int = -45;
+pub const PAGESUM_ERROR_TYPMOD: c_int = -46;
+
+pub const SQLSTATES: [(c_int, &CStr); 7] = [
+    (PAGESUM_ERROR_NUMERIC_TEXT, c"22P02"),
+    (PAGESUM_ERROR_NUMERIC_BINARY, c"22P03"),
+    (PAGESUM_ERROR_NUMERIC_TRUNCATED, c"08P01"),
+    (PAGESUM_ERROR_NUMERIC_RANGE, c"22003"),
+    (PAGESUM_ERROR_DIVISION_BY_ZERO, c"22012"),
+    (PAGESUM_ERROR_NEGATIVE_ROOT, c"2201F"),
+    (PAGESUM_ERROR_TYPMOD, c"22023"),
+];
+
+fn meaning(code: c_int) -> &'static CStr {
+    match code {
+        PAGESUM_OK => c"no error",
+        PAGESUM_END => c"the stream has ended",
+        PAGESUM_ERROR_NULL => c"an argument is NULL",
+        PAGESUM_ERROR_PAGE_SIZE => c"a page has 1024, 2048, 4096, 8192, 16384 or 32768 bytes",
+        PAGESUM_ERROR_OVERFLOW => c"a length or a block number overflows",
+        PAGESUM_ERROR_OPTION => {
+            c"an option is unknown or out of range, or a struct's size is not set"
+        }
+        PAGESUM_ERROR_BUFFER_TOO_SMALL => c"the buffer is too small",
+        PAGESUM_ERROR_INTERNAL => c"a bug in pagesum",
+        PAGESUM_ERROR_OPEN => c"the file cannot be opened",
+        PAGESUM_ERROR_DIRECT_REFUSED => c"the file system refuses direct I/O",
+        PAGESUM_ERROR_NO_IO_URING => c"io_uring is unavailable",
+        PAGESUM_ERROR_RESOURCES => c"the system refused memory or a thread",
+        PAGESUM_ERROR_READ => c"the page cannot be read",
+        PAGESUM_ERROR_PAST_END => c"the file ends before the page does",
+        PAGESUM_ERROR_BAD_PAGE => c"the page is damaged",
+        PAGESUM_ERROR_NUMERIC_TEXT => c"the text is not a number",
+        PAGESUM_ERROR_NUMERIC_BINARY => c"the bytes are not a binary numeric",
+        PAGESUM_ERROR_NUMERIC_TRUNCATED => c"the binary numeric ends early",
+        PAGESUM_ERROR_NUMERIC_RANGE => c"the value does not fit the numeric type",
+        PAGESUM_ERROR_DIVISION_BY_ZERO => c"division by zero",
+        PAGESUM_ERROR_NEGATIVE_ROOT => c"a negative number has no square root",
+        PAGESUM_ERROR_TYPMOD => c"precision must be 1 to 1000, and scale -1000 to 1000",
+        _ => c"unknown code",
+    }
+}
+
+thread_local!(static LAST_ERROR: RefCell<CString> = RefCell::default());
+
+/// A code, and a message that says more than the code can.
+pub struct Failure {
+    pub code: c_int,
+    pub message: String,
+}
+
+impl From<c_int> for Failure {
+    fn from(code: c_int) -> Self {
+        Self { code, message: meaning(code).to_string_lossy().into() }
+    }
+}
+
+/// Runs `call`, and keeps the message of its failure for `pagesum_last_error`.
+pub fn remembering(call: impl FnOnce() -> Result<c_int, Failure>) -> c_int {
+    guard(call).unwrap_or_else(|Failure { code, message }| {
+        // The variable is gone in a thread's last moments.
+        let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(message).unwrap_or_default()));
+        code
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_strerror(code: c_int) -> *const c_char {
+    meaning(code).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_sqlstate(code: c_int) -> *const c_char {
+    let other = if code >= PAGESUM_OK { c"00000" } else { c"XX000" };
+    SQLSTATES.iter().find(|(known, _)| *known == code).map_or(other, |(_, state)| state).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_last_error() -> *const c_char {
+    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_kernel() -> *const c_char {
+    static NAME: OnceLock<[u8; 32]> = OnceLock::new();
+    let name = NAME.get_or_init(|| {
+        let chosen = std::panic::catch_unwind(|| Kernel::best().name()).unwrap_or("none");
+        let mut name = [0; 32];
+        name[..31].iter_mut().zip(chosen.bytes()).for_each(|(place, byte)| *place = byte);
+        name
+    });
+    name.as_ptr().cast()
+}

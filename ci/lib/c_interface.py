@@ -1,0 +1,77 @@
+"""Restates the C interface from capi's Rust source, as C that compiles only if the header agrees."""
+
+import re
+import sys
+from pathlib import Path
+
+ROOT: Path = Path(__file__).resolve().parents[2]
+SCALARS: dict[str, str] = {
+    "c_int": "int", "c_char": "char", "c_void": "void", "usize": "size_t", "u8": "uint8_t",
+    "u16": "uint16_t", "u32": "uint32_t", "u64": "uint64_t", "i32": "int32_t",
+}  # fmt: skip
+POINTERS: list[tuple[str, str]] = [
+    (r"OutHandle<(.+)>", "{} **"),
+    (r"(?:Out<|Option<&mut )(.+)>", "{} *"),
+    (r"Option<Box<(.+)>>", "{} *"),
+    (r"Option<&(.+)>", "const {} *"),
+    (r"\*const (.+)", "const {} *"),
+    (r"\*mut (.+)", "{} *"),
+]
+
+
+def c_type(rust: str) -> str:
+    for pattern, template in POINTERS:
+        if match := re.fullmatch(pattern, rust):
+            return template.format(c_type(match[1]))
+    return rust if rust.startswith("pagesum_") else SCALARS[rust]
+
+
+def fields(text: str) -> list[tuple[str, str]]:
+    return [(name, c_type(rust.strip())) for name, rust in re.findall(r"(\w+): ([^,]+)", text)]
+
+
+def rust_source() -> str:
+    return "".join(path.read_text() for path in sorted((ROOT / "capi/src").glob("*.rs")))
+
+
+def prototypes() -> list[str]:
+    found = re.findall(r'extern "C" fn (pagesum_\w+)\(([^)]*)\)(?: -> ([^{]+))? \{', rust_source())
+    return [
+        f"{c_type(result or 'c_void')} {name}({', '.join(c for _, c in fields(arguments)) or 'void'})"
+        for name, arguments, result in found
+    ]
+
+
+def constants() -> list[tuple[str, str]]:
+    return re.findall(r"pub const (PAGESUM_\w+): \w+ = (-?\d+);", rust_source())
+
+
+def structs() -> list[tuple[str, list[tuple[str, str]]]]:
+    found = re.findall(r"#\[repr\(C\)\]\npub struct (\w+) \{([^}]*)\}", rust_source())
+    return [(name, fields(body)) for name, body in found]
+
+
+def main() -> None:
+    header = (ROOT / "capi/include/pagesum.h").read_text()
+    in_header = set(re.findall(r"^#define (PAGESUM_\w+) \(?-?\d", header, re.MULTILINE))
+    in_header |= set(re.findall(r"^\w[^(\n]*?\b(pagesum_\w+)\(", header, re.MULTILINE))
+    in_rust = {name for name, _ in constants()} | set(re.findall(r"(\w+)\(", " ".join(prototypes())))
+    if in_header != in_rust:
+        sys.exit(f"in only one of pagesum.h and capi/src: {sorted(in_header ^ in_rust)}")
+
+    print("#include <pagesum.h>")
+    for prototype in prototypes():
+        print(f"{prototype};")
+    for name, value in constants():
+        print(f'_Static_assert({name} == {value}, "{name}");')
+    for name, members in structs():
+        print(f"struct rust_{name} {{ {' '.join(f'{c} {member};' for member, c in members)} }};")
+        print(f'_Static_assert(sizeof({name}) == sizeof(struct rust_{name}), "{name}");')
+        for member, c in members:
+            same_place = f"offsetof({name}, {member}) == offsetof(struct rust_{name}, {member})"
+            same_type = f"_Generic((({name} *)0)->{member}, {c}: 1)"
+            print(f'_Static_assert({same_place} && {same_type}, "{name}.{member}");')
+
+
+if __name__ == "__main__":
+    main()
