@@ -11,13 +11,14 @@
 #define ROW_VECTORS (ROW_BYTES / KERNEL_VECTOR_BYTES)
 #define FNV_PRIME 16777619u
 
-/* Pages hashed side by side, to fill the multiplier's latency. Their state must fit the registers. */
+/*
+ * Pages hashed side by side, to fill the multiplier's latency. Their state must fit the registers.
+ * With 16-byte vectors, one page is work enough.
+ */
 #if defined(KERNEL_IS_AVX512)
 #define WAYS 4
 #elif defined(KERNEL_IS_AVX2)
 #define WAYS 3
-#elif defined(KERNEL_IS_NEON)
-#define WAYS 2
 #else
 #define WAYS 1
 #endif

@@ -40,7 +40,11 @@ pub(super) fn make_direct(file: &File) -> io::Result<Option<usize>> {
         return Ok(None);
     }
     match status.0[OFFSET_ALIGNMENT] {
-        0 => Err(io::Error::other("the file system accepts O_DIRECT but ignores it")),
+        // Emulators leave the field 0 too. Where O_DIRECT is in force, an odd read fails.
+        0 => match std::os::unix::fs::FileExt::read_at(file, &mut [0], 1) {
+            Ok(1..) => Err(io::Error::other("the file system accepts O_DIRECT but ignores it")),
+            _ => Ok(None),
+        },
         offset => Ok(Some(offset.max(status.0[MEMORY_ALIGNMENT]) as usize)),
     }
 }

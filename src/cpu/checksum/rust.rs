@@ -159,5 +159,5 @@ instantiate!(
 #[cfg(target_arch = "aarch64")]
 instantiate!(
     #[multiversion::target("aarch64+neon")]
-    NEON: [std::arch::aarch64::uint32x4_t; 8] x 2
+    NEON: [std::arch::aarch64::uint32x4_t; 8] x 1
 );
