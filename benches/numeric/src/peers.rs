@@ -11,7 +11,7 @@ use pagesum_testkit::{Contender, interleave, print_table};
 use rust_decimal::{Decimal, MathematicalOps};
 
 use crate::gmp::{self, Integer};
-use crate::measure::{figure, over, quick, rounds};
+use crate::measure::{figure, over, rounds};
 use crate::server::Server;
 use crate::workload::{OPERATIONS, Operation, SHORT, Workload};
 
@@ -21,9 +21,8 @@ type Entry<'a> = (Contender<'a>, String);
 pub fn run() {
     let server = Server::start();
     println!("PostgreSQL {}, GMP {}", server.version(), gmp::version());
-    let sizes: &[usize] = if quick() { &[SHORT, 100] } else { &[SHORT, 100, 1000, 10_000, 60_000] };
     let mut rows = Vec::new();
-    for &digits in sizes {
+    for digits in [SHORT, 100, 1000, 10_000, 60_000] {
         for (operation, name) in OPERATIONS {
             let cells = compare(&Workload::new(operation, digits), &server);
             rows.push([vec![digits.to_string(), name.to_owned()], cells].concat());
