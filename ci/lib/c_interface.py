@@ -51,6 +51,14 @@ def structs() -> list[tuple[str, list[tuple[str, str]]]]:
     return [(name, fields(body)) for name, body in found]
 
 
+def listing() -> list[str]:
+    """One line per promise. A field's place is part of it, so fields can only be appended."""
+    lines = prototypes() + [f"{name} = {value}" for name, value in constants()]
+    for name, members in structs():
+        lines += [f"{name} field {place}: {c} {member}" for place, (member, c) in enumerate(members)]
+    return lines
+
+
 def main() -> None:
     header = (ROOT / "capi/include/pagesum.h").read_text()
     in_header = set(re.findall(r"^#define (PAGESUM_\w+) \(?-?\d", header, re.MULTILINE))
