@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -110,6 +111,7 @@ class Probe:
     def control(self, architecture: str) -> Objects:
         """The kernels compiled with the right flags, out of reach of build.rs and its table."""
         objects = Objects(project.empty_folder(f"control-{architecture}"))
+        commands: list[project.Command] = []
         for variant in project.variants_of(architecture):
             command = [
                 project.gcc_for(architecture),
@@ -129,7 +131,11 @@ class Probe:
             ]
             command += [f"-DKERNEL_VECTOR_BYTES={variant.vector_bytes}", "-c"]
             for source in project.SOURCES:
-                project.run([*command, f"kernels/{source}.c", "-o", objects.path(source, variant)])
+                commands.append(
+                    [*command, f"kernels/{source}.c", "-o", objects.path(source, variant)]
+                )
+        with ThreadPoolExecutor(project.CORES) as pool:
+            list(pool.map(project.run, commands))
         return objects
 
     def link(self, objects: Objects) -> Path:

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from .builds import probe_figures
@@ -28,21 +29,26 @@ def _request(request: int, process: int) -> None:
 
 def instructions(program: Path, kernels: Sequence[str]) -> Counts:
     """Per page or per multiplication, by kernel and workload."""
-    cores = os.sched_getaffinity(0)
+    cores = sorted(os.sched_getaffinity(0))[: len(kernels)]
+    shares = [kernels[index :: len(cores)] for index in range(len(cores))]
+    with ProcessPoolExecutor(len(cores)) as pool:
+        parts = pool.map(_count_on_core, cores, [program] * len(cores), shares)
+        counts = [item for part in parts for item in part.items()]
+    return dict(sorted(counts, key=lambda item: kernels.index(item[0][0])))
+
+
+def _count_on_core(core: int, program: Path, kernels: Sequence[str]) -> Counts:
     # On one core, a step needs no interrupt between cores, which is most of its cost.
-    os.sched_setaffinity(0, {max(cores)})
-    try:
-        with subprocess.Popen(
-            [program, "count", *kernels],
-            stdout=subprocess.PIPE,
-            text=True,
-            preexec_fn=lambda: _request(TRACE_ME, 0),
-            start_new_session=True,  # Or resizing the terminal would send a mark.
-        ) as child:
-            steps = _steps_between_marks(child.pid, program)
-            units = probe_figures(child.communicate()[0])
-    finally:
-        os.sched_setaffinity(0, cores)
+    os.sched_setaffinity(0, {core})
+    with subprocess.Popen(
+        [program, "count", *kernels],
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: _request(TRACE_ME, 0),
+        start_new_session=True,  # Or resizing the terminal would send a mark.
+    ) as child:
+        steps = _steps_between_marks(child.pid, program)
+        units = probe_figures(child.communicate()[0])
     return {key: count / units[key] for key, count in zip(units, steps, strict=True)}
 
 
