@@ -1,6 +1,5 @@
 """Builds the probe with Cargo once, then other C objects for it by running build.rs alone."""
 
-import os
 import re
 import shutil
 from collections.abc import Mapping
@@ -154,14 +153,13 @@ class Probe:
 
 
 def copy_of_tree(name: str) -> Path:
-    """What it takes to build the probe, for a test to spoil."""
+    """A copy of the project, for a test to spoil."""
     tree = project.empty_folder(name)
-    for folder in ("benches/probe", "build", "kernels", "src", "tests/checksum"):
-        shutil.copytree(ROOT / folder, tree / folder, ignore=shutil.ignore_patterns("target"))
-    for file in ("Cargo.toml", "build.rs"):
-        shutil.copy(ROOT / file, tree)
-    os.utime(tree / "src/lib.rs")
-    return tree
+    outputs = shutil.ignore_patterns(".git", "target", project.TARGET_DIR.name)
+    # With new times, so that Cargo never takes an earlier copy's build for this one's.
+    return shutil.copytree(
+        ROOT, tree, ignore=outputs, copy_function=shutil.copy, dirs_exist_ok=True
+    )
 
 
 def probe_info(program: Path) -> dict[str, list[str]]:
