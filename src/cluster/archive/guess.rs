@@ -1,0 +1,96 @@
+//! Works out the page and segment size from the pages, since `pg_control` comes after them.
+//!
+//! A guess is made once and kept, so that `pg_control` can confirm all that rests on it.
+
+use crate::checksum::{Checksummer, PageSize, Verdict};
+use crate::cluster::control::Sizes;
+use crate::cluster::names::RelationFile;
+
+/// Enough to outvote a damaged page or a chance match.
+const SAMPLE_PAGES: usize = 8;
+/// `pd_pagesize_version` holds the page size plus the layout version.
+const SIZE_AND_VERSION_AT: usize = 18;
+const LAYOUT_VERSION: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Guess {
+    pub page_size: Option<PageSize>,
+    pub segment_pages: Option<u32>,
+    /// Whether checksums or the caller back `segment_pages`.
+    pub segment_is_known: bool,
+}
+
+/// The usual size comes last, where it wins a tie.
+fn page_sizes() -> impl DoubleEndedIterator<Item = PageSize> {
+    [1, 2, 4, 16, 32, 8].into_iter().filter_map(|kib| PageSize::new(kib << 10).ok())
+}
+
+impl Guess {
+    pub(super) fn given(page_size: Option<PageSize>, segment_pages: Option<u32>) -> Self {
+        Self { page_size, segment_pages, segment_is_known: segment_pages.is_some() }
+    }
+
+    pub(super) fn known(sizes: Sizes) -> Self {
+        Self::given(Some(sizes.page_size), Some(sizes.segment_pages))
+    }
+
+    pub(super) fn sizes(self) -> Sizes {
+        Sizes::assume(self.page_size, self.segment_pages)
+    }
+
+    pub(super) fn agrees_with(self, sizes: Sizes) -> bool {
+        self.page_size.is_none_or(|size| size == sizes.page_size)
+            && self.segment_pages.is_none_or(|pages| pages == sizes.segment_pages)
+    }
+
+    pub(super) fn is_settled_for(self, file: &RelationFile) -> bool {
+        self.page_size.is_some() && (file.name.segment == 0 || self.segment_pages.is_some())
+    }
+
+    /// Takes the page size that fits, if one does.
+    pub(super) fn learn_page_size(&mut self, fits: impl Fn(PageSize) -> bool) {
+        self.page_size = self.page_size.or_else(|| page_sizes().rfind(|&size| fits(size)));
+    }
+
+    /// Learns what it can from a file's pages. `largest_file` is in bytes; it is a full segment if
+    /// one has gone by.
+    pub(super) fn learn(
+        &mut self,
+        file: &RelationFile,
+        bytes: &[u8],
+        blocks: impl Iterator<Item = u32>,
+        largest_file: u64,
+    ) {
+        let votes = |size: &PageSize| {
+            let claim = ((size.bytes() + LAYOUT_VERSION) as u16).to_ne_bytes();
+            let pages = bytes.chunks_exact(size.bytes());
+            pages.filter(|page| page[SIZE_AND_VERSION_AT..][..2] == claim).count()
+        };
+        self.page_size = self.page_size.or_else(|| page_sizes().max_by_key(votes));
+        if self.is_settled_for(file) {
+            return;
+        }
+        let usual = self.sizes();
+        let pages = bytes.chunks_exact(usual.page_size.bytes()).zip(blocks);
+        let used = pages.filter(|(page, _)| page.iter().any(|&byte| byte != 0));
+        let sample: Vec<_> = used.take(SAMPLE_PAGES).collect();
+        if sample.is_empty() {
+            return;
+        }
+        let checksummer = Checksummer::new(usual.page_size);
+        let matches = |segment_pages: u32| {
+            let first = file.name.segment.saturating_mul(segment_pages);
+            let is_valid = |(page, block): &&(&[u8], u32)| {
+                checksummer.verify(page, first.saturating_add(*block)) == Ok(Verdict::Valid)
+            };
+            sample.iter().filter(is_valid).count()
+        };
+        // Builds have segments of some GiB, or of a few blocks for tests. The likeliest come last.
+        let seen = u32::try_from(largest_file / usual.page_bytes()).unwrap_or(0);
+        let gibibytes = (1..=64).rev().map(|count| count * usual.segment_pages);
+        let candidates = (1..=64).chain((7..32).map(|bit| 1 << bit)).chain([seen]).chain(gibibytes);
+        let best = candidates.filter(|&pages| pages > 0).max_by_key(|&pages| matches(pages));
+        self.segment_is_known = best.is_some_and(|pages| matches(pages) > 0);
+        self.segment_pages = best;
+    }
+}

@@ -1,0 +1,150 @@
+//! Why something could not be checked or changed.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use super::text::printable;
+use crate::stream;
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The system refused to open, read, write or sync something.
+    Io,
+    /// The options cannot work, or contradict `pg_control`.
+    Options,
+    /// The path holds nothing that can be checked.
+    NothingToCheck,
+    /// A file or folder is missing, or is not what its name promises.
+    Layout,
+    /// `pg_control` is cut short or corrupt.
+    BadControlFile,
+    /// The format is one that this version does not read, or does not write.
+    Unsupported,
+    /// The cluster has no checksums to check.
+    ChecksumsOff,
+    /// A server or another program uses the cluster, or it was not shut down cleanly.
+    InUse,
+    /// An archive or a backup is cut off, corrupt or incomplete.
+    BadBackup,
+    /// The [`Observer`](super::Observer) asked for a stop.
+    Cancelled,
+}
+
+impl ErrorKind {
+    /// A name in snake case, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Io => "io",
+            Self::Options => "options",
+            Self::NothingToCheck => "nothing_to_check",
+            Self::Layout => "layout",
+            Self::BadControlFile => "bad_control_file",
+            Self::Unsupported => "unsupported",
+            Self::ChecksumsOff => "checksums_off",
+            Self::InUse => "in_use",
+            Self::BadBackup => "bad_backup",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// Something that could not be checked or changed. It prints as one line: path, then cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    path: Option<PathBuf>,
+    message: String,
+    os_error: Option<i32>,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        // Messages of other crates may quote the input.
+        Self { kind, path: None, message: printable(message.into()), os_error: None }
+    }
+
+    pub(crate) fn at(kind: ErrorKind, path: &Path, message: impl Into<String>) -> Self {
+        Self::new(kind, message).with_path(path)
+    }
+
+    pub(crate) fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
+        let os_error = cause.raw_os_error();
+        let advice = match os_error {
+            Some(libc::EMFILE) => "; raise the limit with `ulimit -n`",
+            _ => "",
+        };
+        let message = format!("cannot {action}: {cause}{advice}");
+        Self { os_error, ..Self::at(ErrorKind::Io, path, message) }
+    }
+
+    pub(crate) fn of_stream(path: &Path, error: &stream::Error) -> Self {
+        match error {
+            stream::Error::Open { source, .. } => Self::io("open", path, source),
+            stream::Error::Read { block, source } => {
+                Self::io(&format!("read block {block}"), path, source)
+            }
+            stream::Error::PastEnd { block } => {
+                let message = format!("it shrank during the check, and now lacks block {block}");
+                Self::at(ErrorKind::Io, path, message)
+            }
+            stream::Error::Options { message } => Self::new(ErrorKind::Options, message),
+            _ => Self::at(ErrorKind::Io, path, error.to_string()),
+        }
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(ErrorKind::Cancelled, "interrupted before the end")
+    }
+
+    pub(crate) fn with_path(self, path: &Path) -> Self {
+        Self { path: Some(path.to_owned()), ..self }
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.os_error == Some(libc::ENOENT)
+    }
+
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The file or folder concerned, if there is one.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// The cause, without the path. Its wording may change.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The system's error number, where it is known.
+    pub fn raw_os_error(&self) -> Option<i32> {
+        self.os_error
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.path {
+            Some(path) => write!(f, "{}: {}", printable(path), self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Names the action and the path in an I/O error.
+pub(crate) trait Context<T> {
+    fn cannot(self, action: &str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> Context<T> for io::Result<T> {
+    fn cannot(self, action: &str, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::io(action, path, &cause))
+    }
+}

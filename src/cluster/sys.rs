@@ -1,0 +1,146 @@
+//! The system calls that the standard library lacks.
+#![allow(unsafe_code)]
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::marker::PhantomData;
+#[cfg(target_os = "linux")]
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+/// Opens a regular file. Unlike a plain open, it does not wait for the writer of a named pipe.
+pub(crate) fn open_regular(path: &Path, write: bool) -> io::Result<File> {
+    let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+    let file = OpenOptions::new().read(true).write(write).custom_flags(flags).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+pub(crate) fn effective_uid() -> u32 {
+    // SAFETY: takes no argument and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+/// Whether a process has this number, whoever owns it.
+pub(crate) fn process_exists(pid: i32) -> bool {
+    // SAFETY: takes no pointer. Signal 0 is never delivered.
+    let exists = pid > 0 && unsafe { libc::kill(pid, 0) } == 0;
+    exists || pid > 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
+}
+
+/// How many descriptors are left for jobs, after those of the caller and of a directory walk.
+pub(crate) fn spare_descriptors() -> usize {
+    const RESERVED: usize = 16;
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live `rlimit`.
+    if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } != 0 {
+        return 0;
+    }
+    usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX).saturating_sub(RESERVED)
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use super::{AsRawFd, File, io};
+
+    /// Drops the clean cached pages in a range. A length of 0 means up to the end.
+    pub(crate) fn drop_cache(file: &File, offset: u64, len: u64) {
+        let advice = libc::POSIX_FADV_DONTNEED;
+        // SAFETY: takes no pointer, and the descriptor is open. It is only advice.
+        unsafe { libc::posix_fadvise(file.as_raw_fd(), offset as _, len as _, advice) };
+    }
+
+    /// Starts to write a range out. Without a flag that waits, this leaves errors to `fsync`.
+    pub(crate) fn start_writeback(file: &File, offset: u64, len: u64) {
+        let flags = libc::SYNC_FILE_RANGE_WRITE;
+        // SAFETY: takes no pointer, and the descriptor is open.
+        unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, flags) };
+    }
+
+    /// Waits for a write that is half done, where the file system lets us: on ext4, btrfs and
+    /// tmpfs `SEEK_DATA` needs the lock that a buffered write holds, while a read does not.
+    pub(crate) fn wait_for_writers(file: &File) {
+        // SAFETY: takes no pointer, and the descriptor is open.
+        unsafe { libc::lseek(file.as_raw_fd(), 0, libc::SEEK_DATA) };
+    }
+
+    pub(crate) fn sync_file_system(file: &File) -> io::Result<()> {
+        // SAFETY: takes no pointer, and the descriptor is open.
+        let result = unsafe { libc::syncfs(file.as_raw_fd()) };
+        if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+}
+#[cfg(target_os = "linux")]
+pub(crate) use linux::{drop_cache, start_writeback, sync_file_system, wait_for_writers};
+
+#[cfg(not(target_os = "linux"))]
+mod other {
+    use super::{File, io};
+
+    pub(crate) fn drop_cache(_: &File, _offset: u64, _len: u64) {}
+
+    pub(crate) fn start_writeback(_: &File, _offset: u64, _len: u64) {}
+
+    pub(crate) fn wait_for_writers(_: &File) {}
+
+    pub(crate) fn sync_file_system(_: &File) -> io::Result<()> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "this system has no syncfs"))
+    }
+}
+#[cfg(not(target_os = "linux"))]
+pub(crate) use other::{drop_cache, start_writeback, sync_file_system, wait_for_writers};
+
+/// While this lives, a given user may send signals to [`Signalable::pid`]. No privilege is lost.
+pub(crate) struct Signalable {
+    previous: Option<u32>,
+    /// On Linux it is the calling thread that changes.
+    same_thread: PhantomData<*const ()>,
+}
+
+impl Signalable {
+    pub(crate) fn by(user: u32) -> io::Result<Self> {
+        let previous = if user == effective_uid() { None } else { Some(swap_spare_uid(user)?) };
+        Ok(Self { previous, same_thread: PhantomData })
+    }
+
+    pub(crate) fn pid(&self) -> i64 {
+        #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+        if self.previous.is_some() {
+            // SAFETY: takes no argument and cannot fail.
+            return unsafe { libc::syscall(libc::SYS_gettid) };
+        }
+        std::process::id().into()
+    }
+}
+
+impl Drop for Signalable {
+    fn drop(&mut self) {
+        if let Some(previous) = self.previous {
+            let _ = swap_spare_uid(previous);
+        }
+    }
+}
+
+const UNCHANGED: libc::uid_t = libc::uid_t::MAX;
+
+/// Sets the saved user ID, which `kill` honours and file access ignores. The raw call changes
+/// this thread alone, so that several clusters of several owners can be locked at once.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn swap_spare_uid(user: u32) -> io::Result<u32> {
+    let (mut real, mut effective, mut saved) = (0, 0, 0);
+    let keep = libc::c_long::from(UNCHANGED);
+    // SAFETY: the pointers are to live integers, and `setresuid` takes three numbers.
+    let changed = unsafe {
+        libc::getresuid(&mut real, &mut effective, &mut saved) == 0
+            && libc::syscall(libc::SYS_setresuid, keep, keep, libc::c_long::from(user)) == 0
+    };
+    if changed { Ok(saved) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Sets the real user ID, which `kill` honours and file access ignores.
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+fn swap_spare_uid(user: u32) -> io::Result<u32> {
+    // SAFETY: neither call takes a pointer.
+    let (real, result) = unsafe { (libc::getuid(), libc::setreuid(user, UNCHANGED)) };
+    if result == 0 { Ok(real) } else { Err(io::Error::last_os_error()) }
+}
