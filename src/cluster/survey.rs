@@ -91,8 +91,9 @@ fn survey_folder(path: &Path) -> Result<Subject, Error> {
         return Ok(files(TargetKind::DataDirectory, Some(path.into()), Folder::roots_of(path)));
     }
     let (data_dir, level, place) = locate(path);
-    let part =
-        |level| files(TargetKind::Folder, data_dir, vec![Folder { path: path.into(), level, place }]);
+    let part = |level| {
+        files(TargetKind::Folder, data_dir, vec![Folder { path: path.into(), level, place }])
+    };
     if let Some(level) = level {
         return Ok(part(level));
     }
@@ -130,8 +131,10 @@ fn survey_folder(path: &Path) -> Result<Subject, Error> {
     let message = match (levels.as_slice(), archives.is_empty()) {
         ([level], true) => return Ok(part(*level)),
         ([], false) => return Ok(Subject::Archives(path.to_owned(), archives)),
-        ([], true) => "no relation files or archives here; give a data directory (the folder with \
-                       PG_VERSION and global), a database's folder, or a backup",
+        ([], true) => {
+            "no relation files or archives here; give a data directory (the folder with \
+                       PG_VERSION and global), a database's folder, or a backup"
+        }
         _ => "it holds a mix of relation files, archives or numbered folders; give those to check",
     };
     Err(Error::at(ErrorKind::NothingToCheck, path, message))

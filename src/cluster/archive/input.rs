@@ -151,7 +151,11 @@ impl Read for FileReader {
 
 pub(super) enum Input<'a> {
     /// Jobs read the pages of an uncompressed file themselves, side by side.
-    File { reader: FileReader, len: u64, meter: &'a Meter<'a> },
+    File {
+        reader: FileReader,
+        len: u64,
+        meter: &'a Meter<'a>,
+    },
     Stream(Stream<'a>),
 }
 

@@ -10,7 +10,7 @@ use super::entries::Entries;
 use super::guess::Guess;
 use super::input::Input;
 use super::reader::{Contents, Piece, Reader};
-use crate::cluster::chunks::{ReadBuffer, READ_BYTES};
+use crate::cluster::chunks::{READ_BYTES, ReadBuffer};
 use crate::cluster::error::{Context, Error, ErrorKind};
 use crate::cluster::tally::{Tally, lock};
 use crate::cluster::verify::{PageCheck, Run};

@@ -184,7 +184,11 @@ fn write_setting(
     let path = ControlFile::path_in(data_dir);
     lock.pid_file.ensure_held()?;
     if ControlFile::read(data_dir)? != *before {
-        return Err(Error::at(ErrorKind::InUse, &path, "another program changed it during the run"));
+        return Err(Error::at(
+            ErrorKind::InUse,
+            &path,
+            "another program changed it during the run",
+        ));
     }
     let write = |bytes: &[u8]| {
         lock.control.write_all_at(bytes, 0).cannot("write", &path)?;

@@ -120,7 +120,8 @@ impl<'a> Live<'a> {
         let began = Instant::now();
         let mut faults = faults_of(listed);
         while !faults.is_empty() {
-            let factor = if faults.iter().all(|it| it.kind.is_page()) { 1 } else { GAP_TIME_FACTOR };
+            let factor =
+                if faults.iter().all(|it| it.kind.is_page()) { 1 } else { GAP_TIME_FACTOR };
             let is_last = began.elapsed() >= self.patience() * factor;
             let len = listed.path.metadata().map_or(0, |metadata| metadata.len());
             let present = faults_of(&RelationFile { len, ..listed.clone() });

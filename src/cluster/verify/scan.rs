@@ -104,9 +104,11 @@ impl<'a> Scan<'a> {
                 Ok(Some(run)) => {
                     let (bytes, verdicts) = (run.bytes(), run.verdicts().expect("a check was set"));
                     let blocks = run.first_block()..u32::MAX;
-                    self.pages.count(file, blocks, bytes, verdicts, |damage, page| match self.live {
-                        Some(_) => suspects.push(Suspect::new(damage, page)),
-                        None => tally.damage(damage),
+                    self.pages.count(file, blocks, bytes, verdicts, |damage, page| {
+                        match self.live {
+                            Some(_) => suspects.push(Suspect::new(damage, page)),
+                            None => tally.damage(damage),
+                        }
                     });
                     self.run.meter.read(bytes.len() as u64);
                 }

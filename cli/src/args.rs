@@ -1,0 +1,255 @@
+//! The command line. The comments here are the help and the man page.
+
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use pagesum::checksum::PageSize;
+use pagesum::cpu::Kernel;
+use pagesum::stream::{Method, Placement};
+
+pub const EXIT_STATUS: &str = "Exit 0: all was checked and is sound, or is done. Exit 1: damage. \
+    Exit 2: a usage error, or something could not be checked or done and no damage was found.";
+
+/// Checks the pages of PostgreSQL clusters and backups, and turns checksums on and off
+#[derive(Parser)]
+#[command(name = "pagesum", version, after_help = EXIT_STATUS, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check a cluster (stopped or running), a part of one, or a backup
+    #[command(after_help = EXIT_STATUS)]
+    Verify(VerifyArgs),
+    /// Give every page of a stopped cluster its checksum, and turn checksums on
+    Enable(EnableArgs),
+    /// Turn checksums off in a stopped cluster
+    Disable(SwitchArgs),
+    /// Act as pg_checksums, with its flags, output and exit codes
+    #[command(name = "pg_checksums", disable_help_flag = true)]
+    PgChecksums {
+        /// What pg_checksums takes; see `pagesum pg_checksums --help`
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Read your own files in every way, and name the best setting
+    Bench(BenchArgs),
+    /// Show the processor's features, the kernels, and whether io_uring works
+    Info {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Args)]
+pub struct CommonArgs {
+    /// How many cores to use [default: all]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The checksum kernel; `pagesum info` lists them [default: the best]
+    #[arg(long, value_name = "NAME", value_parser = Kernel::by_name)]
+    kernel: Option<Kernel>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Show no progress bar, even on a terminal
+    #[arg(long)]
+    pub no_progress: bool,
+}
+
+impl CommonArgs {
+    pub fn kernel(&self) -> Kernel {
+        self.kernel.unwrap_or_else(Kernel::best)
+    }
+}
+
+#[derive(Args)]
+pub struct SizeArgs {
+    /// The page size, where there is no pg_control [default: 8k]
+    #[arg(long, value_name = "BYTES", value_parser = page_size)]
+    pub page_size: Option<PageSize>,
+    /// The pages per segment, where there is no pg_control [default: those in 1 GiB]
+    #[arg(long, value_name = "N")]
+    pub segment_pages: Option<NonZeroU32>,
+}
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    /// Data directories, folders in them, relation files, backups, tar archives, or - for a tar on
+    /// standard input [default: $PGDATA]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub common: CommonArgs,
+    /// The most findings to list; the counts stay exact
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    pub max_report: usize,
+    /// Check only the relations with these file numbers
+    #[arg(short, long, value_name = "N", value_delimiter = ',')]
+    pub filenode: Vec<u32>,
+    /// Check only the databases with these OIDs; 0 stands for the shared relations
+    #[arg(short, long, value_name = "OID", value_delimiter = ',')]
+    pub database: Vec<u32>,
+    /// Test the page headers alone, for a cluster without checksums
+    #[arg(long, conflicts_with = "checksums_only")]
+    pub headers_only: bool,
+    /// Test the checksums alone, for encrypted pages
+    #[arg(long)]
+    pub checksums_only: bool,
+    #[command(flatten)]
+    pub sizes: SizeArgs,
+    /// Exit 0 where the only failing pages of a backup are those that WAL replay should mend
+    #[arg(long)]
+    pub trust_replay: bool,
+    /// Treat the cluster as running, for a server in another container or on another host
+    #[arg(long)]
+    pub live: bool,
+    /// How long a page of a running cluster must stay wrong to count as damaged
+    #[arg(long, value_name = "MS", default_value_t = 500)]
+    pub recheck_ms: u64,
+    #[command(flatten)]
+    pub reading: ReadingArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading")]
+pub struct ReadingArgs {
+    /// The most bytes to read per second, such as 50M; k, M and G are powers of 1024
+    #[arg(long, value_name = "BYTES", value_parser = bytes)]
+    pub max_rate: Option<NonZeroU64>,
+    /// Read past the operating system's cache, and leave it as it is
+    #[arg(long)]
+    pub direct: bool,
+    /// Who reads
+    #[arg(long, value_name = "METHOD", default_value = "auto", value_parser = method())]
+    pub io: Method,
+    /// Who verifies
+    #[arg(long, value_name = "PLACE", default_value = "auto", value_parser = placement())]
+    pub placement: Placement,
+    /// A fixed number of I/O threads, for the worker method [default: as needed]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub io_workers: Option<u16>,
+    /// The most reads in flight per job [default: 16]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub depth: Option<u16>,
+    /// Show how the files were read
+    #[arg(long)]
+    pub stats: bool,
+}
+
+#[derive(Args)]
+pub struct SwitchArgs {
+    /// The data directory [default: $PGDATA]
+    #[arg(value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// Say what would be done, and write nothing
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+    /// How data is made durable before the setting changes
+    #[arg(long, value_name = "METHOD", value_enum, default_value_t = SyncMethod::Fsync)]
+    pub sync_method: SyncMethod,
+    /// Do not wait for the disk: a power failure soon after can ruin the cluster
+    #[arg(short = 'N', long, conflicts_with = "sync_method")]
+    pub no_sync: bool,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+#[derive(Args)]
+pub struct EnableArgs {
+    #[command(flatten)]
+    pub switch: SwitchArgs,
+    /// What to do about bad page headers, partial pages and missing segments
+    #[arg(long, value_name = "ACTION", value_enum, default_value_t = OnDamage::Refuse)]
+    pub on_damage: OnDamage,
+    /// The most findings to list; the counts stay exact
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    pub max_report: usize,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SyncMethod {
+    /// Sync each file
+    Fsync,
+    /// Sync each file system (Linux)
+    Syncfs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum OnDamage {
+    /// Leave checksums off, and exit 1
+    Refuse,
+    /// Leave the damaged pages as they are, and turn checksums on
+    Skip,
+    /// Give the damaged pages a checksum too, and turn checksums on
+    Stamp,
+}
+
+#[derive(Args)]
+pub struct BenchArgs {
+    /// A data directory, a folder in it, or a relation file; it is only read [default: $PGDATA]
+    pub path: Option<PathBuf>,
+    /// The most to read in each trial
+    #[arg(long, value_name = "BYTES", default_value = "1G", value_parser = bytes)]
+    pub size: NonZeroU64,
+    /// The longest that each trial may take
+    #[arg(long, value_name = "MS", default_value = "400")]
+    pub trial_ms: NonZeroU32,
+    /// How many trials each setting gets; the median counts
+    #[arg(long, value_name = "N", default_value = "3")]
+    pub rounds: NonZeroUsize,
+    #[command(flatten)]
+    pub sizes: SizeArgs,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+/// The data directory that `PGDATA` names.
+pub fn default_data_dir() -> Result<PathBuf, String> {
+    let path = std::env::var_os("PGDATA").filter(|path| !path.is_empty());
+    path.map(PathBuf::from).ok_or_else(|| "give a path, or set PGDATA".into())
+}
+
+fn method() -> impl TypedValueParser<Value = Method> {
+    PossibleValuesParser::new(Method::ALL.iter().map(|method| method.name()))
+        .try_map(|name| name.parse::<Method>())
+}
+
+fn placement() -> impl TypedValueParser<Value = Placement> {
+    PossibleValuesParser::new(Placement::ALL.iter().map(|placement| placement.name()))
+        .try_map(|name| name.parse::<Placement>())
+}
+
+fn bytes(text: &str) -> Result<NonZeroU64, String> {
+    let unit_at = text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len());
+    let (number, unit) = text.split_at(unit_at);
+    let shift = match unit.to_ascii_lowercase().trim_end_matches("/s") {
+        "" | "b" => Some(0),
+        "k" | "kb" | "kib" => Some(10),
+        "m" | "mb" | "mib" => Some(20),
+        "g" | "gb" | "gib" => Some(30),
+        _ => None,
+    };
+    let amount = number.trim().parse::<f64>().ok().zip(shift);
+    amount
+        .and_then(|(number, shift)| NonZeroU64::new((number * f64::from(1 << shift)) as u64))
+        .ok_or_else(|| "give a positive number of bytes, such as 8192, 64k, 50M or 1.5G".into())
+}
+
+fn page_size(text: &str) -> Result<PageSize, String> {
+    let bytes = usize::try_from(bytes(text)?.get()).unwrap_or(usize::MAX);
+    PageSize::new(bytes).map_err(|error| error.to_string())
+}

@@ -1,0 +1,98 @@
+//! `pagesum verify`
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use pagesum::checksum::Check;
+use pagesum::cluster::{self, Outcome, VerifyOptions};
+use pagesum::stream::{EngineOptions, StreamOptions};
+
+use crate::args::{self, CommonArgs, SizeArgs, VerifyArgs};
+use crate::console::{self, Exit};
+use crate::progress::Progress;
+use crate::{json, signals, summary};
+
+pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
+    let paths: Vec<PathBuf> = match args.paths.as_slice() {
+        [] => vec![args::default_data_dir()?],
+        paths => paths.to_vec(),
+    };
+    let from_stdin = paths.iter().any(|path| path.as_os_str() == "-");
+    if from_stdin && paths.len() > 1 {
+        return Err("standard input (-) must be the only path".into());
+    }
+    if from_stdin && io::stdin().is_terminal() {
+        return Err("standard input is a terminal; pipe a tar archive into it".into());
+    }
+
+    let progress = Progress::start(args.common.no_progress);
+    let options = options(args).observer(progress.clone());
+    let began = Instant::now();
+    let report = if from_stdin {
+        // No signal is caught, since a read of a pipe may never come back to look for it.
+        Ok(cluster::verify_archive(io::stdin(), "-", &options))
+    } else {
+        signals::catch();
+        cluster::verify(&paths, &options)
+    };
+    let time = began.elapsed();
+    progress.clear();
+    let report = report.map_err(|error| error.to_string())?;
+
+    let exit = match report.outcome() {
+        Outcome::Sound => Exit::Success,
+        Outcome::NeedsReplay if args.trust_replay => Exit::Success,
+        Outcome::Damaged => Exit::Damage,
+        _ => Exit::Trouble,
+    };
+    summary::print_errors(&report);
+    Ok(match args.common.json {
+        true => console::print_json(&json::of_verify(&report, args, time), exit),
+        false => console::print_lines(&summary::of_verify(&report, args, time), exit),
+    })
+}
+
+pub fn check(args: &VerifyArgs) -> (Check, &'static str) {
+    match (args.headers_only, args.checksums_only) {
+        (true, _) => (Check::HeaderOnly, "headers_only"),
+        (_, true) => (Check::ChecksumOnly, "checksums_only"),
+        _ => (Check::Full, "full"),
+    }
+}
+
+/// What `verify` and `bench` have in common.
+pub fn basic_options(common: &CommonArgs, sizes: &SizeArgs) -> VerifyOptions {
+    let mut options = VerifyOptions::default().kernel(common.kernel());
+    options = common.jobs.into_iter().fold(options, VerifyOptions::jobs);
+    options = sizes.page_size.into_iter().fold(options, VerifyOptions::page_size);
+    sizes.segment_pages.into_iter().fold(options, VerifyOptions::segment_pages)
+}
+
+fn options(args: &VerifyArgs) -> VerifyOptions {
+    let reading = &args.reading;
+    let mut engine = EngineOptions::default().method(reading.io).placement(reading.placement);
+    if let Some(workers) = reading.io_workers {
+        engine = engine.workers(workers.into(), workers.into());
+    }
+    let mut stream = StreamOptions::default();
+    if let Some(depth) = reading.depth {
+        stream = stream.depth(depth.into());
+    }
+    let mut options = basic_options(&args.common, &args.sizes);
+    if let Some(rate) = reading.max_rate {
+        // Look-ahead is not paced, so it may hold a tenth of a second's worth at most.
+        let ahead = (rate.get() / 10).clamp(32 << 10, 8 << 20);
+        (stream, options) = (stream.memory_bytes(ahead as usize), options.max_rate(rate));
+    }
+    options
+        .check(check(args).0)
+        .filenodes(args.filenode.iter().copied())
+        .databases(args.database.iter().copied())
+        .max_report(args.max_report)
+        .assume_running(args.live)
+        .recheck_time(Duration::from_millis(args.recheck_ms))
+        .direct(reading.direct)
+        .engine(engine)
+        .stream(stream)
+}
