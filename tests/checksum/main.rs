@@ -6,6 +6,7 @@ mod dispatch;
 mod guard_pages;
 mod kernels;
 mod reference;
+mod server_pages;
 mod verdicts;
 
 use pagesum::checksum::{Checksummer, PageSize};
