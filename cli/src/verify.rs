@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use pagesum::checksum::Check;
@@ -75,16 +76,10 @@ fn options(args: &VerifyArgs) -> VerifyOptions {
     if let Some(workers) = reading.io_workers {
         engine = engine.workers(workers.into(), workers.into());
     }
-    let mut stream = StreamOptions::default();
-    if let Some(depth) = reading.depth {
-        stream = stream.depth(depth.into());
-    }
-    let mut options = basic_options(&args.common, &args.sizes);
-    if let Some(rate) = reading.max_rate {
-        // Look-ahead is not paced, so it may hold a tenth of a second's worth at most.
-        let ahead = (rate.get() / 10).clamp(32 << 10, 8 << 20);
-        (stream, options) = (stream.memory_bytes(ahead as usize), options.max_rate(rate));
-    }
+    let stream = StreamOptions::default().memory_bytes(look_ahead_bytes(args));
+    let stream = reading.depth.map_or(stream, |depth| stream.depth(depth.into()));
+    let options = basic_options(&args.common, &args.sizes);
+    let options = reading.max_rate.into_iter().fold(options, VerifyOptions::max_rate);
     options
         .check(check(args).0)
         .filenodes(args.filenode.iter().copied())
@@ -95,4 +90,18 @@ fn options(args: &VerifyArgs) -> VerifyOptions {
         .direct(reading.direct)
         .engine(engine)
         .stream(stream)
+}
+
+/// The buffer of one job. Together they stay small, however many cores there are.
+fn look_ahead_bytes(args: &VerifyArgs) -> usize {
+    let jobs = args.common.jobs.or_else(|| thread::available_parallelism().ok());
+    let jobs = jobs.map_or(1, usize::from);
+    let bytes = match args.reading.depth {
+        // Room for that many full reads in flight, and as many that wait to be verified.
+        Some(depth) => usize::from(depth) * (512 << 10),
+        None => ((64 << 20) / jobs).clamp(256 << 10, 8 << 20),
+    };
+    // Look-ahead is not paced, so it may hold a tenth of a second's worth at most.
+    let paced = args.reading.max_rate.map_or(u64::MAX, |rate| rate.get() / 10 / jobs as u64);
+    (bytes as u64).min(paced.max(32 << 10)) as usize
 }

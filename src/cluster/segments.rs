@@ -21,7 +21,8 @@ pub(crate) enum Segment {
 pub(crate) fn partial_page(file: &RelationFile, sizes: Sizes) -> Option<Damage> {
     let (pages, rest) = (file.len / sizes.page_bytes(), file.len % sizes.page_bytes());
     (rest > 0 && !file.name.incremental).then(|| {
-        let detail = format!("the file ends {rest} bytes into this page");
+        let detail =
+            format!("the file holds only {rest} of this page's {} bytes", sizes.page_bytes());
         Damage::new(file, sizes, pages as u32, DamageKind::PartialPage, detail)
     })
 }

@@ -76,7 +76,10 @@ pub fn parse(arguments: &[OsString]) -> Result<Args, String> {
             'f' => args.filenode = Some(filenode(&printable(value()?))?),
             SYNC_METHOD => args.sync = sync_method(&printable(value()?))?,
             _ => {
-                return Err(usage(format!("invalid option -- '{}'", printable(letter.to_string()))));
+                return Err(usage(format!(
+                    "invalid option -- '{}'",
+                    printable(letter.to_string())
+                )));
             }
         }
     }

@@ -43,6 +43,8 @@ pub(super) struct Entries<'a> {
     unread: u64,
     padding: u64,
     is_first: bool,
+    /// The zeros that must follow the first block of zeros.
+    end_bytes: usize,
 }
 
 fn corrupt(message: impl Into<String>) -> io::Error {
@@ -55,7 +57,7 @@ pub(super) fn absurd_size(len: u64) -> io::Error {
 
 impl<'a> Entries<'a> {
     pub(super) fn new(input: Input<'a>) -> Self {
-        Self { input, unread: 0, padding: 0, is_first: true }
+        Self { input, unread: 0, padding: 0, is_first: true, end_bytes: BLOCK_BYTES }
     }
 
     /// The next entry. `None` comes only after a proper end, with all input read.
@@ -98,6 +100,9 @@ impl<'a> Entries<'a> {
             if path.len() > MAX_NAME_BYTES {
                 return Err(corrupt(format!("an entry has a name of {} bytes", path.len())));
             }
+            // pg_basebackup 13 and 14 do not pad the manifest that they add to standard output.
+            let excused = if path == b"backup_manifest" { self.padding as usize } else { 0 };
+            self.end_bytes = BLOCK_BYTES - excused;
             let parts = path.split(|&byte| byte == b'/').filter(|part| !matches!(*part, [] | b"."));
             return Ok(Some(Entry { path: parts.collect::<Vec<_>>().join(&b'/'), kind, len }));
         }
@@ -145,8 +150,8 @@ impl<'a> Entries<'a> {
     /// After the first block of zeros there must be a second, and then nothing but zeros.
     fn read_end(&mut self) -> io::Result<()> {
         let mut buffer = vec![0; 64 << 10];
-        self.input.read_exact(&mut buffer[..BLOCK_BYTES])?;
-        let mut count = BLOCK_BYTES;
+        let mut count = self.end_bytes;
+        self.input.read_exact(&mut buffer[..count])?;
         while count > 0 {
             if buffer[..count].iter().any(|&byte| byte != 0) {
                 return Err(corrupt("data follows what should be its end"));

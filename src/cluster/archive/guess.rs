@@ -85,12 +85,14 @@ impl Guess {
             };
             sample.iter().filter(is_valid).count()
         };
-        // Builds have segments of some GiB, or of a few blocks for tests. The likeliest come last.
+        // Builds have segments of some GiB, or of a few blocks for tests. The likeliest come last,
+        // since sizes tie: checksums are taken modulo 65535, where 2^19 is the same as 8.
         let seen = u32::try_from(largest_file / usual.page_bytes()).unwrap_or(0);
-        let gibibytes = (1..=64).rev().map(|count| count * usual.segment_pages);
-        let candidates = (1..=64).chain((7..32).map(|bit| 1 << bit)).chain([seen]).chain(gibibytes);
-        let best = candidates.filter(|&pages| pages > 0).max_by_key(|&pages| matches(pages));
-        self.segment_is_known = best.is_some_and(|pages| matches(pages) > 0);
-        self.segment_pages = best;
+        let gibibytes = (2..=64).rev().map(|count| count * usual.segment_pages);
+        let others = (7..32).map(|bit| 1 << bit).chain(1..=64).chain(gibibytes).chain([seen]);
+        // Among so many, one may match a damaged page by chance.
+        let others = others.filter(|&pages| pages > 0 && 2 * matches(pages) > sample.len());
+        self.segment_pages = others.chain([usual.segment_pages]).max_by_key(|&it| matches(it));
+        self.segment_is_known = self.segment_pages.is_some_and(|pages| matches(pages) > 0);
     }
 }

@@ -1,0 +1,121 @@
+"""The clusters and archives that the benchmarks read. They are made once, and kept."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+QUICK = bool(os.environ.get("PAGESUM_BENCH_QUICK"))
+BIN = Path(os.environ.get("PAGESUM_TOOLS", "/var/tmp/pagesum-tools")) / "pg18/bin"
+CACHE = Path(tempfile.gettempdir()) / f"pagesum-bench-cluster{'-quick' if QUICK else ''}"
+# The server refuses root.
+OWNER = 65534 if os.geteuid() == 0 else None
+# About 0.55 GB.
+ROWS = 20_000 if QUICK else 3_700_000
+MANY_FILES = 1_000 if QUICK else 100_000
+COMPRESSORS = {"gzip": ["gzip", "-1"], "lz4": ["lz4", "-q"], "zstd": ["zstd", "-q"]}
+
+
+def cached(name: str, make: Callable[[Path], object]) -> Path:
+    """Makes something under another name first, so that an interrupted run leaves no half."""
+    path, draft = CACHE / name, CACHE / "draft" / name
+    if not path.exists():
+        shutil.rmtree(draft.parent, ignore_errors=True)
+        draft.parent.mkdir(parents=True)
+        if OWNER is not None:
+            os.chown(draft.parent, OWNER, OWNER)
+        make(draft)
+        draft.rename(path)
+        os.sync()
+    return path
+
+
+def make_cluster(path: Path, copies: int) -> None:
+    def postgres(program: str, *arguments: str, sql: str = "") -> None:
+        subprocess.run([BIN / program, *arguments], input=sql.encode(), check=True, cwd=path.parent,
+                       stdout=subprocess.DEVNULL, user=OWNER, group=OWNER)
+
+    postgres("initdb", "--auth=trust", "--no-sync", "--locale=C", "--username=postgres", path.name)
+    # Numbers, digests and repeated text, which compress about as well as real tables do.
+    sql = (
+        "CREATE UNLOGGED TABLE seed AS SELECT n, n * 7919::bigint % 1000 AS amount, "
+        "md5(n::text) AS digest, repeat('customer ' || 100 + n % 900, 6) AS note "
+        f"FROM generate_series(1, {ROWS}) n;\n"
+    )
+    if copies > 1:
+        sql += f"CREATE UNLOGGED TABLE big AS SELECT seed.* FROM seed, generate_series(2, {copies});\n"
+    settings = ["-cexit_on_error=on", "-cfsync=off", "-clog_checkpoints=off"]
+    postgres("postgres", "--single", "-D", path.name, *settings, "postgres", sql=sql)
+
+
+def small_cluster() -> Path:
+    return cached("small", lambda path: make_cluster(path, 1))
+
+
+def large_cluster() -> Path:
+    return cached("large", lambda path: make_cluster(path, 4))
+
+
+def relation_files(cluster: Path) -> list[Path]:
+    files = [*cluster.glob("global/*"), *cluster.glob("base/*/*")]
+    return [file for file in files if file.name[0].isdigit()]
+
+
+def relation_bytes(cluster: Path) -> int:
+    return sum(file.stat().st_size for file in relation_files(cluster))
+
+
+def make_skeleton(path: Path, cluster: Path) -> None:
+    shutil.copytree(cluster / "global", path / "global")
+    (path / "base").mkdir()
+    (path / "pg_tblspc").mkdir()
+
+
+def tenfold_cluster() -> Path:
+    """Ten links to the large database, which pagesum reads as ten databases."""
+    large = large_cluster()
+
+    def make(path: Path) -> None:
+        make_skeleton(path, large)
+        for oid in range(100, 110):
+            (path / f"base/{oid}").symlink_to(large / "base/5")
+
+    return cached("tenfold", make)
+
+
+def many_files_cluster() -> Path:
+    small = small_cluster()
+
+    def make(path: Path) -> None:
+        make_skeleton(path, small)
+        (path / "base/5").mkdir()
+        page = (small / "global/1262").read_bytes()[:8192]
+        for filenode in range(20_000, 20_000 + MANY_FILES):
+            (path / f"base/5/{filenode}").write_bytes(page)
+
+    return cached("many-files", make)
+
+
+def tar_command(cluster: Path) -> list[str]:
+    """As with pg_basebackup, pg_control comes after the relations."""
+    return ["tar", "-ch", "--hard-dereference", "-C", str(cluster), "base", "global"]
+
+
+def archive(compression: str) -> Path:
+    """The large cluster as a plain tar, or the small one as a compressed tar."""
+    cluster = large_cluster() if compression == "plain" else small_cluster()
+
+    def make(path: Path) -> None:
+        with subprocess.Popen(tar_command(cluster), stdout=subprocess.PIPE) as tar, path.open("wb") as out:
+            subprocess.run(COMPRESSORS.get(compression, ["cat"]), stdin=tar.stdout, stdout=out, check=True)
+        assert tar.returncode == 0
+
+    return cached(f"archive-{compression}", make)
+
+
+def scratch_cluster() -> Path:
+    """A copy that the benchmark of enable may write to."""
+    small = small_cluster()
+    return cached("scratch", lambda path: subprocess.run(["cp", "-a", small, path], check=True))

@@ -1,0 +1,9 @@
+//! The program, as its users run it. The tests in `server` need PostgreSQL.
+
+mod archives;
+mod fixture;
+mod paths;
+mod program;
+mod server;
+mod switch;
+mod verify;

@@ -1,0 +1,136 @@
+//! Paths and surroundings as people give them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::fixture::Fixture;
+use crate::program::{Ran, pagesum, ran, run, words, wrapped};
+
+#[test]
+fn every_spelling_leads_to_the_same_pages() {
+    let it = Fixture::new();
+    symlink(it.dir(), it.root().join("a link")).unwrap();
+    let spellings = [("", "data/"), ("", "./data//"), ("data", "."), ("data/base/5", "../..")];
+    for (from, path) in spellings.into_iter().chain([("", "a link")]) {
+        let ran = ran(pagesum("verify --json").arg(path).current_dir(it.root().join(from)));
+        assert_eq!(ran.exits(0).json()["pages"], 14, "{path}");
+    }
+    let inside = ran(pagesum("verify --json 100 PG_VERSION").current_dir(it.path("base/5")));
+    assert_eq!(inside.json()["targets"][0]["segment_pages"], 8);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn odd_bytes_stay_text() {
+    let it = Fixture::new();
+    it.damage("base/5/100", 0);
+    it.write("base/5/\u{1b}[2J\nAll pages are sound.", b"");
+    let odd = it.root().join(OsStr::from_bytes(b"caf\xe9 \x07"));
+    fs::rename(it.dir(), &odd).unwrap();
+    let plain = run("verify", &odd).exits(1).says(r"caf\xe9 \x07").says(r"\x1b[2J\x0aAll");
+    assert!(!plain.out.contains(['\u{1b}', '\u{7}']));
+    assert_eq!(run("verify --json", &odd).exits(1).json()["skipped_count"], 1);
+}
+
+#[test]
+fn the_parent_of_a_data_directory_points_to_it() {
+    let it = Fixture::new();
+    it.beside("base.tar", &it.tar());
+    run("verify", it.root()).exits(2).says("did you mean");
+    run("disable", it.root()).exits(2).says("did you mean");
+}
+
+#[test]
+fn bad_links_and_pipes_are_named_and_the_rest_is_checked() {
+    let it = Fixture::new();
+    symlink("/nowhere/at/all", it.path("pg_tblspc/900")).unwrap();
+    symlink("901", it.path("pg_tblspc/901")).unwrap();
+    symlink("..", it.path("base/5/300")).unwrap();
+    ran(Command::new("mkfifo").arg(it.path("base/5/400"))).exits(0);
+    for arguments in ["verify --json", "verify --json --live"] {
+        let ran = run(arguments, it.dir()).exits(2).says("does not exist").says("symbolic links");
+        let report = ran.says("400: it has a relation's name").json();
+        assert_eq!([&report["pages"], &report["error_count"]], [14, 4]);
+    }
+    run("verify", it.path("base/5/400")).exits(2).says("not a file or folder");
+    fs::rename(it.path("base/5/400"), it.path("global/pg_control")).unwrap();
+    run("verify", it.dir()).exits(2).says("not a regular file");
+}
+
+#[test]
+fn reading_needs_no_right_to_write_and_a_refusal_is_named() {
+    let it = Fixture::new();
+    let is_root = it.root().metadata().unwrap().uid() == 0;
+    // Root may read anything, so it runs a copy that the user nobody can reach.
+    let mut words = words();
+    let copy = it.root().join("pagesum");
+    ran(Command::new("cp").arg(words.pop().unwrap()).arg(&copy)).exits(0);
+    words.push(copy.to_str().unwrap().into());
+    let as_user = |arguments: &str| -> Ran {
+        let mut command = Command::new(&words[0]);
+        if is_root {
+            command.uid(65534).gid(65534);
+        }
+        ran(command.args(&words[1..]).arg(arguments).arg(it.dir()))
+    };
+    ran(Command::new("chmod").args(["-R", "a=rX"]).arg(it.root())).exits(0);
+    as_user("verify").exits(0);
+    as_user("disable").exits(2).says("unchanged");
+    fs::set_permissions(it.path("base/5/100"), fs::Permissions::from_mode(0)).unwrap();
+    as_user("verify").exits(2).says("Permission denied").says("6 pages");
+    ran(Command::new("chmod").args(["-R", "u+rwX"]).arg(it.root())).exits(0);
+}
+
+#[test]
+fn few_descriptors_are_enough() {
+    let it = Fixture::without_checksums();
+    (1000..1200).for_each(|name| it.relation(&format!("base/6/{name}"), 1));
+    let limited = ["sh", "-c", r#"ulimit -n 20 && exec "$@""#, "sh"];
+    ran(wrapped(&limited, "enable -j16").arg(it.dir())).exits(0);
+    ran(wrapped(&limited, "verify -j16").arg(it.dir())).exits(0).says("214 pages");
+}
+
+#[test]
+fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
+    let it = Fixture::new();
+    it.damage("base/5/100", 0);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(ran(pagesum("verify").arg(it.dir()).stdout(writer)).exits(1).err, "");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_lost_report_is_no_success() {
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
+    ran(pagesum("verify").arg(Fixture::new().dir()).stdout(full)).exits(2).says("cannot write");
+}
+
+#[test]
+fn ctrl_c_ends_a_check_without_a_success() {
+    let it = Fixture::new();
+    let mut command = pagesum("verify --max-rate 1k");
+    let child =
+        command.arg(it.dir()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    std::thread::sleep(Duration::from_millis(500));
+    ran(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())])).exits(0);
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.signal(), Some(2));
+    assert!(!Ran::from(output).out.contains("sound"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs util-linux's script: run ci/server-tests"]
+fn a_terminal_gets_a_progress_bar() {
+    let it = Fixture::new();
+    let line = format!("{} verify --max-rate 200k {}", words().join(" "), it.dir().display());
+    let mut script = Command::new("script");
+    script.args(["-qec", &line, "/dev/null"]).env("TERM", "xterm").env_remove("NO_COLOR");
+    ran(&mut script).exits(0).says("% of 112.00 KiB").says("/s").says(" left");
+}
