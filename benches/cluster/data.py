@@ -15,7 +15,8 @@ OWNER = 65534 if os.geteuid() == 0 else None
 # About 0.55 GB.
 ROWS = 20_000 if QUICK else 3_700_000
 MANY_FILES = 1_000 if QUICK else 100_000
-COMPRESSORS = {"gzip": ["gzip", "-1"], "lz4": ["lz4", "-q"], "zstd": ["zstd", "-q"]}
+# For lz4, linked blocks of 256 KiB without a checksum, in the manner of pg_basebackup.
+COMPRESSORS = {"gzip": ["gzip", "-1"], "lz4": ["lz4", "-q", "-B5", "-BD", "--no-frame-crc"], "zstd": ["zstd", "-q"]}
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:

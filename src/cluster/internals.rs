@@ -41,6 +41,7 @@ pub fn incremental_file(bytes: &[u8]) {
 
 /// Parses `backup_label` and `backup_manifest`.
 pub fn backup_files(bytes: &[u8]) {
+    let _ = backup::parse_tablespace_map(bytes);
     let _ = backup::parse_label(bytes, "backup_label".as_ref());
     if let Some(manifest) = Manifest::parse(bytes).expect("in memory") {
         assert!(manifest.start <= manifest.end);

@@ -167,6 +167,8 @@ fn incremental_files_have_their_own_block_numbers() {
 fn a_folder_of_archives_must_be_complete() {
     let it = Fixture::new();
     it.write("tablespace_map", b"900 /somewhere\n");
+    it.make_backup("0/1", "0/2");
+    run("verify", it.dir()).exits(2).says("tablespace_map lists it");
     let base = it.beside("backup/base.tar", &it.tar());
     let folder = base.parent().unwrap();
     run("verify", folder).exits(2).says("tablespace 900 is missing");

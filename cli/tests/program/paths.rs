@@ -115,10 +115,13 @@ fn a_lost_report_is_no_success() {
 fn ctrl_c_ends_a_check_without_a_success() {
     let it = Fixture::new();
     let mut command = pagesum("verify --max-rate 1k");
-    let child =
+    let mut child =
         command.arg(it.dir()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    std::thread::sleep(Duration::from_millis(500));
-    ran(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())])).exits(0);
+    // A signal that comes too early is lost where the tests themselves ignore it.
+    while child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(500));
+        ran(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())])).exits(0);
+    }
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.status.signal(), Some(2));
     assert!(!Ran::from(output).out.contains("sound"));

@@ -113,9 +113,8 @@ impl Backup {
             Ok(scanned) => {
                 let contents = &scanned.contents;
                 // An empty tablespace has an archive, and so has the WAL.
-                let is_expected = contents.is_tablespace && !contents.is_base
-                    || !is_alone && !contents.is_base
-                    || stem(path) == b"pg_wal";
+                let is_part = contents.is_tablespace || !is_alone || stem(path) == b"pg_wal";
+                let is_expected = is_part && !contents.is_base;
                 if contents.relations.is_empty() && !is_expected && scanned.reached_end {
                     let message = "the archive holds no relation files";
                     run.tally.error(Error::at(ErrorKind::NothingToCheck, path, message));

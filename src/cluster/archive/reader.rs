@@ -177,9 +177,7 @@ impl<'a> Reader<'a> {
             }
             (b"tablespace_map", _, Kind::File) => {
                 let text = self.entries.read_whole(MAX_TEXT_BYTES)?;
-                let lines = text.split(|&byte| byte == b'\n');
-                let oids = lines.filter_map(|line| names::oid(line.split(|&b| b == b' ').next()?));
-                contents.tablespaces = oids.collect();
+                contents.tablespaces = backup::parse_tablespace_map(&text);
             }
             (_, _, Kind::Other) => self.visit_link(folder, name, &path),
             _ => {}

@@ -7,9 +7,11 @@ use std::io::Read;
 use std::path::Path;
 
 use super::error::{Context, Error, ErrorKind};
-use super::sys;
+use super::{names, sys};
 
-pub(crate) use incremental::{HEAD_BYTES, Head, Incremental};
+#[cfg(feature = "archive")]
+pub(crate) use incremental::Incremental;
+pub(crate) use incremental::{HEAD_BYTES, Head};
 pub(crate) use manifest::{Inventory, Manifest};
 
 /// No `backup_label` or `tablespace_map` comes near this.
@@ -23,16 +25,36 @@ pub(crate) fn parse_label(text: &[u8], path: &Path) -> Result<u64, Error> {
         .ok_or_else(|| Error::at(ErrorKind::BadBackup, path, "it names no start of the WAL"))
 }
 
-/// Reads `backup_label`, if the data directory has one.
-pub(crate) fn read_label(data_dir: &Path) -> Option<Result<u64, Error>> {
+/// The OIDs in the text of `tablespace_map`.
+pub(crate) fn parse_tablespace_map(text: &[u8]) -> Vec<u32> {
+    let lines = text.split(|&byte| byte == b'\n');
+    lines.filter_map(|line| names::oid(line.split(|&byte| byte == b' ').next()?)).collect()
+}
+
+fn read_text(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut text = Vec::new();
+    let file = sys::open_regular(path, false).cannot("open", path)?;
+    file.take(MAX_TEXT_BYTES).read_to_end(&mut text).cannot("read", path)?;
+    Ok(text)
+}
+
+pub(crate) fn read_label(data_dir: &Path) -> Result<u64, Error> {
     let path = data_dir.join("backup_label");
-    let read = || {
-        let mut text = Vec::new();
-        let file = sys::open_regular(&path, false).cannot("open", &path)?;
-        file.take(MAX_TEXT_BYTES).read_to_end(&mut text).cannot("read", &path)?;
-        parse_label(&text, &path)
+    parse_label(&read_text(&path)?, &path)
+}
+
+/// An unpacked `base.tar` has no links to its tablespaces until a server starts on it.
+pub(crate) fn ensure_tablespaces_are_linked(data_dir: &Path) -> Result<(), Error> {
+    let text = match read_text(&data_dir.join("tablespace_map")) {
+        Err(error) if error.is_not_found() => return Ok(()),
+        text => text?,
     };
-    path.exists().then(read)
+    let link = |oid| data_dir.join(format!("pg_tblspc/{oid}"));
+    let mut links = parse_tablespace_map(&text).into_iter().map(link);
+    let message =
+        "tablespace_map lists it, but it is not there; link it to the unpacked tablespace";
+    let missing = links.find(|link| link.symlink_metadata().is_err());
+    missing.map_or(Ok(()), |link| Err(Error::at(ErrorKind::BadBackup, &link, message)))
 }
 
 fn parse_lsn(text: &str) -> Option<u64> {

@@ -82,10 +82,11 @@ fn verify_into(
     if tally.report().files == 0 {
         return Err(Error::at(ErrorKind::NothingToCheck, &files.path, "no relation files here"));
     }
-    match manifest.filter(|_| files.kind == TargetKind::DataDirectory) {
-        Some(manifest) => seen.must_cover(manifest.listed(), &files.path),
-        None => Ok(()),
+    if files.kind != TargetKind::DataDirectory || state != ClusterState::Backup {
+        return Ok(());
     }
+    backup::ensure_tablespaces_are_linked(&files.path)?;
+    manifest.map_or(Ok(()), |manifest| seen.must_cover(manifest.listed(), &files.path))
 }
 
 fn scan_all(scan: &Scan<'_>, files: &Files, control: Option<&ControlFile>) -> Inventory {
@@ -138,7 +139,7 @@ fn state_of(data_dir: &Path, control: Option<&ControlFile>) -> ClusterState {
 
 /// The LSN at which a backup began, and its manifest, if that is of the same backup.
 fn read_backup_files(dir: &Path, tally: &Tally<'_>) -> (Option<u64>, Option<Manifest>) {
-    let start = backup::read_label(dir).and_then(|it| it.map_err(|error| tally.error(error)).ok());
+    let start = backup::read_label(dir).map_err(|error| tally.error(error)).ok();
     let manifest = Manifest::read_in(dir).map_err(|error| tally.error(error)).ok().flatten();
     (start, manifest.filter(|manifest| Some(manifest.start) == start))
 }

@@ -40,8 +40,9 @@ fn every_format_shows_the_same_damage() {
         let expected =
             findings(&run("verify --json --recheck-ms 1", cluster.data_dir()).json(), "damaged");
         assert_eq!(expected.len(), 2);
+        // The older builds that the tests use have gzip alone.
         let formats = ["", "-Ft", "-Ft -Z1", "-Ft -Zlz4", "-Ft -Zzstd", "-Ft -Zserver-lz4"];
-        for (index, format) in formats.iter().take(if major < 15 { 3 } else { 6 }).enumerate() {
+        for (index, format) in formats.iter().take(if major < 17 { 3 } else { 6 }).enumerate() {
             let folder = backup(&cluster, &format!("backup{index}"), format);
             let found = run("verify --json", &folder).exits(1).json();
             let mut list = findings(&found, "damaged");
