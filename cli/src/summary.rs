@@ -19,7 +19,9 @@ pub fn with_advice(error: &Error) -> String {
         ErrorKind::ChecksumsOff => {
             "; check the page headers with --headers-only, or turn checksums on with `pagesum enable`"
         }
-        ErrorKind::BadControlFile => "; to check the pages all the same, give --page-size",
+        _ if error.path().is_some_and(|path| path.ends_with("pg_control") && path.is_file()) => {
+            "; to check the pages all the same, give --page-size"
+        }
         _ => "",
     };
     format!("{error}{advice}")

@@ -1,7 +1,7 @@
 //! The command line of pg_checksums, as `getopt_long` reads it.
 
 use std::ffi::OsString;
-use std::num::IntErrorKind;
+use std::num::{IntErrorKind, ParseIntError};
 use std::path::PathBuf;
 
 use lexopt::Arg;
@@ -110,7 +110,7 @@ fn long_option(prefix: &str) -> Result<(&'static str, char), String> {
 }
 
 fn filenode(text: &str) -> Result<u32, String> {
-    match text.trim().parse::<i32>().map_err(|error| error.kind().clone()) {
+    match text.trim().parse::<i32>().as_ref().copied().map_err(ParseIntError::kind) {
         // pg_checksums compares the text, so another spelling matches no file. Nor does 0.
         Ok(number @ 0..) => Ok(if number.to_string() == text { number as u32 } else { 0 }),
         Ok(_) | Err(IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {
