@@ -81,7 +81,7 @@ fn reading_needs_no_right_to_write_and_a_refusal_is_named() {
     ran(Command::new("chmod").args(["-R", "a=rX"]).arg(it.root())).exits(0);
     as_user("verify").exits(0);
     as_user("disable").exits(2).says("unchanged");
-    fs::set_permissions(it.path("base/5/100"), fs::Permissions::from_mode(0)).unwrap();
+    fs::set_permissions(it.path("base/5/100"), fs::Permissions::from_mode(0o000)).unwrap();
     as_user("verify").exits(2).says("Permission denied").says("6 pages");
     ran(Command::new("chmod").args(["-R", "u+rwX"]).arg(it.root())).exits(0);
 }
