@@ -13,11 +13,9 @@
 
 /*
  * Pages hashed side by side, to fill the multiplier's latency. Their state must fit the registers.
- * With 16-byte vectors, one page is work enough.
+ * With 16-byte vectors, one page is work enough. Four are no faster in cache, and slower from memory.
  */
-#if defined(KERNEL_IS_AVX512)
-#define WAYS 4
-#elif defined(KERNEL_IS_AVX2)
+#if defined(KERNEL_IS_AVX512) || defined(KERNEL_IS_AVX2)
 #define WAYS 3
 #else
 #define WAYS 1
@@ -135,6 +133,10 @@ KERNEL(void, checksum_run)(const uint8_t *run, size_t page_bytes, size_t count,
                            uint32_t first_block, uint16_t *checksums)
 {
     size_t strip = count / WAYS;
+
+    /* Strips that lie a large power of two apart compete for the same cache sets and memory banks. */
+    if (WAYS > 1 && strip != 0 && strip % 64 == 0)
+        strip--;
 
     for (size_t step = 0; step < strip; step++) {
         const uint8_t *pages[WAYS];

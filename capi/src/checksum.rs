@@ -103,7 +103,7 @@ unsafe extern "C" fn pagesum_verify_pages(
     check: u32,
     verdicts: *mut u8,
 ) -> c_int {
-    const STEP: usize = 48;
+    const STEP: usize = 384;
     code_of(|| {
         let (checksummer, bytes) = batch(page_size, count, first_block)?;
         let checksummer = checksummer.with_check(check_of(check)?.ok_or(PAGESUM_ERROR_OPTION)?);

@@ -3,7 +3,7 @@
 
 #include "expect.h"
 
-#define COUNT 50
+#define COUNT 400
 
 static unsigned char memory[COUNT * 32768 + 1];
 

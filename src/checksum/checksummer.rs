@@ -1,9 +1,9 @@
 use super::{Check, Error, PageSize, Verdict, header};
 use crate::cpu::{Kernel, SCATTER_PAGES};
 
-/// Pages per kernel call where the checksums wait on the stack. Few enough to be in cache still
-/// when their headers are read.
-const STEP_PAGES: usize = 48;
+/// Pages per kernel call where the checksums wait on the stack. The kernel's strips must be long
+/// for memory to keep up.
+const STEP_PAGES: usize = 384;
 
 /// A page size, a kernel and a [`Check`]: all that is needed to work on pages, singly or in batches.
 ///

@@ -1,6 +1,7 @@
 //! What the backends share: threads, spare buffers and rings, and the totals.
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::time::Duration;
 use std::{fmt, io};
 
 use super::activity::Activity;
@@ -15,6 +16,10 @@ use super::{EngineOptions, Error, Method, Placement, Stats, sys};
 
 /// A checksum is some ten times faster than the copy before it, so few threads keep up with many.
 const MAX_OWN_VERIFIERS: usize = 8;
+
+/// How long a worker stays awake after a cached read. One that sleeps between such short jobs is
+/// often woken on its backend's core, above all in a virtual machine, and then helps nobody.
+const LINGER: Duration = Duration::from_micros(300);
 
 pub(super) type JobTray = Tray<Box<Job>>;
 
@@ -31,8 +36,9 @@ impl Errand {
         Arc::weak_count(tray) < 2 * window
     }
 
-    fn read(self) {
-        let Some(tray) = self.0.upgrade() else { return };
+    fn read(self) -> Duration {
+        let mut linger = Duration::ZERO;
+        let Some(tray) = self.0.upgrade() else { return linger };
         tray.help(
             |job| job.next == Step::Read,
             |job| {
@@ -41,8 +47,12 @@ impl Errand {
                 if job.verify_in_worker && job.next == Step::Verify {
                     job.verify(Placement::Worker);
                 }
+                if job.expected_cached {
+                    linger = LINGER;
+                }
             },
         );
+        linger
     }
 
     pub fn verify(self) {

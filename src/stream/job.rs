@@ -45,6 +45,8 @@ pub(super) struct Job {
     pub verdicts: Vec<Verdict>,
     /// Whether an I/O thread should verify it too.
     pub verify_in_worker: bool,
+    /// Whether it was handed over for an idle core's sake, and not to wait for the device.
+    pub expected_cached: bool,
     pub was_cold: bool,
     recipe: Recipe,
     /// The bytes that are read, or belong to a page that has failed.
@@ -69,6 +71,7 @@ impl Job {
             buffer,
             verdicts: Vec::new(),
             verify_in_worker: false,
+            expected_cached: false,
             was_cold: false,
             recipe,
             settled: 0,

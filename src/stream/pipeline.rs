@@ -14,7 +14,7 @@ use super::{BadPage, Error, Method, Placement, Source, Stats, StreamOptions, sys
 use crate::checksum::Checksummer;
 
 /// Another thread finishes cached work sooner than this one could sleep and wake.
-const SPIN_TIME: Duration = Duration::from_micros(50);
+const SPIN_TIME: Duration = Duration::from_micros(100);
 /// Reads between reports to the engine, whose totals are behind a lock.
 const REPORT_READS: u64 = 256;
 
@@ -202,6 +202,7 @@ impl Pipeline {
             }
             (Method::Worker, _) => {
                 job.verify_in_worker = self.plan.placement == Placement::Worker;
+                job.expected_cached = !self.plan.cold;
                 self.tray.offer(job);
                 if !self.engine.submit(Errand::new(&self.tray), self.plan.workers)
                     && let Some(job) = self.tray.take(|job| job.id == id)
@@ -352,7 +353,7 @@ impl Pipeline {
                 if self.plan.cold || start.elapsed() > SPIN_TIME {
                     self.tray.wait();
                 } else {
-                    (0..16).for_each(|_| std::hint::spin_loop());
+                    std::thread::yield_now();
                 }
             }
         }

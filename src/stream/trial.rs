@@ -7,8 +7,13 @@ use std::time::{Duration, Instant};
 const LAP_TIME: Duration = Duration::from_millis(1);
 const LAP_READS: u32 = 16;
 /// Laps between challenges. They double while the same way keeps winning.
-const MIN_REIGN: u32 = 8;
+const MIN_REIGN: u32 = 16;
 const MAX_REIGN: u32 = 256;
+/// The laps in which a challenger must win one. The scheduler may take a few of its ticks to move
+/// a worker to the idle core.
+const OFFLOAD_LAPS: u32 = 12;
+const INLINE_LAPS: u32 = 1;
+const MARGIN: f64 = 1.05;
 
 pub(super) struct Trial {
     offloading: bool,
@@ -23,12 +28,8 @@ pub(super) struct Trial {
 
 #[derive(Clone, Copy)]
 enum Phase {
-    Reigning {
-        laps_left: u32,
-    },
-    /// The challenger's first lap pays for threads and buffers, and does not count.
-    WarmingUp,
-    Challenging,
+    Reigning { laps_left: u32 },
+    Challenging { laps_left: u32 },
 }
 
 impl Trial {
@@ -74,15 +75,18 @@ impl Trial {
                     Phase::Reigning { laps_left: laps_left - 1 }
                 } else {
                     self.offloading = !self.offloading;
-                    Phase::WarmingUp
+                    let laps_left = if self.offloading { OFFLOAD_LAPS } else { INLINE_LAPS };
+                    Phase::Challenging { laps_left }
                 }
             }
-            Phase::WarmingUp => Phase::Challenging,
-            Phase::Challenging if rate > self.rate_to_beat => {
+            Phase::Challenging { .. } if rate > MARGIN * self.rate_to_beat => {
                 (self.rate_to_beat, self.reign) = (rate, 2 * MIN_REIGN);
                 Phase::Reigning { laps_left: self.reign }
             }
-            Phase::Challenging => {
+            Phase::Challenging { laps_left: laps_left @ 2.. } => {
+                Phase::Challenging { laps_left: laps_left - 1 }
+            }
+            Phase::Challenging { .. } => {
                 self.offloading = !self.offloading;
                 let laps_left = self.reign;
                 self.reign = (2 * self.reign).min(MAX_REIGN);

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::PoisonError;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use super::sync::{Arc, Condvar, Mutex, MutexGuard, thread};
 
@@ -15,6 +16,9 @@ pub(super) struct Limits {
     pub idle_timeout: Duration,
 }
 
+/// Serves an item, and says how long to stay awake for the next.
+type Serve<T> = fn(T) -> Duration;
+
 /// Dropping it drops what is still queued, and waits for the threads.
 pub(super) struct Workers<T> {
     shared: Arc<Shared<T>>,
@@ -25,7 +29,9 @@ struct Shared<T> {
     /// One per worker, so that a submitter chooses whom to wake.
     alarms: Vec<Condvar>,
     limits: Limits,
-    serve: fn(T),
+    serve: Serve<T>,
+    /// Only a hint, for workers that linger. They look at the queue itself before they sleep.
+    has_work: AtomicBool,
 }
 
 struct State<T> {
@@ -62,13 +68,13 @@ impl<T> State<T> {
 }
 
 impl<T: Send + 'static> Workers<T> {
-    pub fn new(limits: Limits, serve: fn(T)) -> Self {
+    pub fn new(limits: Limits, serve: Serve<T>) -> Self {
         let seats =
             (0..limits.max).map(|_| Seat { status: Status::Vacant, thread: None }).collect();
         let queue = VecDeque::with_capacity(limits.queue_size);
         let state = Mutex::new(State { queue, seats, most_alive: 0, stopping: false });
         let alarms = (0..limits.max).map(|_| Condvar::new()).collect();
-        Self { shared: Arc::new(Shared { state, alarms, limits, serve }) }
+        Self { shared: Arc::new(Shared { state, alarms, limits, serve, has_work: false.into() }) }
     }
 
     pub fn start_minimum(&self) -> io::Result<()> {
@@ -85,6 +91,7 @@ impl<T: Send + 'static> Workers<T> {
             return false;
         }
         state.queue.push_back(item);
+        self.shared.has_work.store(true, Relaxed);
         if state.count(Status::Awake) >= useful {
             return true;
         }
@@ -129,8 +136,12 @@ impl<T> Shared<T> {
         while !state.stopping {
             if let Some(item) = state.queue.pop_front() {
                 state.seats[seat].status = Status::Awake;
+                self.has_work.store(!state.queue.is_empty(), Relaxed);
                 drop(state);
-                (self.serve)(item);
+                let (linger, start) = ((self.serve)(item), Instant::now());
+                while !self.has_work.load(Relaxed) && start.elapsed() < linger {
+                    thread::yield_now();
+                }
                 state = self.lock();
                 continue;
             }

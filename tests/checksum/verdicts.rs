@@ -63,9 +63,9 @@ fn a_mismatch_gives_both_checksums_and_header_only_ignores_it() {
 
 #[test]
 fn batches_judge_and_stamp_as_single_calls_do() {
-    for page_bytes in [PAGE_SIZES[0], PAGE_SIZES[5]] {
+    for (page_bytes, count) in [(PAGE_SIZES[0], 800), (PAGE_SIZES[5], 30)] {
         let (mut sound, mut mixed) = (Vec::new(), Vec::new());
-        for block in 100..201 {
+        for block in 100..100 + count as u32 {
             let mut page = page_with_header(page_bytes, [0, 24, 512, page_bytes as u16], block);
             match block % 5 {
                 0 => page.fill(0),
@@ -82,10 +82,11 @@ fn batches_judge_and_stamp_as_single_calls_do() {
                 let checksummer = checksummer.with_check(check);
                 let singly = listed.iter().map(|(page, block)| checksummer.verify(page, *block));
                 let expected: Vec<_> = singly.map(Result::unwrap).collect();
-                let (mut batch, mut scattered) = ([Verdict::New; 101], [Verdict::New; 101]);
+                let (mut batch, mut scattered) =
+                    (vec![Verdict::New; count], vec![Verdict::New; count]);
                 checksummer.verify_batch(&mixed, 100, &mut batch).unwrap();
                 checksummer.verify_scattered(&listed, &mut scattered).unwrap();
-                assert!(batch[..] == expected && scattered == batch, "{checksummer:?}");
+                assert!(batch == expected && scattered == batch, "{checksummer:?}");
             }
 
             let (mut singly, mut batch, mut scattered) =

@@ -27,8 +27,9 @@ mod model {
         builder.check(model);
     }
 
-    fn serve(tray: Arc<Jobs>) {
+    fn serve(tray: Arc<Jobs>) -> Duration {
         tray.help(|_| true, |job| job.1 += 1);
+        Duration::ZERO
     }
 
     fn workers(min: usize, max: usize, queue_size: usize) -> Workers<Arc<Jobs>> {
@@ -64,7 +65,7 @@ mod model {
                 thread::spawn(move || serve(tray))
             });
             finish_in_order(&tray, 2);
-            helpers.into_iter().for_each(|helper| helper.join().unwrap());
+            helpers.into_iter().for_each(|helper| _ = helper.join().unwrap());
         });
     }
 

@@ -96,6 +96,7 @@ macro_rules! instantiate {
                 out: *mut u16,
             ) {
                 let strip = count / $ways;
+                let strip = strip - usize::from($ways > 1 && strip != 0 && strip.is_multiple_of(64));
                 let block = |index: usize| first_block.wrapping_add(index as u32);
                 // SAFETY: the contract of `Functions`; every index is below `count`.
                 unsafe {
@@ -154,7 +155,7 @@ instantiate!(
 #[cfg(target_arch = "x86_64")]
 instantiate!(
     #[multiversion::target("x86_64+avx512f+avx512vl+avx512bw+avx512dq")]
-    AVX512: [std::arch::x86_64::__m512i; 2] x 4
+    AVX512: [std::arch::x86_64::__m512i; 2] x 3
 );
 #[cfg(target_arch = "aarch64")]
 instantiate!(

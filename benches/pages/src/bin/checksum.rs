@@ -63,11 +63,17 @@ fn main() {
         peers.iter().map(|peer| (peer.name.to_owned(), Code::Peer(*peer))).collect();
     let ours = |kernel| Code::Ours(Checksummer::default().with_kernel(kernel));
     codes.extend(Kernel::available().map(|kernel| (format!("pagesum {kernel}"), ours(kernel))));
-    codes.push(("Only loading the bytes".into(), Code::Load(*peers.last().unwrap())));
+    let loads = codes.len();
+    codes.extend(peers.iter().map(|peer| ("Only loading the bytes".into(), Code::Load(*peer))));
 
     let far_pages = if quick() { 64 } else { 65536 };
-    let columns =
-        [measure(&codes, 1, 201), measure(&codes, 32, 201), measure(&codes, far_pages, 21)];
+    let columns = [(1, 101), (32, 101), (far_pages, 21)].map(|(pages, rounds)| {
+        // The limit is whichever build loads fastest.
+        let mut rates = measure(&codes, pages, rounds);
+        rates[loads] = rates[loads..].iter().copied().fold(0.0, f64::max);
+        rates
+    });
+    codes.truncate(loads + 1);
     let rows: Vec<Vec<_>> = (codes.iter().enumerate())
         .map(|(index, (name, _))| {
             [name.clone()]
