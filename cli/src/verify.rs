@@ -77,7 +77,11 @@ fn options(args: &VerifyArgs) -> VerifyOptions {
         engine = engine.workers(workers.into(), workers.into());
     }
     let stream = StreamOptions::default().memory_bytes(look_ahead_bytes(args));
-    let stream = reading.depth.map_or(stream, |depth| stream.depth(depth.into()));
+    let stream = match reading.depth {
+        Some(depth) => stream.depth(depth.into()),
+        // Whole files copy fastest in the largest reads.
+        None => stream.combine_bytes(1 << 20),
+    };
     let options = basic_options(&args.common, &args.sizes);
     let options = reading.max_rate.into_iter().fold(options, VerifyOptions::max_rate);
     options

@@ -120,8 +120,8 @@ impl fmt::Display for Kernel {
 pub fn kernels() -> impl Iterator<Item = KernelInfo> {
     KERNELS.iter().map(|row| KernelInfo { row }).filter(|info| match info.instruction_set() {
         InstructionSet::Portable => true,
-        InstructionSet::Neon => cfg!(target_arch = "aarch64"),
-        _ => cfg!(target_arch = "x86_64"),
+        InstructionSet::Neon => std::env::consts::ARCH == "aarch64",
+        _ => std::env::consts::ARCH == "x86_64",
     })
 }
 

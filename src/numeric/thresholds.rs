@@ -7,7 +7,7 @@
 pub const KARATSUBA_LIMBS: usize = 288;
 
 /// Division recurses, and so runs on the multiplication kernel, from this many limbs of divisor.
-pub const RECURSIVE_DIVISION_LIMBS: usize = 48;
+pub const RECURSIVE_DIVISION_LIMBS: usize = 192;
 
 /// A sum of this many limbs is carried by the kernel; a shorter one is not worth the call.
 pub const VECTOR_CARRY_LIMBS: usize = 12;

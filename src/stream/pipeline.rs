@@ -163,7 +163,9 @@ impl Pipeline {
             return;
         }
 
-        let in_ring_before = self.in_ring;
+        // A device sits idle while a batch is put together, so cold ones are small beside the depth.
+        let batch = if self.plan.cold { self.plan.depth.div_ceil(16) } else { usize::MAX };
+        let mut unsubmitted = 0;
         while self.in_flight < limit
             && let Some(id) = self.window.unstarted.pop_front()
         {
@@ -171,13 +173,21 @@ impl Pipeline {
                 self.window.unstarted.push_front(id);
                 break;
             }
+            self.recent.max_depth = self.recent.max_depth.max(self.in_flight);
+            unsubmitted += usize::from(matches!(self.window.reads[id].place, Place::Ring));
+            if unsubmitted == batch {
+                self.submit_to_ring(front, take(&mut unsubmitted));
+            }
         }
-        self.recent.max_depth = self.recent.max_depth.max(self.in_flight);
-        if self.in_ring > in_ring_before {
-            let start = Instant::now();
-            self.exchange_with_ring(false, front, self.in_ring - in_ring_before);
-            self.recent.copy_time += start.elapsed();
+        if unsubmitted > 0 {
+            self.submit_to_ring(front, unsubmitted);
         }
+    }
+
+    fn submit_to_ring(&mut self, front: usize, reads: usize) {
+        let start = Instant::now();
+        self.exchange_with_ring(false, front, reads);
+        self.recent.copy_time += start.elapsed();
     }
 
     /// False if the workers' queue overflows.

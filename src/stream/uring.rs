@@ -2,6 +2,8 @@
 //!
 //! The ring is not tied to one thread (`SINGLE_ISSUER`), so that a stream can move between threads.
 //! A read whose thread has ended fails with ECANCELED, and `pread` then makes it again.
+//! Registered buffers, `COOP_TASKRUN` and `DEFER_TASKRUN` measured no faster, and the first would pin
+//! the whole buffer against the user's limit on locked memory.
 #![allow(unsafe_code)]
 
 use std::io;

@@ -25,7 +25,7 @@ struct Sweep {
 pub fn run() {
     let karatsuba = Sweep {
         figure: "numeric-karatsuba-threshold",
-        candidates: &[48, 64, 96, 128, 160, 192, 224, 256, 320, 384, 512],
+        candidates: &[64, 128, 192, 288, 384, 512],
         sizes: &[70, 100, 125, 150, 180, 210, 250, 300, 400, 600, 1250, 7500],
         ratio: 1,
         engine: |kernel, it| Engine::with_thresholds(kernel, it, current::RECURSIVE_DIVISION_LIMBS),
@@ -33,7 +33,7 @@ pub fn run() {
     };
     let division = Sweep {
         figure: "numeric-division-threshold",
-        candidates: &[16, 24, 32, 48, 64, 80, 96, 128, 192],
+        candidates: &[48, 96, 128, 192, 256, 384],
         sizes: &[20, 30, 40, 56, 72, 90, 125, 180, 300, 1250],
         ratio: 2,
         engine: |kernel, it| Engine::with_thresholds(kernel, current::KARATSUBA_LIMBS, it),

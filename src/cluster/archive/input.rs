@@ -65,7 +65,14 @@ fn decode<'a>(mut raw: impl Read + Send + 'a) -> io::Result<(Stream<'a>, bool)> 
         Some(Compression::Lz4) => {
             Box::new(Lz4 { decoder: FrameDecoder::new(NoEnd(raw)), in_frame: true })
         }
+        #[cfg(feature = "zstd")]
         Some(Compression::Zstd) => Box::new(zstd::Decoder::with_buffer(raw)?),
+        #[cfg(not(feature = "zstd"))]
+        Some(Compression::Zstd) => {
+            return Err(io::Error::other(
+                "this build lacks the `zstd` feature; decompress it first",
+            ));
+        }
     };
     Ok((stream, compression.is_some()))
 }

@@ -22,7 +22,7 @@ use scan::{Scanned, scan};
 
 pub(crate) use input::is_archive;
 
-/// Checks a tar archive, plain or compressed with gzip, lz4 or zstd, in one pass.
+/// Checks a tar archive, plain or compressed with gzip, lz4 or (feature `zstd`) zstd, in one pass.
 ///
 /// The report calls the archive `name`. For an archive in a file, [`verify`](super::verify) is
 /// faster, and finds the `backup_manifest` beside it.

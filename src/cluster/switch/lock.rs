@@ -47,12 +47,21 @@ impl Drop for PidFile {
     }
 }
 
+/// `pg_control`, open for writing. Its `flock` keeps other runs of ours out.
+pub(super) struct LockedControl(pub File);
+
+impl Drop for LockedControl {
+    /// Closing is not enough: a child that another thread has just forked shares the lock.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 /// The fields are dropped in this order.
 pub(super) struct Lock {
     pub pid_file: PidFile,
     _signalable: Signalable,
-    /// `pg_control`, open for writing. Its `flock` keeps other runs of ours out.
-    pub control: File,
+    pub control: LockedControl,
     pub owner: u32,
 }
 
@@ -74,6 +83,7 @@ impl Lock {
             }
             Err(TryLockError::Error(cause)) => return Err(Error::io("lock", &path, &cause)),
         }
+        let control = LockedControl(control);
         let signalable = Signalable::by(owner).cannot("act for the owner of", data_dir)?;
         let draft = data_dir.join(DRAFT_NAME);
         let pid_file = write_draft(&draft, data_dir, &folder, signalable.pid())

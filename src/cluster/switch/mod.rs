@@ -62,7 +62,7 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
     if control.checksums_enabled() == on {
         // A run that was killed may have written it, and not synced it.
         if let Some(lock) = lock.as_ref().filter(|_| method != SyncMethod::None) {
-            lock.control.sync_all().cannot("sync", &ControlFile::path_in(data_dir))?;
+            lock.control.0.sync_all().cannot("sync", &ControlFile::path_in(data_dir))?;
         }
         let (outcome, scan) = (SwitchOutcome::AlreadySet, tally.finish());
         return Ok(SwitchReport { outcome, scan, files_written: 0, pages_written: 0 });
@@ -191,10 +191,10 @@ fn write_setting(
         ));
     }
     let write = |bytes: &[u8]| {
-        lock.control.write_all_at(bytes, 0).cannot("write", &path)?;
+        lock.control.0.write_all_at(bytes, 0).cannot("write", &path)?;
         match method {
             SyncMethod::None => Ok(()),
-            _ => lock.control.sync_all().cannot("sync", &path),
+            _ => lock.control.0.sync_all().cannot("sync", &path),
         }
     };
     // Either content is safe on the disk by now, but a failure must leave the setting as it was.

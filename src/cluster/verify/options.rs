@@ -47,7 +47,7 @@ impl Default for VerifyOptions {
             assume_running: false,
             recheck_time: Duration::from_millis(500),
             engine: EngineOptions::default(),
-            stream: StreamOptions::default(),
+            stream: StreamOptions::default().combine_bytes(1 << 20),
             observer: SharedObserver::default(),
         }
     }

@@ -94,7 +94,7 @@ fn fixed_workers(count: usize) -> EngineOptions {
 }
 
 fn rounds() -> usize {
-    if quick() { 1 } else { 11 }
+    if quick() { 1 } else { 15 }
 }
 
 pub fn matrix() {

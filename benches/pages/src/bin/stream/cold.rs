@@ -62,7 +62,7 @@ fn settings() -> Vec<(pagesum::stream::EngineOptions, usize)> {
 }
 
 fn on_device(random: bool, direct: bool) -> Vec<f64> {
-    let pages = if quick() { 2048 } else { 65536 };
+    let pages = if quick() { 2048 } else { 32768 };
     let path = &data_file("cold", pages);
     let mut blocks: Vec<_> = (0..pages as u32).collect();
     if random {
@@ -83,7 +83,7 @@ fn on_device(random: bool, direct: bool) -> Vec<f64> {
         evict(path);
         fio(path, blocks.len(), random, direct)
     }));
-    interleave(if quick() { 1 } else { 5 }, &mut contenders)
+    interleave(if quick() { 1 } else { 9 }, &mut contenders)
 }
 
 fn on_fake_device() -> Vec<f64> {
