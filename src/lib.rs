@@ -19,3 +19,11 @@ pub mod cpu;
 pub mod numeric;
 #[cfg(all(feature = "stream", unix))]
 pub mod stream;
+
+/// The manual's examples are tests too.
+#[cfg(all(doctest, unix, feature = "numeric", feature = "stream"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/linking.md")]
+#[doc = include_str!("../docs/numeric.md")]
+#[doc = include_str!("../docs/stream.md")]
+mod manual {}
