@@ -10,19 +10,19 @@ const STEP_PAGES: usize = 384;
 /// A batch is adjacent pages with ascending block numbers; a scattered batch is pairs of a page and
 /// its block number. Both hash several pages side by side where that is faster.
 ///
-/// Every method fails, before it writes anything, if a length does not fit the page size, if the
-/// results do not have one place per page, or if a block number would pass `u32::MAX`.
+/// A method that fails has written nothing.
 ///
 /// ```
 /// use pagesum::checksum::{Checksummer, PageSize, Verdict};
 ///
 /// let pages = vec![0; 4 * 8192];
+/// // Start from an unsound verdict, so that a call that fails passes no page.
 /// let mut verdicts = [Verdict::BadHeader; 4];
 /// Checksummer::new(PageSize::DEFAULT).verify_batch(&pages, 131_072, &mut verdicts)?;
 /// assert_eq!(verdicts, [Verdict::New; 4]);
 /// # Ok::<(), pagesum::checksum::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Checksummer {
     page_size: PageSize,
     kernel: Kernel,
@@ -64,13 +64,21 @@ impl Checksummer {
     }
 
     /// The checksum of one page.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`].
     #[inline]
     pub fn compute(&self, page: &[u8], block: u32) -> Result<u16, Error> {
         self.check_page(page)?;
         Ok(self.kernel.checksum_page(page, block))
     }
 
-    /// Judges one page.
+    /// Judges one page. A damaged page is `Ok` too: see [`Verdict::is_sound`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`].
     #[inline]
     pub fn verify(&self, page: &[u8], block: u32) -> Result<Verdict, Error> {
         self.check_page(page)?;
@@ -79,6 +87,10 @@ impl Checksummer {
 
     /// Stores the checksum in one page, whatever its header says, and returns it.
     /// An all-zero page stays as it is and gives `None`: with a checksum it would be damaged.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`].
     #[inline]
     pub fn stamp(&self, page: &mut [u8], block: u32) -> Result<Option<u16>, Error> {
         let checksum = self.compute(page, block)?;
@@ -86,6 +98,10 @@ impl Checksummer {
     }
 
     /// The checksums of adjacent pages.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`], [`Error::BlockOverflow`] and [`Error::OutputLength`].
     #[inline]
     pub fn compute_batch(
         &self,
@@ -99,6 +115,10 @@ impl Checksummer {
     }
 
     /// Judges adjacent pages.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`], [`Error::BlockOverflow`] and [`Error::OutputLength`].
     pub fn verify_batch(
         &self,
         pages: &[u8],
@@ -122,6 +142,10 @@ impl Checksummer {
     }
 
     /// [Stamps](Self::stamp) adjacent pages.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] and [`Error::BlockOverflow`].
     pub fn stamp_batch(&self, pages: &mut [u8], first_block: u32) -> Result<(), Error> {
         self.count_pages(pages, first_block)?;
         let page_bytes = self.page_size.bytes();
@@ -138,6 +162,10 @@ impl Checksummer {
     }
 
     /// The checksums of pages that lie anywhere, each with its own block number.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] and [`Error::OutputLength`].
     pub fn compute_scattered<P: AsRef<[u8]>>(
         &self,
         pages: &[(P, u32)],
@@ -152,6 +180,10 @@ impl Checksummer {
     }
 
     /// Judges pages that lie anywhere, each with its own block number.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] and [`Error::OutputLength`].
     pub fn verify_scattered<P: AsRef<[u8]>>(
         &self,
         pages: &[(P, u32)],
@@ -173,6 +205,10 @@ impl Checksummer {
     }
 
     /// [Stamps](Self::stamp) pages that lie anywhere, each with its own block number.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`].
     pub fn stamp_scattered<P: AsRef<[u8]> + AsMut<[u8]>>(
         &self,
         pages: &mut [(P, u32)],

@@ -2,7 +2,7 @@ use std::fmt;
 
 /// A call whose arguments do not fit. A damaged page is no error: it gets a
 /// [`Verdict`](super::Verdict).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Error {
     /// PostgreSQL has no such page size.

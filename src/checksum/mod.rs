@@ -49,7 +49,8 @@ pub fn compute(page: &[u8], block: u32) -> Result<u16, Error> {
     Ok(Kernel::best().checksum_page(page, block))
 }
 
-/// Judges one page as a server with checksums on would.
+/// Judges one page as a server with checksums on would. A damaged page is `Ok` too: ask the verdict
+/// whether it [is sound](Verdict::is_sound).
 ///
 /// # Errors
 ///

@@ -1,6 +1,17 @@
+use std::fmt;
+
 use super::Error;
 
 /// A page size that PostgreSQL can be built with: 1, 2, 4, 8, 16 or 32 KiB.
+///
+/// ```
+/// use pagesum::checksum::PageSize;
+///
+/// let size = PageSize::new(4096)?;
+/// assert_eq!((usize::from(size), size.to_string().as_str()), (4096, "4096"));
+/// assert!(PageSize::new(4000).is_err());
+/// # Ok::<(), pagesum::checksum::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PageSize(u16);
 
@@ -42,5 +53,19 @@ impl TryFrom<usize> for PageSize {
 
     fn try_from(bytes: usize) -> Result<Self, Error> {
         Self::new(bytes)
+    }
+}
+
+impl From<PageSize> for usize {
+    #[inline]
+    fn from(size: PageSize) -> Self {
+        size.bytes()
+    }
+}
+
+/// The number of bytes, as the server's `block_size` shows it.
+impl fmt::Display for PageSize {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }

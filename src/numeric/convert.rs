@@ -40,6 +40,8 @@ impl Numeric {
     /// # Ok::<(), Error>(())
     /// ```
     ///
+    /// To refuse a fraction instead, ask [`is_integer`](Self::is_integer) first.
+    ///
     /// # Errors
     ///
     /// [`Error::OutOfRange`] and [`Error::NotFinite`].
@@ -50,7 +52,8 @@ impl Numeric {
         self.to_scaled(0, rounding)
     }
 
-    /// The value `coefficient / 10^scale`, as Arrow's and Parquet's decimals hold it.
+    /// The value `coefficient / 10^scale`, as Arrow's and Parquet's decimals hold it. A negative
+    /// scale appends zeros, and gives a value of scale 0.
     ///
     /// ```
     /// # use pagesum::numeric::{Numeric, Rounding};

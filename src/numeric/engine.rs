@@ -11,7 +11,8 @@ use crate::cpu::Kernel;
 /// The long arithmetic on a kernel of your choice, to test or time that kernel.
 ///
 /// Every kernel gives the same results. [`Numeric`]'s own methods use [`Kernel::best`], after a
-/// shortcut in machine integers that an engine does not take.
+/// shortcut in machine integers that an engine does not take. Each method has the errors of the
+/// one that it names.
 ///
 /// ```
 /// use pagesum::{cpu::Kernel, numeric::{Engine, Numeric}};

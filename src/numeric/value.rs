@@ -101,6 +101,16 @@ impl Numeric {
         }
     }
 
+    /// Whether this is above zero. NaN is not, though it sorts there.
+    pub fn is_positive(&self) -> bool {
+        !(self.is_negative() || self.is_zero() || self.is_nan())
+    }
+
+    /// Whether this is finite and has only zeros after the point.
+    pub fn is_integer(&self) -> bool {
+        self.view(&mut ViewBuffer::default()).is_ok_and(|view| view.is_zero() || view.exponent >= 0)
+    }
+
     /// The number of digits after the point, as SQL's `scale`. `None` unless finite.
     pub fn scale(&self) -> Option<u32> {
         match self.0 {

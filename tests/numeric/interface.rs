@@ -1,6 +1,7 @@
 //! What Rust adds to the server's behaviour: traits, formatting, rounding modes, wide integers.
 
 use pagesum::numeric::{Accumulator, Error, Numeric, Rounding, Typmod, VarianceAccumulator};
+use rayon::prelude::*;
 
 use crate::{number, seeded};
 
@@ -123,4 +124,43 @@ fn raw_typmods_are_validated() {
     for raw in [i32::MIN, 0, 4, 655_366 + 0x800, i32::MAX] {
         assert_eq!(Typmod::from_raw(raw), Err(Error::InvalidTypmod));
     }
+}
+
+#[test]
+fn signs_and_integers_are_told_at_any_scale() {
+    for (text, positive, integer) in [
+        ("0.000", false, true),
+        ("-7.00", false, true),
+        ("100000000.000000000", true, true),
+        ("1e100", true, true),
+        ("{9*50}.{0*50}", true, true),
+        ("-0.5", false, false),
+        ("1e-100", true, false),
+        ("{9*50}.{0*50}1", true, false),
+        ("Infinity", true, false),
+        ("-Infinity", false, false),
+        ("NaN", false, false),
+    ] {
+        let value = number(text);
+        assert_eq!((value.is_positive(), value.is_integer()), (positive, integer), "{text}");
+    }
+}
+
+#[test]
+fn rayon_sums_accumulators_and_passes_on_a_bad_row() {
+    let column: Vec<Numeric> = (1..=1000).map(Numeric::from).collect();
+    let all: VarianceAccumulator = column.par_chunks(7).map(VarianceAccumulator::from_iter).sum();
+    assert_eq!(all.var_pop(), Ok(Some(number("83333.25"))));
+
+    let total = |rows: &[Vec<u8>]| {
+        let parts = rows
+            .par_iter()
+            .try_fold(Accumulator::new, |mut part, row| part.add_wire(row).map(|()| part));
+        parts.sum::<Result<Accumulator, Error>>()?.sum()
+    };
+    let mut rows: Vec<_> = column.iter().map(Numeric::to_wire).collect();
+    assert_eq!(total(&rows), Ok(Some(Numeric::from(500_500))));
+    assert_eq!(total(&[]), Ok(None));
+    rows[600].pop();
+    assert_eq!(total(&rows), Err(Error::Truncated));
 }

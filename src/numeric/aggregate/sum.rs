@@ -1,6 +1,7 @@
 //! `sum` and `avg`.
 
 use std::borrow::Borrow;
+use std::iter::Sum;
 
 use super::lanes::Lanes;
 use crate::cpu::Kernel;
@@ -13,18 +14,15 @@ use crate::numeric::{Engine, Error, Numeric};
 /// SQL's `sum` and `avg`. It allocates only when a value reaches further from the point than all
 /// before it, and only the final sum can overflow.
 ///
-/// Accumulators [`merge`](Self::merge), so threads can share a column:
+/// Accumulators [`merge`](Self::merge), and an iterator's `sum` merges all that it yields, so
+/// threads can share a column:
 ///
 /// ```
 /// use pagesum::numeric::{Accumulator, Numeric};
 /// use rayon::prelude::*;
 ///
 /// let column: Vec<Numeric> = (1..=1000).map(Numeric::from).collect();
-/// let parts = column.par_chunks(100).map(Accumulator::from_iter);
-/// let all = parts.reduce(Accumulator::new, |mut left, right| {
-///     left.merge(&right);
-///     left
-/// });
+/// let all: Accumulator = column.par_chunks(100).map(Accumulator::from_iter).sum();
 /// assert_eq!(all.sum()?, Some(Numeric::from(500_500)));
 /// assert_eq!(all.avg()?.unwrap().to_string(), "500.5000000000000000");
 /// # Ok::<(), pagesum::numeric::Error>(())
@@ -49,12 +47,12 @@ impl Accumulator {
         Self { lanes: Lanes::default(), count: 0, special: None, kernel }
     }
 
-    /// Adds a row.
+    /// Adds a row. Leave out a NULL, as SQL does.
     pub fn add(&mut self, value: &Numeric) {
         self.add_row(value.view(&mut ViewBuffer::default()));
     }
 
-    /// Adds a row straight from its wire bytes.
+    /// Adds a row straight from its wire bytes, without the length that precedes them.
     ///
     /// # Errors
     ///
@@ -138,7 +136,7 @@ impl Accumulator {
     }
 }
 
-/// The standard traits that follow from `new` and `add`.
+/// The standard traits that follow from `new`, `add` and `merge`.
 macro_rules! collects_rows {
     ($Accumulator:ty) => {
         impl Default for $Accumulator {
@@ -158,6 +156,15 @@ macro_rules! collects_rows {
                 let mut accumulator = Self::new();
                 accumulator.extend(rows);
                 accumulator
+            }
+        }
+
+        /// [Merges](Self::merge) the others into the first.
+        impl Sum for $Accumulator {
+            fn sum<I: Iterator<Item = Self>>(mut parts: I) -> Self {
+                let mut all = parts.next().unwrap_or_default();
+                parts.for_each(|part| all.merge(&part));
+                all
             }
         }
     };

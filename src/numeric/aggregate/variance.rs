@@ -1,6 +1,7 @@
 //! Variance and standard deviation.
 
 use std::borrow::Borrow;
+use std::iter::Sum;
 
 use super::lanes::Lanes;
 use super::sum::{Accumulator, collects_rows};
@@ -14,8 +15,8 @@ use crate::numeric::{Engine, Error, Numeric, add};
 /// SQL's `var_samp`, `var_pop`, `stddev_samp` and `stddev_pop`, beside `sum` and `avg`.
 ///
 /// It is an [`Accumulator`] that also sums the squares, exactly. Rows of up to 500 digits allocate
-/// nothing. Each result is NaN if a row was not finite, `None` where SQL gives NULL, and
-/// [`Error::Overflow`] if it is beyond the format's limits.
+/// nothing. A variance or deviation is `None` where SQL gives NULL, and else NaN if a row was not
+/// finite.
 ///
 /// ```
 /// use pagesum::numeric::{Numeric, VarianceAccumulator};
@@ -48,11 +49,19 @@ impl VarianceAccumulator {
     }
 
     /// As [`Accumulator::add_wire`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Numeric::from_wire`]. The row then does not count.
     pub fn add_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
         wire::with_decoded(bytes, |row| self.add_row(row))
     }
 
     /// As [`Accumulator::merge`].
+    ///
+    /// # Panics
+    ///
+    /// If the two have more than `u64::MAX` rows together.
     pub fn merge(&mut self, other: &Self) {
         self.values.merge(&other.values);
         self.squares.merge(&other.squares);
@@ -64,31 +73,55 @@ impl VarianceAccumulator {
     }
 
     /// As [`Accumulator::sum`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
     pub fn sum(&self) -> Result<Option<Numeric>, Error> {
         self.values.sum()
     }
 
     /// As [`Accumulator::avg`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
     pub fn avg(&self) -> Result<Option<Numeric>, Error> {
         self.values.avg()
     }
 
     /// The sample variance, which SQL also calls `variance`. It needs two rows.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
     pub fn var_samp(&self) -> Result<Option<Numeric>, Error> {
         self.variance(1).map(Numeric::within_limits).transpose()
     }
 
     /// The population variance. It needs one row.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
     pub fn var_pop(&self) -> Result<Option<Numeric>, Error> {
         self.variance(0).map(Numeric::within_limits).transpose()
     }
 
     /// The sample standard deviation, which SQL also calls `stddev`. It needs two rows.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
     pub fn stddev_samp(&self) -> Result<Option<Numeric>, Error> {
         self.variance(1).map(|variance| self.root(&variance).within_limits()).transpose()
     }
 
     /// The population standard deviation. It needs one row.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`].
     pub fn stddev_pop(&self) -> Result<Option<Numeric>, Error> {
         self.variance(0).map(|variance| self.root(&variance).within_limits()).transpose()
     }
