@@ -133,10 +133,10 @@ pub struct ReadingArgs {
     /// Read past the operating system's cache, and leave it as it is
     #[arg(long)]
     pub direct: bool,
-    /// Who reads
+    /// How to read: in each job (sync), on I/O threads (worker), or through io_uring
     #[arg(long, value_name = "METHOD", default_value = "auto", value_parser = method())]
     pub io: Method,
-    /// Who verifies
+    /// Where to test pages: in each job (backend), on the I/O threads (worker), or in a thread pool
     #[arg(long, value_name = "PLACE", default_value = "auto", value_parser = placement())]
     pub placement: Placement,
     /// A fixed number of I/O threads, for the worker method [default: as needed]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pagesum::cluster::{Damage, Error, Outcome, Report, Target, printable};
+use pagesum::cluster::{Damage, Error, Report, Target, printable};
 use pagesum::stream::{Stats, Verified};
 use serde_json::{Value, json};
 
@@ -10,12 +10,6 @@ use crate::args::VerifyArgs;
 use crate::console::lsn;
 
 pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Value {
-    let outcome = match report.outcome() {
-        Outcome::Sound => "sound",
-        Outcome::Damaged => "damaged",
-        Outcome::NeedsReplay => "needs_replay",
-        _ => "incomplete",
-    };
     let stats = report.stats.as_ref();
     let methods = stats.into_iter().flat_map(methods).filter(|&(_, reads)| reads > 0);
     let places = stats.into_iter().flat_map(places).filter(|(_, verified)| verified.pages > 0);
@@ -30,7 +24,7 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Value {
         "direct": args.reading.direct,
         "stats": stats.filter(|_| args.reading.stats).map(of_stats),
     });
-    merge([json!({ "outcome": outcome }), of_report(report, time), reading])
+    merge([json!({ "outcome": report.outcome().name() }), of_report(report, time), reading])
 }
 
 /// The fields of several objects in one.

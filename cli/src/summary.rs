@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use pagesum::cluster::{ClusterState, Damage, Error, ErrorKind, Fork, Outcome, Report, printable};
+use pagesum::cluster::{ClusterState, Damage, DamageKind, Error, ErrorKind, Fork};
+use pagesum::cluster::{Outcome, Report, printable};
 use pagesum::stream::Stats;
 
 use crate::args::VerifyArgs;
@@ -108,7 +109,6 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<Stri
     lines.push(format!("Checked {} ({rate}/s, {kernel}).", amounts(report, time)));
     let errors = count(report.error_count, "error");
     lines.push(match report.outcome() {
-        Outcome::Sound if report.undecided_pages > 0 => "No damage found.".into(),
         Outcome::Sound if args.headers_only => {
             "All page headers are sound. No checksum was tested.".into()
         }
@@ -119,6 +119,10 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<Stri
         Outcome::Damaged => format!("DAMAGED: {}.", damage_counts(report)),
         Outcome::NeedsReplay if args.trust_replay => "No damage found.".into(),
         Outcome::NeedsReplay => "No damage found, but not all is sound; see --trust-replay.".into(),
+        _ if report.error_count == 0 => {
+            let pages = count(report.undecided_pages, "page");
+            format!("INCOMPLETE: no damage found, but {pages} stayed undecided; check again.")
+        }
         _ => format!("INCOMPLETE: no damage found, but {errors}."),
     });
     lines
@@ -148,9 +152,11 @@ fn notes(report: &Report) -> Vec<String> {
             "{pages} changed while being copied; replaying the WAL should mend that."
         ));
     }
-    if any(ClusterState::Backup) && damaged.iter().any(|damage| damage.lsn.is_none()) {
-        notes
-            .push("A relation that grew or was dropped during the backup can look cut off.".into());
+    let cuts = [DamageKind::PartialPage, DamageKind::MissingSegment, DamageKind::ShortSegment];
+    if any(ClusterState::Backup) && damaged.iter().any(|damage| cuts.contains(&damage.kind)) {
+        let note = "A relation that grew, shrank or was dropped during the backup can look cut \
+                    off. To tell, restore the backup, let it recover, and check that cluster.";
+        notes.push(note.into());
     }
     if all_damage(|damage| damage.fork == Fork::FreeSpaceMap) {
         notes.push("What is listed lies in free space maps, which the server rebuilds.".into());

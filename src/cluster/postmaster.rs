@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::{fs, str};
 
@@ -35,6 +36,11 @@ pub(crate) fn is_server(pid: i32, data_dir: &Path) -> bool {
         return false;
     }
     let process = PathBuf::from(format!("/proc/{pid}"));
+    // A container gives out the same few numbers at each start, so a stale file may name us or our
+    // shell. The server makes the same exception.
+    if [std::process::id(), parent_id()].contains(&pid.unsigned_abs()) {
+        return has_server_name(&process).unwrap_or(true);
+    }
     match works_in(&process, data_dir) {
         Ok(same) => same,
         // A process without a working directory is dead, and only not yet reaped.

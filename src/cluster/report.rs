@@ -24,6 +24,18 @@ pub enum Outcome {
     NeedsReplay,
 }
 
+impl Outcome {
+    /// A name in snake case, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sound => "sound",
+            Self::Damaged => "damaged",
+            Self::Incomplete => "incomplete",
+            Self::NeedsReplay => "needs_replay",
+        }
+    }
+}
+
 /// What a path turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -126,12 +138,13 @@ pub struct Skipped {
     /// Its path.
     pub path: PathBuf,
     /// Why it was skipped, in words, which may change.
-    pub reason: &'static str,
+    pub reason: String,
 }
 
 /// What a check found. Counts are exact. Lists are sorted by path, and capped by `max_report`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[must_use = "damage is no error: see `outcome`"]
 pub struct Report {
     /// What was checked.
     pub targets: Vec<Target>,
@@ -178,12 +191,12 @@ pub struct Report {
 }
 
 impl Report {
-    /// The sum of it all. Undecided pages and changed files are a running server at work, and do
-    /// not count against it.
+    /// The sum of it all. An undecided page could not be checked. Changed files are a running
+    /// server at work, and do not count against it.
     pub fn outcome(&self) -> Outcome {
         if self.damaged_pages > 0 || self.damaged_files > 0 {
             Outcome::Damaged
-        } else if self.error_count > 0 || self.files == 0 {
+        } else if self.error_count > 0 || self.undecided_pages > 0 || self.files == 0 {
             Outcome::Incomplete
         } else if self.replay_pages > 0 {
             Outcome::NeedsReplay

@@ -73,7 +73,7 @@ impl<'a> Tally<'a> {
     pub(crate) fn skip(&self, path: PathBuf, reason: &'static str) {
         let mut report = self.report();
         report.skipped_count += 1;
-        append(&mut report.skipped, [Skipped { path, reason }], self.cap);
+        append(&mut report.skipped, [Skipped { path, reason: reason.into() }], self.cap);
     }
 
     pub(crate) fn error(&self, error: Error) {

@@ -124,7 +124,7 @@ fn a_page_that_never_settles_is_undecided() {
     }
     let sample = Sample::copy();
     let report = verify(&sample.table(), true, Arc::new(Restless(open(&sample.table()), 0.into())));
-    assert_eq!((report.outcome(), report.undecided_pages), (Outcome::Sound, 1));
+    assert_eq!((report.outcome(), report.undecided_pages), (Outcome::Incomplete, 1));
 }
 
 #[test]
@@ -137,6 +137,16 @@ fn files_may_vanish_only_from_a_running_cluster() {
         let report = verify(&database, live, observer);
         assert_eq!((report.outcome(), report.changed_files > 0), (outcome, live));
     }
+}
+
+#[test]
+fn a_running_cluster_may_not_vanish_as_a_whole() {
+    let sample = Sample::copy();
+    let global = sample.dir().join("global");
+    let observer = after_first_read(move || fs::remove_dir_all(&global).unwrap());
+    let report = verify(sample.dir(), true, observer);
+    assert_eq!(report.outcome(), Outcome::Incomplete);
+    assert!(report.errors[0].path().unwrap().ends_with("pg_control"));
 }
 
 #[test]

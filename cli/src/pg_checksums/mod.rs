@@ -118,7 +118,8 @@ fn check(
     {
         return Ok((String::new(), FAILURE));
     }
-    let bad = report.damaged_pages + report.damaged_files + report.replay_pages;
+    let bad =
+        report.damaged_pages + report.damaged_files + report.replay_pages + report.undecided_pages;
     let text = counts(&report, control);
     let text = format!("{text}Bad checksums:  {bad}\nData checksum version: 1\n");
     Ok((text, if bad > 0 { FAILURE } else { Exit::Success }))

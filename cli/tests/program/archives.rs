@@ -183,3 +183,28 @@ fn a_folder_of_archives_must_be_complete() {
     fs::remove_file(folder.join("pg_wal.tar.gz")).and_then(|()| fs::remove_file(&base)).unwrap();
     run("verify", folder).exits(2).says("base.tar is missing");
 }
+
+#[test]
+fn an_archive_without_databases_is_incomplete() {
+    let it = Fixture::new();
+    fs::remove_dir_all(it.path("base")).unwrap();
+    run("verify", it.beside("x.tar", &it.tar())).exits(2).says("no database");
+}
+
+#[test]
+fn a_folder_beside_archives_is_listed_as_skipped() {
+    let it = Fixture::new();
+    it.beside("backups/base.tar", &it.tar());
+    it.beside("backups/monday/base.tar", b"");
+    run("verify", it.root().join("backups")).exits(0).says("monday: a folder beside archives");
+}
+
+#[test]
+fn a_gap_in_a_backup_is_damage_even_where_replay_is_trusted() {
+    let it = Fixture::new();
+    it.relation("base/5/200.1", 1);
+    it.make_backup("0/1", "0/2000");
+    for path in [it.dir(), it.beside("x", &it.tar())] {
+        run("verify --trust-replay", path).exits(1).says("restore the backup");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod archives;
 mod fixture;
+mod interface;
 mod paths;
 mod program;
 mod server;

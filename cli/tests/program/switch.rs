@@ -75,3 +75,15 @@ fn postgresql_19_is_read_and_never_written() {
     assert_eq!(run("verify --json", it.dir()).exits(0).json()["targets"][0]["version"], 19);
     run("disable", it.dir()).exits(2).says("never written");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stale_lock_that_names_us_or_our_shell_is_no_server() {
+    use crate::program::{ran, wrapped};
+    for start in [r#"exec "$@""#, r#""$@"; exit"#] {
+        let it = Fixture::without_checksums();
+        let script = format!("echo -$$ > postmaster.pid; {start}");
+        ran(wrapped(&["sh", "-c", &script, "sh"], "enable .").current_dir(it.dir())).exits(0);
+        assert!(!it.path("postmaster.pid").exists());
+    }
+}

@@ -56,6 +56,10 @@ pub(super) fn verify_folder(run: &Run<'_>, folder: &Path, mut paths: Vec<PathBuf
     for path in paths.iter().take_while(|_| !run.meter.is_cancelled()) {
         backup.verify(run, path, false);
     }
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    for inner in entries.map(|entry| entry.path()).filter(|inner| inner.is_dir()) {
+        run.tally.skip(inner, "a folder beside archives is not searched");
+    }
     let incomplete = |message| run.tally.error(Error::at(ErrorKind::BadBackup, folder, message));
     if run.meter.is_cancelled() || backup.has_failed {
         return;
@@ -207,6 +211,9 @@ fn check_whole(run: &Run<'_>, path: &Path, scanned: &Scanned, sizes: Sizes, has_
     }
     if *reached_end && contents.is_base && !contents.has_control {
         fail(ErrorKind::BadBackup, "the archive lacks global/pg_control, so it is incomplete");
+    }
+    if *reached_end && contents.has_control && !contents.has_database {
+        fail(ErrorKind::BadBackup, "the archive holds no database, so it is incomplete");
     }
 }
 

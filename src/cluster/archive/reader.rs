@@ -34,6 +34,8 @@ pub(super) struct Contents {
     /// Whether it has a part of a data directory, and so needs a `pg_control`.
     pub is_base: bool,
     pub is_tablespace: bool,
+    /// Whether it has a relation that is not a shared one.
+    pub has_database: bool,
     pub relations: Inventory,
     pub guess: Guess,
     pub ledger: Ledger,
@@ -152,6 +154,7 @@ impl<'a> Reader<'a> {
             (b"pg_control", Some(Place::GLOBAL), Kind::File) => self.read_control(&path)?,
             (_, Some(mut place), _) => match RelationName::parse(name) {
                 Some(name) => {
+                    contents.has_database |= place != Place::GLOBAL;
                     contents.is_base |= place.tablespace.is_some();
                     contents.is_tablespace |= place.tablespace.is_none();
                     place.tablespace = place.tablespace.or(tablespace_of(self.path));

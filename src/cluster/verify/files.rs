@@ -76,6 +76,10 @@ fn verify_into(
                        may be false; check again, as a running cluster";
         return Err(Error::at(ErrorKind::InUse, dir, message));
     }
+    // A running server's files may vanish one by one, but not with the whole cluster.
+    if let (Some(dir), Some(_), ClusterState::Running) = (data_dir, control, state) {
+        ControlFile::read(dir)?;
+    }
     if run.meter.is_cancelled() || !options.filter.is_all() || tally.report().error_count > 0 {
         return Ok(());
     }
