@@ -43,6 +43,13 @@ impl Arena {
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
+        // open(2): a direct read into private memory that a `fork` shares may land in the child's
+        // copy, and leave us an old page. Where this fails, we are no worse off than without it.
+        #[cfg(target_os = "linux")]
+        // SAFETY: our own mapping, whose contents stay as they are.
+        unsafe {
+            libc::madvise(start, bytes, libc::MADV_DONTFORK);
+        }
         let memory = Arc::new(Memory { start: start.cast(), bytes });
         Ok(Self { memory, page_bytes, free: vec![(0, pages)] })
     }

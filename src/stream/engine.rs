@@ -64,7 +64,8 @@ impl Errand {
 /// The threads and buffers behind any number of streams, on any number of threads.
 ///
 /// Clones are cheap and share everything. When the last clone and the last stream are gone, so are
-/// the engine's threads and descriptors. Like any threads, they do not survive a `fork`.
+/// the engine's threads and descriptors. Neither it, its streams nor their pages survive a `fork`:
+/// the child must not use or drop them.
 #[derive(Clone)]
 pub struct Engine {
     shared: Arc<Shared>,

@@ -104,3 +104,25 @@ fn a_ring_that_breaks_in_mid_stream_costs_no_page() {
     filtered.join().unwrap();
     assert!(engine.fallback_reason().is_some() && engine.stats().reads_sync > 0);
 }
+
+/// open(2) forbids direct reads into private memory during a `fork`, unless the child gets none of it.
+#[test]
+#[ignore = "needs io_uring: run ci/server-tests"]
+fn a_fork_shares_no_buffer_with_the_child() {
+    let (_folder, path) = scratch_file(&sound_pages(1));
+    let engine = engines(Method::IoUring).next().unwrap();
+    let mut stream = engine.stream(&direct_source(&path), [0], &StreamOptions::default()).unwrap();
+    let start = stream.next_page().unwrap().unwrap().bytes().as_ptr().cast_mut().cast();
+    // SAFETY: `msync` changes no memory, and the child makes only two system calls.
+    unsafe {
+        assert_eq!(libc::msync(start, PAGE, libc::MS_ASYNC), 0);
+        let child = libc::fork();
+        if child == 0 {
+            let is_mapped = libc::msync(start, PAGE, libc::MS_ASYNC) == 0;
+            libc::_exit(is_mapped.into());
+        }
+        let mut status = -1;
+        assert!(child > 0 && libc::waitpid(child, &raw mut status, 0) == child);
+        assert_eq!(status, 0, "the child has the buffer too");
+    }
+}
