@@ -247,7 +247,9 @@ impl Pipeline {
         let for_pool =
             job.next == Step::Verify && self.plan.placement == Placement::Pool && id != front;
         self.window.reads[id].place = match for_pool.then(|| self.engine.verifiers()).flatten() {
-            Some(verifiers) if Errand::has_room(&self.tray, self.plan.window) => {
+            Some(verifiers)
+                if verifiers.has_room() && Errand::has_room(&self.tray, self.plan.window) =>
+            {
                 self.tray.offer(job);
                 let errand = Errand::new(&self.tray);
                 verifiers.spawn(move || errand.verify());

@@ -6,8 +6,14 @@ use std::thread::{self, JoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+/// Tasks that may wait for the pool. Those of a closed stream stay queued, so a limit for each
+/// stream is not enough.
+pub(super) const MAX_QUEUED: usize = 8192;
+
 pub(super) struct Verifiers {
-    // Dropped first, which tells the threads of our own pool to end.
+    /// Each task holds a clone.
+    ticket: Arc<()>,
+    // Dropped before the threads, which tells the threads of our own pool to end.
     pool: Arc<ThreadPool>,
     _threads: Joined,
 }
@@ -25,7 +31,7 @@ impl Drop for Joined {
 
 impl Verifiers {
     pub fn borrowed(pool: Arc<ThreadPool>) -> Self {
-        Self { pool, _threads: Joined(Vec::new()) }
+        Self { ticket: Arc::default(), pool, _threads: Joined(Vec::new()) }
     }
 
     pub fn start(count: usize) -> io::Result<Self> {
@@ -36,10 +42,18 @@ impl Verifiers {
             Ok(())
         });
         let pool = Arc::new(builder.build().map_err(io::Error::other)?);
-        Ok(Self { pool, _threads: threads })
+        Ok(Self { ticket: Arc::default(), pool, _threads: threads })
+    }
+
+    pub fn has_room(&self) -> bool {
+        Arc::strong_count(&self.ticket) <= MAX_QUEUED
     }
 
     pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        self.pool.spawn_fifo(task);
+        let ticket = self.ticket.clone();
+        self.pool.spawn_fifo(move || {
+            drop(ticket);
+            task();
+        });
     }
 }

@@ -57,6 +57,17 @@ fn a_consumer_inside_a_one_thread_pool_takes_its_verifications_back() {
 }
 
 #[test]
+fn a_pool_that_never_runs_is_not_sent_work_without_end() {
+    let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+    let engine = cell(Method::Sync, Placement::Pool).pool(pool.clone());
+    let rig = Rig::new(sound_pages(40), Faults::default(), engine);
+    let sent = || rig.scan((0..40).step_by(2), StreamOptions::default()).taken_back as usize;
+    let total: usize = pool.install(|| (0..verifiers::MAX_QUEUED / 4).map(|_| sent()).sum());
+    assert_eq!(total, verifiers::MAX_QUEUED);
+    eventually("the pool is used again", || pool.install(sent) > 0);
+}
+
+#[test]
 fn many_backends_share_one_engine() {
     for (method, placement) in cells() {
         let faults = Faults { hiccup_percent: 10, ..slow(20) };
