@@ -33,7 +33,7 @@ KERNEL(void, numeric_multiply)(uint32_t *restrict lanes, size_t lane_count,
         uint64_t sums[BLOCK_LIMBS] = {0};
         size_t end = end_row(column, BLOCK_LIMBS, short_len);
         for (size_t row = first_row(column, long_len); row < end; row++) {
-            const uint32_t *limbs = long_factor + column - row;
+            const uint32_t *limbs = long_factor + ((ptrdiff_t)column - (ptrdiff_t)row);
             for (size_t i = 0; i < BLOCK_LIMBS; i++)
                 sums[i] += (uint64_t)short_factor[row] * limbs[i];
         }
@@ -163,7 +163,8 @@ KERNEL(void, numeric_multiply)(uint32_t *restrict lanes, size_t lane_count,
         size_t first = first_row(column, long_len);
         vector even[PAIRS] = {{0}}, odd[PAIRS] = {{0}};
         if (first < end)
-            sum_columns(even, odd, short_factor + first, end - first, long_factor + column - first);
+            sum_columns(even, odd, short_factor + first, end - first,
+                        long_factor + (column - first));
 
         /* Two neighbouring columns share a 64-bit lane here, which puts them back in order. */
         UNROLLED for (int pair = 0; pair < PAIRS; pair++) {
