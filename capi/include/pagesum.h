@@ -11,7 +11,8 @@
  * An output must not overlap an input.
  *
  * Threads. Every function may be called on any thread. Engines, sources and numbers may be used by
- * many threads at once; a stream by one at a time. Engines and streams do not survive fork().
+ * many threads at once; a stream by one at a time. Engines, streams and their pages do not survive
+ * fork(): the child must neither use nor free them, and makes its own.
  *
  * Growth. Codes and functions never change, and structs only gain fields at their end. A struct of
  * the caller's begins with its size: start it with PAGESUM_INIT. A field left 0 takes its default.
@@ -130,6 +131,9 @@ int pagesum_stamp_pages(void *pages, size_t page_size, size_t count, uint32_t fi
  * An engine holds the threads and buffers, a source is a file or a relation, and a stream reads
  * the blocks that it is asked for, ahead of their use. A stream keeps its engine and source alive,
  * so handles may be freed in any order. NULL options mean the defaults.
+ *
+ * In requests and answers, block 0 is the source's first page. The `first_block` of the source's
+ * options is added only to verify the checksum.
  */
 
 typedef struct pagesum_engine pagesum_engine;
@@ -206,8 +210,9 @@ typedef struct pagesum_stats {
 
 /*
  * Gives the next request: sets *block and, if it likes, *value, and returns 1; or returns 0 at the
- * end. It runs inside pagesum_stream_next, on that thread. It must not use the stream, throw or
- * longjmp.
+ * end, and is not called again. Anything but 0 counts as 1, so it must return 0 on a failure too.
+ * It runs inside pagesum_stream_next, on that thread, many requests ahead of the answers. It must
+ * not use the stream, throw or longjmp.
  */
 typedef int (*pagesum_next_block)(void *context, uint32_t *block, uint64_t *value);
 
