@@ -14,6 +14,8 @@
  * many threads at once; a stream by one at a time. Engines, streams and their pages do not survive
  * fork(): the child must neither use nor free them, and makes its own.
  *
+ * The engine's threads take the signal mask of the thread whose call starts them.
+ *
  * Growth. Codes and functions never change, and structs only gain fields at their end. A struct of
  * the caller's begins with its size: start it with PAGESUM_INIT. A field left 0 takes its default.
  */

@@ -1,13 +1,15 @@
 //! What goes into a stream, and what comes out.
 
+use std::collections::VecDeque;
 use std::iter::FusedIterator;
-use std::{fmt, slice, vec};
+use std::{fmt, slice};
 
 use crate::checksum::Verdict;
 
 mod sealed {
     pub trait Sealed {}
     impl Sealed for u32 {}
+    impl Sealed for &u32 {}
     impl<T> Sealed for (u32, T) {}
 }
 
@@ -17,7 +19,7 @@ pub trait Request: sealed::Sealed {
     /// The caller's value.
     type Value;
 
-    /// The block number and the value.
+    #[doc(hidden)]
     fn into_parts(self) -> (u32, Self::Value);
 }
 
@@ -26,6 +28,14 @@ impl Request for u32 {
 
     fn into_parts(self) -> (u32, ()) {
         (self, ())
+    }
+}
+
+impl Request for &u32 {
+    type Value = ();
+
+    fn into_parts(self) -> (u32, ()) {
+        (*self, ())
     }
 }
 
@@ -85,7 +95,8 @@ pub struct Run<'a, T> {
     pub(super) first_block: u32,
     pub(super) bytes: &'a [u8],
     pub(super) verdicts: Option<&'a [Verdict]>,
-    pub(super) values: vec::Drain<'a, T>,
+    /// In one piece.
+    pub(super) values: &'a mut VecDeque<T>,
 }
 
 impl<'a, T> Run<'a, T> {
@@ -111,7 +122,7 @@ impl<'a, T> Run<'a, T> {
 
     /// The values that came with the requests, one per page.
     pub fn values(&self) -> &[T] {
-        self.values.as_slice()
+        self.values.as_slices().0
     }
 }
 
@@ -142,14 +153,14 @@ pub struct Pages<'a, T> {
     block: u32,
     pages: slice::ChunksExact<'a, u8>,
     verdicts: slice::Iter<'a, Verdict>,
-    values: vec::Drain<'a, T>,
+    values: &'a mut VecDeque<T>,
 }
 
 impl<'a, T> Iterator for Pages<'a, T> {
     type Item = Page<'a, T>;
 
     fn next(&mut self) -> Option<Page<'a, T>> {
-        let (bytes, value) = self.pages.next().zip(self.values.next())?;
+        let (bytes, value) = self.pages.next().zip(self.values.pop_front())?;
         let block = self.block;
         self.block = block.wrapping_add(1);
         Some(Page { block, bytes, verdict: self.verdicts.next().copied(), value })

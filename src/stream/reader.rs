@@ -35,7 +35,8 @@ impl Engine {
             requests: requests.into_iter().fuse(),
             waiting: None,
             values: VecDeque::new(),
-            outgoing: Vec::new(),
+            outgoing: VecDeque::new(),
+            failed: None,
             lent: None,
             fail_on_bad_page: options.bad_page == BadPage::Fail,
         })
@@ -47,6 +48,12 @@ impl Engine {
 /// Each request gets exactly one answer: its page, or an error in its place, after which the stream
 /// goes on. A page is lent until the next call. The stream may be dropped at any moment, and may
 /// move between threads if its requests can.
+///
+/// Requests are taken ahead of their answers, on the caller's thread. So the iterator must not wait
+/// for an earlier page, and its first `None` ends the requests for good.
+///
+/// A stream borrows neither engine nor source. To keep one in a struct, box its requests:
+/// `Stream<Box<dyn Iterator<Item = (u32, T)> + Send>>`.
 pub struct Stream<I: Iterator<Item: Request>> {
     pipeline: Pipeline,
     requests: Fuse<I>,
@@ -54,8 +61,10 @@ pub struct Stream<I: Iterator<Item: Request>> {
     waiting: Option<(u32, Value<I>)>,
     /// One for each claim in the window.
     values: VecDeque<Value<I>>,
-    /// The values of the last answer.
-    outgoing: Vec<Value<I>>,
+    /// The values of the last run. It borrows them with no destructor, so that a caller may use
+    /// the stream in the error arm of a `match` on it.
+    outgoing: VecDeque<Value<I>>,
+    failed: Option<Value<I>>,
     /// The read of the last answer, and how many pages that had.
     lent: Option<(usize, usize)>,
     fail_on_bad_page: bool,
@@ -82,8 +91,20 @@ impl<I: Iterator<Item: Request>> Stream<I> {
     }
 
     /// The value of the request that the last call answered with an error.
+    ///
+    /// ```
+    /// # fn read(mut stream: pagesum::stream::Stream<std::vec::IntoIter<(u32, String)>>) {
+    /// loop {
+    ///     match stream.next_run() {
+    ///         Ok(Some(run)) => println!("{:?}", run.values()),
+    ///         Ok(None) => break,
+    ///         Err(error) => println!("{:?}: {error}", stream.take_failed_value()),
+    ///     }
+    /// }
+    /// # }
+    /// ```
     pub fn take_failed_value(&mut self) -> Option<Value<I>> {
-        self.outgoing.pop()
+        self.failed.take()
     }
 
     /// What this stream has done so far.
@@ -94,6 +115,7 @@ impl<I: Iterator<Item: Request>> Stream<I> {
     #[inline]
     fn next(&mut self, most_pages: usize) -> Result<Option<Run<'_, Value<I>>>, Error> {
         self.outgoing.clear();
+        self.failed = None;
         let window = &mut self.pipeline.window;
         let last_read = self.lent.take().map(|(read, pages)| {
             window.release(read, pages);
@@ -123,18 +145,20 @@ impl<I: Iterator<Item: Request>> Stream<I> {
             .count();
         let answered = pages.max(1);
         window.claims.drain(..answered);
-        self.outgoing.extend(self.values.drain(..answered));
         self.lent = Some((id, answered));
         if pages == 0 {
+            self.failed = self.values.pop_front();
             let bad_page = || Error::BadPage { block: first_block, verdict: job.verdicts[page] };
             return Err(job.error(page, first_block).unwrap_or_else(bad_page));
         }
+        self.outgoing.extend(self.values.drain(..pages));
+        self.outgoing.make_contiguous();
         recent.pages_delivered += pages as u64;
         Ok(Some(Run {
             first_block,
             bytes: &job.buffer[page * job.page_bytes()..][..pages * job.page_bytes()],
             verdicts: job.verdicts.get(page..page + pages),
-            values: self.outgoing.drain(..),
+            values: &mut self.outgoing,
         }))
     }
 

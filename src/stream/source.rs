@@ -53,14 +53,28 @@ impl Source {
     ///
     /// # Errors
     ///
-    /// As for [`Source::file`], or if the segment size is 0.
+    /// As for [`Source::file`], or if the segment size is 0 or a file exceeds it, or
+    /// [`SourceOptions::first_block`] is set.
     pub fn relation(path: impl AsRef<Path>, options: &SourceOptions) -> Result<Self, Error> {
         let page_bytes = options.page_size.bytes() as u64;
         let pages = options.segment_pages.unwrap_or(((1 << 30) / page_bytes) as u32);
         if pages == 0 {
             return Err(Error::options("a segment must have at least one page"));
         }
-        let mut source = Self::file(&path, &options.first_block(0))?;
+        if options.first_block != 0 {
+            return Err(Error::options(
+                "a relation starts at block 0; `first_block` is for one file",
+            ));
+        }
+        // Its last pages would never be read.
+        let refuse_if_long = |path: &Path, bytes: u64| match bytes > u64::from(pages) * page_bytes {
+            true => {
+                Err(Error::options(format!("{path:?} is longer than a segment of {pages} pages")))
+            }
+            false => Ok(()),
+        };
+        let mut source = Self::file(&path, options)?;
+        refuse_if_long(path.as_ref(), source.len_bytes)?;
         // Later segments must come from the same folder even if the process changes its own.
         let path = path.as_ref();
         let path = std::path::absolute(path)
@@ -70,7 +84,10 @@ impl Source {
             let path = segments.path_of(number);
             match path.metadata().map(|metadata| metadata.len()) {
                 Ok(0) => {}
-                Ok(bytes) => source.len_bytes = u64::from(number * pages) * page_bytes + bytes,
+                Ok(bytes) => {
+                    refuse_if_long(&path, bytes)?;
+                    source.len_bytes = u64::from(number * pages) * page_bytes + bytes;
+                }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => break,
                 Err(source) => return Err(Error::Open { path, source }),
             }

@@ -17,7 +17,8 @@ pub struct Stats {
     pub reads_io_uring: u64,
     /// Of those, the ones that seemed to go to the device.
     pub reads_cold: u64,
-    /// Reads by size: place `n` counts those of at least 2ⁿ and fewer than 2ⁿ⁺¹ pages.
+    /// Reads by size: place `n` counts those of at least 2ⁿ and fewer than 2ⁿ⁺¹ pages, and the last
+    /// place all larger ones too.
     pub read_sizes: [u64; 11],
     /// The pages that reads asked for.
     pub pages_read: u64,

@@ -29,6 +29,17 @@ fn a_later_segment_is_verified_by_its_place_in_the_relation() {
 }
 
 #[test]
+fn a_relation_refuses_options_that_would_misplace_its_pages() {
+    let (_folder, path) = scratch_file(&sound_pages(3));
+    std::fs::write(path.with_extension("1"), sound_pages(4)).unwrap();
+    let segments_of = |pages| SourceOptions::default().segment_pages(pages);
+    for options in [segments_of(0), segments_of(2), segments_of(3), segments_of(4).first_block(4)] {
+        assert!(matches!(Source::relation(&path, &options), Err(Error::Options { .. })));
+    }
+    assert!(Source::relation(&path, &segments_of(4)).is_ok());
+}
+
+#[test]
 fn what_is_not_a_file_of_pages_is_refused_without_waiting() {
     let (folder, path) = scratch_file(&[]);
     let pipe = path.with_extension("pipe");

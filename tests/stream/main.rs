@@ -58,8 +58,7 @@ fn reads_a_segmented_relation(method: Method) {
             let options = SourceOptions::default().segment_pages(40).direct(direct);
             let source = Source::relation(&path, &options).unwrap();
             assert_eq!((source.len_bytes(), source.pages()), (bytes.len() as u64, 141));
-            let mut stream =
-                engine.stream(&source, blocks.clone(), &StreamOptions::default()).unwrap();
+            let mut stream = engine.stream(&source, &blocks, &StreamOptions::default()).unwrap();
             for &block in &blocks {
                 match (block, stream.next_page()) {
                     (50, Err(Error::BadPage { block: 50, .. }))
