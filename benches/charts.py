@@ -14,14 +14,14 @@ class Chart:
     figure: str
     title: str
     highlighted_rows: str
-    columns: slice = slice(0, None)
+    most_columns: int | None = None
     rows: str = ""
 
 
 CHARTS = (
     Chart("checksum", "Page checksums on one core, GB/s", "pagesum", rows="^(?!pagesum rust)"),
     Chart("stream-cached", "Verified scans of cached files, GB/s", "^auto"),
-    Chart("stream-cold", "Sparse reads from the device, thousand pages/s", "^auto", slice(0, 4)),
+    Chart("stream-cold", "Sparse reads from the device, thousand pages/s", "^auto", most_columns=4),
     Chart("flag-matrix", "The same checksum source under different flags", "both"),
 )
 
@@ -33,7 +33,7 @@ def text(x: float, y: float, content: str, style: str = "") -> str:
 def draw(chart: Chart, table: str) -> str:
     header, _, *body = [[cell.strip() for cell in line[1:-1].split("|")] for line in table.splitlines()]
     body = [row for row in body if re.search(chart.rows, row[0])]
-    columns = list(range(1, len(header)))[chart.columns]
+    columns = list(range(1, len(header)))[: chart.most_columns]
     width, height = LABEL_WIDTH + PANEL_WIDTH * len(columns), TOP + ROW_HEIGHT * len(body) + 8
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '

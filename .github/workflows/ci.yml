@@ -35,5 +35,7 @@ jobs:
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
           rustup toolchain install stable --profile default --no-self-update
           rustup default stable
+      - name: Allow the mount namespace that one test needs
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run every check
         run: .ci/run

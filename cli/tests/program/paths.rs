@@ -90,7 +90,6 @@ fn reading_needs_no_right_to_write_and_a_refusal_is_named() {
 #[cfg(target_os = "linux")]
 #[ignore = "needs a mount namespace: run ci/server-tests"]
 fn a_read_only_mount_is_checked_and_never_changed() {
-    use std::io::Write;
     let it = Fixture::new();
     let (dir, before) = (it.dir(), crate::fixture::snapshot(it.root()));
     let mount = r#"mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@""#;
@@ -98,11 +97,8 @@ fn a_read_only_mount_is_checked_and_never_changed() {
     let can_mount = |wrapper: &[&str; 6]| {
         wrapped(wrapper, "--version").output().is_ok_and(|output| output.status.success())
     };
-    let Some(wrapper) = ["-m", "-rm"].map(wrapper).into_iter().find(can_mount) else {
-        assert_ne!(dir.metadata().unwrap().uid(), 0, "root cannot make a read-only mount here");
-        // Unlike `eprintln!`, this is not captured.
-        return writeln!(std::io::stderr(), "NOT RUN: this user cannot mount").unwrap();
-    };
+    let wrapper =
+        ["-m", "-rm"].map(wrapper).into_iter().find(can_mount).expect("no mount namespace here");
     let mounted = |arguments| ran(wrapped(&wrapper, arguments).arg(&dir));
     mounted("verify").exits(0).says("14 pages");
     mounted("disable --dry-run").exits(0);
