@@ -13,13 +13,16 @@
 
 /*
  * Pages hashed side by side, to fill the multiplier's latency. Their state must fit the registers.
- * With 16-byte vectors, one page is work enough. Four are no faster in cache, and slower from memory.
+ * With 16-byte vectors, one page is work enough. Four measured no faster.
  */
 #if defined(KERNEL_IS_AVX512) || defined(KERNEL_IS_AVX2)
 #define WAYS 3
 #else
 #define WAYS 1
 #endif
+
+/* A longer run comes from far caches or memory, which one stream of reads drains fastest. */
+#define CACHED_BYTES (1 << 20)
 
 typedef uint32_t vector __attribute__((vector_size(KERNEL_VECTOR_BYTES)));
 
@@ -132,11 +135,7 @@ KERNEL(uint16_t, checksum_page)(const uint8_t *page, size_t page_bytes, uint32_t
 KERNEL(void, checksum_run)(const uint8_t *run, size_t page_bytes, size_t count,
                            uint32_t first_block, uint16_t *checksums)
 {
-    size_t strip = count / WAYS;
-
-    /* Strips that lie a large power of two apart compete for the same cache sets and memory banks. */
-    if (WAYS > 1 && strip != 0 && strip % 64 == 0)
-        strip--;
+    size_t strip = count * page_bytes <= CACHED_BYTES || WAYS == 1 ? count / WAYS : 0;
 
     for (size_t step = 0; step < strip; step++) {
         const uint8_t *pages[WAYS];

@@ -1,8 +1,8 @@
 use super::{Check, Error, PageSize, Verdict, header};
 use crate::cpu::{Kernel, SCATTER_PAGES};
 
-/// Pages per kernel call where the checksums wait on the stack. The kernel's strips must be long
-/// for memory to keep up.
+/// Pages per kernel call where the checksums wait on the stack. Enough for the kernel to tell a
+/// batch that comes from memory.
 const STEP_PAGES: usize = 384;
 
 /// A page size, a kernel and a [`Check`]: all that is needed to work on pages, singly or in batches.

@@ -9,8 +9,8 @@ use super::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
-    /// `Sync` for cached data, `Worker` for it where an idle core makes that faster, and `IoUring`
-    /// for cold data, or `Worker` where there is no io_uring.
+    /// `Sync` for cached data, `Worker` for it where an idle core makes that faster. For cold
+    /// data `IoUring`, or `Worker` where there is none; or `Sync` where advice serves sparse reads.
     #[default]
     Auto,
     /// The backend calls `pread`, and announces sparse reads to the kernel beforehand.

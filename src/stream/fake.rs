@@ -28,6 +28,7 @@ pub struct Faults {
     pub jitter: Duration,
     /// Demands the alignment of direct I/O.
     pub direct: bool,
+    pub ignore_advice: bool,
     pub refuse_ring: bool,
     /// Breaks each ring at its n-th call.
     pub ring_breaks_at: Option<u64>,
@@ -142,7 +143,9 @@ impl Device for Disk {
     }
 
     fn advise(&self, offset: u64, _: usize) {
-        self.advised.lock().unwrap().insert(offset, self.due(offset));
+        if !self.faults.ignore_advice {
+            self.advised.lock().unwrap().insert(offset, self.due(offset));
+        }
     }
 
     fn alignment(&self) -> usize {

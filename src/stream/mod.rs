@@ -26,6 +26,7 @@
 //! when reads wait for the device, or a core is idle.
 
 mod activity;
+mod advice;
 mod buffer;
 mod choice;
 mod device;

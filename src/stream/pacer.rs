@@ -1,7 +1,8 @@
 //! How far a stream looks ahead, and what `auto` means at this moment.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use super::advice::Advice;
 use super::trial::Trial;
 use super::{Method, Placement};
 
@@ -15,6 +16,20 @@ const WINDOW_PER_DEPTH: usize = 4;
 /// wrong, since good look-ahead makes cold reads look cached too.
 const MIN_PATIENCE: usize = 32;
 const MAX_PATIENCE: usize = 4096;
+/// A thread also sleeps for locks and page faults, so it takes two slow reads this close together.
+const CONFIRM_READS: usize = 16;
+
+/// A read that has reached the consumer.
+#[derive(Clone, Copy)]
+pub(super) struct Observation {
+    pub pages: usize,
+    /// Whether it seemed to go to the device.
+    pub cold: bool,
+    /// Whether it left a gap after the read before.
+    pub sparse: bool,
+    /// How long the consumer waited for it.
+    pub wait: Duration,
+}
 
 /// How the next reads are to be made. Neither choice is `Auto`.
 #[derive(Clone, Copy)]
@@ -41,6 +56,10 @@ pub(super) struct Pacer {
     patience: usize,
     idle_cores: usize,
     trial: Trial,
+    /// Cached reads since the data last counted as cold.
+    cached_spell: usize,
+    sparse: bool,
+    advice: Advice,
 }
 
 impl Pacer {
@@ -52,31 +71,30 @@ impl Pacer {
             direct,
             cold: direct,
             depth: 1,
-            cached_streak: 0,
+            cached_streak: usize::MAX,
+            cached_spell: 0,
+            sparse: false,
+            advice: Advice::new(),
             patience: MIN_PATIENCE / 2,
             idle_cores: 0,
             trial: Trial::new(),
         }
     }
 
-    /// Learns from a read that has reached the consumer.
-    pub fn observe(
-        &mut self,
-        now: Instant,
-        pages: usize,
-        cold: bool,
-        waited: bool,
-        idle_cores: usize,
-    ) {
-        self.idle_cores = idle_cores;
-        if cold || self.direct {
-            if !self.cold {
-                let relapsed = self.cached_streak < 2 * self.patience;
+    pub fn observe(&mut self, now: Instant, read: Observation, idle_cores: usize) {
+        (self.idle_cores, self.sparse) = (idle_cores, read.sparse);
+        if read.sparse && (read.cold || self.cold) {
+            self.advice.record(self.depth, read.wait);
+        }
+        if read.cold {
+            if !self.cold && self.cached_streak < CONFIRM_READS {
+                let relapsed = self.cached_spell < self.patience;
                 self.patience =
                     if relapsed { MAX_PATIENCE.min(2 * self.patience) } else { MIN_PATIENCE };
+                (self.cold, self.cached_spell) = (true, 0);
             }
-            (self.cold, self.cached_streak) = (true, 0);
-            if waited {
+            self.cached_streak = 0;
+            if self.cold && !read.wait.is_zero() {
                 self.depth = self.max_depth.min(2 * self.depth);
             }
         } else {
@@ -84,11 +102,12 @@ impl Pacer {
             if self.cached_streak >= self.patience + self.depth {
                 (self.cold, self.depth) = (false, 1);
             }
+            self.cached_spell = self.cached_spell.saturating_add(usize::from(!self.cold));
         }
         if self.cold || idle_cores == 0 {
             self.trial.pause();
         } else {
-            self.trial.record(now, pages);
+            self.trial.record(now, read.pages);
         }
     }
 
@@ -100,8 +119,10 @@ impl Pacer {
             && self.idle_cores > 0
             && (asked_to_offload || free_to_offload && self.trial.offloading());
 
+        let advise = self.sparse && !self.direct && self.advice.helps(self.max_depth);
         let method = match (self.method, self.placement) {
             (Method::Auto, Placement::Worker) if self.cold => Method::Worker,
+            (Method::Auto, _) if self.cold && advise => Method::Sync,
             (Method::Auto, _) if self.cold => Method::IoUring,
             (Method::Auto | Method::Worker, _) if offload => Method::Worker,
             (Method::Auto | Method::Worker, _) if !self.cold => Method::Sync,

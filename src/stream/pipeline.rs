@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::engine::{Engine, Errand, JobTray};
 use super::job::{Job, Recipe, Step};
-use super::pacer::{Pacer, Plan};
+use super::pacer::{Observation, Pacer, Plan};
 use super::ring::{Completion, Ring};
 use super::window::{Place, Window};
 use super::{BadPage, Error, Method, Placement, Source, Stats, StreamOptions, sys};
@@ -35,6 +35,8 @@ pub(super) struct Pipeline {
     in_tray: usize,
     /// The block after the last read that began.
     next_adjacent: Option<u64>,
+    /// The block after the last read that was reached.
+    reached_end: Option<u64>,
     tray: Arc<JobTray>,
     ring: Option<Box<dyn Ring>>,
     ring_failed: bool,
@@ -77,6 +79,7 @@ impl Pipeline {
             in_ring: 0,
             in_tray: 0,
             next_adjacent: None,
+            reached_end: None,
             tray: Arc::new(JobTray::new()),
             ring,
             ring_failed: false,
@@ -98,30 +101,38 @@ impl Pipeline {
         if self.window.reads[front].reached {
             return;
         }
-        let mut waited = false;
+        let wait_before = self.recent.io_wait;
         let mut job = loop {
             self.collect(front);
             self.start_reads(front);
             match self.take(front) {
                 Some(job) => break job,
-                None => waited |= self.wait_for(front),
+                None => self.wait_for(front),
             }
         };
         if job.next == Step::Read {
-            waited |= self.read_here(&mut job);
+            self.read_here(&mut job);
         }
         if job.next == Step::Verify {
             job.verify(Placement::Backend);
         }
 
+        let (first_block, pages) = (u64::from(self.window.reads[front].first_block), job.pages());
+        let last_end = self.reached_end.replace(first_block + pages as u64);
         job.was_cold |= self.direct;
+        let seen = Observation {
+            pages,
+            cold: job.was_cold,
+            sparse: last_end.is_some_and(|end| end != first_block),
+            wait: self.recent.io_wait - wait_before,
+        };
         job.count_in(&mut self.recent);
         if self.recent.reads >= REPORT_READS {
             self.report();
         }
         let now = Instant::now();
         let idle_cores = self.engine.activity().idle_cores(now, &mut self.signed_tick);
-        self.pacer.observe(now, job.pages(), job.was_cold, waited, idle_cores);
+        self.pacer.observe(now, seen, idle_cores);
         self.replan();
 
         let read = &mut self.window.reads[front];
@@ -334,17 +345,15 @@ impl Pipeline {
         Some(job)
     }
 
-    /// True if it waited for the device.
-    fn read_here(&mut self, job: &mut Job) -> bool {
+    fn read_here(&mut self, job: &mut Job) {
         self.recent.max_depth = self.recent.max_depth.max(1);
         let took = job.read(Method::Sync);
         let waited = job.was_cold || self.direct;
         *if waited { &mut self.recent.io_wait } else { &mut self.recent.copy_time } += took;
-        waited
     }
 
-    /// Waits until some job comes home, or does one. True if it waited.
-    fn wait_for(&mut self, front: usize) -> bool {
+    /// Waits until some job comes home, or does one.
+    fn wait_for(&mut self, front: usize) {
         if !self.plan.cold
             && let Some(mut job) = self.take_back(|_| true)
         {
@@ -355,7 +364,7 @@ impl Pipeline {
                 job.verify(Placement::Backend);
             }
             self.settle(job, front);
-            return false;
+            return;
         }
         let start = Instant::now();
         if let Place::Ring = self.window.reads[front].place {
@@ -370,7 +379,6 @@ impl Pipeline {
             }
         }
         self.recent.io_wait += start.elapsed();
-        true
     }
 
     fn report(&mut self) {

@@ -13,18 +13,6 @@ fn random_batches_of_every_size_and_count() {
 }
 
 #[test]
-fn batches_whose_strips_are_shortened() {
-    for count in [191, 192, 194, 195] {
-        assert_matches_reference(
-            &random_bytes(4, count * 1024),
-            1024,
-            9,
-            &format!("{count} pages"),
-        );
-    }
-}
-
-#[test]
 fn every_alignment() {
     let bytes = random_bytes(1, 5 * 1024 + 64);
     for offset in 0..64 {

@@ -6,6 +6,8 @@ use std::mem::{transmute_copy, zeroed};
 use super::lanes::Lanes;
 use super::{Functions, ROW_BYTES};
 
+const CACHED_BYTES: usize = 1 << 20;
+
 const SEEDS: [u32; 32] = [
     0x5B1F36E9, 0xB8525960, 0x02AB50AA, 0x1DE66D2A, 0x79FF467A, 0x9BB9F8A3, 0x217E7CD2, 0x83E13D2C,
     0xF8D4474F, 0xE39EB970, 0x42C6AE16, 0x993216FA, 0x7B093B5D, 0x98DAFF3C, 0xF718902A, 0x0B1C9CDB,
@@ -95,8 +97,7 @@ macro_rules! instantiate {
                 first_block: u32,
                 out: *mut u16,
             ) {
-                let strip = count / $ways;
-                let strip = strip - usize::from($ways > 1 && strip != 0 && strip.is_multiple_of(64));
+                let strip = if count * page_bytes <= CACHED_BYTES { count / $ways } else { 0 };
                 let block = |index: usize| first_block.wrapping_add(index as u32);
                 // SAFETY: the contract of `Functions`; every index is below `count`.
                 unsafe {

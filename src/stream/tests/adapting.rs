@@ -82,7 +82,11 @@ fn waiting_deepens_the_look_ahead_up_to_the_limit() {
 
 #[test]
 fn auto_follows_a_stream_from_cached_to_cold_data_and_back() {
-    let rig = Rig::new(sound_pages(2000), slow(1000), cell(Method::Auto, Placement::Auto).cores(1));
+    let rig = Rig::new(
+        sound_pages(2000),
+        Faults { ignore_advice: true, ..slow(1000) },
+        cell(Method::Auto, Placement::Auto).cores(1),
+    );
     rig.disk.cached_bytes.store(1000 * PAGE as u64, SeqCst);
     eventually("pread, then the ring, then pread", || {
         let blocks = (0..1400).chain(0..1000).step_by(2);
@@ -94,8 +98,19 @@ fn auto_follows_a_stream_from_cached_to_cold_data_and_back() {
                 ring_reads.push(stream.stats().reads_io_uring);
             }
         }
-        ring_reads[0] == 0 && ring_reads[1] > 180 && ring_reads[2] == ring_reads[3]
+        ring_reads[0] == 0 && ring_reads[1] > 120 && ring_reads[2] == ring_reads[3]
     });
+}
+
+#[test]
+fn auto_takes_advice_for_sparse_reads_where_it_helps_and_the_ring_for_dense_ones() {
+    let rig = Rig::new(sound_pages(400), slow(2000), cell(Method::Auto, Placement::Auto));
+    eventually("advice", || {
+        let stats = rig.scan((0..400).step_by(2), StreamOptions::default());
+        stats.reads_io_uring == 0 && stats.max_depth == 16
+    });
+    let dense = StreamOptions::default().combine_bytes(4 * PAGE);
+    eventually("the ring", || rig.scan(0..400, dense).reads_io_uring > 90);
 }
 
 #[test]
