@@ -1,12 +1,9 @@
-//! Compiles `kernels/` once per instruction set, with flags that nothing can take away, and checks
+//! Compiles `kernels/` once per instruction set, with flags that nothing can take away, and judges
 //! the result. `docs/build-flags.md` describes the rules.
 
 #[cfg(feature = "c-kernels")]
-#[path = "build/c_family.rs"]
+#[path = "build/c_family/mod.rs"]
 mod c_family;
-#[cfg(feature = "c-kernels")]
-#[path = "build/machine_code.rs"]
-mod machine_code;
 #[path = "build/report.rs"]
 mod report;
 #[path = "build/rust_family.rs"]
@@ -14,9 +11,6 @@ mod rust_family;
 #[cfg_attr(not(feature = "c-kernels"), allow(dead_code))]
 #[path = "build/table.rs"]
 mod table;
-#[cfg(feature = "c-kernels")]
-#[path = "build/user_flags.rs"]
-mod user_flags;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -27,15 +21,17 @@ use table::Table;
 
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=kernels");
-    println!("cargo::rerun-if-changed=build/guard.h");
+    println!("cargo::rerun-if-changed=build/c_family/canary.c");
     let table = Table::read(&cargo_variable("CARGO_CFG_TARGET_ARCH"));
-    println!("cargo::rustc-check-cfg=cfg(pagesum_c, values({}))", table.quoted_names.join(", "));
-    let prefix = symbol_prefix(&table);
+    let prefix = symbol_prefix();
     println!("cargo::rustc-env=PAGESUM_SYMBOL_PREFIX={prefix}");
 
-    let mut report = Report::default();
+    let mut report = Report::new(&table);
     #[cfg(feature = "c-kernels")]
-    c_family::build(&table, &prefix, &mut report);
+    if let Err(fault) = c_family::build(&table, &prefix, &mut report) {
+        eprintln!("error: {fault}");
+        return ExitCode::FAILURE;
+    }
 
     // The profile is the application's own choice, so strict mode judges only the C family.
     let strict = setting("PAGESUM_STRICT").is_some_and(|value| value != "0");
@@ -46,20 +42,32 @@ fn main() -> ExitCode {
     }
 
     rust_family::describe(&table, &mut report);
-    for variant in report.c_variants.iter().filter(|variant| variant.failure.is_none()) {
-        println!("cargo::rustc-cfg=pagesum_c={:?}", variant.name);
+    println!("cargo::rustc-check-cfg=cfg(portable_vectors, values(any()))");
+    println!("cargo::rustc-cfg=portable_vectors={:?}", rust_family::portable_vectors(&table));
+    for algorithm in &table.algorithms {
+        println!("cargo::rustc-check-cfg=cfg(pagesum_c_{}, values(any()))", algorithm.name);
+    }
+    for row in report.rows.iter().filter(|row| row.c_failure.is_none()) {
+        println!("cargo::rustc-cfg=pagesum_c_{}={:?}", row.algorithm, row.variant);
     }
     report.warnings.iter().for_each(|warning| println!("cargo::warning={warning}"));
-    fs::write(out_dir().join("build_report.rs"), report.to_rust()).expect("OUT_DIR is writable");
+    for (name, text) in
+        [("build_report.rs", report.to_rust()), ("features.rs", rust_family::macros(&table))]
+    {
+        fs::write(out_dir().join(name), text).expect("OUT_DIR is writable");
+    }
     ExitCode::SUCCESS
 }
 
 /// Keeps apart the C symbols of two copies of this crate in one program. It covers the sources too,
 /// since two Git revisions can bear the same version.
-fn symbol_prefix(table: &Table) -> String {
-    let files = table.sources.iter().map(|source| format!("kernels/{}.c", source.name));
-    let hash = (files.chain(["kernels/kernel.h".to_owned()]))
-        .flat_map(|path| fs::read(&path).unwrap_or_else(|error| panic!("{path}: {error}")))
+fn symbol_prefix() -> String {
+    let entries = fs::read_dir("kernels").expect("kernels/ is readable");
+    let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    files.retain(|path| path.extension().is_some_and(|suffix| suffix == "c" || suffix == "h"));
+    files.sort();
+    let hash = (files.iter())
+        .flat_map(|path| fs::read(path).unwrap_or_else(|error| panic!("{path:?}: {error}")))
         .fold(0x811C_9DC5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619));
     let version = cargo_variable("CARGO_PKG_VERSION").replace(['.', '-', '+'], "_");
     format!("pagesum_{version}_{hash:08x}_")

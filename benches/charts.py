@@ -22,8 +22,6 @@ CHARTS = (
     Chart("checksum", "Page checksums on one core, GB/s", "pagesum", rows="^(?!pagesum rust)"),
     Chart("stream-cached", "Verified scans of cached files, GB/s", "^auto"),
     Chart("stream-cold", "Sparse reads from the device, thousand pages/s", "^auto", most_columns=4),
-    Chart("flag-matrix", "The same checksum source under different flags", "both"),
-    Chart("flag-matrix-multiply", "A product of 1,000 digits under different flags; shorter is faster", "both"),
 )
 
 

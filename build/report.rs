@@ -1,36 +1,63 @@
 //! What the build did, written out for `src/cpu/build_report.rs`.
 
+use crate::table::Table;
+
 #[derive(Default)]
 pub struct Report {
     pub c_compiler: String,
-    pub c_variants: Vec<CVariant>,
     pub rust_compiler: String,
     pub rust_flags: String,
+    /// In the order of [`Table::rows`].
+    pub rows: Vec<Row>,
     /// One line each.
     pub warnings: Vec<String>,
 }
 
-/// Its `Debug` form is the Rust expression for the library's struct of the same name.
-#[derive(Debug)]
-#[allow(dead_code, reason = "read through `Debug`")]
-pub struct CVariant {
-    pub name: String,
-    pub flags: String,
-    pub failure: Option<String>,
+/// One algorithm in one variant.
+pub struct Row {
+    pub algorithm: String,
+    pub variant: String,
+    pub features: Vec<String>,
+    /// Those that were seen to be in force.
+    pub c_flags: String,
+    pub c_failure: Option<String>,
 }
 
 impl Report {
+    /// With no C kernel built yet.
+    pub fn new(table: &Table) -> Self {
+        let rows = table.rows().map(|(algorithm, variant)| Row {
+            algorithm: algorithm.name.clone(),
+            variant: variant.name.clone(),
+            features: algorithm.features(variant).map(|feature| feature.name().into()).collect(),
+            c_flags: String::new(),
+            c_failure: Some("the `c-kernels` feature is off".to_owned()),
+        });
+        Self { rows: rows.collect(), ..Self::default() }
+    }
+
     pub fn to_rust(&self) -> String {
-        let Self { c_compiler, c_variants, rust_compiler, rust_flags, warnings } = self;
+        let Self { c_compiler, rust_compiler, rust_flags, rows, warnings } = self;
+        let rows: String = rows.iter().map(Row::to_rust).collect();
         format!(
             "BuildReport {{
     c_compiler: {c_compiler:?},
-    c_variants: &{c_variants:?},
     rust_compiler: {rust_compiler:?},
     rust_flags: {rust_flags:?},
+    rows: &[\n{rows}    ],
     warnings: &{warnings:?},
 }}
 "
+        )
+    }
+}
+
+impl Row {
+    fn to_rust(&self) -> String {
+        let Self { algorithm, variant, features, c_flags, c_failure } = self;
+        format!(
+            "        Row {{ algorithm: {algorithm:?}, variant: {variant:?}, \
+             features: &{features:?}, c_flags: {c_flags:?}, c_failure: {c_failure:?} }},\n"
         )
     }
 }

@@ -1,10 +1,11 @@
-//! A build script cannot set Rust's code generation. It can only say when that is too weak.
+//! Gives the Rust kernels their features. A build script cannot set the rest of Rust's code
+//! generation: it can only say when that is too weak.
 
 use std::env;
 use std::process::Command;
 
 use crate::report::Report;
-use crate::table::Table;
+use crate::table::{Feature, Table};
 use crate::{cargo_variable, version_of};
 
 /// The `-C` options that bear on a kernel's speed.
@@ -16,6 +17,61 @@ const REPORTED: [&str; 6] = [
     "no-prepopulate-passes",
     "llvm-args",
 ];
+
+/// The table's features as macros, since attributes and detection take only literals.
+/// `src/cpu/mod.rs` describes them.
+pub fn macros(table: &Table) -> String {
+    let (mut arms, mut all) = (String::new(), Vec::new());
+    for (algorithm, variant) in table.rows() {
+        let names: Vec<_> = algorithm.features(variant).map(Feature::name).collect();
+        let attribute = match variant.portable {
+            true => String::new(),
+            false => format!("#[target_feature(enable = {:?})]", names.join(",")),
+        };
+        let (algorithm, variant) = (&algorithm.name, &variant.name);
+        arms +=
+            &format!("    ({algorithm}, {variant}, $($f:item)*) => {{ $({attribute} $f)* }};\n");
+        all.extend(names.into_iter().filter(|name| !all.contains(name)).collect::<Vec<_>>());
+    }
+
+    let family = if table.architecture == "x86_64" { "x86" } else { &table.architecture };
+    let detected: String = (all.iter())
+        .map(|name| format!("({name:?}, std::arch::is_{family}_feature_detected!({name:?})), "))
+        .collect();
+
+    let widest_first = table.variants.iter().rev().filter(|variant| !variant.portable);
+    let targets: String = widest_first
+        .map(|variant| {
+            let names: Vec<_> = variant.features.iter().map(Feature::name).collect();
+            format!("\"{}+{}\", ", table.architecture, names.join("+"))
+        })
+        .collect();
+    let dispatcher = match targets.is_empty() {
+        true => String::new(),
+        false => format!("#[multiversion::multiversion(targets({targets}))]"),
+    };
+
+    format!(
+        "macro_rules! compiled_for {{\n{arms}}}
+macro_rules! detect_features {{ () => {{ [{detected}] }}; }}
+#[allow(unused_macros)]
+macro_rules! dispatched {{ ($($f:item)*) => {{ $({dispatcher} $f)* }}; }}
+"
+    )
+}
+
+/// The intrinsics that the portable kernels may use, since every processor of the target has them.
+pub fn portable_vectors(table: &Table) -> &'static str {
+    let features = env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+    let has = |wanted| features.split(',').any(|feature| feature == wanted);
+    match &*table.architecture {
+        // Miri runs no `asm!`.
+        _ if env::var_os("CARGO_CFG_MIRI").is_some() => "none",
+        "x86_64" if has("sse2") => "sse2",
+        "aarch64" if has("neon") && cargo_variable("CARGO_CFG_TARGET_ENDIAN") == "little" => "neon",
+        _ => "none",
+    }
+}
 
 pub fn describe(table: &Table, report: &mut Report) {
     let rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
@@ -51,7 +107,7 @@ pub fn describe(table: &Table, report: &mut Report) {
 fn can_be_chosen(table: &Table, report: &Report) -> bool {
     let narrowest = table.variants.iter().find(|variant| !variant.portable);
     let name = narrowest.map_or("portable", |variant| &variant.name);
-    !report.c_variants.iter().any(|variant| variant.name == name && variant.failure.is_none())
+    report.rows.iter().any(|row| row.variant == name && row.c_failure.is_some())
 }
 
 /// Every `-C` option, however it was spelled, as `name` or `name=value`.

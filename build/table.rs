@@ -1,73 +1,112 @@
 //! Reads `kernels/variants.txt`.
 
-const PATH: &str = "kernels/variants.txt";
+pub const PATH: &str = "kernels/variants.txt";
 
 /// The rows that concern one architecture.
 #[derive(Default)]
 pub struct Table {
     pub architecture: String,
     pub required: Vec<String>,
-    pub baseline: Vec<String>,
-    pub sources: Vec<Source>,
+    /// Spellings of the same flags, for different compilers.
+    pub baselines: Vec<Vec<String>>,
     /// Narrowest first.
     pub variants: Vec<Variant>,
-    /// The variants of every architecture, as string literals.
-    pub quoted_names: Vec<String>,
-}
-
-pub struct Source {
-    pub name: String,
-    /// Whether the Cargo feature that needs it is on.
-    pub wanted: bool,
-    /// The functions that must come out vectorized.
-    pub vectorized: Vec<String>,
+    pub algorithms: Vec<Algorithm>,
 }
 
 pub struct Variant {
     pub name: String,
     pub portable: bool,
     pub vector_bytes: usize,
+    /// With those of the narrower variants.
+    pub features: Vec<Feature>,
     pub flags: Vec<String>,
 }
+
+#[derive(Default)]
+pub struct Algorithm {
+    pub name: String,
+    /// Whether the Cargo feature that needs it is on.
+    pub wanted: bool,
+    /// Every function that it exports.
+    pub functions: Vec<String>,
+    /// Those that must come out vectorized.
+    pub vectorized: Vec<String>,
+    /// What it asks for beyond a variant's own features, by the variant's name.
+    needs: Vec<(String, Feature)>,
+    /// The required flags that do nothing for it.
+    pub ignored_flags: Vec<String>,
+}
+
+/// A feature of the processor, as the table spells it.
+#[derive(Clone)]
+pub struct Feature(String);
 
 impl Table {
     pub fn read(architecture: &str) -> Self {
         let text = std::fs::read_to_string(PATH).unwrap_or_else(|error| panic!("{PATH}: {error}"));
-        let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
         let mut table = Self { architecture: architecture.to_owned(), ..Self::default() };
         for line in text.lines().filter(|line| !line.starts_with('#')) {
-            match line.split_whitespace().collect::<Vec<_>>().as_slice() {
-                [] => {}
-                ["required", flags @ ..] => table.required = owned(flags),
-                ["baseline", only_for, flags @ ..] => {
-                    if *only_for == architecture {
-                        table.baseline = owned(flags);
-                    }
-                }
-                ["source", name, feature, functions @ ..] => {
-                    let variable = format!("CARGO_FEATURE_{}", feature.to_uppercase());
-                    let wanted = *feature == "always" || std::env::var_os(variable).is_some();
-                    table.sources.push(Source {
-                        name: (*name).to_owned(),
-                        wanted,
-                        vectorized: owned(functions),
-                    });
-                }
-                ["variant", name, only_for, vector_bytes, flags @ ..] => {
-                    table.quoted_names.push(format!("{name:?}"));
-                    if ["any", architecture].contains(only_for) {
-                        table.variants.push(Variant {
-                            name: (*name).to_owned(),
-                            portable: *only_for == "any",
-                            vector_bytes: vector_bytes.parse().expect("a number of bytes"),
-                            flags: owned(flags),
-                        });
-                    }
-                }
-                _ => panic!("{PATH}: cannot read the line `{line}`"),
-            }
+            let words: Vec<_> = line.split_whitespace().collect();
+            table.add_row(&words).unwrap_or_else(|| panic!("{PATH}: cannot read `{line}`"));
         }
         table
+    }
+
+    fn add_row(&mut self, words: &[&str]) -> Option<()> {
+        let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>();
+        let features = |words: &[&str]| owned(words).into_iter().map(Feature);
+        match *words {
+            [] => {}
+            ["required", ref flags @ ..] => self.required = owned(flags),
+            ["baseline", architecture, ref flags @ ..] => {
+                self.baselines.extend((architecture == self.architecture).then(|| owned(flags)));
+            }
+            ["variant", name, architecture, vector_bytes, ref added @ ..] => {
+                if ["any", &self.architecture].contains(&architecture) {
+                    let below = self.variants.last().map_or(&[][..], |below| &below.features);
+                    self.variants.push(Variant {
+                        name: name.to_owned(),
+                        portable: architecture == "any",
+                        vector_bytes: vector_bytes.parse().ok()?,
+                        features: below.iter().cloned().chain(features(added)).collect(),
+                        flags: Vec::new(),
+                    });
+                }
+            }
+            ["flags", name, ref flags @ ..] => {
+                let mut named = self.variants.iter_mut();
+                if let Some(variant) = named.find(|variant| variant.name == name) {
+                    variant.flags = owned(flags);
+                }
+            }
+            ["algorithm", name, cargo_feature] => {
+                let variable = format!("CARGO_FEATURE_{}", cargo_feature.to_uppercase());
+                let wanted = cargo_feature == "always" || std::env::var_os(variable).is_some();
+                let name = name.to_owned();
+                self.algorithms.push(Algorithm { name, wanted, ..Algorithm::default() });
+            }
+            ["vectorized", ref functions @ ..] => {
+                self.algorithms.last_mut()?.vectorized.extend(owned(functions));
+                self.algorithms.last_mut()?.functions.extend(owned(functions));
+            }
+            ["exports", ref names @ ..] => {
+                self.algorithms.last_mut()?.functions.extend(owned(names))
+            }
+            ["needs", variant, ref added @ ..] => {
+                let needs = features(added).map(|feature| (variant.to_owned(), feature));
+                self.algorithms.last_mut()?.needs.extend(needs);
+            }
+            ["ignores", ref flags @ ..] => self.algorithms.last_mut()?.ignored_flags = owned(flags),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// Each wanted algorithm in each variant.
+    pub fn rows(&self) -> impl Iterator<Item = (&Algorithm, &Variant)> {
+        (self.algorithms.iter().filter(|algorithm| algorithm.wanted))
+            .flat_map(|algorithm| self.variants.iter().map(move |variant| (algorithm, variant)))
     }
 }
 
@@ -75,5 +114,25 @@ impl Variant {
     /// The name under which users know its C kernel.
     pub fn kernel_name(&self) -> String {
         format!("c-{}", self.name.replace("sse42", "sse4.2"))
+    }
+}
+
+impl Algorithm {
+    /// All that its code for this variant may use, and so all that the processor must have.
+    pub fn features<'a>(&'a self, variant: &'a Variant) -> impl Iterator<Item = &'a Feature> {
+        let needed = self.needs.iter().filter(|(name, _)| *name == variant.name);
+        variant.features.iter().chain(needed.map(|(_, feature)| feature))
+    }
+}
+
+impl Feature {
+    /// As Rust knows it.
+    pub fn name(&self) -> &str {
+        self.0.strip_prefix("-m").unwrap_or(&self.0)
+    }
+
+    /// `None` where the baseline has it.
+    pub fn c_flag(&self) -> Option<&str> {
+        self.0.starts_with("-m").then_some(&self.0)
     }
 }

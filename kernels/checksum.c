@@ -24,7 +24,11 @@
 /* A longer run comes from far caches or memory, which one stream of reads drains fastest. */
 #define CACHED_BYTES (1 << 20)
 
+/* The rows of a lone page in one turn of the loop. Every page size is a multiple of two turns. */
+#define TURN_ROWS (KERNEL_VECTOR_BYTES == 16 ? 1 : 4)
+
 typedef uint32_t vector __attribute__((vector_size(KERNEL_VECTOR_BYTES)));
+typedef uint32_t unaligned_vector UNALIGNED;
 
 static const uint32_t SEEDS[32] = {
     0x5B1F36E9, 0xB8525960, 0x02AB50AA, 0x1DE66D2A, 0x79FF467A, 0x9BB9F8A3, 0x217E7CD2, 0x83E13D2C,
@@ -38,70 +42,110 @@ static const uint8_t STORED_CHECKSUM[KERNEL_VECTOR_BYTES] = {[8] = 0xFF, [9] = 0
 
 INLINE vector load(const void *row, int index)
 {
-    vector value;
-    __builtin_memcpy(&value, (const uint8_t *)row + index * KERNEL_VECTOR_BYTES, sizeof value);
-    return value;
+    return ((const unaligned_vector *)row)[index];
 }
 
+INLINE vector times_prime(vector lanes)
+{
+#if defined(KERNEL_X86) && defined(KERNEL_IS_PORTABLE)
+    /* SSE2 multiplies only every other lane. gcc would take to shifts and adds, which are slower. */
+    __m128i prime = _mm_set1_epi32(FNV_PRIME);
+    __m128i even = _mm_mul_epu32((__m128i)lanes, prime);
+    __m128i odd = _mm_mul_epu32(_mm_shuffle_epi32((__m128i)lanes, 0xF5), prime);
+    return (vector)_mm_shuffle_epi32((__m128i)_mm_shuffle_ps((__m128)even, (__m128)odd, 0x88), 0xD8);
+#else
+    return lanes * FNV_PRIME;
+#endif
+}
+
+/* The empty statements are barriers: they run nothing, but the compiler cannot see through them. */
 INLINE vector mix(vector state, vector word)
 {
-    vector side = (state >> 17) ^ word;
+#if defined(KERNEL_IS_AVX512)
     /*
-     * Compilers reorder the XORs and put both after the multiply; the empty statement stops them.
-     * AVX-512 does both in one instruction.
+     * One instruction does both XORs, and on Zen 4 it is quickest when it overwrites the product.
+     * With the shift done first, the product takes the state's register, and so does the result.
      */
-#if defined(KERNEL_IS_AVX2) || defined(KERNEL_IS_SSE42)
+    vector shifted = state >> 17;
+    __asm__("" : "+v"(shifted), "+v"(state));
+    return (vector)_mm512_ternarylogic_epi32((__m512i)times_prime(state), (__m512i)shifted,
+                                             (__m512i)word, 0x96);
+#elif defined(KERNEL_IS_AVX2) && !defined(__clang__)
+    /* As below. Volatile, so that gcc also finishes one vector before it starts the next. */
+    vector product = times_prime(state), side = (state >> 17) ^ word;
+    __asm__ volatile("" : "+x"(side), "+x"(product));
+    return product ^ side;
+#else
+    /* Left alone, compilers reorder the XORs and put both after the multiply. */
+    vector side = (state >> 17) ^ word;
+#if defined(KERNEL_X86)
     __asm__("" : "+x"(side));
 #elif defined(KERNEL_IS_NEON)
     __asm__("" : "+w"(side));
 #endif
-    return (state * FNV_PRIME) ^ side;
+    return times_prime(state) ^ side;
+#endif
 }
 
 /* The XOR of all lanes, by halving, which keeps it in the vector unit. */
 INLINE uint32_t fold(vector lanes)
 {
-    typedef uint64_t bytes16 __attribute__((vector_size(16)));
-    bytes16 narrow[2];
+#if defined(KERNEL_X86)
 #if KERNEL_VECTOR_BYTES == 64
-    typedef uint64_t bytes32 __attribute__((vector_size(32)));
-    bytes32 wide[2];
-    __builtin_memcpy(wide, &lanes, sizeof wide);
-    wide[0] ^= wide[1];
-    __builtin_memcpy(narrow, wide, sizeof narrow);
-    narrow[0] ^= narrow[1];
+    __m256i wide = _mm512_castsi512_si256((__m512i)lanes) ^
+                   _mm512_extracti64x4_epi64((__m512i)lanes, 1);
 #elif KERNEL_VECTOR_BYTES == 32
-    __builtin_memcpy(narrow, &lanes, sizeof narrow);
-    narrow[0] ^= narrow[1];
-#else
-    narrow[0] = (bytes16)lanes;
+    __m256i wide = (__m256i)lanes;
 #endif
-    uint64_t pair = narrow[0][0] ^ narrow[0][1];
+#if KERNEL_VECTOR_BYTES > 16
+    __m128i narrow = _mm256_castsi256_si128(wide) ^ _mm256_extracti128_si256(wide, 1);
+#else
+    __m128i narrow = (__m128i)lanes;
+#endif
+    narrow ^= _mm_shuffle_epi32(narrow, 0x4E);
+    return (uint32_t)_mm_cvtsi128_si32(narrow ^ _mm_shuffle_epi32(narrow, 0xB1));
+#else
+    typedef uint64_t pairs __attribute__((vector_size(16)));
+    uint64_t pair = ((pairs)lanes)[0] ^ ((pairs)lanes)[1];
     return (uint32_t)(pair ^ (pair >> 32));
+#endif
+}
+
+INLINE void mix_row(vector state[][ROW_VECTORS], const uint8_t *const *pages, size_t offset,
+                    int ways)
+{
+    UNROLLED for (int way = 0; way < ways; way++) {
+        UNROLLED for (int i = 0; i < ROW_VECTORS; i++)
+            state[way][i] = mix(state[way][i], load(pages[way] + offset, i));
+    }
 }
 
 INLINE void hash_pages(const uint8_t *const *pages, size_t page_bytes, uint32_t *hashes, int ways)
 {
-    vector state[WAYS][ROW_VECTORS];
+    const int turn_rows = ways == 1 ? TURN_ROWS : 1;
+    vector state[WAYS][ROW_VECTORS] UNINITIALIZED;
 
     UNROLLED for (int way = 0; way < ways; way++) {
         state[way][0] = load(SEEDS, 0) ^ (load(pages[way], 0) & ~load(STORED_CHECKSUM, 0));
         UNROLLED for (int i = 1; i < ROW_VECTORS; i++)
             state[way][i] = load(SEEDS, i) ^ load(pages[way], i);
     }
-    for (size_t row = ROW_BYTES; row < page_bytes; row += ROW_BYTES) {
-        UNROLLED for (int way = 0; way < ways; way++) {
-            UNROLLED for (int i = 0; i < ROW_VECTORS; i++)
-                state[way][i] = mix(state[way][i], load(pages[way] + row, i));
-        }
-    }
+    UNROLLED for (int row = 1; row < turn_rows; row++)
+        mix_row(state, pages, row * ROW_BYTES, ways);
+    size_t offset = turn_rows * ROW_BYTES;
+    do {
+        UNROLLED for (int row = 0; row < turn_rows; row++)
+            mix_row(state, pages, offset + row * ROW_BYTES, ways);
+        offset += turn_rows * ROW_BYTES;
+    } while (offset != page_bytes);
+
     UNROLLED for (int way = 0; way < ways; way++) {
         vector lanes = {0};
         UNROLLED for (int i = 0; i < ROW_VECTORS; i++) {
             /* The last row's own round, then the two rounds of zeros. */
             vector last = state[way][i];
             UNROLLED for (int round = 0; round < 3; round++)
-                last = (last * FNV_PRIME) ^ (last >> 17);
+                last = times_prime(last) ^ (last >> 17);
             lanes ^= last;
         }
         hashes[way] = fold(lanes);

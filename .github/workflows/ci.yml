@@ -25,6 +25,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The gate builds the last release too.
+          fetch-depth: 0
       - name: Install micromamba
         uses: mamba-org/setup-micromamba@v2
         with:

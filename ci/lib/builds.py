@@ -1,14 +1,20 @@
 """Builds the probe with Cargo once, then other C objects for it by running build.rs alone."""
 
+import hashlib
+import json
 import re
 import shutil
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from . import project
-from .project import HOST, ROOT, Variant
+from . import project, toolchains
+from .project import HOST, ROOT, TARGET_DIR, Variant
+
+# The widest processors that qemu emulates for us.
+EMULATED = {"x86_64": "Haswell", "aarch64": "cortex-a53"}
 
 
 @dataclass(frozen=True)
@@ -19,23 +25,106 @@ class Objects:
     succeeded: bool = True
     output: str = ""
 
-    def path(self, source: str, variant: Variant) -> Path:
-        return self.folder / f"{source}_{variant.name}.o"
+    def path(self, algorithm: str, variant: Variant) -> Path:
+        return self.folder / f"{algorithm}_{variant.name}.o"
 
     def built(self) -> list[str]:
-        return re.findall(r'^cargo::rustc-cfg=pagesum_c="(\w+)"', self.output, re.MULTILINE)
+        """The variants that have every algorithm."""
+        rows = re.findall(r'^cargo::rustc-cfg=pagesum_c_(\w+)="(\w+)"', self.output, re.MULTILINE)
+        return [
+            variant.name
+            for variant in project.VARIANTS
+            if all((algorithm, variant.name) in rows for algorithm in project.ALGORITHMS)
+        ]
 
     def warnings(self) -> list[str]:
         return re.findall(r"^cargo::warning=(.*)", self.output, re.MULTILINE)
 
     def flags(self, variant: Variant) -> list[str]:
-        """As the compiler received them."""
+        """As build.rs passed them."""
         line = next(line for line in self.output.splitlines() if f'_{variant.name}.o"]' in line)
         return re.findall(r'"([^"]*)"', line)
 
+    def flags_in_force(self, variant: Variant) -> str:
+        """As `pagesum info` gives them."""
+        report = (self.folder / "build_report.rs").read_text()
+        return str(re.findall(rf'variant: "{variant.name}".*c_flags: "(.*?)"', report)[0])
+
+
+@dataclass(frozen=True)
+class Program:
+    """A probe that can be run, if need be under an emulator."""
+
+    path: Path
+    architecture: str = HOST
+
+    def command(self) -> list[str | Path]:
+        foreign = self.architecture != HOST
+        runner = project.emulator(self.architecture, EMULATED[self.architecture]) if foreign else []
+        return [*runner, self.path]
+
+    def info(self) -> dict[str, list[str]]:
+        """What the library says: `chosen`, `runs`, `refused`, `flags` and `warning`. What the probe
+        does: `case` and `traced`."""
+        facts: dict[str, list[str]] = defaultdict(list)
+        for line in project.run([*self.command(), "info"]).splitlines():
+            key, value = line.split("\t", 1)
+            facts[key].append(value)
+        return facts
+
+    def check(self, kernels: Sequence[str]) -> int:
+        """Ends the script on a wrong answer. Returns the number of right ones."""
+        return len(project.run([*self.command(), "check", *kernels]).splitlines())
+
+
+def build_on(
+    tree: Path,
+    main: str,
+    library: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    c_kernels: bool = True,
+    architecture: str = HOST,
+) -> list[dict[str, Any]]:
+    """Builds a package that depends on the pagesum in `tree`, and returns Cargo's messages."""
+    features = json.dumps(["numeric", "c-kernels"] if c_kernels else ["numeric"])
+    manifest = '[workspace]\n[package]\nname = "probe"\nedition = "2024"\n[dependencies]\n'
+    manifest += f"pagesum = {{ path = {json.dumps(str(tree))}, default-features = false, "
+    manifest += f"features = {features} }}\n"
+    if library:
+        # The static library lets us link other C objects in without compiling Rust again.
+        manifest += (
+            f'[lib]\npath = {json.dumps(str(library))}\ncrate-type = ["rlib", "staticlib"]\n'
+        )
+    package = (
+        TARGET_DIR / "ci/packages" / hashlib.sha256((manifest + main).encode()).hexdigest()[:16]
+    )
+    if not (package / "src/main.rs").exists():
+        (package / "src").mkdir(parents=True, exist_ok=True)
+        (package / "Cargo.toml").write_text(manifest)
+        (package / "src/main.rs").write_text(main)
+    shutil.copy(tree / "Cargo.lock", package)
+
+    target, variables = project.triple(architecture), dict(environment or {})
+    cargo: str | Path = "cargo"
+    if architecture != HOST:
+        toolchain, name = toolchains.for_target(target), target.replace("-", "_")
+        cargo, gcc = toolchain / "cargo", project.gcc_for(architecture)
+        variables |= {"RUSTC": str(toolchain / "rustc"), f"CARGO_TARGET_{name.upper()}_LINKER": gcc}
+    # With --target, RUSTFLAGS leave the build dependencies alone, so all builds share them.
+    command = [
+        cargo,
+        "build",
+        "--release",
+        "--target",
+        target,
+        "--target-dir",
+        TARGET_DIR / "probe",
+    ]
+    return project.cargo_messages([*command, "--manifest-path", package / "Cargo.toml"], variables)
+
 
 class Probe:
-    """benches/probe, as Cargo builds it in the release profile."""
+    """This checkout's benches/kernels on the library in `tree`, in the release profile."""
 
     def __init__(
         self,
@@ -43,18 +132,16 @@ class Probe:
         environment: Mapping[str, str] | None = None,
         c_kernels: bool = True,
         tree: Path = ROOT,
+        architecture: str = HOST,
     ) -> None:
-        # With --target, RUSTFLAGS leave the build dependencies alone, so all builds share them.
-        command = ["cargo", "build", "--release", "--target", project.triple(HOST)]
-        command += ["--manifest-path", f"{tree}/benches/probe/Cargo.toml"]
-        command += ["--target-dir", f"{project.TARGET_DIR}/probe"]
-        command += [] if c_kernels else ["--no-default-features"]
-        messages = project.cargo_messages(command, environment or {})
+        main = "fn main() { std::process::exit(probe::probe::probe_main()) }\n"
+        library = ROOT / "benches/kernels/src/lib.rs"
+        messages = build_on(tree, main, library, environment, c_kernels, architecture)
 
         # Copies, since the next build writes over them.
-        self.folder = project.empty_folder(name)
-        self.program, self._library = self.folder / "probe", self.folder / "probe.a"
-        self._script = self.folder / "build-script"
+        self.architecture, self.folder = architecture, project.empty_folder(name)
+        self.program = Program(self.folder / "probe", architecture)
+        self._library, self._script = self.folder / "probe.a", self.folder / "build-script"
         for message in messages:
             if not message.get("package_id", "").startswith("path+"):
                 continue
@@ -67,19 +154,10 @@ class Probe:
             elif message["target"]["kind"] == ["custom-build"]:
                 shutil.copy(message["filenames"][0], self._script)
             elif message["executable"]:
-                shutil.copy(message["executable"], self.program)
+                shutil.copy(message["executable"], self.program.path)
             elif "staticlib" in message["target"]["kind"]:
-                shutil.copy(
-                    next(file for file in message["filenames"] if file.endswith(".a")),
-                    self._library,
-                )
-        if c_kernels:
-            # So that a relinked probe cannot fall back on the objects that it came with.
-            # GNU ar loses the symbols of objects that embed a newer LLVM's bitcode.
-            archiver = project.need("llvm-ar", "tools")
-            members = project.run([archiver, "t", self._library]).split()
-            ours = [member for member in members if member.startswith(project.SOURCES)]
-            project.run([archiver, "d", self._library, *ours])
+                archive = next(file for file in message["filenames"] if file.endswith(".a"))
+                shutil.copy(archive, self._library)
 
     def run_build_script(
         self,
@@ -89,11 +167,13 @@ class Probe:
         tree: Path = ROOT,
     ) -> Objects:
         """Runs build.rs as Cargo would, which takes seconds where Cargo would compile Rust too."""
-        target = target or project.triple(HOST)
+        target = target or project.triple(self.architecture)
+        settings: dict[str, list[str]] = defaultdict(list)
         configuration = project.run(["rustc", "--print", "cfg", "--target", target])
-        settings = re.findall(r'^(target_\w+)="(.*)"', configuration, re.MULTILINE)
+        for key, value in re.findall(r'^(target_\w+)="(.*)"', configuration, re.MULTILINE):
+            settings[f"CARGO_CFG_{key.upper()}"].append(value)
         folder = project.empty_folder(name)
-        variables = {f"CARGO_CFG_{key.upper()}": value for key, value in settings} | {
+        variables = {key: ",".join(values) for key, values in settings.items()} | {
             "CARGO_FEATURE_NUMERIC": "1",
             "CARGO_PKG_VERSION": self._version,
             "DEBUG": "false",
@@ -103,75 +183,26 @@ class Probe:
             "OUT_DIR": str(folder),
             "TARGET": target,
         }
-        result = project.attempt([self._script], variables | dict(environment or {}), tree)
+        # An empty value takes a variable away.
+        chosen = {
+            key: value for key, value in (variables | dict(environment or {})).items() if value
+        }
+        result = project.attempt([self._script], chosen, tree)
         directives = re.findall(r"^cargo::(?:rustc-cfg|warning)=.*\n", result.stdout, re.MULTILINE)
         return Objects(folder, result.returncode == 0, "".join(directives) + result.stderr)
 
-    def control(self, architecture: str) -> Objects:
-        """The kernels compiled with the right flags, out of reach of build.rs and its table."""
-        objects = Objects(project.empty_folder(f"control-{architecture}"))
-        commands: list[project.Command] = []
-        for variant in project.variants_of(architecture):
-            command = [
-                project.gcc_for(architecture),
-                "-std=gnu11",
-                "-fPIC",
-                "-ffunction-sections",
-                "-fdata-sections",
-            ]
-            command += [
-                *project.BASELINES[architecture].split(),
-                *variant.flags.split(),
-                *project.REQUIRED_FLAGS,
-            ]
-            command += [
-                f"-DKERNEL_PREFIX={self.symbol_prefix}{variant.name}_",
-                f"-DKERNEL_IS_{variant.name.upper()}",
-            ]
-            command += [f"-DKERNEL_VECTOR_BYTES={variant.vector_bytes}", "-c"]
-            for source in project.SOURCES:
-                commands.append(
-                    [*command, f"kernels/{source}.c", "-o", objects.path(source, variant)]
-                )
-        with ThreadPoolExecutor(project.CORES) as pool:
-            list(pool.map(project.run, commands))
-        return objects
-
-    def link(self, objects: Objects) -> Path:
+    def link(self, objects: Objects) -> Program:
         """The probe, with these C objects in place of its own."""
+        # So that it cannot fall back on the objects that it came with.
+        # GNU ar loses the symbols of objects that embed a newer LLVM's bitcode.
+        archiver = project.need("llvm-ar", "tools")
+        members = project.run([archiver, "t", self._library]).split()
+        if ours := [member for member in members if member.startswith((*project.ALGORITHMS,))]:
+            project.run([archiver, "d", self._library, *ours])
+
         program = objects.folder / "probe"
-        files = [
-            objects.path(source, variant)
-            for source in project.SOURCES
-            for variant in project.variants_of(HOST)
-        ]
         entry = "-Wl,--undefined=probe_main,--defsym=main=probe_main,--gc-sections,--strip-debug"
-        project.run(
-            ["gcc", entry, "-o", program, *files, self._library, "-lpthread", "-ldl", "-lm"]
-        )
-        return program
-
-
-def copy_of_tree(name: str) -> Path:
-    """A copy of the project, for a test to spoil."""
-    tree = project.empty_folder(name)
-    outputs = shutil.ignore_patterns(".git", "target", project.TARGET_DIR.name)
-    # With new times, so that Cargo never takes an earlier copy's build for this one's.
-    return shutil.copytree(
-        ROOT, tree, ignore=outputs, copy_function=shutil.copy, dirs_exist_ok=True
-    )
-
-
-def probe_info(program: Path) -> dict[str, list[str]]:
-    """What the library's API says: `chosen`, `runs`, `refused` and `warning`."""
-    facts: dict[str, list[str]] = {"chosen": [], "runs": [], "refused": [], "warning": []}
-    for line in project.run([program, "info"]).splitlines():
-        key, value = line.split("\t", 1)
-        facts[key].append(value)
-    return facts
-
-
-def probe_figures(output: str) -> dict[tuple[str, str], float]:
-    """By kernel and workload."""
-    rows = (line.split("\t") for line in output.splitlines())
-    return {(kernel, workload): float(figure) for kernel, workload, figure in rows}
+        files: list[str | Path] = [*sorted(objects.folder.glob("*.o")), self._library]
+        files += ["-lpthread", "-ldl", "-lm"]
+        project.run([project.gcc_for(self.architecture), entry, "-o", program, *files])
+        return Program(program, self.architecture)

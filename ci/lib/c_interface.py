@@ -55,7 +55,9 @@ def listing() -> list[str]:
     """One line per promise. A field's place is part of it, so fields can only be appended."""
     lines = prototypes() + [f"{name} = {value}" for name, value in constants()]
     for name, members in structs():
-        lines += [f"{name} field {place}: {c} {member}" for place, (member, c) in enumerate(members)]
+        lines += [
+            f"{name} field {place}: {c} {member}" for place, (member, c) in enumerate(members)
+        ]
     return lines
 
 
@@ -63,7 +65,9 @@ def main() -> None:
     header = (ROOT / "capi/include/pagesum.h").read_text()
     in_header = set(re.findall(r"^#define (PAGESUM_\w+) \(?-?\d", header, re.MULTILINE))
     in_header |= set(re.findall(r"^\w[^(\n]*?\b(pagesum_\w+)\(", header, re.MULTILINE))
-    in_rust = {name for name, _ in constants()} | set(re.findall(r"(\w+)\(", " ".join(prototypes())))
+    in_rust = {name for name, _ in constants()} | set(
+        re.findall(r"(\w+)\(", " ".join(prototypes()))
+    )
     if in_header != in_rust:
         sys.exit(f"in only one of pagesum.h and capi/src: {sorted(in_header ^ in_rust)}")
 

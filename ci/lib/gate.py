@@ -1,146 +1,240 @@
-"""The regression gate's rules. None reads a clock, or expects exact instructions."""
+"""The regression gate's rules on what runs. None reads a clock, or expects exact instructions.
 
-from collections.abc import Iterator
+A build is held against two others, made in the same run. The control has the same sources and the
+right flags, so it shows what the build has lost. The release has the same settings and older
+sources, so it shows what the sources have lost.
+"""
+
+import functools
+import itertools
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import counting, disassembly, project
-from .builds import Objects, Probe, probe_info
-from .counting import Counts
+from . import cycles, disassembly, object_rules, project, tracing, trees
+from .builds import Objects, Probe, Program
+from .object_rules import Finding
 from .project import HOST, Variant
+from .settings import Settings
+from .tracing import Trace, Traces
 
-# Of the control's instructions.
-C_ALLOWANCE = 1.02
+# Of the instructions of the control, of the release, and of a kernel that is displaced.
+ALLOWANCE = 1.02
+# Of the C control's instructions.
 RUST_ALLOWANCE = 1.5
-# SSE2 has no 32-bit multiply, and gcc and LLVM make up for it in different ways.
 RUST_PORTABLE_ALLOWANCE = 2.0
 # Of the instructions of the kernel with vectors half as wide.
 WIDER_ALLOWANCE = 0.85
-ROW_BYTES = 128
+# Of the release's cycles. The choice of registers alone moves an estimate by a few hundredths.
+CYCLES_ALLOWANCE = 1.05
 
 
 @dataclass(frozen=True)
-class Finding:
+class Estimate:
     kernel: str
-    rule: str
-    detail: str
+    work: str
+    model: str
+    cycles: float
+    released_cycles: float
 
-    def __str__(self) -> str:
-        return f"{self.kernel}: {self.rule}: {self.detail}"
+    def findings(self) -> Iterator[Finding]:
+        if self.cycles > self.released_cycles * CYCLES_ALLOWANCE:
+            detail = f"{self.cycles:.4g} for `{self.work}` on {self.model}"
+            yield Finding(
+                self.kernel, "cycles", f"{detail}; the release takes {self.released_cycles:.4g}"
+            )
 
 
 class Gate:
-    """Holds the control, and judges builds against it."""
+    """Judges builds for one architecture."""
 
-    def __init__(self, probe: Probe) -> None:
-        self.probe = probe
-        self.variants = project.host_variants()
-        self.kernels = [variant.kernel() for variant in self.variants]
-        self.controls = {
-            architecture: probe.control(architecture) for architecture in project.ARCHITECTURES
-        }
-        self.control_counts = counting.instructions(probe.link(self.controls[HOST]), self.kernels)
+    def __init__(self, settings: Settings, name: str = "gate") -> None:
+        self.settings, self.architecture = settings, settings.architecture
+        self._name = f"{name}-{self.architecture}"
+        self.control_compiler = settings.control_compiler()
+        self.probe = self._build("shipped")
+        everything = project.variants_of(self.architecture)
+        emulated = [variant for variant in everything if variant.vector_bytes < 64]
+        # Narrowest first.
+        self.running = project.host_variants() if self.architecture == HOST else emulated
+        self.not_running = [variant for variant in everything if variant not in self.running]
+        self._traces: dict[Program, Traces] = {}
 
-    def judge_objects(self, objects: Objects, architecture: str) -> Iterator[Finding]:
-        for variant in project.variants_of(architecture):
-            kernel = variant.kernel()
-            if variant.name not in objects.built():
-                causes = [warning for warning in objects.warnings() if kernel in warning]
-                yield Finding(kernel, "not built", "; ".join(causes) or objects.output)
-                continue
-            for flag in set(project.REQUIRED_FLAGS) - set(objects.flags(variant)):
-                yield Finding(kernel, "lost flag", f"the compiler did not get {flag}")
-            for source in project.SOURCES:
-                control = self.controls[architecture].path(source, variant)
-                yield from _judge_width(objects.path(source, variant), variant)
-                yield from _judge_unrolling(objects.path(source, variant), control, variant)
-                if source == "checksum":
-                    yield from _judge_rows(objects.path(source, variant), variant)
+    def _build(self, name: str, tree: Path = project.ROOT) -> Probe:
+        name, variables = f"{self._name}-{name}", self.settings.variables
+        return Probe(name, variables, tree=tree, architecture=self.architecture)
 
-    def judge_counts(self, counts: Counts) -> Iterator[Finding]:
-        for (kernel, workload), count in counts.items():
-            family, name = kernel.split("-")
-            control = self.control_counts[f"c-{name}", workload]
-            rust_allowance = RUST_PORTABLE_ALLOWANCE if name == "portable" else RUST_ALLOWANCE
-            if count > control * (C_ALLOWANCE if family == "c" else rust_allowance):
-                yield Finding(
-                    kernel,
-                    "instructions",
-                    f"{count:.0f} for `{workload}`; the control takes {control:.0f}",
+    @functools.cached_property
+    def release(self) -> Probe:
+        tree = trees.of_revision(project.RELEASE)
+        if not tree:
+            sys.exit(f"Not judged against the release: this clone lacks commit {project.RELEASE}.")
+        return self._build("release", tree)
+
+    @functools.cached_property
+    def control(self) -> Objects:
+        """The kernels compiled with the right flags, out of reach of build.rs and its flags."""
+        objects = Objects(project.empty_folder(f"{self._name}-control"))
+
+        def compile_one(algorithm: str, variant: Variant) -> None:
+            command = [*self.control_compiler, "-std=gnu11", "-ffreestanding", "-fPIC"]
+            command += ["-ffunction-sections", "-fdata-sections", "-c", f"kernels/{algorithm}.c"]
+            command += ["-o", str(objects.path(algorithm, variant))]
+            command += [f"-DKERNEL_PREFIX={self.probe.symbol_prefix}{variant.name}_"]
+            command += [f"-DKERNEL_IS_{variant.name.upper()}"]
+            command += [f"-DKERNEL_VECTOR_BYTES={variant.vector_bytes}"]
+            flags = [*variant.flags.split(), *project.table_row(algorithm, f"needs {variant.name}")]
+            errors = []
+            for baseline in project.BASELINES[self.architecture]:
+                result = project.attempt(
+                    [*command, *baseline.split(), *flags, *project.REQUIRED_FLAGS]
                 )
-            # The control shares the sources, so only this shows if they stop using the width.
-            width = next(
-                variant.vector_bytes
-                for variant in self.variants
-                if variant.kernel(family) == kernel
-            )
-            for narrower in (
-                other.kernel(family) for other in self.variants if other.vector_bytes * 2 == width
-            ):
-                limit = counts.get((narrower, workload))
-                if limit and count > limit * WIDER_ALLOWANCE:
-                    yield Finding(
-                        kernel,
-                        "instructions",
-                        f"{count:.0f} for `{workload}`; {narrower} takes {limit:.0f}",
-                    )
+                if result.returncode == 0:
+                    return
+                errors.append(result.stderr)
+            sys.exit(f"the control does not compile:\n{errors[0]}")
 
-    def judge_dispatch(self, program: Path) -> Iterator[Finding]:
+        rows = itertools.product(project.ALGORITHMS, project.variants_of(self.architecture))
+        with ThreadPoolExecutor(project.CORES) as pool:
+            list(pool.map(lambda row: compile_one(*row), rows))
+        return objects
+
+    @functools.cached_property
+    def control_program(self) -> Program:
+        return self.probe.link(self.control)
+
+    def kernels(self) -> list[str]:
+        """Those of the shipped build that run here."""
+        wanted = [variant.kernel(family) for family in ("c", "rust") for variant in self.running]
+        runs = self.probe.program.info()["runs"]
+        return [kernel for kernel in wanted if kernel in runs]
+
+    def _traces_of(self, program: Program, kernels: Sequence[str]) -> Traces:
+        """For the control and the release, which never change."""
+        known = self._traces.setdefault(program, {})
+        missing = set(kernels) & set(program.info()["runs"]) - {kernel for kernel, _ in known}
+        known |= tracing.trace(program, sorted(missing))
+        return known
+
+    def control_traces(self, traces: Traces) -> Traces:
+        """Of the C kernel with the same instruction set."""
+        names = {kernel: project.variant_of(kernel).kernel() for kernel, _ in traces}
+        known = self._traces_of(self.control_program, list(names.values()))
+        return {(kernel, work): known[names[kernel], work] for kernel, work in traces}
+
+    def release_traces(self, traces: Traces) -> Traces:
+        """Of those kernels that the release has too."""
+        known = self._traces_of(self.release.program, [kernel for kernel, _ in traces])
+        return {key: known[key] for key in traces if key in known}
+
+    def judge_objects(self, objects: Objects) -> Iterator[Finding]:
+        return object_rules.judge(objects, self.control, self.architecture)
+
+    def judge_coverage(self, program: Program) -> Iterator[Finding]:
+        """So that no kernel escapes the other rules."""
+        info = program.info()
+        for algorithm in set(project.ALGORITHMS) - set(info["traced"]):
+            yield Finding(algorithm, "coverage", "benches/kernels has no traced workload for it")
+        for variant in self.running:
+            if (kernel := variant.kernel("rust")) not in info["runs"]:
+                yield Finding(kernel, "coverage", "this processor has it, but it does not run")
+        for refusal in info["refused"]:
+            if "wrong answers" in refusal:
+                yield Finding(refusal.split()[1], "coverage", refusal)
+
+    def judge_against_control(self, traces: Traces) -> Iterator[Finding]:
+        for (kernel, work), control in self.control_traces(traces).items():
+            rust = RUST_PORTABLE_ALLOWANCE if kernel == "rust-portable" else RUST_ALLOWANCE
+            allowance = ALLOWANCE if kernel.startswith("c-") else rust
+            yield from _over(traces, kernel, work, control, allowance, "control", "the control")
+
+    def judge_against_release(self, traces: Traces) -> Iterator[Finding]:
+        for (kernel, work), released in self.release_traces(traces).items():
+            yield from _over(traces, kernel, work, released, ALLOWANCE, "release", "the release")
+
+    def judge_displacement(self, traces: Traces) -> Iterator[Finding]:
+        """Dispatch prefers each kernel to all narrower ones of its family."""
+        for kernel, work in traces:
+            family, variant = kernel.split("-")[0], project.variant_of(kernel)
+            if family == "rust" and self.settings.changes_rust_features():
+                continue
+            for narrower in self.running[: self.running.index(variant)]:
+                if displaced := traces.get((name := narrower.kernel(family), work)):
+                    wider = variant.vector_bytes > narrower.vector_bytes
+                    allowance = WIDER_ALLOWANCE if wider else ALLOWANCE
+                    yield from _over(traces, kernel, work, displaced, allowance, "displaces", name)
+
+    def judge_dispatch(self, program: Program) -> Iterator[Finding]:
         """Checks the library's choice, and that plain calls work as little as the best kernel."""
-        best, chosen = self.kernels[-1], probe_info(program)["chosen"][0]
+        best, chosen = self.running[-1].kernel(), program.info()["chosen"][0]
         if chosen != best:
             yield Finding(chosen, "dispatch", f"it was chosen, but this processor runs {best}")
-        for (_, workload), count in counting.instructions(program, ["default"]).items():
-            control = self.control_counts[best, workload]
-            if count > control * C_ALLOWANCE:
-                yield Finding(
-                    chosen,
-                    "dispatch",
-                    f"{count:.0f} instructions for `{workload}`; {best} takes {control:.0f}",
-                )
+        plain = {
+            (chosen, work): trace
+            for (_, work), trace in tracing.trace(program, ["default"]).items()
+        }
+        control = self._traces_of(self.control_program, [best])
+        for _, work in plain:
+            yield from _over(plain, chosen, work, control[best, work], ALLOWANCE, "dispatch", best)
+
+    def estimate_traces(self, traces: Traces) -> list[Estimate]:
+        released = self.release_traces(traces)
+
+        def estimate(kernel: str, work: str, model: str) -> Estimate:
+            pair = (cycles.of_trace(side[kernel, work], model) for side in (traces, released))
+            return Estimate(kernel, work, model, *pair)
+
+        jobs = [
+            (kernel, work, model)
+            for kernel, work in released
+            for model in cycles.models(project.variant_of(kernel), self.architecture)
+            # With RUSTFLAGS, any Rust kernel may hold instructions that only this model knows.
+            if model != "znver3" or not self.settings.changes_rust_features()
+        ]
+        with ThreadPoolExecutor(project.CORES) as pool:
+            return list(pool.map(lambda job: estimate(*job), jobs))
+
+    def estimate_loops(self, objects: Objects, variant: Variant) -> Iterator[Estimate]:
+        """For a kernel that cannot run here: each function's busiest loop, per multiply."""
+        width = variant.vector_bytes
+        for algorithm in project.ALGORITHMS:
+            paths = [side.path(algorithm, variant) for side in (objects, self.release.objects)]
+            if not all(path.exists() for path in paths):
+                continue
+            ours, released = (disassembly.busiest_loops(path, width) for path in paths)
+            for function in sorted(ours.keys() & released.keys()):
+                loops = (ours[function], released[function])
+                if not all(loop.multiplies(width) for loop in loops):
+                    continue
+                for model in cycles.models(variant, self.architecture):
+                    pair = (
+                        cycles.of_loop(loop.instructions, self.architecture, model)
+                        / loop.multiplies(width)
+                        for loop in loops
+                    )
+                    yield Estimate(variant.kernel(), f"a multiply in {function}", model, *pair)
+
+    def estimates(self, traces: Traces) -> list[Estimate]:
+        """Of the shipped build."""
+        loops = (self.estimate_loops(self.probe.objects, variant) for variant in self.not_running)
+        return [*self.estimate_traces(traces), *itertools.chain(*loops)]
 
 
-def _judge_width(path: Path, variant: Variant) -> Iterator[Finding]:
-    kernel, bits = variant.kernel(), variant.vector_bytes * 8
-    if variant.architecture and not any(
-        loop.multiplies(variant.vector_bytes) for loop in disassembly.inner_loops(path)
-    ):
-        yield Finding(kernel, "width", f"no loop of {path.name} has a {bits}-bit multiply")
-    for function, body in disassembly.functions(path).items():
-        for instruction in body.values():
-            width = disassembly.register_bytes(instruction)
-            needs_avx = width > 0 and instruction.startswith("v")
-            if width > variant.vector_bytes or (needs_avx and variant.vector_bytes == 16):
-                yield Finding(
-                    kernel, "width", f"{function} has `{instruction}`, of a higher instruction set"
-                )
-                break
+def _over(
+    traces: Traces, kernel: str, work: str, base: Trace, allowance: float, rule: str, name: str
+) -> Iterator[Finding]:
+    count, limit = traces[kernel, work].instructions(), base.instructions()
+    if count > limit * allowance:
+        yield Finding(
+            kernel, rule, f"{count:.0f} instructions for `{work}`; {name} takes {limit:.0f}"
+        )
 
 
-def _judge_unrolling(path: Path, control: Path, variant: Variant) -> Iterator[Finding]:
-    width = variant.vector_bytes
-    loops = disassembly.busiest_loops(path, width)
-    for function, wanted in disassembly.busiest_loops(control, width).items():
-        if function not in loops:
-            yield Finding(
-                variant.kernel(),
-                "width",
-                f"{function} lost its {width * 8}-bit loop",
-            )
-        elif (found := loops[function].arithmetic(width)) < wanted.arithmetic(width):
-            detail = (
-                f"{function} has {found} vector operations a turn, not {wanted.arithmetic(width)}"
-            )
-            yield Finding(variant.kernel(), "unrolling", detail)
-
-
-def _judge_rows(path: Path, variant: Variant) -> Iterator[Finding]:
-    """A checksum loop over less than a row keeps its state in memory."""
-    for function, loop in disassembly.busiest_loops(path, variant.vector_bytes).items():
-        covered = loop.multiplies(variant.vector_bytes) * variant.vector_bytes
-        if variant.architecture and 0 < covered < ROW_BYTES:
-            yield Finding(
-                variant.kernel(),
-                "unrolling",
-                f"{function} hashes {covered} bytes a turn, not a whole row",
-            )
+def for_each_architecture() -> Iterator[Gate]:
+    """With the caller's settings, the host first."""
+    for architecture in sorted(project.ARCHITECTURES, key=lambda name: name != HOST):
+        settings = Settings.of(architecture, project.given_settings())
+        print(f"== {settings.describe()}", flush=True)
+        yield Gate(settings)

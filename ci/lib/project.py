@@ -7,10 +7,11 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET_DIR = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
@@ -18,7 +19,16 @@ TOOLS = Path(os.environ.get("PAGESUM_TOOLS", "/var/tmp/pagesum-tools"))
 HOST = platform.machine()
 ARCHITECTURES = ("x86_64", "aarch64")
 CORES = len(os.sched_getaffinity(0))
-SOURCES = ("checksum", "numeric")
+# The rows of each, by its name.
+ALGORITHMS = {
+    rows.split()[0]: rows
+    for rows in (ROOT / "kernels/variants.txt").read_text().split("\nalgorithm")[1:]
+}
+RELEASE = (ROOT / "ci/released/commit").read_text().strip()
+# The variables that steer a build.
+STEERING = re.compile(
+    r"((HOST|TARGET)_)?(CC|CFLAGS|AR)(_.*)?|(CARGO_ENCODED_)?RUSTFLAGS|PAGESUM_(STRICT|KERNEL_CFLAGS)"
+)
 
 Command = Sequence[str | Path]
 
@@ -38,7 +48,11 @@ class Variant:
 
 
 REQUIRED_FLAGS = ("-O2", "-ftree-vectorize", "-funroll-loops")
-BASELINES = {"x86_64": "-march=x86-64 -mtune=generic", "aarch64": "-march=armv8-a"}
+# The first that the compiler takes. The others are zig's.
+BASELINES = {
+    "x86_64": ("-march=x86-64 -mtune=generic", "-march=x86_64 -mevex512", "-march=x86_64"),
+    "aarch64": ("-march=armv8-a", "-mcpu=generic"),
+}
 VARIANTS = (
     Variant("portable", None, 16, "", ""),
     Variant("sse42", "x86_64", 16, "-msse4.2", "sse4_2"),
@@ -57,6 +71,16 @@ VARIANTS = (
 def variants_of(architecture: str) -> list[Variant]:
     """Narrowest first."""
     return [variant for variant in VARIANTS if variant.architecture in (None, architecture)]
+
+
+def variant_of(kernel: str) -> Variant:
+    return next(variant for variant in VARIANTS if kernel == variant.kernel(kernel.split("-")[0]))
+
+
+def table_row(algorithm: str, start: str) -> list[str]:
+    """The words of an algorithm's rows that start like this, such as `needs avx2`."""
+    pattern = "^" + start.replace(" ", " +") + " (.*)"
+    return " ".join(re.findall(pattern, ALGORITHMS[algorithm], re.MULTILINE)).split()
 
 
 def host_variants() -> list[Variant]:
@@ -79,6 +103,13 @@ def gcc_for(architecture: str) -> str:
     )
 
 
+def emulator(architecture: str, model: str) -> list[str]:
+    libraries = [] if architecture == HOST else ["-L", f"/usr/{architecture}-linux-gnu"]
+    # Without check=off, qemu lists the features that it cannot emulate on the program's stderr.
+    options = ",check=off" if architecture == "x86_64" else ""
+    return [need(f"qemu-{architecture}", "cross"), *libraries, "-cpu", model + options]
+
+
 def need(program: str, group: str) -> str:
     if not shutil.which(program):
         sys.exit(f"{program} is missing: run `ci/install {group}`")
@@ -87,10 +118,7 @@ def need(program: str, group: str) -> str:
 
 def clean_environment(changes: Mapping[str, str] | None = None) -> dict[str, str]:
     """The caller's, without what steers a build: each script sets that itself."""
-    steering = re.compile(
-        r"((HOST|TARGET)_)?(CC|CFLAGS|AR)(_.*)?|(CARGO_ENCODED_)?RUSTFLAGS|PAGESUM_(STRICT|KERNEL_CFLAGS)"
-    )
-    kept = {name: value for name, value in os.environ.items() if not steering.fullmatch(name)}
+    kept = {name: value for name, value in os.environ.items() if not STEERING.fullmatch(name)}
     return kept | dict(changes or {})
 
 
@@ -136,3 +164,30 @@ def print_figure(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     for row in rows:
         print(f"| {' | '.join(row)} |")
     print("<!-- end -->", flush=True)
+
+
+def given_settings() -> dict[str, str]:
+    """What the caller has set to steer a build."""
+    return {name: value for name, value in os.environ.items() if STEERING.fullmatch(name)}
+
+
+def processor() -> str:
+    cpu = dict(re.findall(r"^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    name = str(cpu.get("model name", HOST))
+    if "cpu family" in cpu:
+        name += f" (family {cpu['cpu family']}, model {cpu['model']})"
+        name += f", {float(cpu['cpu MHz']) / 1000:.1f} GHz"
+    return f"{name}, {CORES} cores{', virtual' if 'hypervisor' in cpu.get('flags', '') else ''}"
+
+
+def exit_with_verdict(main: Callable[[], int]) -> NoReturn:
+    """For a script whose status 1 is a verdict. If it gives up, the status is 2."""
+    try:
+        sys.exit(main())
+    except SystemExit as ending:
+        if not isinstance(ending.code, str):
+            raise
+        print(ending.code, file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+    sys.exit(2)

@@ -24,7 +24,9 @@ def path(value: Json) -> str:
     name = value["path"].split("::")[-1]
     kind, inner = variant_of(value["args"] or "none")
     if kind == "parenthesized":
-        return f"{name}({', '.join(map(type_name, inner['inputs']))}) -> {type_name(inner['output'])}"
+        return (
+            f"{name}({', '.join(map(type_name, inner['inputs']))}) -> {type_name(inner['output'])}"
+        )
     arguments = [type_name(a["type"]) for a in inner["args"] if "type" in a] if inner else []
     for constraint in inner["constraints"] if inner else []:
         kind, binding = variant_of(constraint["binding"])
@@ -65,8 +67,14 @@ def type_name(value: Json) -> str:
 def signature(function: Json) -> str:
     generics = function["generics"]
     typed = [(p["name"], p["kind"]["type"]) for p in generics["params"] if "type" in p["kind"]]
-    limits = [f"{name}: {bounds(kind['bounds'])}" for name, kind in typed if kind["bounds"] and not kind["is_synthetic"]]
-    predicates = [p["bound_predicate"] for p in generics["where_predicates"] if "bound_predicate" in p]
+    limits = [
+        f"{name}: {bounds(kind['bounds'])}"
+        for name, kind in typed
+        if kind["bounds"] and not kind["is_synthetic"]
+    ]
+    predicates = [
+        p["bound_predicate"] for p in generics["where_predicates"] if "bound_predicate" in p
+    ]
     limits += [f"{type_name(p['type'])}: {bounds(p['bounds'])}" for p in predicates]
     inputs = ", ".join(type_name(kind) for _, kind in function["sig"]["inputs"])
     where = f" where {', '.join(limits)}" if limits else ""
@@ -99,7 +107,10 @@ def describe(index: Json, identifier: int | None, parent: str, name: str = "") -
             members = inner["items"]
         case "impl" if not inner["blanket_impl"] and not inner["is_negative"]:
             trait = path(inner["trait"])
-            if (trait in AUTO_TRAITS or not inner["is_synthetic"]) and trait not in ("StructuralPartialEq", "TrivialClone"):
+            if (trait in AUTO_TRAITS or not inner["is_synthetic"]) and trait not in (
+                "StructuralPartialEq",
+                "TrivialClone",
+            ):
                 yield f"impl {trait} for {type_name(inner['for'])} in {parent}"
         case "function":
             yield f"fn {full}{signature(inner)}"

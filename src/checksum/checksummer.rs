@@ -71,7 +71,7 @@ impl Checksummer {
     #[inline]
     pub fn compute(&self, page: &[u8], block: u32) -> Result<u16, Error> {
         self.check_page(page)?;
-        Ok(self.kernel.checksum_page(page, block))
+        Ok(self.kernel.checksum().page(page, block))
     }
 
     /// Judges one page. A damaged page is `Ok` too: see [`Verdict::is_sound`].
@@ -82,7 +82,7 @@ impl Checksummer {
     #[inline]
     pub fn verify(&self, page: &[u8], block: u32) -> Result<Verdict, Error> {
         self.check_page(page)?;
-        Ok(self.check.judge(page, || self.kernel.checksum_page(page, block)))
+        Ok(self.check.judge(page, || self.kernel.checksum().page(page, block)))
     }
 
     /// Stores the checksum in one page, whatever its header says, and returns it.
@@ -110,7 +110,7 @@ impl Checksummer {
         out: &mut [u16],
     ) -> Result<(), Error> {
         check_outputs(self.count_pages(pages, first_block)?, out.len())?;
-        self.kernel.checksum_run(pages, self.page_size.bytes(), first_block, out);
+        self.kernel.checksum().run(pages, self.page_size.bytes(), first_block, out);
         Ok(())
     }
 
@@ -132,7 +132,7 @@ impl Checksummer {
         for (step, (pages, out)) in steps.enumerate() {
             if self.check != Check::HeaderOnly {
                 let block = first_block + (step * STEP_PAGES) as u32;
-                self.kernel.checksum_run(pages, page_bytes, block, &mut checksums[..out.len()]);
+                self.kernel.checksum().run(pages, page_bytes, block, &mut checksums[..out.len()]);
             }
             for (index, page) in pages.chunks_exact(page_bytes).enumerate() {
                 out[index] = self.check.judge(page, || checksums[index]);
@@ -153,7 +153,7 @@ impl Checksummer {
         for (step, pages) in pages.chunks_mut(STEP_PAGES * page_bytes).enumerate() {
             let block = first_block + (step * STEP_PAGES) as u32;
             let checksums = &mut checksums[..pages.len() / page_bytes];
-            self.kernel.checksum_run(pages, page_bytes, block, checksums);
+            self.kernel.checksum().run(pages, page_bytes, block, checksums);
             for (page, checksum) in pages.chunks_exact_mut(page_bytes).zip(checksums) {
                 header::stamp(page, *checksum);
             }
@@ -174,7 +174,7 @@ impl Checksummer {
         self.check_scattered(pages)?;
         check_outputs(pages.len(), out.len())?;
         for (pages, out) in pages.chunks(SCATTER_PAGES).zip(out.chunks_mut(SCATTER_PAGES)) {
-            self.kernel.checksum_scattered(pages, self.page_size.bytes(), out);
+            self.kernel.checksum().scattered(pages, self.page_size.bytes(), out);
         }
         Ok(())
     }
@@ -195,7 +195,7 @@ impl Checksummer {
         for (pages, out) in pages.chunks(SCATTER_PAGES).zip(out.chunks_mut(SCATTER_PAGES)) {
             if self.check != Check::HeaderOnly {
                 let checksums = &mut checksums[..out.len()];
-                self.kernel.checksum_scattered(pages, self.page_size.bytes(), checksums);
+                self.kernel.checksum().scattered(pages, self.page_size.bytes(), checksums);
             }
             for (index, (page, _)) in pages.iter().enumerate() {
                 out[index] = self.check.judge(page.as_ref(), || checksums[index]);
@@ -217,7 +217,7 @@ impl Checksummer {
         let mut checksums = [0; SCATTER_PAGES];
         for pages in pages.chunks_mut(SCATTER_PAGES) {
             let checksums = &mut checksums[..pages.len()];
-            self.kernel.checksum_scattered(pages, self.page_size.bytes(), checksums);
+            self.kernel.checksum().scattered(pages, self.page_size.bytes(), checksums);
             for ((page, _), checksum) in pages.iter_mut().zip(checksums) {
                 header::stamp(page.as_mut(), *checksum);
             }

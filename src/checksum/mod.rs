@@ -46,7 +46,7 @@ use crate::cpu::Kernel;
 #[inline]
 pub fn compute(page: &[u8], block: u32) -> Result<u16, Error> {
     PageSize::new(page.len())?;
-    Ok(Kernel::best().checksum_page(page, block))
+    Ok(Kernel::best().checksum().page(page, block))
 }
 
 /// Judges one page as a server with checksums on would. A damaged page is `Ok` too: ask the verdict

@@ -29,17 +29,6 @@ impl InstructionSet {
             Self::Neon => "neon",
         }
     }
-
-    pub(super) fn runs_here(self) -> bool {
-        let needed: &[&str] = match self {
-            Self::Portable => &[],
-            Self::Sse42 => &["sse4.2"],
-            Self::Avx2 => &["sse4.2", "avx2"],
-            Self::Avx512 => &["avx2", "avx512f", "avx512vl", "avx512bw", "avx512dq"],
-            Self::Neon => &["neon"],
-        };
-        needed.iter().all(|name| features().any(|feature| feature == *name))
-    }
 }
 
 impl fmt::Display for InstructionSet {
@@ -56,17 +45,10 @@ impl fmt::Display for InstructionSet {
 
 /// The features of this processor that a kernel can use, by Rust's names for them.
 pub fn features() -> impl Iterator<Item = &'static str> {
-    #[cfg(target_arch = "x86_64")]
-    let known = {
-        macro_rules! detect {
-            ($($name:tt),*) => { [$(($name, std::arch::is_x86_feature_detected!($name))),*] };
-        }
-        detect!("sse2", "sse4.2", "avx2", "avx512f", "avx512vl", "avx512bw", "avx512dq")
-    };
-    #[cfg(target_arch = "aarch64")]
-    let known = [("neon", std::arch::is_aarch64_feature_detected!("neon"))];
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let known: [(&str, bool); 0] = [];
-
+    let known: [(&str, bool); _] = detect_features!();
     known.into_iter().filter_map(|(name, present)| present.then_some(name))
+}
+
+pub(super) fn has_all(wanted: &[&str]) -> bool {
+    wanted.iter().all(|name| features().any(|feature| feature == *name))
 }

@@ -1,12 +1,29 @@
-//! Handles on the rows of the kernel table.
+//! The names under which users choose a family and an instruction set.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
-use super::InstructionSet;
-use super::build_report::{BUILD, CVariant};
-use super::table::{Functions, KERNELS, Row};
+use super::InstructionSet::{self, Avx2, Avx512, Neon, Portable, Sse42};
+use super::build_report::BUILD;
+use super::checksum;
+#[cfg(feature = "numeric")]
+use super::numeric;
+use super::table::Runnable;
+
+/// Best first. C comes before Rust because it keeps its speed in any profile.
+pub(super) const KERNELS: [(&str, Family, InstructionSet); 10] = [
+    ("c-avx512", Family::C, Avx512),
+    ("c-avx2", Family::C, Avx2),
+    ("c-sse4.2", Family::C, Sse42),
+    ("c-neon", Family::C, Neon),
+    ("rust-avx512", Family::Rust, Avx512),
+    ("rust-avx2", Family::Rust, Avx2),
+    ("rust-sse4.2", Family::Rust, Sse42),
+    ("rust-neon", Family::Rust, Neon),
+    ("c-portable", Family::C, Portable),
+    ("rust-portable", Family::Rust, Portable),
+];
 
 /// The language that a kernel is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,9 +46,15 @@ impl fmt::Display for Family {
 
 /// A kernel that this processor runs, and that has given the known answers.
 #[derive(Clone, Copy)]
-pub struct Kernel {
-    row: &'static Row,
-    pub(super) functions: &'static Functions,
+pub struct Kernel(&'static OwnRows);
+
+/// A kernel promises its own tier of these algorithms. Any other asks its table for the best row
+/// that the kernel allows, and is not named here.
+struct OwnRows {
+    info: KernelInfo,
+    checksum: Runnable<checksum::Functions>,
+    #[cfg(feature = "numeric")]
+    numeric: Runnable<numeric::Functions>,
 }
 
 impl Kernel {
@@ -55,9 +78,8 @@ impl Kernel {
     ///
     /// If there is none, or it cannot be used here.
     pub fn by_name(name: &str) -> Result<Self, KernelError> {
-        let mut rows = KERNELS.iter();
-        let row = rows.find(|row| row.name == name).ok_or(KernelError::UnknownName)?;
-        KernelInfo { row }.kernel()
+        let index = KERNELS.iter().position(|kernel| kernel.0 == name);
+        KernelInfo { index: index.ok_or(KernelError::UnknownName)? }.kernel()
     }
 
     /// Every kernel that can be used here, best first.
@@ -67,20 +89,23 @@ impl Kernel {
 
     /// Its name, such as `c-avx2`.
     pub fn name(self) -> &'static str {
-        self.row.name
+        self.info().name()
     }
 
     /// How it was built.
     pub fn info(self) -> KernelInfo {
-        KernelInfo { row: self.row }
+        self.0.info
     }
 
-    fn gives_known_answers(self) -> bool {
-        #[cfg(feature = "numeric")]
-        if !super::numeric::gives_known_answers(self) {
-            return false;
-        }
-        super::checksum::gives_known_answers(self)
+    #[inline(always)]
+    pub(crate) fn checksum(self) -> Runnable<checksum::Functions> {
+        self.0.checksum
+    }
+
+    #[cfg(feature = "numeric")]
+    #[inline(always)]
+    pub(crate) fn numeric(self) -> Runnable<numeric::Functions> {
+        self.0.numeric
     }
 }
 
@@ -118,33 +143,35 @@ impl fmt::Display for Kernel {
 
 /// The kernels of this architecture, best first, whether or not they can be used here.
 pub fn kernels() -> impl Iterator<Item = KernelInfo> {
-    KERNELS.iter().map(|row| KernelInfo { row }).filter(|info| match info.instruction_set() {
-        InstructionSet::Portable => true,
-        InstructionSet::Neon => std::env::consts::ARCH == "aarch64",
-        _ => std::env::consts::ARCH == "x86_64",
+    (0..KERNELS.len()).map(|index| KernelInfo { index }).filter(|info| {
+        match info.instruction_set() {
+            Portable => true,
+            Neon => std::env::consts::ARCH == "aarch64",
+            _ => std::env::consts::ARCH == "x86_64",
+        }
     })
 }
 
 /// A kernel's description. The kernel itself may be unusable here.
 #[derive(Clone, Copy)]
 pub struct KernelInfo {
-    row: &'static Row,
+    pub(super) index: usize,
 }
 
 impl KernelInfo {
     /// `c-` or `rust-`, then `portable`, `sse4.2`, `avx2`, `avx512` or `neon`.
     pub fn name(self) -> &'static str {
-        self.row.name
+        KERNELS[self.index].0
     }
 
     /// Its language.
     pub fn family(self) -> Family {
-        self.row.family
+        KERNELS[self.index].1
     }
 
     /// The instructions that it uses.
     pub fn instruction_set(self) -> InstructionSet {
-        self.row.instruction_set
+        KERNELS[self.index].2
     }
 
     /// The compiler that built it, for people to read.
@@ -155,10 +182,13 @@ impl KernelInfo {
         }
     }
 
-    /// The flags that built it, for people to read.
+    /// The flags that built it, for people to read. For C, those that were seen to be in force.
     pub fn flags(self) -> &'static str {
         match self.family() {
-            Family::C => self.c_variant().map_or("", |variant| variant.flags),
+            Family::C => {
+                // Each algorithm is built with the same flags, and this one is always there.
+                BUILD.row("checksum", self.instruction_set()).map_or("", |row| row.c_flags)
+            }
             Family::Rust => BUILD.rust_flags,
         }
     }
@@ -169,25 +199,17 @@ impl KernelInfo {
     ///
     /// If the processor or this build lacks it, or it gives wrong answers.
     pub fn kernel(self) -> Result<Kernel, KernelError> {
-        let Row { name, instruction_set, .. } = *self.row;
-        if !instruction_set.runs_here() {
-            return Err(KernelError::Unsupported { name, instruction_set });
-        }
-        let Some(functions) = &self.row.functions else {
-            let failure = self.c_variant().and_then(|variant| variant.failure);
-            let reason = failure.unwrap_or("the `c-kernels` feature is off");
-            return Err(KernelError::NotBuilt { name, reason });
-        };
-        let kernel = Kernel { row: self.row, functions };
-        if *self.row.passed_known_answers.get_or_init(|| kernel.gives_known_answers()) {
-            Ok(kernel)
-        } else {
-            Err(KernelError::WrongAnswer { name })
-        }
-    }
-
-    fn c_variant(self) -> Option<&'static CVariant> {
-        BUILD.c_variants.iter().find(|variant| variant.name == self.instruction_set().variant())
+        static CHECKED: [OnceLock<Result<OwnRows, KernelError>>; KERNELS.len()] =
+            [const { OnceLock::new() }; _];
+        let rows = CHECKED[self.index].get_or_init(|| {
+            Ok(OwnRows {
+                info: self,
+                checksum: checksum::TABLE.exactly(self)?,
+                #[cfg(feature = "numeric")]
+                numeric: numeric::TABLE.exactly(self)?,
+            })
+        });
+        rows.as_ref().map(Kernel).map_err(|error| *error)
     }
 }
 
@@ -246,28 +268,3 @@ impl fmt::Display for KernelError {
 }
 
 impl std::error::Error for KernelError {}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::cpu::{checksum, table::Functions};
-
-    #[test]
-    fn a_kernel_with_wrong_answers_is_refused() {
-        for broken in checksum::broken_functions() {
-            let row = Box::leak(Box::new(Row {
-                name: "broken",
-                family: Family::Rust,
-                instruction_set: InstructionSet::Portable,
-                functions: Some(Functions {
-                    checksum: broken,
-                    #[cfg(feature = "numeric")]
-                    numeric: crate::cpu::numeric::rust::PORTABLE,
-                }),
-                passed_known_answers: OnceLock::new(),
-            }));
-            let refusal = KernelInfo { row }.kernel();
-            assert_eq!(refusal, Err(KernelError::WrongAnswer { name: "broken" }));
-        }
-    }
-}

@@ -17,19 +17,28 @@
 //! # Ok::<(), cpu::KernelError>(())
 //! ```
 
-/// Calls `$declare!(CONSTANT, "name")` for each C variant that build.rs compiled.
-macro_rules! for_each_c_variant {
-    ($declare:ident) => {
-        #[cfg(pagesum_c = "portable")]
-        $declare!(PORTABLE, "portable");
-        #[cfg(pagesum_c = "sse42")]
-        $declare!(SSE42, "sse42");
-        #[cfg(pagesum_c = "avx2")]
-        $declare!(AVX2, "avx2");
-        #[cfg(pagesum_c = "avx512")]
-        $declare!(AVX512, "avx512");
-        #[cfg(pagesum_c = "neon")]
-        $declare!(NEON, "neon");
+// build.rs writes three macros from the features in `kernels/variants.txt`:
+//   compiled_for!(ALGORITHM, VARIANT, fn ...)  compiles functions for exactly that row's features
+//   dispatched!(fn ...)                        has multiversion compile each for every variant, and choose
+//   detect_features!()                         pairs each feature with whether this processor has it
+include!(concat!(env!("OUT_DIR"), "/features.rs"));
+
+/// The rows of one algorithm that build.rs compiled from C. `$functions!("name")` gives those of
+/// one variant, and `$built` is the algorithm's `pagesum_c_NAME`.
+macro_rules! c_rows {
+    ($built:ident, $functions:ident) => {
+        &[
+            #[cfg($built = "portable")]
+            (crate::cpu::InstructionSet::Portable, $functions!("portable")),
+            #[cfg($built = "sse42")]
+            (crate::cpu::InstructionSet::Sse42, $functions!("sse42")),
+            #[cfg($built = "avx2")]
+            (crate::cpu::InstructionSet::Avx2, $functions!("avx2")),
+            #[cfg($built = "avx512")]
+            (crate::cpu::InstructionSet::Avx512, $functions!("avx512")),
+            #[cfg($built = "neon")]
+            (crate::cpu::InstructionSet::Neon, $functions!("neon")),
+        ]
     };
 }
 
@@ -44,6 +53,8 @@ macro_rules! c_symbol {
 mod build_report;
 mod checksum;
 mod detect;
+#[cfg(all(test, unix, feature = "numeric"))]
+mod guard_pages;
 mod kernel;
 #[cfg(feature = "numeric")]
 pub(crate) mod numeric;

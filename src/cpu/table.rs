@@ -1,54 +1,165 @@
-//! The one table of kernels. Dispatch, tests, benchmarks and `pagesum info` all read it.
+//! One algorithm's table of kernels. Each algorithm has its own, and knows nothing of the others.
+//!
+//! A row is the algorithm's functions in one family, for one instruction set. An algorithm need not
+//! have every row, and a row may ask more of the processor than its instruction set does. A
+//! [`Kernel`] whose own row cannot run takes the next one that can.
+#![allow(unsafe_code)]
 
 use std::sync::OnceLock;
 
-use super::{Family, InstructionSet};
+use super::build_report::{BUILD, Row};
+use super::kernel::KERNELS;
+use super::{Family, InstructionSet, Kernel, KernelError, KernelInfo, detect, kernels};
 
-/// The leaf functions of one family, built for one instruction set.
-pub(super) struct Functions {
-    pub checksum: super::checksum::Functions,
-    #[cfg(feature = "numeric")]
-    pub numeric: super::numeric::Functions,
+pub(super) type Rows<F> = &'static [(InstructionSet, F)];
+
+pub(super) struct Table<F: 'static> {
+    algorithm: &'static str,
+    c: Rows<F>,
+    rust: Rows<F>,
+    gives_known_answers: fn(Runnable<F>) -> bool,
+    chosen: [OnceLock<&'static F>; KERNELS.len()],
 }
 
-pub(super) struct Row {
-    pub name: &'static str,
-    pub family: Family,
-    pub instruction_set: InstructionSet,
-    /// `None` where this build lacks the kernel.
-    pub functions: Option<Functions>,
-    pub passed_known_answers: OnceLock<bool>,
+/// Functions for which this processor has every instruction. Only a table makes one.
+pub(crate) struct Runnable<F: 'static>(&'static F);
+
+impl<F> Clone for Runnable<F> {
+    fn clone(&self) -> Self {
+        *self
+    }
 }
 
-macro_rules! row {
-    ($name:literal, $family:ident, $set:ident, $module:ident::$constant:ident, $built:meta) => {
-        Row {
-            name: $name,
-            family: Family::$family,
-            instruction_set: InstructionSet::$set,
-            #[cfg($built)]
-            functions: Some(Functions {
-                checksum: super::checksum::$module::$constant,
-                #[cfg(feature = "numeric")]
-                numeric: super::numeric::$module::$constant,
-            }),
-            #[cfg(not($built))]
-            functions: None,
-            passed_known_answers: OnceLock::new(),
+impl<F> Copy for Runnable<F> {}
+
+impl<F> Runnable<F> {
+    #[inline(always)]
+    pub(super) fn functions(self) -> &'static F {
+        self.0
+    }
+}
+
+impl<F> Table<F> {
+    /// `algorithm` is the name in `kernels/variants.txt`. `rust` has at least the portable row. A
+    /// plain loop that is `dispatched!` has only that one, and picks its own instruction set.
+    ///
+    /// # Safety
+    ///
+    /// No row's functions need more than the features that `kernels/variants.txt` gives that row.
+    pub const unsafe fn new(
+        algorithm: &'static str,
+        c: Rows<F>,
+        rust: Rows<F>,
+        gives_known_answers: fn(Runnable<F>) -> bool,
+    ) -> Self {
+        Self { algorithm, c, rust, gives_known_answers, chosen: [const { OnceLock::new() }; _] }
+    }
+
+    /// The kernel's own row, or else the best one that is no wider. Rust never falls back on C.
+    ///
+    /// # Panics
+    ///
+    /// If even the portable Rust row gives wrong answers.
+    #[inline]
+    #[allow(dead_code, reason = "a `Kernel` holds its own row of the checksum and of NUMERIC")]
+    pub fn best_for(&self, kernel: Kernel) -> Runnable<F> {
+        let wanted = kernel.info();
+        Runnable(self.chosen[wanted.index].get_or_init(move || self.choose(wanted)))
+    }
+
+    #[cold]
+    fn choose(&self, wanted: KernelInfo) -> &'static F {
+        let fits = |other: &KernelInfo| {
+            other.instruction_set() as u8 <= wanted.instruction_set() as u8
+                && (other.family() == Family::Rust || wanted.family() == Family::C)
+        };
+        let mut rows = kernels().filter(fits).filter_map(|info| self.exactly(info).ok());
+        rows.next().expect("no kernel gives right answers").0
+    }
+
+    /// The row of just this family and instruction set. Each call checks its answers anew.
+    pub fn exactly(&self, info: KernelInfo) -> Result<Runnable<F>, KernelError> {
+        let (name, instruction_set) = (info.name(), info.instruction_set());
+        let built = BUILD.row(self.algorithm, instruction_set);
+        let Some(Row { c_failure, .. }) = built.filter(|row| detect::has_all(row.features)) else {
+            return Err(KernelError::Unsupported { name, instruction_set });
+        };
+        let (rows, failure) = match info.family() {
+            Family::C => (self.c, *c_failure),
+            Family::Rust => (self.rust, None),
+        };
+        let Some((_, functions)) = rows.iter().find(|row| row.0 == instruction_set) else {
+            let reason = failure.unwrap_or("there is no such code for this target");
+            return Err(KernelError::NotBuilt { name, reason });
+        };
+        match (self.gives_known_answers)(Runnable(functions)) {
+            true => Ok(Runnable(functions)),
+            false => Err(KernelError::WrongAnswer { name }),
         }
-    };
+    }
+
+    /// These functions as a portable row, unless they give wrong answers.
+    #[cfg(test)]
+    pub fn check_as_portable(&self, functions: F) -> Option<Runnable<F>> {
+        let rows = Box::leak(Box::new([(InstructionSet::Portable, functions)]));
+        // SAFETY: the tests pass functions that need no feature.
+        let table = unsafe { Self::new(self.algorithm, &[], rows, self.gives_known_answers) };
+        match table.exactly(Kernel::by_name("rust-portable").unwrap().info()) {
+            Ok(row) => Some(row),
+            Err(KernelError::WrongAnswer { .. }) => None,
+            Err(other) => panic!("{other}"),
+        }
+    }
 }
 
-/// Best first. C comes before Rust because it keeps its speed in any profile.
-pub(super) static KERNELS: [Row; 10] = [
-    row!("c-avx512", C, Avx512, c::AVX512, pagesum_c = "avx512"),
-    row!("c-avx2", C, Avx2, c::AVX2, pagesum_c = "avx2"),
-    row!("c-sse4.2", C, Sse42, c::SSE42, pagesum_c = "sse42"),
-    row!("c-neon", C, Neon, c::NEON, pagesum_c = "neon"),
-    row!("rust-avx512", Rust, Avx512, rust::AVX512, target_arch = "x86_64"),
-    row!("rust-avx2", Rust, Avx2, rust::AVX2, target_arch = "x86_64"),
-    row!("rust-sse4.2", Rust, Sse42, rust::SSE42, target_arch = "x86_64"),
-    row!("rust-neon", Rust, Neon, rust::NEON, target_arch = "aarch64"),
-    row!("c-portable", C, Portable, c::PORTABLE, pagesum_c = "portable"),
-    row!("rust-portable", Rust, Portable, rust::PORTABLE, all()),
-];
+#[cfg(test)]
+mod tests {
+    use super::InstructionSet::{Avx2, Avx512, Neon, Portable, Sse42};
+    use super::*;
+
+    /// Each row's "functions" are its name, and those that start with `!` give wrong answers.
+    fn choices(c: Rows<&'static str>, rust: Rows<&'static str>) -> Vec<(Kernel, &'static str)> {
+        // SAFETY: a name needs no feature.
+        let table = unsafe { Table::new("checksum", c, rust, |row| !row.0.starts_with('!')) };
+        Kernel::available().map(|kernel| (kernel, *table.best_for(kernel).0)).collect()
+    }
+
+    const C: Rows<&str> = &[
+        (Portable, "c-portable"),
+        (Sse42, "c-sse4.2"),
+        (Avx2, "c-avx2"),
+        (Avx512, "c-avx512"),
+        (Neon, "c-neon"),
+    ];
+
+    #[test]
+    fn a_kernel_runs_its_own_row() {
+        let rust = &[
+            (Portable, "rust-portable"),
+            (Sse42, "rust-sse4.2"),
+            (Avx2, "rust-avx2"),
+            (Avx512, "rust-avx512"),
+            (Neon, "rust-neon"),
+        ];
+        for (kernel, row) in choices(C, rust) {
+            assert_eq!(row, kernel.name());
+        }
+    }
+
+    #[test]
+    fn one_dispatched_row_serves_every_rust_kernel() {
+        for (kernel, row) in choices(C, &[(Portable, "plain")]) {
+            let is_c = kernel.info().family() == Family::C;
+            assert_eq!(row, if is_c { kernel.name() } else { "plain" });
+        }
+    }
+
+    #[test]
+    fn a_missing_or_wrong_row_gives_way_to_a_narrower_one() {
+        let c = &[(Portable, "!"), (Sse42, "c-sse4.2"), (Avx512, "!"), (Neon, "!")];
+        for (kernel, row) in choices(c, &[(Portable, "plain")]) {
+            let reaches_sse = ["c-avx512", "c-avx2", "c-sse4.2"].contains(&kernel.name());
+            assert_eq!(row, if reaches_sse { "c-sse4.2" } else { "plain" }, "{kernel}");
+        }
+    }
+}

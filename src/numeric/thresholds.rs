@@ -1,7 +1,7 @@
 //! Where one algorithm hands over to the next. A limb is eight digits.
 //!
-//! The `thresholds` mode of `benches/numeric` measures the first two. The tests include this file,
-//! and try the sizes on both sides of each constant.
+//! `benches/run thresholds` measures the first two. The tests include this file, and try
+//! the sizes on both sides of each constant.
 
 /// Karatsuba multiplies once the shorter factor has this many limbs.
 pub const KARATSUBA_LIMBS: usize = 288;

@@ -20,12 +20,12 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 
 /// Runs every contender once per round, after one round of warm-up, and returns their medians.
 pub fn interleave(rounds: usize, contenders: &mut [Contender<'_>]) -> Vec<f64> {
-    let count = contenders.len();
-    let mut samples = vec![Vec::new(); count];
+    let mut samples = vec![Vec::new(); contenders.len()];
+    let mut order: Vec<_> = (0..contenders.len()).collect();
     for round in 0..=rounds {
-        for turn in 0..count {
-            // Odd rounds run backwards, so that nobody always follows the same neighbour.
-            let index = if round % 2 == 0 { turn } else { count - 1 - turn };
+        // So that nobody always follows the same neighbour.
+        fastrand::shuffle(&mut order);
+        for &index in &order {
             let sample = contenders[index]();
             if round > 0 {
                 samples[index].push(sample);

@@ -61,11 +61,48 @@ macro_rules! lanes {
     };
 }
 
+#[cfg(portable_vectors = "sse2")]
+pub(super) use x86::Sse2;
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
 
     use super::{FNV_PRIME, Lanes};
+
+    /// The lanes of the oldest x86-64, which multiplies only every other one.
+    #[derive(Clone, Copy)]
+    #[repr(transparent)]
+    #[cfg_attr(not(portable_vectors = "sse2"), allow(dead_code))]
+    pub(in super::super) struct Sse2(__m128i);
+
+    impl Lanes for Sse2 {
+        #[inline]
+        #[target_feature(enable = "sse2")]
+        unsafe fn xor(self, other: Self) -> Self {
+            Self(_mm_xor_si128(self.0, other.0))
+        }
+
+        #[inline]
+        #[target_feature(enable = "sse2")]
+        unsafe fn mix(self, word: Self) -> Self {
+            let mut side = _mm_xor_si128(_mm_srli_epi32::<17>(self.0), word.0);
+            // SAFETY: a comment runs no instruction.
+            unsafe {
+                std::arch::asm!(
+                    "/* {0} */",
+                    inout(xmm_reg) side,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            let times_prime =
+                |lanes| _mm_castsi128_ps(_mm_mul_epu32(lanes, _mm_set1_epi32(FNV_PRIME as i32)));
+            let (even, odd) = (times_prime(self.0), times_prime(_mm_shuffle_epi32::<0xF5>(self.0)));
+            let product =
+                _mm_shuffle_epi32::<0xD8>(_mm_castps_si128(_mm_shuffle_ps::<0x88>(even, odd)));
+            Self(_mm_xor_si128(product, side))
+        }
+    }
 
     lanes!(__m128i, "sse4.2", xmm_reg "/* {0} */",
         _mm_xor_si128, _mm_srli_epi32, _mm_mullo_epi32, _mm_set1_epi32);
@@ -83,8 +120,18 @@ mod x86 {
         #[target_feature(enable = "avx512f")]
         unsafe fn mix(self, word: Self) -> Self {
             const XOR_OF_THREE: i32 = 0x96;
-            let product = _mm512_mullo_epi32(self, _mm512_set1_epi32(FNV_PRIME as i32));
-            _mm512_ternarylogic_epi32::<XOR_OF_THREE>(product, _mm512_srli_epi32::<17>(self), word)
+            let (mut state, mut shifted) = (self, _mm512_srli_epi32::<17>(self));
+            // SAFETY: a comment runs no instruction.
+            unsafe {
+                std::arch::asm!(
+                    "/* {0} {1} */",
+                    inout(zmm_reg) shifted,
+                    inout(zmm_reg) state,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            let product = _mm512_mullo_epi32(state, _mm512_set1_epi32(FNV_PRIME as i32));
+            _mm512_ternarylogic_epi32::<XOR_OF_THREE>(product, shifted, word)
         }
     }
 }

@@ -1,20 +1,27 @@
-//! The checksum leaf functions of both families, behind safe methods of [`Kernel`].
+//! The checksum leaf functions of both families, behind safe methods.
 #![allow(unsafe_code)]
 
-pub(super) mod c;
+mod c;
 mod lanes;
-pub(super) mod rust;
+mod rust;
 
-use super::Kernel;
+use super::table::{Runnable, Table};
 
 const ROW_BYTES: usize = 128;
+
+/// The smallest page. The kernels' loops rely on every page being a multiple of it.
+const LEAST_PAGE_BYTES: usize = 1024;
+
+// SAFETY: build.rs compiles the C rows, and `compiled_for!` the Rust ones, for the table's features.
+pub(super) static TABLE: Table<Functions> =
+    unsafe { Table::new("checksum", c::ROWS, rust::ROWS, gives_known_answers) };
 
 /// The most pages in one scattered call. Every kernel's number of ways divides it.
 pub(crate) const SCATTER_PAGES: usize = 24;
 
-/// Each needs its instruction set, a `page_bytes` that is a positive multiple of [`ROW_BYTES`],
-/// and pointers that are good for `count` pages, blocks and checksums.
-pub(super) struct Functions {
+/// Each needs its instruction set, a `page_bytes` that is a positive multiple of
+/// [`LEAST_PAGE_BYTES`], and pointers that are good for `count` pages, blocks and checksums.
+pub(crate) struct Functions {
     page: unsafe extern "C" fn(page: *const u8, page_bytes: usize, block: u32) -> u16,
     run: unsafe extern "C" fn(
         run: *const u8,
@@ -33,35 +40,35 @@ pub(super) struct Functions {
 }
 
 #[inline(always)]
-fn assert_whole_rows(page_bytes: usize) {
-    assert!(page_bytes != 0 && page_bytes.is_multiple_of(ROW_BYTES));
+fn assert_page_size(page_bytes: usize) {
+    assert!(page_bytes != 0 && page_bytes.is_multiple_of(LEAST_PAGE_BYTES));
 }
 
 // Callers have checked the lengths; the assertions keep these methods safe whatever they do.
-impl Kernel {
+impl Runnable<Functions> {
     #[inline(always)]
-    pub(crate) fn checksum_page(self, page: &[u8], block: u32) -> u16 {
-        assert_whole_rows(page.len());
-        // SAFETY: a `Kernel` proves the instruction set, and the page is whole rows.
-        unsafe { (self.functions.checksum.page)(page.as_ptr(), page.len(), block) }
+    pub(crate) fn page(self, page: &[u8], block: u32) -> u16 {
+        assert_page_size(page.len());
+        // SAFETY: a `Runnable` proves the instruction set, and the page has a valid size.
+        unsafe { (self.functions().page)(page.as_ptr(), page.len(), block) }
     }
 
     #[inline]
-    pub(crate) fn checksum_run(self, run: &[u8], page_bytes: usize, first: u32, out: &mut [u16]) {
-        assert_whole_rows(page_bytes);
+    pub(crate) fn run(self, run: &[u8], page_bytes: usize, first: u32, out: &mut [u16]) {
+        assert_page_size(page_bytes);
         assert!(page_bytes.checked_mul(out.len()) == Some(run.len()));
-        let function = self.functions.checksum.run;
-        // SAFETY: a `Kernel` proves the instruction set, and `run` holds one page per checksum.
+        let function = self.functions().run;
+        // SAFETY: a `Runnable` proves the instruction set, and `run` holds one page per checksum.
         unsafe { function(run.as_ptr(), page_bytes, out.len(), first, out.as_mut_ptr()) }
     }
 
-    pub(crate) fn checksum_scattered<P: AsRef<[u8]>>(
+    pub(crate) fn scattered<P: AsRef<[u8]>>(
         self,
         pages: &[(P, u32)],
         page_bytes: usize,
         out: &mut [u16],
     ) {
-        assert_whole_rows(page_bytes);
+        assert_page_size(page_bytes);
         assert!(pages.len() == out.len());
         let mut starts = [std::ptr::null(); SCATTER_PAGES];
         let mut blocks = [0; SCATTER_PAGES];
@@ -71,8 +78,8 @@ impl Kernel {
             assert!(page.len() == page_bytes);
             (starts[index], blocks[index]) = (page.as_ptr(), *block);
         }
-        let function = self.functions.checksum.scattered;
-        // SAFETY: a `Kernel` proves the instruction set. The loop filled one pointer to a whole
+        let function = self.functions().scattered;
+        // SAFETY: a `Runnable` proves the instruction set. The loop filled one pointer to a whole
         // page and one block per checksum, and `pages` stays borrowed.
         unsafe {
             function(starts.as_ptr(), page_bytes, out.len(), blocks.as_ptr(), out.as_mut_ptr())
@@ -81,7 +88,7 @@ impl Kernel {
 }
 
 /// Checks all three functions, on enough pages to reach the interleaved loop and the remainder.
-pub(super) fn gives_known_answers(kernel: Kernel) -> bool {
+fn gives_known_answers(kernel: Runnable<Functions>) -> bool {
     const PAGE_BYTES: usize = 1024;
     const FIRST_BLOCK: u32 = 0x8000_FFFE;
     const KNOWN: [u16; 5] = [53373, 41673, 28679, 39095, 36492];
@@ -106,23 +113,34 @@ pub(super) fn gives_known_answers(kernel: Kernel) -> bool {
         (&RUN[index * PAGE_BYTES..][..PAGE_BYTES], FIRST_BLOCK + index as u32)
     });
     let (mut adjacent, mut scattered) = ([0; _], [0; _]);
-    kernel.checksum_run(&RUN, PAGE_BYTES, FIRST_BLOCK, &mut adjacent);
-    kernel.checksum_scattered(&pages, PAGE_BYTES, &mut scattered);
-    let single = pages.map(|(page, block)| kernel.checksum_page(page, block));
+    kernel.run(&RUN, PAGE_BYTES, FIRST_BLOCK, &mut adjacent);
+    kernel.scattered(&pages, PAGE_BYTES, &mut scattered);
+    let single = pages.map(|(page, block)| kernel.page(page, block));
     [single, adjacent, scattered] == [KNOWN; 3]
 }
 
-/// The portable kernel with each function broken in turn.
 #[cfg(test)]
-pub(super) fn broken_functions() -> [Functions; 3] {
-    extern "C" fn page(_: *const u8, _: usize, _: u32) -> u16 {
-        1
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_broken_function_fails_the_known_answers() {
+        extern "C" fn page(_: *const u8, _: usize, _: u32) -> u16 {
+            1
+        }
+        extern "C" fn run(_: *const u8, _: usize, _: usize, _: u32, _: *mut u16) {}
+        extern "C" fn scattered(
+            _: *const *const u8,
+            _: usize,
+            _: usize,
+            _: *const u32,
+            _: *mut u16,
+        ) {
+        }
+
+        assert!(TABLE.check_as_portable(rust::PLAIN).is_some());
+        assert!(TABLE.check_as_portable(Functions { page, ..rust::PLAIN }).is_none());
+        assert!(TABLE.check_as_portable(Functions { run, ..rust::PLAIN }).is_none());
+        assert!(TABLE.check_as_portable(Functions { scattered, ..rust::PLAIN }).is_none());
     }
-    extern "C" fn run(_: *const u8, _: usize, _: usize, _: u32, _: *mut u16) {}
-    extern "C" fn scattered(_: *const *const u8, _: usize, _: usize, _: *const u32, _: *mut u16) {}
-    [
-        Functions { page, ..rust::PORTABLE },
-        Functions { run, ..rust::PORTABLE },
-        Functions { scattered, ..rust::PORTABLE },
-    ]
 }

@@ -5,6 +5,8 @@ use std::mem::{transmute_copy, zeroed};
 
 use super::lanes::Lanes;
 use super::{Functions, ROW_BYTES};
+use crate::cpu::InstructionSet;
+use crate::cpu::table::Rows;
 
 const CACHED_BYTES: usize = 1 << 20;
 
@@ -46,13 +48,16 @@ unsafe fn hash_pages<V: Lanes, const VECTORS: usize, const WAYS: usize>(
             }
             states[way] = transmute_copy(&row);
         }
-        for row in 1..page_bytes / ROW_BYTES {
-            for way in 0..WAYS {
-                let words = pages[way].add(row * ROW_BYTES).cast::<V>();
-                for index in 0..VECTORS {
-                    states[way][index] = states[way][index].mix(words.add(index).read_unaligned());
-                }
+        let turn_rows = if WAYS == 1 && VECTORS > 1 && VECTORS < 8 { 4 } else { 1 };
+        for row in 1..turn_rows {
+            mix_row(&mut states, pages, row * ROW_BYTES);
+        }
+        let mut offset = turn_rows * ROW_BYTES;
+        while offset != page_bytes {
+            for row in 0..turn_rows {
+                mix_row(&mut states, pages, offset + row * ROW_BYTES);
             }
+            offset += turn_rows * ROW_BYTES;
         }
         let mut hashes = [0; WAYS];
         for way in 0..WAYS {
@@ -69,97 +74,114 @@ unsafe fn hash_pages<V: Lanes, const VECTORS: usize, const WAYS: usize>(
     }
 }
 
+/// # Safety
+///
+/// Each page has a row at `offset`, and the instruction set of `V` is there.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "indices unroll more surely than iterators")]
+unsafe fn mix_row<V: Lanes, const VECTORS: usize, const WAYS: usize>(
+    states: &mut [[V; VECTORS]; WAYS],
+    pages: [*const u8; WAYS],
+    offset: usize,
+) {
+    for way in 0..WAYS {
+        for index in 0..VECTORS {
+            // SAFETY: the caller's contract.
+            unsafe {
+                let word = pages[way].add(offset).cast::<V>().add(index).read_unaligned();
+                states[way][index] = states[way][index].mix(word);
+            }
+        }
+    }
+}
+
 #[inline(always)]
 fn finish(hash: u32, block: u32) -> u16 {
     ((hash ^ block) % 65535 + 1) as u16
 }
 
-macro_rules! instantiate {
-    ($(#[$target:meta])? $constant:ident: [$vector:ty; $vectors:literal] x $ways:literal) => {
-        pub(in crate::cpu) const $constant: Functions = {
-            $(#[$target])?
+macro_rules! functions {
+    ($variant:ident: [$vector:ty; $vectors:literal] x $ways:literal) => {{
+        compiled_for! { checksum, $variant,
             unsafe extern "C" fn page(start: *const u8, page_bytes: usize, block: u32) -> u16 {
                 // SAFETY: the contract of `Functions`.
                 let [hash] = unsafe { hash_pages::<$vector, $vectors, 1>([start], page_bytes) };
                 finish(hash, block)
             }
 
-            $(#[$target])?
             unsafe fn hash_group(pages: [*const u8; $ways], page_bytes: usize) -> [u32; $ways] {
                 // SAFETY: the contract of `Functions`.
                 unsafe { hash_pages::<$vector, $vectors, $ways>(pages, page_bytes) }
             }
+        }
 
-            unsafe extern "C" fn run(
-                run: *const u8,
-                page_bytes: usize,
-                count: usize,
-                first_block: u32,
-                out: *mut u16,
-            ) {
-                let strip = if count * page_bytes <= CACHED_BYTES { count / $ways } else { 0 };
-                let block = |index: usize| first_block.wrapping_add(index as u32);
-                // SAFETY: the contract of `Functions`; every index is below `count`.
-                unsafe {
-                    for step in 0..strip {
-                        let indices: [usize; $ways] = std::array::from_fn(|way| way * strip + step);
-                        let pages = indices.map(|index| run.add(index * page_bytes));
-                        for (index, hash) in indices.into_iter().zip(hash_group(pages, page_bytes)) {
-                            *out.add(index) = finish(hash, block(index));
-                        }
-                    }
-                    for index in strip * $ways..count {
-                        *out.add(index) = page(run.add(index * page_bytes), page_bytes, block(index));
+        unsafe extern "C" fn run(
+            run: *const u8,
+            page_bytes: usize,
+            count: usize,
+            first_block: u32,
+            out: *mut u16,
+        ) {
+            let strip = if count * page_bytes <= CACHED_BYTES { count / $ways } else { 0 };
+            let block = |index: usize| first_block.wrapping_add(index as u32);
+            // SAFETY: the contract of `Functions`; every index is below `count`.
+            unsafe {
+                for step in 0..strip {
+                    let indices: [usize; $ways] = std::array::from_fn(|way| way * strip + step);
+                    let pages = indices.map(|index| run.add(index * page_bytes));
+                    for (index, hash) in indices.into_iter().zip(hash_group(pages, page_bytes)) {
+                        *out.add(index) = finish(hash, block(index));
                     }
                 }
-            }
-
-            unsafe extern "C" fn scattered(
-                pages: *const *const u8,
-                page_bytes: usize,
-                count: usize,
-                blocks: *const u32,
-                out: *mut u16,
-            ) {
-                let grouped = count / $ways * $ways;
-                // SAFETY: the contract of `Functions`; every index is below `count`.
-                unsafe {
-                    for first in (0..grouped).step_by($ways) {
-                        let group = pages.add(first).cast::<[*const u8; $ways]>().read();
-                        for (index, hash) in (first..).zip(hash_group(group, page_bytes)) {
-                            *out.add(index) = finish(hash, *blocks.add(index));
-                        }
-                    }
-                    for index in grouped..count {
-                        *out.add(index) = page(*pages.add(index), page_bytes, *blocks.add(index));
-                    }
+                for index in strip * $ways..count {
+                    *out.add(index) = page(run.add(index * page_bytes), page_bytes, block(index));
                 }
             }
+        }
 
-            Functions { page, run, scattered }
-        };
-    };
+        unsafe extern "C" fn scattered(
+            pages: *const *const u8,
+            page_bytes: usize,
+            count: usize,
+            blocks: *const u32,
+            out: *mut u16,
+        ) {
+            let grouped = count / $ways * $ways;
+            // SAFETY: the contract of `Functions`; every index is below `count`.
+            unsafe {
+                for first in (0..grouped).step_by($ways) {
+                    let group = pages.add(first).cast::<[*const u8; $ways]>().read();
+                    for (index, hash) in (first..).zip(hash_group(group, page_bytes)) {
+                        *out.add(index) = finish(hash, *blocks.add(index));
+                    }
+                }
+                for index in grouped..count {
+                    *out.add(index) = page(*pages.add(index), page_bytes, *blocks.add(index));
+                }
+            }
+        }
+
+        Functions { page, run, scattered }
+    }};
 }
 
-instantiate!(PORTABLE: [[u32; 32]; 1] x 1);
+/// Plain loops, for any processor. LLVM vectorizes them well, except for SSE2.
+#[allow(dead_code, reason = "unused with SSE2")]
+pub(super) const PLAIN: Functions = functions!(portable: [[u32; 32]; 1] x 1);
 
-#[cfg(target_arch = "x86_64")]
-instantiate!(
-    #[multiversion::target("x86_64+sse4.2")]
-    SSE42: [std::arch::x86_64::__m128i; 8] x 1
-);
-#[cfg(target_arch = "x86_64")]
-instantiate!(
-    #[multiversion::target("x86_64+avx2")]
-    AVX2: [std::arch::x86_64::__m256i; 4] x 3
-);
-#[cfg(target_arch = "x86_64")]
-instantiate!(
-    #[multiversion::target("x86_64+avx512f+avx512vl+avx512bw+avx512dq")]
-    AVX512: [std::arch::x86_64::__m512i; 2] x 3
-);
-#[cfg(target_arch = "aarch64")]
-instantiate!(
-    #[multiversion::target("aarch64+neon")]
-    NEON: [std::arch::aarch64::uint32x4_t; 8] x 1
-);
+#[cfg(portable_vectors = "sse2")]
+const PORTABLE: Functions = functions!(portable: [super::lanes::Sse2; 8] x 1);
+#[cfg(not(portable_vectors = "sse2"))]
+const PORTABLE: Functions = PLAIN;
+
+pub(super) const ROWS: Rows<Functions> = &[
+    (InstructionSet::Portable, PORTABLE),
+    #[cfg(target_arch = "x86_64")]
+    (InstructionSet::Sse42, functions!(sse42: [std::arch::x86_64::__m128i; 8] x 1)),
+    #[cfg(target_arch = "x86_64")]
+    (InstructionSet::Avx2, functions!(avx2: [std::arch::x86_64::__m256i; 4] x 3)),
+    #[cfg(target_arch = "x86_64")]
+    (InstructionSet::Avx512, functions!(avx512: [std::arch::x86_64::__m512i; 2] x 3)),
+    #[cfg(target_arch = "aarch64")]
+    (InstructionSet::Neon, functions!(neon: [std::arch::aarch64::uint32x4_t; 8] x 1)),
+];

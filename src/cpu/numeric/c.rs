@@ -1,32 +1,33 @@
 //! The functions of `kernels/numeric.c`.
 
+use super::Functions;
+use crate::cpu::table::Rows;
+
 #[allow(unused_macros, reason = "unused without the C family")]
-macro_rules! declare {
-    ($constant:ident, $variant:literal) => {
-        pub(in crate::cpu) const $constant: super::Functions = {
-            unsafe extern "C" {
-                #[link_name = c_symbol!($variant, "numeric_multiply")]
-                fn multiply(
-                    lanes: *mut u32,
-                    lane_count: usize,
-                    short: *const u32,
-                    short_len: usize,
-                    long: *const u32,
-                    long_len: usize,
-                );
-                #[link_name = c_symbol!($variant, "numeric_carry")]
-                fn carry(limbs: *mut u32, lanes: *const u32, count: usize) -> bool;
-                #[link_name = c_symbol!($variant, "numeric_accumulate")]
-                fn accumulate(
-                    lanes: *mut i64,
-                    groups: *const [u8; 2],
-                    count: usize,
-                    negative: bool,
-                ) -> bool;
-            }
-            super::Functions { multiply, carry, accumulate }
-        };
-    };
+macro_rules! functions {
+    ($variant:literal) => {{
+        unsafe extern "C" {
+            #[link_name = c_symbol!($variant, "numeric_multiply")]
+            fn multiply(
+                lanes: *mut u32,
+                lane_count: usize,
+                short: *const u32,
+                short_len: usize,
+                long: *const u32,
+                long_len: usize,
+            );
+            #[link_name = c_symbol!($variant, "numeric_carry")]
+            fn carry(limbs: *mut u32, lanes: *const u32, count: usize) -> bool;
+            #[link_name = c_symbol!($variant, "numeric_accumulate")]
+            fn accumulate(
+                lanes: *mut i64,
+                groups: *const [u8; 2],
+                count: usize,
+                negative: bool,
+            ) -> bool;
+        }
+        Functions { multiply, carry, accumulate }
+    }};
 }
 
-for_each_c_variant!(declare);
+pub(super) const ROWS: Rows<Functions> = c_rows!(pagesum_c_numeric, functions);

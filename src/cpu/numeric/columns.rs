@@ -25,7 +25,16 @@ pub(super) trait Columns: Copy {
         factor: u32,
     ) -> [Self; 2] {
         // SAFETY: the caller vouches for the instruction set.
-        unsafe { [even.add(limbs.times(factor)), odd.add(previous.times(factor))] }
+        unsafe {
+            [even.add(limbs.times(factor)).pinned(), odd.add(previous.times(factor)).pinned()]
+        }
+    }
+
+    /// The same, but summed by now. LLVM would regroup the sums of several rows, and so run out of
+    /// registers.
+    #[inline(always)]
+    unsafe fn pinned(self) -> Self {
+        self
     }
 
     /// The even and the odd columns of such a pair.
@@ -136,13 +145,26 @@ macro_rules! columns {
 mod x86 {
     use std::arch::x86_64::*;
 
-    columns!(__m128i, "sse4.2",
+    macro_rules! barrier {
+        ($register:ident, $value:expr) => {{
+            let mut value = $value;
+            // SAFETY: a comment runs no instruction.
+            unsafe {
+                std::arch::asm!("/* {0} */", inout($register) value, options(nomem, nostack, preserves_flags));
+            }
+            value
+        }};
+    }
+
+    columns!(__m128i, "sse2",
+        fn pinned(self) -> Self = barrier!(xmm_reg, self);
         fn add(self, other: Self) -> Self = _mm_add_epi64(self, other);
         fn sub(self, other: Self) -> Self = _mm_sub_epi64(self, other);
         fn shift_left(self, bits: i32) -> Self = _mm_sll_epi64(self, _mm_cvtsi32_si128(bits));
         fn shift_right(self, bits: i32) -> Self = _mm_srl_epi64(self, _mm_cvtsi32_si128(bits));
         fn times(self, factor: u32) -> Self = _mm_mul_epu32(self, _mm_set1_epi32(factor as i32));
-        fn shift_in(self, below: Self) -> Self = _mm_alignr_epi8::<8>(self, below);
+        fn shift_in(self, below: Self) -> Self =
+            _mm_castpd_si128(_mm_shuffle_pd::<1>(_mm_castsi128_pd(below), _mm_castsi128_pd(self)));
     );
     columns!(__m256i, "avx2",
         fn add(self, other: Self) -> Self = _mm256_add_epi64(self, other);

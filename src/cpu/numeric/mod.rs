@@ -1,24 +1,30 @@
-//! The NUMERIC leaf functions of both families, behind safe methods of [`Kernel`].
+//! The NUMERIC leaf functions of both families, behind safe methods.
 //!
 //! They work on base-10^8 limbs, least significant first. Division and the square root have no
-//! leaf of their own: they are built on [`Kernel::multiply`] and [`Kernel::carry_once`].
+//! leaf of their own: they are built on `multiply` and `carry_once`.
 #![allow(unsafe_code)]
 
-pub(super) mod c;
+mod c;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod columns;
-pub(super) mod rust;
+mod rust;
+#[cfg(test)]
+mod tests;
 
-use super::Kernel;
+use super::table::{Runnable, Table};
 
 const BASE: u32 = 100_000_000;
 
 /// The most columns that a kernel sums at once, and so the padding around the long factor.
 pub(crate) const BLOCK_LIMBS: usize = 32;
 
+// SAFETY: build.rs compiles the C rows, and `compiled_for!` the Rust ones, for the table's features.
+pub(super) static TABLE: Table<Functions> =
+    unsafe { Table::new("numeric", c::ROWS, rust::ROWS, gives_known_answers) };
+
 /// Each needs its instruction set, and pointers that are good for the lengths that the method of
 /// the same purpose asserts. `long` points past the padding, which is read too.
-pub(super) struct Functions {
+pub(crate) struct Functions {
     multiply: unsafe extern "C" fn(
         lanes: *mut u32,
         lane_count: usize,
@@ -36,7 +42,7 @@ pub(super) struct Functions {
     ) -> bool,
 }
 
-impl Kernel {
+impl Runnable<Functions> {
     /// Writes the product as whole blocks of lanes: limbs under `3 * BASE` that still owe a carry.
     ///
     /// `padded` is the long factor between two blocks of zeros. A column is summed in 64 bits,
@@ -45,9 +51,9 @@ impl Kernel {
     pub(crate) fn multiply(self, lanes: &mut [u32], short: &[u32], padded: &[u32]) {
         let long = &padded[BLOCK_LIMBS..];
         assert!(long.len() > BLOCK_LIMBS && lanes.len().is_multiple_of(BLOCK_LIMBS));
-        let (function, long_len) = (self.functions.numeric.multiply, long.len() - BLOCK_LIMBS);
+        let (function, long_len) = (self.functions().multiply, long.len() - BLOCK_LIMBS);
         let long = padded.as_ptr().wrapping_add(BLOCK_LIMBS);
-        // SAFETY: a `Kernel` proves the instruction set. The lanes are whole blocks, and a row is
+        // SAFETY: a `Runnable` proves the instruction set. The lanes are whole blocks, and a row is
         // read only where it overlaps the long factor, so at most a block beyond either end.
         unsafe {
             function(lanes.as_mut_ptr(), lanes.len(), short.as_ptr(), short.len(), long, long_len);
@@ -61,8 +67,8 @@ impl Kernel {
     #[inline]
     pub(crate) fn carry_once(self, limbs: &mut [u32], lanes: &[u32]) -> bool {
         assert!(lanes.len() == limbs.len() + 1);
-        // SAFETY: a `Kernel` proves the instruction set, and the lengths are as it reads them.
-        unsafe { (self.functions.numeric.carry)(limbs.as_mut_ptr(), lanes.as_ptr(), limbs.len()) }
+        // SAFETY: a `Runnable` proves the instruction set, and the lengths are as it reads them.
+        unsafe { (self.functions().carry)(limbs.as_mut_ptr(), lanes.as_ptr(), limbs.len()) }
     }
 
     /// Adds big-endian groups of four digits to as many lanes, or subtracts them. Returns whether
@@ -70,8 +76,8 @@ impl Kernel {
     #[inline]
     pub(crate) fn accumulate(self, lanes: &mut [i64], groups: &[[u8; 2]], negative: bool) -> bool {
         assert!(lanes.len() == groups.len());
-        let function = self.functions.numeric.accumulate;
-        // SAFETY: a `Kernel` proves the instruction set, and there is a lane for each group.
+        let function = self.functions().accumulate;
+        // SAFETY: a `Runnable` proves the instruction set, and there is a lane for each group.
         unsafe { function(lanes.as_mut_ptr(), groups.as_ptr(), groups.len(), negative) }
     }
 }
@@ -79,12 +85,12 @@ impl Kernel {
 /// Checks all three functions, at lengths that reach both the vector loops and what follows them.
 ///
 /// Must not allocate: it runs inside the first checksum call.
-pub(super) fn gives_known_answers(kernel: Kernel) -> bool {
+fn gives_known_answers(kernel: Runnable<Functions>) -> bool {
     multiplies_and_carries(kernel) && accumulates(kernel)
 }
 
 /// The product must have the residue that the factors' residues give.
-fn multiplies_and_carries(kernel: Kernel) -> bool {
+fn multiplies_and_carries(kernel: Runnable<Functions>) -> bool {
     const PRIME: u64 = 4_294_967_291;
     let residue = |limbs: &[u32]| {
         limbs.iter().rev().fold(0, |rest, &limb| (rest * u64::from(BASE) + u64::from(limb)) % PRIME)
@@ -103,47 +109,11 @@ fn multiplies_and_carries(kernel: Kernel) -> bool {
         && !kernel.carry_once(&mut limbs[..1], &[-1_i32 as u32, 0])
 }
 
-fn accumulates(kernel: Kernel) -> bool {
+fn accumulates(kernel: Runnable<Functions>) -> bool {
     let mut groups: [_; 99] = std::array::from_fn(|index| (101 * index as u16).to_be_bytes());
     let mut lanes = [7; 99];
     let added = kernel.accumulate(&mut lanes, &groups, true)
         && lanes.iter().zip(0..).all(|(&lane, index)| lane == 7 - 101 * index);
     groups[5] = 10_000_u16.to_be_bytes();
     added && !kernel.accumulate(&mut lanes, &groups, false) && lanes[98] == 7
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_broken_function_fails_the_known_answers() {
-        extern "C" fn multiply(
-            _: *mut u32,
-            _: usize,
-            _: *const u32,
-            _: usize,
-            _: *const u32,
-            _: usize,
-        ) {
-        }
-        extern "C" fn carry(_: *mut u32, _: *const u32, _: usize) -> bool {
-            true
-        }
-        extern "C" fn accumulate(_: *mut i64, _: *const [u8; 2], _: usize, _: bool) -> bool {
-            true
-        }
-        for (numeric, sound) in [
-            (rust::PORTABLE, true),
-            (Functions { multiply, ..rust::PORTABLE }, false),
-            (Functions { carry, ..rust::PORTABLE }, false),
-            (Functions { accumulate, ..rust::PORTABLE }, false),
-        ] {
-            let checksum = crate::cpu::checksum::rust::PORTABLE;
-            let mut kernel = Kernel::best();
-            kernel.functions =
-                Box::leak(Box::new(crate::cpu::table::Functions { checksum, numeric }));
-            assert_eq!(gives_known_answers(kernel), sound);
-        }
-    }
 }

@@ -1,10 +1,16 @@
 //! The Rust family: generic bodies under thin entry points per instruction set.
 //! `kernels/numeric.c` explains the method.
 
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+use std::arch::aarch64::uint64x2_t;
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::{__m128i, __m256i, __m512i};
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::{BASE, BLOCK_LIMBS, Functions};
+use crate::cpu::InstructionSet;
+use crate::cpu::table::Rows;
 
 /// The rows of the short factor that reach `width` columns from `column` on.
 #[inline(always)]
@@ -50,19 +56,22 @@ fn carry_once(limbs: &mut [u32], lanes: &[u32]) -> bool {
 
 #[inline(always)]
 fn accumulate_groups(lanes: &mut [i64], groups: &[[u8; 2]], negative: bool) -> bool {
-    let (flip, mut invalid) = (-i32::from(negative), 0);
-    for (lane, group) in lanes.iter_mut().zip(groups) {
-        let group = i32::from(u16::from_be_bytes(*group));
-        *lane += i64::from((group ^ flip) - flip);
-        invalid |= 9999 - group;
+    #[inline(always)]
+    fn each(lanes: &mut [i64], groups: &[[u8; 2]], step: impl Fn(i64, i64) -> i64) -> bool {
+        let mut largest = 0;
+        for (lane, &group) in lanes.iter_mut().zip(groups) {
+            let value = u16::from_be_bytes(group);
+            *lane = step(*lane, value.into());
+            largest = largest.max(value);
+        }
+        largest <= 9999
     }
-    invalid >= 0
+    if negative { each(lanes, groups, |a, b| a - b) } else { each(lanes, groups, |a, b| a + b) }
 }
 
-macro_rules! instantiate {
-    ($(#[$target:meta])? $constant:ident: $multiply:expr) => {
-        pub(in crate::cpu) const $constant: Functions = {
-            $(#[$target])?
+macro_rules! functions {
+    ($variant:ident: $multiply:expr) => {{
+        compiled_for! { numeric, $variant,
             unsafe extern "C" fn multiply(
                 lanes: *mut u32,
                 lane_count: usize,
@@ -79,7 +88,6 @@ macro_rules! instantiate {
                 }
             }
 
-            $(#[$target])?
             unsafe extern "C" fn carry(limbs: *mut u32, lanes: *const u32, count: usize) -> bool {
                 // SAFETY: the contract of `Functions`.
                 unsafe {
@@ -87,7 +95,6 @@ macro_rules! instantiate {
                 }
             }
 
-            $(#[$target])?
             unsafe extern "C" fn accumulate(
                 lanes: *mut i64,
                 groups: *const [u8; 2],
@@ -100,33 +107,32 @@ macro_rules! instantiate {
                     accumulate_groups(lanes, from_raw_parts(groups, count), negative)
                 }
             }
-
-            Functions { multiply, carry, accumulate }
-        };
-    };
+        }
+        Functions { multiply, carry, accumulate }
+    }};
 }
 
-instantiate!(PORTABLE: multiply_plainly);
+/// Plain loops, for any processor.
+#[allow(dead_code, reason = "most targets have vectors in every processor")]
+pub(super) const PLAIN: Functions = functions!(portable: multiply_plainly);
 
-#[cfg(target_arch = "x86_64")]
-instantiate!(
-    #[multiversion::target("x86_64+sse4.2")]
-    SSE42: super::columns::multiply::<std::arch::x86_64::__m128i, 4>
-);
-#[cfg(target_arch = "x86_64")]
-instantiate!(
-    #[multiversion::target("x86_64+avx2")]
-    AVX2: super::columns::multiply::<std::arch::x86_64::__m256i, 2>
-);
-#[cfg(target_arch = "x86_64")]
-instantiate!(
-    #[multiversion::target("x86_64+avx512f+avx512vl+avx512bw+avx512dq")]
-    AVX512: super::columns::multiply::<std::arch::x86_64::__m512i, 2>
-);
-#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-instantiate!(
-    #[multiversion::target("aarch64+neon")]
-    NEON: super::columns::multiply::<std::arch::aarch64::uint64x2_t, 4>
-);
-#[cfg(all(target_arch = "aarch64", target_endian = "big"))]
-instantiate!(NEON: multiply_plainly);
+#[cfg(portable_vectors = "sse2")]
+const PORTABLE: Functions = functions!(portable: super::columns::multiply::<__m128i, 4>);
+#[cfg(portable_vectors = "neon")]
+const PORTABLE: Functions = functions!(portable: super::columns::multiply::<uint64x2_t, 4>);
+#[cfg(portable_vectors = "none")]
+const PORTABLE: Functions = PLAIN;
+
+pub(super) const ROWS: Rows<Functions> = &[
+    (InstructionSet::Portable, PORTABLE),
+    #[cfg(target_arch = "x86_64")]
+    (InstructionSet::Sse42, functions!(sse42: super::columns::multiply::<__m128i, 4>)),
+    #[cfg(target_arch = "x86_64")]
+    (InstructionSet::Avx2, functions!(avx2: super::columns::multiply::<__m256i, 2>)),
+    #[cfg(target_arch = "x86_64")]
+    (InstructionSet::Avx512, functions!(avx512: super::columns::multiply::<__m512i, 2>)),
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    (InstructionSet::Neon, functions!(neon: super::columns::multiply::<uint64x2_t, 4>)),
+    #[cfg(all(target_arch = "aarch64", target_endian = "big"))]
+    (InstructionSet::Neon, PLAIN),
+];

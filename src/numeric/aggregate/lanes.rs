@@ -63,8 +63,8 @@ impl Lanes {
     /// Returns false, with the sum as it was, if a group is invalid.
     pub fn add_wire(&mut self, value: &Plain<'_>, kernel: Kernel) -> bool {
         let lanes = self.window(value.weight + 1, value.groups.len());
-        if !kernel.accumulate(lanes, value.groups, value.negative) {
-            kernel.accumulate(lanes, value.groups, !value.negative);
+        if !kernel.numeric().accumulate(lanes, value.groups, value.negative) {
+            kernel.numeric().accumulate(lanes, value.groups, !value.negative);
             return false;
         }
         self.scale = self.scale.max(value.scale);

@@ -53,7 +53,7 @@ impl Algorithms {
         limbs[0] = (lanes[0] as i32).rem_euclid(BASE as i32) as u32;
         let carry = (lanes[lanes.len() - 1] as i32).div_euclid(BASE as i32);
         // The kernel moves each carry by one limb, which settles all but runs of nines or zeros.
-        let settled = self.kernel.carry_once(&mut limbs[1..], lanes);
+        let settled = self.kernel.numeric().carry_once(&mut limbs[1..], lanes);
         if settled { carry } else { carry + ripple(limbs) }
     }
 

@@ -56,7 +56,7 @@ impl Algorithms {
     fn columns(&self, lanes: &mut [u32], short: &[u32], long: &[u32], padded: &mut [u32]) {
         padded[BLOCK_LIMBS..][..long.len()].copy_from_slice(long);
         let columns = (short.len() + long.len()).next_multiple_of(BLOCK_LIMBS);
-        self.kernel.multiply(&mut lanes[..columns], short, &padded[..padded_len(long)]);
+        self.kernel.numeric().multiply(&mut lanes[..columns], short, &padded[..padded_len(long)]);
     }
 
     /// For factors so unequal that only the longer one splits.

@@ -1,0 +1,126 @@
+//! Each operation at each size, beside every peer that can do it.
+
+use std::fmt::{Debug, Display};
+use std::ops::{Add, Div, Mul};
+use std::str::FromStr;
+
+use bigdecimal::{BigDecimal, Context};
+use dashu::float::DBig;
+use pagesum::numeric::Numeric;
+use pagesum_bench_figures::{figure, over, rounds};
+use pagesum_testkit::{Contender, interleave, print_table};
+use rust_decimal::{Decimal, MathematicalOps};
+
+use crate::gmp::{self, Integer};
+use crate::server::Server;
+use crate::workload::{OPERATIONS, Operation, SHORT, Workload};
+
+/// A contender, and its result for the first pair.
+type Entry<'a> = (Contender<'a>, String);
+
+pub fn run() {
+    let server = Server::start();
+    println!("PostgreSQL {}, GMP {}", server.version(), gmp::version());
+    let mut rows = Vec::new();
+    for digits in [SHORT, 100, 1000, 10_000, 60_000] {
+        for (operation, name) in OPERATIONS {
+            let cells = compare(&Workload::new(operation, digits), &server);
+            rows.push([vec![digits.to_string(), name.to_owned()], cells].concat());
+        }
+    }
+    let peers = ["PostgreSQL", "rust_decimal", "bigdecimal", "dashu", "GMP"];
+    let mut header = vec!["Digits", "Operation", "pagesum, ns"];
+    let columns = peers.map(|peer| format!("{peer} ÷ pagesum"));
+    header.extend(columns.iter().map(String::as_str));
+    print_table("numeric-peers", &header, &rows);
+}
+
+/// Our time, and each peer's as a multiple of it.
+fn compare(workload: &Workload, server: &Server) -> Vec<String> {
+    let expected = server.answer(workload);
+    let short = workload.digits == SHORT;
+    // The peers with a precision get that of the server's result.
+    let precision = expected.replace('.', "").trim_start_matches('0').len().max(workload.digits);
+    let context = Context::default().with_prec(precision).unwrap();
+    let to_precision = move |value: DBig| value.with_precision(precision).value();
+
+    let ours = decimal(workload, |it: Numeric| it, |a| a.sqrt().unwrap());
+    assert!(ours.1 == expected, "pagesum differs from the server");
+    let entries = [
+        Some(ours),
+        Some((server.contender(workload), expected.clone())),
+        short.then(|| decimal(workload, |it: Decimal| it, |a| a.sqrt().unwrap())),
+        Some(decimal(
+            workload,
+            |it: BigDecimal| it,
+            move |a| a.sqrt_with_context(&context).unwrap(),
+        )),
+        Some(decimal(workload, to_precision, |a| a.sqrt())),
+        (!short).then(|| binary(workload)),
+    ];
+    let present = entries.each_ref().map(Option::is_some);
+    let (mut contenders, results): (Vec<_>, Vec<_>) = entries.into_iter().flatten().unzip();
+    for (index, result) in results.iter().enumerate() {
+        let difference = leading_digits(result) / leading_digits(&expected) - 1.0;
+        assert!(difference.abs() < 1e-12, "contender {index} gives {result}, not {expected}");
+    }
+
+    let mut times = interleave(rounds(), &mut contenders).into_iter();
+    let ours = times.next().unwrap();
+    let ratio = |&present: &bool| match present {
+        true => format!("{}×", figure(times.next().unwrap() / ours)),
+        false => String::new(),
+    };
+    [figure(ours)].into_iter().chain(present[1..].iter().map(ratio)).collect()
+}
+
+/// The peers round differently and keep other scales, so only these are compared.
+fn leading_digits(text: &str) -> f64 {
+    let digits = text.chars().filter(|&it| it != '.').skip_while(|&it| it == '0');
+    let digits: String = digits.take_while(char::is_ascii_digit).take(17).collect();
+    format!("0.{digits}").parse().unwrap()
+}
+
+fn entry<'a, I: 'a, R: Display>(inputs: Vec<I>, operation: impl Fn(&I) -> R + 'a) -> Entry<'a> {
+    let result = operation(&inputs[0]).to_string();
+    (over(inputs, operation), result)
+}
+
+fn decimal<'a, T>(
+    workload: &Workload,
+    prepare: impl Fn(T) -> T,
+    sqrt: impl Fn(&T) -> T + 'a,
+) -> Entry<'a>
+where
+    T: FromStr<Err: Debug> + Display + 'a,
+    for<'r> &'r T: Add<&'r T, Output = T> + Mul<&'r T, Output = T> + Div<&'r T, Output = T>,
+{
+    let pairs = workload.parsed(|text| prepare(text.parse().unwrap()));
+    match workload.operation {
+        Operation::Add => entry(pairs, |[a, b]| a + b),
+        Operation::Mul => entry(pairs, |[a, b]| a * b),
+        Operation::Div => entry(pairs, |[a, b]| a / b),
+        Operation::Sqrt => entry(pairs, move |[a, _]| sqrt(a)),
+        Operation::Parse => entry(workload.pairs.clone(), |[a, _]| a.parse::<T>().unwrap()),
+        Operation::Print => entry(pairs, |[a, _]| a.to_string()),
+    }
+}
+
+fn binary(workload: &Workload) -> Entry<'static> {
+    let pairs = workload.parsed(Integer::parse);
+    let operation: fn(&mut Integer, &Integer, &Integer) = match workload.operation {
+        Operation::Add => |result, a, b| gmp::add(result, a, b),
+        Operation::Mul => |result, a, b| gmp::mul(result, a, b),
+        Operation::Div => |result, a, b| gmp::div(result, a, b),
+        Operation::Sqrt => |result, a, _| gmp::sqrt(result, a),
+        Operation::Print => return entry(pairs, |[a, _]| a.print()),
+        Operation::Parse => {
+            let contender = over(workload.pairs.clone(), |[a, _]| Integer::parse(a));
+            return (contender, pairs[0][0].print());
+        }
+    };
+    let mut result = Integer::parse("0");
+    operation(&mut result, &pairs[0][0], &pairs[0][1]);
+    let first = result.print();
+    (over(pairs, move |[a, b]| operation(&mut result, a, b)), first)
+}

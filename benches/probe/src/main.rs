@@ -1,3 +1,0 @@
-fn main() {
-    std::process::exit(pagesum_probe::probe_main());
-}

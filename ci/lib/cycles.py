@@ -1,0 +1,62 @@
+"""llvm-mca's estimates of cycles. It takes all data to be in the first cache."""
+
+import functools
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import disassembly, project
+from .project import Variant
+from .tracing import Trace
+
+TURNS = 200
+# It charges 100 cycles for a call, and cannot follow one.
+_LEFT_OUT = re.compile(r"(callq?|retq?|blr?|syscall|svc|lock|rep\w*|notrack)(\s|$)")
+
+
+def models(variant: Variant, architecture: str) -> tuple[str, ...]:
+    if architecture == "aarch64":
+        return ("neoverse-n1", "apple-m1", "cortex-a55")
+    return ("skylake-avx512",) if variant.vector_bytes == 64 else ("skylake-avx512", "znver3")
+
+
+def of_trace(trace: Trace, model: str) -> float:
+    """Per page, product or row. What ran in shared libraries is left out."""
+    listing = _listing(trace.program.path, trace.program.path.stat().st_mtime_ns)
+    text = _assembly([listing[at] for at in trace.addresses if at in listing])
+    return _estimate(text, trace.program.architecture, model, 1) / trace.units
+
+
+def of_loop(instructions: Sequence[str], architecture: str, model: str) -> float:
+    """Per turn."""
+    return _estimate(_assembly(instructions), architecture, model, TURNS) / TURNS
+
+
+@functools.cache
+def _listing(program: Path, _version: int) -> dict[int, str]:
+    bodies = disassembly.functions(program).values()
+    return {address: text for body in bodies for address, text in body.items()}
+
+
+def _assembly(instructions: Sequence[str]) -> str:
+    kept = (_without_addresses(text) for text in instructions if not _LEFT_OUT.match(text))
+    return "there:\n" + "\n".join(kept) + "\n"
+
+
+@functools.cache
+def _without_addresses(instruction: str) -> str:
+    return re.sub(r"0x[0-9a-f]+ <.*>|-?\w*(?=\(%rip\))", "there", instruction)
+
+
+# Code that has not changed since the release is then estimated once.
+@functools.cache
+def _estimate(assembly: str, architecture: str, model: str, turns: int) -> int:
+    command = [project.need("llvm-mca", "tools"), f"-mtriple={project.triple(architecture)}"]
+    command += [f"-mcpu={model}", f"-iterations={turns}", "-instruction-info=0"]
+    command += ["-resource-pressure=0"]
+    result = subprocess.run(command, input=assembly, capture_output=True, text=True, check=False)
+    if result.returncode != 0 or "error:" in result.stderr:
+        sys.exit(f"llvm-mca failed on the model {model}:\n{result.stderr[:2000]}")
+    return int(re.findall(r"Total Cycles:\s+(\d+)", result.stdout)[0])

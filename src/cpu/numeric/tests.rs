@@ -1,0 +1,122 @@
+//! The leaf functions alone. `tests/numeric` reaches them only through buffers with room to spare.
+
+use super::*;
+
+#[test]
+fn each_broken_function_fails_the_known_answers() {
+    extern "C" fn multiply(
+        _: *mut u32,
+        _: usize,
+        _: *const u32,
+        _: usize,
+        _: *const u32,
+        _: usize,
+    ) {
+    }
+    extern "C" fn carry(_: *mut u32, _: *const u32, _: usize) -> bool {
+        true
+    }
+    extern "C" fn accumulate(_: *mut i64, _: *const [u8; 2], _: usize, _: bool) -> bool {
+        true
+    }
+
+    assert!(TABLE.check_as_portable(rust::PLAIN).is_some());
+    assert!(TABLE.check_as_portable(Functions { multiply, ..rust::PLAIN }).is_none());
+    assert!(TABLE.check_as_portable(Functions { carry, ..rust::PLAIN }).is_none());
+    assert!(TABLE.check_as_portable(Functions { accumulate, ..rust::PLAIN }).is_none());
+}
+
+/// An access outside an operand, or a write to an input, is a segmentation fault here.
+#[cfg(unix)]
+mod between_guard_pages {
+    use super::*;
+    use crate::cpu::Kernel;
+    use crate::cpu::guard_pages::{Edge, Guarded};
+
+    /// Past two turns of the widest unrolled loop, with every length of tail.
+    const LENGTHS: std::ops::RangeInclusive<usize> = 0..=300;
+
+    /// With the plain loops, which only other targets would run.
+    fn cases() -> impl Iterator<Item = (&'static str, Runnable<Functions>, Edge)> {
+        let rows = Kernel::available().map(|kernel| (kernel.name(), kernel.numeric()));
+        (rows.chain([("plain", TABLE.check_as_portable(rust::PLAIN).unwrap())]))
+            .flat_map(|(name, row)| [(name, row, Edge::Start), (name, row, Edge::End)])
+    }
+
+    fn random_limbs(length: usize) -> Vec<u32> {
+        let mut rng = fastrand::Rng::with_seed(length as u64);
+        (0..length).map(|_| rng.u32(..BASE)).collect()
+    }
+
+    fn carried(columns: impl IntoIterator<Item = u64>) -> Vec<u64> {
+        let settle = |carry: &mut u64, column: u64| {
+            let total = column + *carry;
+            *carry = total / u64::from(BASE);
+            Some(total % u64::from(BASE))
+        };
+        columns.into_iter().scan(0, settle).collect()
+    }
+
+    fn check_product(short: &[u32], long: &[u32]) {
+        let padded = [&[0; BLOCK_LIMBS], long, &[0; BLOCK_LIMBS]].concat();
+        let mut columns = vec![0; (short.len() + long.len()).next_multiple_of(BLOCK_LIMBS)];
+        for (row, &a) in short.iter().enumerate() {
+            for (column, &b) in columns[row..].iter_mut().zip(long) {
+                *column += u64::from(a) * u64::from(b);
+            }
+        }
+        let expected = carried(columns);
+        for (kernel, row, edge) in cases() {
+            let mut lanes = Guarded::new(&vec![u32::MAX; expected.len()], edge);
+            let factors = (Guarded::read_only(short, edge), Guarded::read_only(&padded, edge));
+            row.multiply(&mut lanes, &factors.0, &factors.1);
+            let context = format!("{kernel}, {} by {} limbs", short.len(), long.len());
+            assert!(lanes.iter().all(|&lane| lane < 3 * BASE), "{context}");
+            assert_eq!(carried(lanes.iter().map(|&lane| lane.into())), expected, "{context}");
+        }
+    }
+
+    #[test]
+    fn multiply() {
+        for short in (1..=18).chain([31, 32, 33, 65]) {
+            for long in [0, 1, 7, 15, 16, 31, 32].map(|more| short + more) {
+                check_product(&random_limbs(short), &random_limbs(long));
+            }
+        }
+        // The largest sums that a column may hold.
+        check_product(&[BASE - 1; 1800], &[BASE - 1; 1800]);
+    }
+
+    #[test]
+    fn carry_once() {
+        const BASE: i32 = super::BASE as i32;
+        for length in LENGTHS {
+            let mut rng = fastrand::Rng::with_seed(length as u64);
+            let lanes: Vec<_> = (0..=length).map(|_| rng.i32(-2 * BASE..3 * BASE)).collect();
+            let moved = |pair: &[i32]| (pair[1].rem_euclid(BASE) + pair[0].div_euclid(BASE)) as u32;
+            let expected: Vec<_> = lanes.windows(2).map(moved).collect();
+            let lanes: Vec<_> = lanes.iter().map(|&lane| lane as u32).collect();
+            for (kernel, row, edge) in cases() {
+                let mut limbs = Guarded::new(&vec![0; length], edge);
+                let settled = row.carry_once(&mut limbs, &Guarded::read_only(&lanes, edge));
+                assert_eq!(*limbs, expected, "{kernel}");
+                assert_eq!(settled, expected.iter().all(|&limb| limb < BASE as u32), "{kernel}");
+            }
+        }
+    }
+
+    #[test]
+    fn accumulate() {
+        for length in LENGTHS {
+            let values: Vec<_> =
+                random_limbs(length).iter().map(|limb| (limb % 10_000) as u16).collect();
+            let groups: Vec<_> = values.iter().map(|value| value.to_be_bytes()).collect();
+            let expected: Vec<_> = values.iter().map(|&value| 5 - i64::from(value)).collect();
+            for (kernel, row, edge) in cases() {
+                let mut lanes = Guarded::new(&vec![5; length], edge);
+                assert!(row.accumulate(&mut lanes, &Guarded::read_only(&groups, edge), true));
+                assert_eq!(*lanes, expected, "{kernel}");
+            }
+        }
+    }
+}
