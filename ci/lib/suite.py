@@ -14,6 +14,8 @@ from .project import ROOT
 MODEL_CHECKS = ("model", "model::")
 # qemu-user has no io_uring.
 REAL_RING = "real_ring"
+# For one test binary, so that a hang is a failure with a name.
+TIME_LIMIT = "10m"
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,19 @@ class Suite:
             "PAGESUM_EXPECT_KERNELS": " ".join(kernels),
             "PAGESUM_EXPECT_CHOSEN": kernels[0],
         }
-        environment |= {"PAGESUM_TEST_RUNNER": " ".join(runner)} if runner else {}
+        if runner:
+            # Without G_SLICE, qemu can deadlock in GLib's allocator when one test of several forks.
+            environment |= {"PAGESUM_TEST_RUNNER": " ".join(runner), "G_SLICE": "always-malloc"}
         names = [name for name in self.tests if not name.endswith(f"/{MODEL_CHECKS[0]}")]
 
         def run_one(name: str) -> tuple[int, str]:
             executable, package = self.tests[name]
             variables = environment | {"CARGO_MANIFEST_DIR": str(package)}
-            result = project.attempt([*runner, executable, *arguments], variables, package)
+            result = project.attempt(
+                ["timeout", "--signal=KILL", TIME_LIMIT, *runner, executable, *arguments],
+                variables,
+                package,
+            )
             return result.returncode, result.stdout + result.stderr
 
         with ThreadPoolExecutor(project.CORES) as pool:
