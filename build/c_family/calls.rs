@@ -12,8 +12,9 @@ const HOOKS: &str = "stack_chk_ stack_smash guard_ security_ ssp_ chkstk moresta
 const ABI: &str = "GLOBAL_OFFSET_TABLE_ TOC. gp_disp gnu_local_gp aeabi_unwind_cpp_pr fltused \
     savegpr restgpr savefpr restfpr savevr restvr riscv_save riscv_restore";
 
-/// Instrumentation clears and copies its own records, some of them thread-local.
-const FOR_INSTRUMENTATION: &str = "memset memcpy tls_get_addr tlv_bootstrap";
+/// Instrumentation clears, copies and counts in its own records, which threads may own or share.
+const FOR_INSTRUMENTATION: &str =
+    "memset memcpy tls_get_addr tlv_bootstrap aarch64_ld aarch64_cas aarch64_swp atomic_ sync_";
 
 pub fn is_allowed(symbol: &str, instrumented: bool) -> bool {
     let name = symbol.trim_start_matches(['_', '.']);

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use super::user_flags;
 use crate::table::Table;
@@ -12,9 +13,10 @@ use crate::{out_dir, version_of};
 /// warning for a user's `-Werror` to turn into a lost kernel.
 const FIXED_FLAGS: [&str; 4] = ["-std=gnu11", "-ffreestanding", "-fno-lto", "-w"];
 
+#[derive(Clone)]
 pub struct Compiler {
     /// As `cc` would run it, harmful flags and all.
-    original: Command,
+    original: Arc<Command>,
     arguments: Vec<OsString>,
     pub version: String,
 }
@@ -27,7 +29,7 @@ impl Compiler {
         if tool.is_like_msvc() {
             return Err("the kernels need the options of gcc or clang; set CC=clang".to_owned());
         }
-        let original = tool.to_command();
+        let original = Arc::new(tool.to_command());
         let mut arguments = user_flags::harmless(original.get_args(), !table.baselines.is_empty());
         arguments.extend(FIXED_FLAGS.map(OsString::from));
         let mut compiler = Self { original, arguments, version: String::new() };
@@ -41,13 +43,16 @@ impl Compiler {
     /// Takes the first spelling that the compiler does. If it takes none, the usual one stays, and
     /// gives the kernels their error message.
     fn add_target_and_baseline(&mut self, table: &Table) {
-        // zig refuses the triple that `cc` passes: its own have no vendor.
+        // zig refuses the triple that `cc` passes: its own have no vendor. They name no processor
+        // either, so without a baseline zig might pick a newer one than Rust's target has.
         let parts = ["ARCH", "OS", "ENV"].map(|part| format!("CARGO_CFG_TARGET_{part}"));
         let parts = parts.map(|name| std::env::var(name).unwrap_or_default());
         let zig_target = format!("--target={}", parts.join("-").trim_end_matches('-'));
         let is_target = |flag: &OsString| flag.to_string_lossy().starts_with("--target=");
         let mut spellings = vec![self.arguments.clone()];
-        if let Some(place) = self.arguments.iter().position(is_target) {
+        if let Some(place) = self.arguments.iter().position(is_target)
+            && !table.baselines.is_empty()
+        {
             spellings.push(self.arguments.clone());
             spellings[1][place] = zig_target.into();
         }
@@ -71,9 +76,11 @@ impl Compiler {
         self.arguments.clone_from(&candidates[0]);
     }
 
-    /// Whether the user asked for checks that matter more to them than speed.
-    pub fn instruments(&self) -> bool {
-        user_flags::instruments(&self.arguments)
+    /// This compiler without the checks that matter more to the user than speed, if it has any.
+    pub fn without_instrumentation(&self) -> Option<Self> {
+        let mut plain = self.clone();
+        plain.arguments.retain(|flag| !user_flags::instruments(flag));
+        (plain.arguments.len() < self.arguments.len()).then_some(plain)
     }
 
     /// The compiler's whole output goes to the build log, and its first error to the caller.

@@ -67,23 +67,26 @@ impl Job<'_> {
 
         let bytes =
             fs::read(&object).map_err(|error| format!("{algorithm}.c gave no object: {error}"))?;
+        let uninstrumented = compiler.without_instrumentation();
         let mut doubts = Vec::new();
         if let Some(object) = ObjectFile::parse(&bytes)? {
             self.check_exports(&object)?;
-            if let Some(cause) = self.slowness(&object, compiler.instruments()) {
+            if let Some(cause) = self.slowness(&object, uninstrumented.is_some()) {
                 self.overriding.ok_or(cause.clone())?;
                 doubts.push(format!("slow under {OVERRIDE}: {cause}"));
             }
         }
 
-        let effects = canary::effects(compiler, &flags, &format!("{algorithm}_{variant}"))?;
-        let effects: Vec<_> = JUDGED_FLAGS.into_iter().zip(effects).collect();
-        // Instrumentation may keep loops from being unrolled or vectorized, but leaves the level.
-        doubts.extend(self.lost_flags(if compiler.instruments() {
-            &effects[..1]
-        } else {
-            &effects
-        }));
+        let effects_under = |compiler| -> Result<Vec<_>, String> {
+            let effects = canary::effects(compiler, &flags, &format!("{algorithm}_{variant}"))?;
+            Ok(JUDGED_FLAGS.into_iter().zip(effects).collect())
+        };
+        let effects = effects_under(compiler)?;
+        doubts.extend(match (self.lost_flags(&effects), &uninstrumented) {
+            // What instrumentation alone undoes is the user's choice.
+            (lost, Some(plain)) if !lost.is_empty() => self.lost_flags(&effects_under(plain)?),
+            (lost, _) => lost,
+        });
         Ok(Compiled { object, flags_in_force: self.in_force(feature_flags, &effects), doubts })
     }
 

@@ -15,7 +15,7 @@ const INSTRUCTIONS: &str = "arch= cpu= tune prefer- general-regs-only implicit-f
     mmx 3dnow sse ssse3 avx evex512 fma f16c xop gfni vaes vpclmul aes pclmul sha amx apx bmi tbm \
     abm adx lzcnt popcnt movbe crc32 prfchw prefetch sve autovec";
 
-/// These stop loops from vectorizing, and whoever asks for them wants the checks more than speed.
+/// These may stop loops from vectorizing. Whoever asks for them wants the checks more than speed.
 const INSTRUMENTATION: &str = "-fsanitize= -fsanitize-coverage= --coverage -fprofile-arcs \
     -fprofile-generate -fprofile-instr-generate -finstrument-functions -ftrapv -fharden- \
     -fnon-call-exceptions";
@@ -43,8 +43,8 @@ pub fn harmless<'a>(
     kept
 }
 
-pub fn instruments(arguments: &[OsString]) -> bool {
-    arguments.iter().any(|flag| starts_with_any(&flag.to_string_lossy(), INSTRUMENTATION))
+pub fn instruments(flag: &OsStr) -> bool {
+    starts_with_any(&flag.to_string_lossy(), INSTRUMENTATION)
 }
 
 fn is_harmful(flag: &str, has_baseline: bool) -> bool {

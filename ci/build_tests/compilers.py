@@ -84,6 +84,8 @@ def test_zig_builds_every_kernel_within_its_instruction_set() -> None:
             oldest = {"qemu64": "c-portable", "Nehalem": "c-sse4.2", "Haswell": "c-avx2"}
             for model, kernel in oldest.items():
                 project.run([*project.emulator(HOST, model), program.path, "check", kernel])
+    # Left to choose the processor, zig would use NEON, which this target need not have.
+    assert not build({"CC": f"{zig} cc"} | cache, "armv7-unknown-linux-gnueabihf").built()
 
 
 def test_a_missing_instruction_set_loses_only_its_kernel() -> None:

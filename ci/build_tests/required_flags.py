@@ -62,6 +62,12 @@ def test_gcc_cannot_lose_a_flag_unseen() -> None:
                 assert_only_this_is_lost(flag, wrapper(architecture, scripts[0]), target)
 
 
+def test_instrumentation_hides_no_lost_flag() -> None:
+    for flags in ("-fharden-compares", "-fsanitize=address"):
+        lossy = wrapper(HOST, dropping("-funroll-loops")) | {"CFLAGS": flags}
+        assert_warns(build(lossy).warnings(), "c-portable", "without -funroll-loops")
+
+
 def test_clang_cannot_lose_a_flag_unseen() -> None:
     for flag, undoing in (
         ("-funroll-loops", "-fno-unroll-loops"),
@@ -112,6 +118,8 @@ def test_a_flag_lost_from_the_table_is_seen_too() -> None:
 
 
 def test_a_lost_flag_fails_strict_mode_and_shows_in_the_api() -> None:
+    # The wrapper then changes under the same name, which Cargo does not notice.
+    assert not Probe("build-test-cargo", wrapper(HOST, "")).objects.warnings()
     lossy = wrapper(HOST, dropping("-funroll-loops"))
     strict = build(lossy | STRICT)
     assert not strict.succeeded and "without -funroll-loops" in strict.output, strict.output

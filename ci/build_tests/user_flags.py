@@ -5,6 +5,7 @@ from lib.builds import Probe
 from lib.project import HOST
 
 from .support import (
+    ARM,
     NO_COMPILER,
     STRICT,
     X86,
@@ -98,6 +99,9 @@ def test_no_other_hook_is_taken_for_a_call() -> None:
         for flags in both + more:
             objects = build({"CC": compiler, "CFLAGS": flags, "CARGO_FEATURE_NUMERIC": ""} | STRICT)
             assert objects.succeeded, (compiler, flags, objects.output[-1000:])
+    atomic_counters = {"CC": project.gcc_for("aarch64"), "CFLAGS": "--coverage -pthread"}
+    objects = build(atomic_counters | STRICT, ARM)
+    assert objects.succeeded, objects.output[-1000:]
 
 
 def test_the_rust_family_warns_only_when_it_is_held_back() -> None:

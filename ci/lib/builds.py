@@ -28,6 +28,9 @@ class Objects:
     def path(self, algorithm: str, variant: Variant) -> Path:
         return self.folder / f"{algorithm}_{variant.name}.o"
 
+    def contents(self) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in self.folder.glob("*.o")}
+
     def built(self) -> list[str]:
         """The variants that have every algorithm."""
         rows = re.findall(r'^cargo::rustc-cfg=pagesum_c_(\w+)="(\w+)"', self.output, re.MULTILINE)
@@ -136,17 +139,27 @@ class Probe:
     ) -> None:
         main = "fn main() { std::process::exit(probe::probe::probe_main()) }\n"
         library = ROOT / "benches/kernels/src/lib.rs"
+        self.architecture = architecture
         messages = build_on(tree, main, library, environment, c_kernels, architecture)
+        self._keep(name, messages)
+        # Cargo does not notice a compiler, or a wrapper, that has changed under the same name.
+        if c_kernels and any(m.get("fresh") and m["target"]["name"] == "pagesum" for m in messages):
+            anew = self.run_build_script(f"{name} anew", environment, tree=tree)
+            if anew.contents() != self.objects.contents():
+                shutil.rmtree(self._run_by_cargo)
+                self._keep(name, build_on(tree, main, library, environment, True, architecture))
 
-        # Copies, since the next build writes over them.
-        self.architecture, self.folder = architecture, project.empty_folder(name)
-        self.program = Program(self.folder / "probe", architecture)
+    def _keep(self, name: str, messages: list[dict[str, Any]]) -> None:
+        """Copies what was built, since the next build writes over it."""
+        self.folder = project.empty_folder(name)
+        self.program = Program(self.folder / "probe", self.architecture)
         self._library, self._script = self.folder / "probe.a", self.folder / "build-script"
         for message in messages:
             if not message.get("package_id", "").startswith("path+"):
                 continue
             if message["reason"] == "build-script-executed":
                 out = Path(message["out_dir"])
+                self._run_by_cargo = out.parent
                 log = (out.parent / "output").read_text() + (out.parent / "stderr").read_text()
                 self.objects = Objects(shutil.copytree(out, self.folder / "out"), True, log)
                 self.symbol_prefix: str = dict(message["env"])["PAGESUM_SYMBOL_PREFIX"]

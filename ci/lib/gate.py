@@ -186,12 +186,13 @@ class Gate:
             pair = (cycles.of_trace(side[kernel, work], model) for side in (traces, released))
             return Estimate(kernel, work, model, *pair)
 
+        widened = self.settings.changes_rust_features()
         jobs = [
             (kernel, work, model)
             for kernel, work in released
             for model in cycles.models(project.variant_of(kernel), self.architecture)
-            # With RUSTFLAGS, any Rust kernel may hold instructions that only this model knows.
-            if model != "znver3" or not self.settings.changes_rust_features()
+            # With RUSTFLAGS, any Rust kernel may hold instructions that this model does not know.
+            if model != "znver3" or kernel.startswith("c-") or not widened
         ]
         with ThreadPoolExecutor(project.CORES) as pool:
             return list(pool.map(lambda job: estimate(*job), jobs))
@@ -215,6 +216,12 @@ class Gate:
                         for loop in loops
                     )
                     yield Estimate(variant.kernel(), f"a multiply in {function}", model, *pair)
+
+    def not_estimated(self, estimates: Sequence[Estimate]) -> list[str]:
+        """The kernels that cannot run here, or that the release lacks, and have no loop to judge."""
+        variants = project.variants_of(self.architecture)
+        everything = [variant.kernel(family) for family in ("c", "rust") for variant in variants]
+        return [kernel for kernel in everything if all(e.kernel != kernel for e in estimates)]
 
     def estimates(self, traces: Traces) -> list[Estimate]:
         """Of the shipped build."""

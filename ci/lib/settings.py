@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from . import project
 from .project import HOST
@@ -69,6 +70,12 @@ class Settings:
         is_clang = "__clang__" in _macros(self.compiler)
         plain = ["clang" if is_clang else project.gcc_for(self.architecture)]
         compiler = plain if _macros(plain).get("__VERSION__") == version else self.compiler
+        program = Path(shutil.which(compiler[0]) or "")
+        if compiler is not plain or not program.read_bytes().startswith(b"\x7fELF"):
+            print(
+                f"Not judged: what `{shlex.join(compiler)}` itself adds or drops, beyond the "
+                "required flags. The control needs the same compiler on the path, with no wrapper."
+            )
         foreign = is_clang and self.architecture != HOST
         return compiler + [f"--target={project.triple(self.architecture)}"] * foreign
 

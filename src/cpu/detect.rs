@@ -3,6 +3,9 @@
 use std::fmt;
 
 /// The instructions that a kernel uses.
+///
+/// Each includes what compilers take it to imply, and every such processor has: POPCNT with SSE4.2,
+/// FMA and F16C with AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum InstructionSet {
