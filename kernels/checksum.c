@@ -24,7 +24,7 @@
 /* A longer run comes from far caches or memory, which one stream of reads drains fastest. */
 #define CACHED_BYTES (1 << 20)
 
-/* The rows of a lone page in one turn of the loop. Every page size is a multiple of two turns. */
+/* A lone page's rows in one turn of the loop; a group takes two. Any page has whole pairs of turns. */
 #define TURN_ROWS (KERNEL_VECTOR_BYTES == 16 ? 1 : 4)
 
 typedef uint32_t vector __attribute__((vector_size(KERNEL_VECTOR_BYTES)));
@@ -122,7 +122,7 @@ INLINE void mix_row(vector state[][ROW_VECTORS], const uint8_t *const *pages, si
 
 INLINE void hash_pages(const uint8_t *const *pages, size_t page_bytes, uint32_t *hashes, int ways)
 {
-    const int turn_rows = ways == 1 ? TURN_ROWS : 1;
+    const int turn_rows = ways == 1 ? TURN_ROWS : 2;
     vector state[WAYS][ROW_VECTORS] UNINITIALIZED;
 
     UNROLLED for (int way = 0; way < ways; way++) {
@@ -164,10 +164,72 @@ static __attribute__((noinline)) void hash_group(const uint8_t *const *pages, si
     hash_pages(pages, page_bytes, hashes, WAYS);
 }
 
+#if defined(KERNEL_IS_AVX512)
+/* As `mix`, in the even lanes only. The odd ones hold rubbish, which never reaches the even ones. */
+INLINE vector mix_even(vector state, vector word)
+{
+    vector shifted = state >> 17;
+    __asm__("" : "+v"(shifted), "+v"(state));
+    __m512i product = _mm512_mul_epu32((__m512i)state, _mm512_set1_epi32(FNV_PRIME));
+    return (vector)_mm512_ternarylogic_epi32(product, (__m512i)shifted, (__m512i)word, 0x96);
+}
+
+INLINE vector odd_lanes(vector lanes)
+{
+    return (vector)_mm512_movehdup_ps((__m512)lanes);
+}
+
+INLINE void mix_split_row(vector even[], vector odd[], const uint8_t *row)
+{
+    UNROLLED for (int i = 0; i < ROW_VECTORS; i++) {
+        even[i] = mix_even(even[i], load(row, i));
+        odd[i] = mix_even(odd[i], odd_lanes(load(row, i)));
+    }
+}
+
+/*
+ * Intel's processors take ten cycles to multiply all lanes, and five for every other lane. So here
+ * the even and the odd columns have vectors of their own: twice the work, on a chain half as long.
+ */
+static __attribute__((noinline)) uint16_t split_page(const uint8_t *page, size_t page_bytes,
+                                                     uint32_t block)
+{
+    vector even[ROW_VECTORS] = {load(SEEDS, 0) ^ (load(page, 0) & ~load(STORED_CHECKSUM, 0)),
+                                load(SEEDS, 1) ^ load(page, 1)};
+    vector odd[ROW_VECTORS] = {odd_lanes(even[0]), odd_lanes(even[1])};
+    vector zero = {0}, lanes = {0};
+
+    /* Two rows a turn, after an odd one. */
+    mix_split_row(even, odd, page + ROW_BYTES);
+    const uint8_t *row = page + 2 * ROW_BYTES;
+    ROLLED do {
+        mix_split_row(even, odd, row);
+        mix_split_row(even, odd, row + ROW_BYTES);
+        row += 2 * ROW_BYTES;
+    } while (row != page + page_bytes);
+
+    UNROLLED for (int i = 0; i < ROW_VECTORS; i++) {
+        UNROLLED for (int round = 0; round < 3; round++) {
+            even[i] = mix_even(even[i], zero);
+            odd[i] = mix_even(odd[i], zero);
+        }
+        lanes ^= even[i] ^ odd[i];
+    }
+    return finish(fold((vector)_mm512_maskz_mov_epi32(0x5555, (__m512i)lanes)), block);
+}
+#endif
+
+/* `split` picks the method for a lone page, where there are two. Both give the same answer. */
 __attribute__((noinline))
-KERNEL(uint16_t, checksum_page)(const uint8_t *page, size_t page_bytes, uint32_t block)
+KERNEL(uint16_t, checksum_page)(const uint8_t *page, size_t page_bytes, uint32_t block, bool split)
 {
     uint32_t hash;
+#if defined(KERNEL_IS_AVX512)
+    if (split)
+        return split_page(page, page_bytes, block);
+#else
+    (void)split;
+#endif
     hash_pages(&page, page_bytes, &hash, 1);
     return finish(hash, block);
 }
@@ -177,7 +239,7 @@ KERNEL(uint16_t, checksum_page)(const uint8_t *page, size_t page_bytes, uint32_t
  * streams, but loses neighbouring pages that are read side by side.
  */
 KERNEL(void, checksum_run)(const uint8_t *run, size_t page_bytes, size_t count,
-                           uint32_t first_block, uint16_t *checksums)
+                           uint32_t first_block, uint16_t *checksums, bool split)
 {
     size_t strip = count * page_bytes <= CACHED_BYTES || WAYS == 1 ? count / WAYS : 0;
 
@@ -194,11 +256,11 @@ KERNEL(void, checksum_run)(const uint8_t *run, size_t page_bytes, size_t count,
     }
     for (size_t index = strip * WAYS; index < count; index++)
         checksums[index] = KERNEL_JOIN(KERNEL_PREFIX, checksum_page)(
-            run + index * page_bytes, page_bytes, first_block + (uint32_t)index);
+            run + index * page_bytes, page_bytes, first_block + (uint32_t)index, split);
 }
 
 KERNEL(void, checksum_scattered)(const uint8_t *const *pages, size_t page_bytes, size_t count,
-                                 const uint32_t *blocks, uint16_t *checksums)
+                                 const uint32_t *blocks, uint16_t *checksums, bool split)
 {
     size_t index = 0;
 
@@ -210,5 +272,5 @@ KERNEL(void, checksum_scattered)(const uint8_t *const *pages, size_t page_bytes,
     }
     for (; index < count; index++)
         checksums[index] =
-            KERNEL_JOIN(KERNEL_PREFIX, checksum_page)(pages[index], page_bytes, blocks[index]);
+            KERNEL_JOIN(KERNEL_PREFIX, checksum_page)(pages[index], page_bytes, blocks[index], split);
 }

@@ -29,6 +29,8 @@ RUST_PORTABLE_ALLOWANCE = 2.0
 WIDER_ALLOWANCE = 0.85
 # Of the release's cycles. The choice of registers alone moves an estimate by a few hundredths.
 CYCLES_ALLOWANCE = 1.05
+# More instructions than the release are a fair price for so few of its cycles, on every model.
+CYCLES_THAT_EXCUSE = 0.8
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,10 @@ class Gate:
 
     def judge_against_release(self, traces: Traces) -> Iterator[Finding]:
         for (kernel, work), released in self.release_traces(traces).items():
-            yield from _over(traces, kernel, work, released, ALLOWANCE, "release", "the release")
+            for over in _over(traces, kernel, work, released, ALLOWANCE, "release", "the release"):
+                estimates = self.estimate_traces({(kernel, work): traces[kernel, work]})
+                if any(e.cycles > e.released_cycles * CYCLES_THAT_EXCUSE for e in estimates):
+                    yield over
 
     def judge_displacement(self, traces: Traces) -> Iterator[Finding]:
         """Dispatch prefers each kernel to all narrower ones of its family."""
@@ -198,7 +203,7 @@ class Gate:
             return list(pool.map(lambda job: estimate(*job), jobs))
 
     def estimate_loops(self, objects: Objects, variant: Variant) -> Iterator[Estimate]:
-        """For a kernel that cannot run here: each function's busiest loop, per multiply."""
+        """For code that cannot run here: each function's busiest loop, per multiply."""
         width = variant.vector_bytes
         for algorithm in project.ALGORITHMS:
             paths = [side.path(algorithm, variant) for side in (objects, self.release.objects)]
@@ -225,7 +230,9 @@ class Gate:
 
     def estimates(self, traces: Traces) -> list[Estimate]:
         """Of the shipped build."""
-        loops = (self.estimate_loops(self.probe.objects, variant) for variant in self.not_running)
+        # A processor that has AVX-512 runs only one of the two methods for a lone page.
+        unseen = [v for v in project.variants_of(self.architecture) if v.vector_bytes == 64]
+        loops = (self.estimate_loops(self.probe.objects, variant) for variant in unseen)
         return [*self.estimate_traces(traces), *itertools.chain(*loops)]
 
 

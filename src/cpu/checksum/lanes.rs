@@ -3,7 +3,7 @@
 //! Plain loops will not do: the optimiser moves the XOR of the loaded word after the multiply,
 //! which lengthens the chain of dependent instructions.
 
-const FNV_PRIME: u32 = 16_777_619;
+pub(super) const FNV_PRIME: u32 = 16_777_619;
 
 /// A type that is nothing but 32-bit lanes. Each method needs the type's instruction set.
 pub(super) trait Lanes: Copy {

@@ -4,6 +4,7 @@
 mod c;
 mod lanes;
 mod rust;
+mod split;
 
 use super::table::{Runnable, Table};
 
@@ -21,14 +22,16 @@ pub(crate) const SCATTER_PAGES: usize = 24;
 
 /// Each needs its instruction set, a `page_bytes` that is a positive multiple of
 /// [`LEAST_PAGE_BYTES`], and pointers that are good for `count` pages, blocks and checksums.
+/// `split` asks for the method of that [module](split), and changes no answer.
 pub(crate) struct Functions {
-    page: unsafe extern "C" fn(page: *const u8, page_bytes: usize, block: u32) -> u16,
+    page: unsafe extern "C" fn(page: *const u8, page_bytes: usize, block: u32, split: bool) -> u16,
     run: unsafe extern "C" fn(
         run: *const u8,
         page_bytes: usize,
         count: usize,
         first_block: u32,
         checksums: *mut u16,
+        split: bool,
     ),
     scattered: unsafe extern "C" fn(
         pages: *const *const u8,
@@ -36,6 +39,7 @@ pub(crate) struct Functions {
         count: usize,
         blocks: *const u32,
         checksums: *mut u16,
+        split: bool,
     ),
 }
 
@@ -50,7 +54,7 @@ impl Runnable<Functions> {
     pub(crate) fn page(self, page: &[u8], block: u32) -> u16 {
         assert_page_size(page.len());
         // SAFETY: a `Runnable` proves the instruction set, and the page has a valid size.
-        unsafe { (self.functions().page)(page.as_ptr(), page.len(), block) }
+        unsafe { (self.functions().page)(page.as_ptr(), page.len(), block, split::pays()) }
     }
 
     #[inline]
@@ -59,7 +63,9 @@ impl Runnable<Functions> {
         assert!(page_bytes.checked_mul(out.len()) == Some(run.len()));
         let function = self.functions().run;
         // SAFETY: a `Runnable` proves the instruction set, and `run` holds one page per checksum.
-        unsafe { function(run.as_ptr(), page_bytes, out.len(), first, out.as_mut_ptr()) }
+        unsafe {
+            function(run.as_ptr(), page_bytes, out.len(), first, out.as_mut_ptr(), split::pays())
+        }
     }
 
     pub(crate) fn scattered<P: AsRef<[u8]>>(
@@ -78,11 +84,18 @@ impl Runnable<Functions> {
             assert!(page.len() == page_bytes);
             (starts[index], blocks[index]) = (page.as_ptr(), *block);
         }
-        let function = self.functions().scattered;
+        let (function, split) = (self.functions().scattered, split::pays());
         // SAFETY: a `Runnable` proves the instruction set. The loop filled one pointer to a whole
         // page and one block per checksum, and `pages` stays borrowed.
         unsafe {
-            function(starts.as_ptr(), page_bytes, out.len(), blocks.as_ptr(), out.as_mut_ptr())
+            function(
+                starts.as_ptr(),
+                page_bytes,
+                out.len(),
+                blocks.as_ptr(),
+                out.as_mut_ptr(),
+                split,
+            )
         }
     }
 }
@@ -123,18 +136,35 @@ fn gives_known_answers(kernel: Runnable<Functions>) -> bool {
 mod tests {
     use super::*;
 
+    /// The other tests reach only the method that this processor takes.
+    #[test]
+    fn both_methods_give_the_same_answers() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let bytes: Vec<u8> = std::iter::repeat_with(|| rng.u8(..)).take(32768 + 64).collect();
+        for kernel in crate::cpu::Kernel::available() {
+            for _ in 0..50 {
+                let page = &bytes[rng.usize(..64)..][..LEAST_PAGE_BYTES << rng.usize(..6)];
+                let (function, block) = (kernel.checksum().functions().page, rng.u32(..));
+                // SAFETY: the kernel runs here, and the page has a valid size.
+                let by = |split| unsafe { function(page.as_ptr(), page.len(), block, split) };
+                assert_eq!(by(true), by(false), "{kernel}, {} bytes", page.len());
+            }
+        }
+    }
+
     #[test]
     fn each_broken_function_fails_the_known_answers() {
-        extern "C" fn page(_: *const u8, _: usize, _: u32) -> u16 {
+        extern "C" fn page(_: *const u8, _: usize, _: u32, _: bool) -> u16 {
             1
         }
-        extern "C" fn run(_: *const u8, _: usize, _: usize, _: u32, _: *mut u16) {}
+        extern "C" fn run(_: *const u8, _: usize, _: usize, _: u32, _: *mut u16, _: bool) {}
         extern "C" fn scattered(
             _: *const *const u8,
             _: usize,
             _: usize,
             _: *const u32,
             _: *mut u16,
+            _: bool,
         ) {
         }
 

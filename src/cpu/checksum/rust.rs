@@ -24,6 +24,21 @@ const HASHED_BITS: [u32; 32] = {
     bits
 };
 
+/// The first row, XORed with the seeds.
+///
+/// # Safety
+///
+/// The page has a row.
+#[inline(always)]
+unsafe fn seeded(page: *const u8) -> [u32; 32] {
+    // SAFETY: the caller's contract.
+    let mut row = unsafe { page.cast::<[u32; 32]>().read_unaligned() };
+    for lane in 0..32 {
+        row[lane] = (row[lane] & HASHED_BITS[lane]) ^ SEEDS[lane];
+    }
+    row
+}
+
 /// Hashes `WAYS` pages side by side, with a row as `VECTORS` vectors.
 ///
 /// # Safety
@@ -42,13 +57,13 @@ unsafe fn hash_pages<V: Lanes, const VECTORS: usize, const WAYS: usize>(
         let zero: V = zeroed();
         let mut states = [[zero; VECTORS]; WAYS];
         for way in 0..WAYS {
-            let mut row = pages[way].cast::<[u32; 32]>().read_unaligned();
-            for lane in 0..32 {
-                row[lane] = (row[lane] & HASHED_BITS[lane]) ^ SEEDS[lane];
-            }
-            states[way] = transmute_copy(&row);
+            states[way] = transmute_copy(&seeded(pages[way]));
         }
-        let turn_rows = if WAYS == 1 && VECTORS > 1 && VECTORS < 8 { 4 } else { 1 };
+        let turn_rows = match (WAYS, VECTORS) {
+            (1, 2 | 4) => 4,
+            (1, _) => 1,
+            _ => 2,
+        };
         for row in 1..turn_rows {
             mix_row(&mut states, pages, row * ROW_BYTES);
         }
@@ -101,9 +116,18 @@ fn finish(hash: u32, block: u32) -> u16 {
 }
 
 macro_rules! functions {
-    ($variant:ident: [$vector:ty; $vectors:literal] x $ways:literal) => {{
+    ($variant:ident: [$vector:ty; $vectors:literal] x $ways:literal $(, or $split_page:path)?) => {{
         compiled_for! { checksum, $variant,
-            unsafe extern "C" fn page(start: *const u8, page_bytes: usize, block: u32) -> u16 {
+            unsafe extern "C" fn page(
+                start: *const u8,
+                page_bytes: usize,
+                block: u32,
+                _split: bool,
+            ) -> u16 {
+                $(if _split {
+                    // SAFETY: the contract of `Functions`.
+                    return finish(unsafe { $split_page(seeded(start), start, page_bytes) }, block);
+                })?
                 // SAFETY: the contract of `Functions`.
                 let [hash] = unsafe { hash_pages::<$vector, $vectors, 1>([start], page_bytes) };
                 finish(hash, block)
@@ -121,6 +145,7 @@ macro_rules! functions {
             count: usize,
             first_block: u32,
             out: *mut u16,
+            split: bool,
         ) {
             let strip = if count * page_bytes <= CACHED_BYTES { count / $ways } else { 0 };
             let block = |index: usize| first_block.wrapping_add(index as u32);
@@ -134,7 +159,8 @@ macro_rules! functions {
                     }
                 }
                 for index in strip * $ways..count {
-                    *out.add(index) = page(run.add(index * page_bytes), page_bytes, block(index));
+                    let start = run.add(index * page_bytes);
+                    *out.add(index) = page(start, page_bytes, block(index), split);
                 }
             }
         }
@@ -145,6 +171,7 @@ macro_rules! functions {
             count: usize,
             blocks: *const u32,
             out: *mut u16,
+            split: bool,
         ) {
             let grouped = count / $ways * $ways;
             // SAFETY: the contract of `Functions`; every index is below `count`.
@@ -156,7 +183,7 @@ macro_rules! functions {
                     }
                 }
                 for index in grouped..count {
-                    *out.add(index) = page(*pages.add(index), page_bytes, *blocks.add(index));
+                    *out.add(index) = page(*pages.add(index), page_bytes, *blocks.add(index), split);
                 }
             }
         }
@@ -181,7 +208,10 @@ pub(super) const ROWS: Rows<Functions> = &[
     #[cfg(target_arch = "x86_64")]
     (InstructionSet::Avx2, functions!(avx2: [std::arch::x86_64::__m256i; 4] x 3)),
     #[cfg(target_arch = "x86_64")]
-    (InstructionSet::Avx512, functions!(avx512: [std::arch::x86_64::__m512i; 2] x 3)),
+    (
+        InstructionSet::Avx512,
+        functions!(avx512: [std::arch::x86_64::__m512i; 2] x 3, or super::split::hash_page),
+    ),
     #[cfg(target_arch = "aarch64")]
     (InstructionSet::Neon, functions!(neon: [std::arch::aarch64::uint32x4_t; 8] x 1)),
 ];
