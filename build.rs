@@ -19,6 +19,9 @@ use std::{env, fs};
 use report::Report;
 use table::Table;
 
+/// The architectures for which `Cargo.toml` takes the io-uring crate.
+const IO_URING: [&str; 5] = ["x86_64", "aarch64", "riscv64", "loongarch64", "powerpc64"];
+
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=kernels");
     println!("cargo::rerun-if-changed=build/c_family/canary.c");
@@ -26,9 +29,17 @@ fn main() -> ExitCode {
     let prefix = symbol_prefix();
     println!("cargo::rustc-env=PAGESUM_SYMBOL_PREFIX={prefix}");
 
+    println!("cargo::rustc-check-cfg=cfg(has_io_uring)");
+    if cargo_variable("CARGO_CFG_TARGET_OS") == "linux" && IO_URING.contains(&&*table.architecture)
+    {
+        println!("cargo::rustc-cfg=has_io_uring");
+    }
+
     let mut report = Report::new(&table);
     #[cfg(feature = "c-kernels")]
-    if let Err(fault) = c_family::build(&table, &prefix, &mut report) {
+    if !under_miri()
+        && let Err(fault) = c_family::build(&table, &prefix, &mut report)
+    {
         eprintln!("error: {fault}");
         return ExitCode::FAILURE;
     }
@@ -75,6 +86,11 @@ fn symbol_prefix() -> String {
 
 fn cargo_variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"))
+}
+
+/// Miri runs neither C nor `asm!`, so only the plain Rust kernels are of use.
+fn under_miri() -> bool {
+    env::var_os("CARGO_CFG_MIRI").is_some()
 }
 
 fn out_dir() -> PathBuf {

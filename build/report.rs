@@ -1,6 +1,7 @@
 //! What the build did, written out for `src/cpu/build_report.rs`.
 
 use crate::table::Table;
+use crate::under_miri;
 
 #[derive(Default)]
 pub struct Report {
@@ -26,12 +27,14 @@ pub struct Row {
 impl Report {
     /// With no C kernel built yet.
     pub fn new(table: &Table) -> Self {
+        let unbuilt =
+            if under_miri() { "Miri runs no C" } else { "the `c-kernels` feature is off" };
         let rows = table.rows().map(|(algorithm, variant)| Row {
             algorithm: algorithm.name.clone(),
             variant: variant.name.clone(),
             features: algorithm.features(variant).map(|feature| feature.name().into()).collect(),
             c_flags: String::new(),
-            c_failure: Some("the `c-kernels` feature is off".to_owned()),
+            c_failure: Some(unbuilt.to_owned()),
         });
         Self { rows: rows.collect(), ..Self::default() }
     }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::report::Report;
 use crate::table::{Feature, Table};
-use crate::{cargo_variable, version_of};
+use crate::{cargo_variable, under_miri, version_of};
 
 /// The `-C` options that bear on a kernel's speed.
 const REPORTED: [&str; 6] = [
@@ -65,8 +65,7 @@ pub fn portable_vectors(table: &Table) -> &'static str {
     let features = env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
     let has = |wanted| features.split(',').any(|feature| feature == wanted);
     match &*table.architecture {
-        // Miri runs no `asm!`.
-        _ if env::var_os("CARGO_CFG_MIRI").is_some() => "none",
+        _ if under_miri() => "none",
         "x86_64" if has("sse2") => "sse2",
         "aarch64" if has("neon") && cargo_variable("CARGO_CFG_TARGET_ENDIAN") == "little" => "neon",
         _ => "none",
@@ -87,7 +86,7 @@ pub fn describe(table: &Table, report: &mut Report) {
         options.iter().filter(reported).map(|option| format!(" -C {option}")).collect();
     report.rust_flags = format!("-C opt-level={level}{listed}");
 
-    if !can_be_chosen(table, report) {
+    if under_miri() || !can_be_chosen(table, report) {
         return;
     }
     const LEAD: &str = "the Rust kernels are in use, and are not fully vectorized";

@@ -2,14 +2,21 @@
 //!
 //!     cargo run --release --example scan_sparse -- FIRST_SEGMENT [N]
 
-use std::env;
 use std::error::Error;
-use std::num::NonZeroUsize;
 
-use pagesum::checksum;
-use pagesum::stream::{Engine, EngineOptions, Source, SourceOptions, StreamOptions};
-
+#[cfg(not(unix))]
 fn main() -> Result<(), Box<dyn Error>> {
+    Err("the stream needs Unix".into())
+}
+
+#[cfg(unix)]
+fn main() -> Result<(), Box<dyn Error>> {
+    use std::env;
+    use std::num::NonZeroUsize;
+
+    use pagesum::checksum;
+    use pagesum::stream::{Engine, EngineOptions, Source, SourceOptions, StreamOptions};
+
     let path = env::args_os().nth(1).ok_or("usage: scan_sparse FIRST_SEGMENT [N]")?;
     let step: NonZeroUsize =
         env::args_os().nth(2).unwrap_or("8".into()).to_string_lossy().parse()?;

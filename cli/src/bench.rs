@@ -28,18 +28,18 @@ const SMALL_BYTES: u64 = 64 << 20;
 
 /// Ends a trial at a number of bytes or a time.
 struct Limit {
-    bytes_left: AtomicU64,
+    bytes: u64,
+    done: AtomicU64,
     deadline: Instant,
 }
 
 impl Observer for Limit {
     fn advance(&self, bytes: u64) {
-        let subtract = |left: u64| Some(left.saturating_sub(bytes));
-        let _ = self.bytes_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, subtract);
+        self.done.fetch_add(bytes, Ordering::Relaxed);
     }
 
     fn is_cancelled(&self) -> bool {
-        self.bytes_left.load(Ordering::Relaxed) == 0
+        self.done.load(Ordering::Relaxed) >= self.bytes
             || Instant::now() >= self.deadline
             || signals::is_interrupted()
     }
@@ -96,7 +96,7 @@ fn trial(
     time: Duration,
 ) -> Result<(Report, f64), cluster::Error> {
     let began = Instant::now();
-    let limit = Limit { bytes_left: bytes.into(), deadline: began + time };
+    let limit = Limit { bytes, done: 0.into(), deadline: began + time };
     let report = cluster::verify([path], &options.observer(Arc::new(limit)))?;
     let rate = report.bytes as f64 / began.elapsed().as_secs_f64();
     match report.errors.iter().find(|error| error.kind() != ErrorKind::Cancelled) {

@@ -20,6 +20,7 @@ pub fn with_advice(error: &Error) -> String {
         ErrorKind::ChecksumsOff => {
             "; check the page headers with --headers-only, or turn checksums on with `pagesum enable`"
         }
+        _ if error.is_foreign() => "",
         _ if error.path().is_some_and(|path| path.ends_with("pg_control") && path.is_file()) => {
             "; to check the pages all the same, give --page-size"
         }

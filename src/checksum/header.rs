@@ -8,6 +8,8 @@ const LOWER: usize = 12;
 const UPPER: usize = 14;
 const SPECIAL: usize = 16;
 const VALID_FLAGS: u16 = 0x0007;
+/// The server's MAXALIGN: 4 on 32-bit x86, where a sequence's special space has 4 bytes, and else 8.
+const ALIGNMENT: u16 = align_of::<f64>() as u16;
 
 #[inline(always)]
 fn field(page: &[u8], offset: usize) -> u16 {
@@ -67,5 +69,5 @@ pub(super) fn is_sane(page: &[u8]) -> bool {
         && lower <= upper
         && upper <= special
         && usize::from(special) <= page.len()
-        && special.is_multiple_of(8)
+        && special.is_multiple_of(ALIGNMENT)
 }

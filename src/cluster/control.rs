@@ -4,51 +4,16 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::control_format::{FORMATS, Format};
 use super::error::{Context, Error, ErrorKind};
-use super::sys;
+use super::{byte_order, sys};
 use crate::checksum::PageSize;
 
 const VERSION_AT: usize = 8;
 const CATALOG_AT: usize = 12;
 const STATE_AT: usize = 16;
-const TIME_AT: usize = 24;
 /// The server keeps all fields within one sector, so that a write of them is atomic.
 const SECTOR_BYTES: u64 = 512;
-
-/// Where one version of the file keeps its fields, on 64-bit machines.
-#[derive(Debug, PartialEq, Eq)]
-struct Format {
-    version: u32,
-    major: u32,
-    page_size_at: usize,
-    checksums_at: usize,
-    crc_at: usize,
-    /// Whether the tests write this format for a real server.
-    writable: bool,
-}
-
-const PG12: Format = Format {
-    version: 1201,
-    major: 12,
-    page_size_at: 216,
-    checksums_at: 252,
-    crc_at: 288,
-    writable: true,
-};
-static FORMATS: [Format; 5] = [
-    PG12,
-    Format { version: 1300, major: 13, ..PG12 },
-    Format { version: 1700, major: 17, ..PG12 },
-    Format { version: 1800, major: 18, crc_at: 292, ..PG12 },
-    Format {
-        version: 1905,
-        major: 19,
-        page_size_at: 224,
-        checksums_at: 268,
-        crc_at: 308,
-        writable: false,
-    },
-];
 
 /// 13 to 16 share a format. These are the last catalog versions of 13, 14 and 15.
 const CATALOGS_OF_1300: [u32; 3] = [202_007_201, 202_107_181, 202_209_061];
@@ -78,6 +43,8 @@ impl Sizes {
 }
 
 /// A `pg_control` of PostgreSQL 12 to 19 whose CRC is right.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ControlFile {
     /// Up to and with the CRC.
@@ -117,19 +84,27 @@ impl ControlFile {
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let bad = |what: String| Error::new(ErrorKind::BadControlFile, what);
         let cut_short = || bad(format!("pg_control is cut short, at {} bytes", bytes.len()));
-        if bytes.len() < TIME_AT {
+        if bytes.len() < STATE_AT + 4 {
             return Err(cut_short());
         }
         let version = word(bytes, VERSION_AT);
-        let format = FORMATS.iter().find(|format| format.version == version);
-        let format = format.ok_or_else(|| unknown_version(version))?;
-        let bytes = bytes.get(..format.crc_at + 4).ok_or_else(cut_short)?;
-        if crc32c::crc32c(&bytes[..format.crc_at]) != word(bytes, format.crc_at) {
-            return Err(bad(
-                "pg_control has a wrong CRC: it is corrupt, or from a 32-bit or modified PostgreSQL"
-                    .into(),
-            ));
+        let formats = || FORMATS.iter().filter(|format| format.version == version);
+        let usual = formats().next().ok_or_else(|| unknown_version(version))?;
+        let Some(format) = formats().find(|format| crc_is_right(bytes, format)) else {
+            return Err(match bytes.len() < usual.crc_at + 4 {
+                true => cut_short(),
+                false => {
+                    bad("pg_control has a wrong CRC: it is corrupt, or from a modified PostgreSQL"
+                        .into())
+                }
+            });
+        };
+        // This machine's rules for a page's header would fail that cluster's sequences.
+        if format.alignment < align_of::<f64>() {
+            let message = "pg_control is from a 32-bit x86 machine; check it with a build for one";
+            return Err(Error::foreign(message));
         }
+        let bytes = &bytes[..format.crc_at + 4];
         let page_bytes = word(bytes, format.page_size_at);
         let segment_pages = word(bytes, format.page_size_at + 4);
         match PageSize::new(page_bytes as usize) {
@@ -198,9 +173,9 @@ impl ControlFile {
     /// The content with another checksum setting, the present time and a new CRC.
     pub(crate) fn with_checksums(&self, enabled: bool) -> Vec<u8> {
         let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
-        let Format { checksums_at, crc_at, .. } = *self.format;
+        let Format { time_at, checksums_at, crc_at, .. } = *self.format;
         let mut bytes = self.bytes.clone();
-        bytes[TIME_AT..][..8].copy_from_slice(&now.to_ne_bytes());
+        bytes[time_at..][..8].copy_from_slice(&now.to_ne_bytes());
         bytes[checksums_at..][..4].copy_from_slice(&u32::from(enabled).to_ne_bytes());
         let crc = crc32c::crc32c(&bytes[..crc_at]);
         bytes[crc_at..].copy_from_slice(&crc.to_ne_bytes());
@@ -208,12 +183,17 @@ impl ControlFile {
     }
 }
 
+fn crc_is_right(bytes: &[u8], format: &Format) -> bool {
+    bytes.len() >= format.crc_at + 4
+        && crc32c::crc32c(&bytes[..format.crc_at]) == word(bytes, format.crc_at)
+}
+
 fn unknown_version(version: u32) -> Error {
-    let message = if FORMATS.iter().any(|format| format.version == version.swap_bytes()) {
-        "pg_control is from a machine of the other byte order; check the cluster there".into()
-    } else {
-        format!("pg_control has version {version}: it is corrupt, or not of PostgreSQL 12 to 19")
-    };
+    if FORMATS.iter().any(|format| format.version == version.swap_bytes()) {
+        return byte_order::error("pg_control is");
+    }
+    let message =
+        format!("pg_control has version {version}: it is corrupt, or not of PostgreSQL 12 to 19");
     Error::new(ErrorKind::Unsupported, message)
 }
 

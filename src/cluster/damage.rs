@@ -9,6 +9,8 @@ use super::text::printable;
 use crate::checksum::{self, Checksummer, Verdict};
 
 /// What is wrong.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DamageKind {
@@ -49,6 +51,8 @@ impl DamageKind {
 }
 
 /// A page or file that failed. It prints as one line.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Damage {

@@ -7,6 +7,8 @@ use super::text::printable;
 use crate::stream;
 
 /// The class of an [`Error`].
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -51,18 +53,31 @@ impl ErrorKind {
 }
 
 /// Something that could not be checked or changed. It prints as one line: path, then cause.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
     path: Option<PathBuf>,
     message: String,
     os_error: Option<i32>,
+    is_foreign: bool,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         // Messages of other crates may quote the input.
-        Self { kind, path: None, message: printable(message.into()), os_error: None }
+        Self {
+            kind,
+            path: None,
+            message: printable(message.into()),
+            os_error: None,
+            is_foreign: false,
+        }
+    }
+
+    pub(crate) fn foreign(message: impl Into<String>) -> Self {
+        Self { is_foreign: true, ..Self::new(ErrorKind::Unsupported, message) }
     }
 
     pub(crate) fn at(kind: ErrorKind, path: &Path, message: impl Into<String>) -> Self {
@@ -119,6 +134,11 @@ impl Error {
     /// The cause, without the path. Its wording may change.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// Whether the data is from a kind of machine whose pages this one cannot judge.
+    pub fn is_foreign(&self) -> bool {
+        self.is_foreign
     }
 
     /// The system's error number, where it is known.

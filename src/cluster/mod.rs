@@ -3,6 +3,8 @@
 //! [`verify`] takes a data directory (stopped, running or crashed), a part of one, or what
 //! `pg_basebackup` writes. It never stops at a fault: all that it meets is in the [`Report`].
 //!
+//! Needs the feature `cluster`, and Unix.
+//!
 //! ```no_run
 //! use pagesum::cluster::{Outcome, VerifyOptions, verify};
 //!
@@ -19,8 +21,10 @@
 #[cfg(feature = "archive")]
 mod archive;
 mod backup;
+mod byte_order;
 mod chunks;
 mod control;
+mod control_format;
 mod damage;
 mod error;
 #[cfg(feature = "_internals")]

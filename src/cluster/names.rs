@@ -7,6 +7,8 @@ use super::control::Sizes;
 use super::error::{Error, ErrorKind};
 
 /// One of the series of pages that make up a relation.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Fork {

@@ -11,6 +11,8 @@ use super::damage::Damage;
 use super::tally::lock;
 
 /// A step of [`enable`](super::enable) or [`disable`](super::disable) after the pages.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Phase {
@@ -21,6 +23,8 @@ pub enum Phase {
 }
 
 /// Follows a run, and may stop it. Any job calls the methods, so they should be quick.
+///
+/// Needs the feature `cluster`.
 #[allow(unused_variables)]
 pub trait Observer: Send + Sync {
     /// Whether to list all files first, for [`total`](Self::total).

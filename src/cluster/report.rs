@@ -10,6 +10,8 @@ use crate::checksum::PageSize;
 use crate::stream::Stats;
 
 /// The sum of a [`Report`].
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Outcome {
@@ -37,6 +39,8 @@ impl Outcome {
 }
 
 /// What a path turned out to be.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TargetKind {
@@ -63,6 +67,8 @@ impl TargetKind {
 }
 
 /// The condition of the cluster that the pages belong to.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ClusterState {
@@ -92,6 +98,8 @@ impl ClusterState {
 }
 
 /// One thing that was checked.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Target {
@@ -132,6 +140,8 @@ impl Target {
 }
 
 /// A file or folder that lies among the relations, but is none of them.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Skipped {
@@ -142,6 +152,8 @@ pub struct Skipped {
 }
 
 /// What a check found. Counts are exact. Lists are sorted by path, and capped by `max_report`.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 #[must_use = "damage is no error: see `outcome`"]

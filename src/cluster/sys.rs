@@ -9,11 +9,18 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use crate::stream::sys::{Need, advise};
+
 /// Opens a regular file. Unlike a plain open, it does not wait for the writer of a named pipe.
 pub(crate) fn open_regular(path: &Path, write: bool) -> io::Result<File> {
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = OpenOptions::new().read(true).write(write).custom_flags(flags).open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+/// Drops the clean cached pages in a range. A length of 0 means up to the end.
+pub(crate) fn drop_cache(file: &File, offset: u64, len: u64) {
+    advise(file, offset, len, Need::NoLonger);
 }
 
 pub(crate) fn effective_uid() -> u32 {
@@ -43,13 +50,6 @@ pub(crate) fn spare_descriptors() -> usize {
 mod linux {
     use super::{AsRawFd, File, io};
 
-    /// Drops the clean cached pages in a range. A length of 0 means up to the end.
-    pub(crate) fn drop_cache(file: &File, offset: u64, len: u64) {
-        let advice = libc::POSIX_FADV_DONTNEED;
-        // SAFETY: takes no pointer, and the descriptor is open. It is only advice.
-        unsafe { libc::posix_fadvise(file.as_raw_fd(), offset as _, len as _, advice) };
-    }
-
     /// Starts to write a range out. Without a flag that waits, this leaves errors to `fsync`.
     pub(crate) fn start_writeback(file: &File, offset: u64, len: u64) {
         let flags = libc::SYNC_FILE_RANGE_WRITE;
@@ -71,13 +71,11 @@ mod linux {
     }
 }
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{drop_cache, start_writeback, sync_file_system, wait_for_writers};
+pub(crate) use linux::{start_writeback, sync_file_system, wait_for_writers};
 
 #[cfg(not(target_os = "linux"))]
 mod other {
     use super::{File, io};
-
-    pub(crate) fn drop_cache(_: &File, _offset: u64, _len: u64) {}
 
     pub(crate) fn start_writeback(_: &File, _offset: u64, _len: u64) {}
 
@@ -88,7 +86,7 @@ mod other {
     }
 }
 #[cfg(not(target_os = "linux"))]
-pub(crate) use other::{drop_cache, start_writeback, sync_file_system, wait_for_writers};
+pub(crate) use other::{start_writeback, sync_file_system, wait_for_writers};
 
 /// While this lives, a given user may send signals to [`Signalable::pid`]. No privilege is lost.
 pub(crate) struct Signalable {

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::damage::{Damage, DamageKind};
@@ -17,6 +18,10 @@ const SPARE_HELD_FINDINGS: usize = 4096;
 pub(crate) struct Tally<'a> {
     report: Mutex<Report>,
     held: Mutex<Held>,
+    /// Whether a page or an incremental file was in the other byte order.
+    foreign: AtomicBool,
+    /// Whether a page was valid in ours.
+    native: AtomicBool,
     cap: usize,
     observer: Option<&'a dyn Observer>,
 }
@@ -31,7 +36,14 @@ struct Held {
 
 impl<'a> Tally<'a> {
     pub(crate) fn new(cap: usize, observer: Option<&'a dyn Observer>) -> Self {
-        Self { report: Mutex::default(), held: Mutex::default(), cap, observer }
+        Self {
+            report: Mutex::default(),
+            held: Mutex::default(),
+            foreign: false.into(),
+            native: false.into(),
+            cap,
+            observer,
+        }
     }
 
     pub(crate) fn report(&self) -> MutexGuard<'_, Report> {
@@ -43,6 +55,24 @@ impl<'a> Tally<'a> {
         report.pages += pages;
         report.new_pages += new_pages;
         report.bytes += pages * page_bytes;
+    }
+
+    pub(crate) fn note_foreign(&self) {
+        self.foreign.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn saw_foreign(&self) -> bool {
+        self.foreign.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_native(&self) {
+        if !self.saw_native() {
+            self.native.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn saw_native(&self) -> bool {
+        self.native.load(Ordering::Relaxed)
     }
 
     pub(crate) fn damage(&self, damage: Damage) {

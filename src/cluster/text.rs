@@ -9,6 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 /// A name that holds control characters or bytes that are not UTF-8 has them written as `\xNN`,
 /// and its backslashes doubled. Any other name comes back as it is.
 ///
+/// Needs the feature `cluster`.
+///
 /// ```
 /// assert_eq!(pagesum::cluster::printable("a\nb"), r"a\x0ab");
 /// ```

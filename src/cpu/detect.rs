@@ -49,7 +49,8 @@ impl fmt::Display for InstructionSet {
 /// The features of this processor that a kernel can use, by Rust's names for them.
 pub fn features() -> impl Iterator<Item = &'static str> {
     let known: [(&str, bool); _] = detect_features!();
-    known.into_iter().filter_map(|(name, present)| present.then_some(name))
+    // Miri may claim a feature, but does not run our code for it.
+    known.into_iter().filter_map(|(name, present)| (present && !cfg!(miri)).then_some(name))
 }
 
 pub(super) fn has_all(wanted: &[&str]) -> bool {

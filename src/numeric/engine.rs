@@ -14,6 +14,8 @@ use crate::cpu::Kernel;
 /// shortcut in machine integers that an engine does not take. Each method has the errors of the
 /// one that it names.
 ///
+/// Needs the feature `numeric`.
+///
 /// ```
 /// use pagesum::{cpu::Kernel, numeric::{Engine, Numeric}};
 ///

@@ -3,6 +3,8 @@
 use std::fmt;
 
 /// Why a NUMERIC operation failed. [`sqlstate`](Self::sqlstate) is the code that the server gives.
+///
+/// Needs the feature `numeric`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Error {

@@ -1,6 +1,8 @@
 //! PostgreSQL's NUMERIC: every value that the server can hold, and its result to the last digit,
 //! with the same scale and the same SQLSTATE. PostgreSQL 18 is the model.
 //!
+//! Needs the feature `numeric`.
+//!
 //! ```
 //! use pagesum::numeric::{Error, Numeric};
 //!

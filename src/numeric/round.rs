@@ -8,6 +8,8 @@ use super::view::{View, ViewBuffer};
 use super::{Error, Numeric, limbs};
 
 /// Which way to go when digits must be dropped.
+///
+/// Needs the feature `numeric`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Rounding {

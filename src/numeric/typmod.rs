@@ -11,6 +11,8 @@ const SCALE_BITS: u32 = 11;
 
 /// The `(precision, scale)` of `numeric(precision, scale)`.
 ///
+/// Needs the feature `numeric`.
+///
 /// ```
 /// use pagesum::numeric::{Error, Numeric, Typmod};
 ///

@@ -12,6 +12,8 @@ use super::view::{View, ViewBuffer};
 /// The scale is the number of digits shown after the point. It is kept and printed, but comparison
 /// and hashing ignore it. As in the server, NaN equals NaN and sorts above everything.
 ///
+/// Needs the feature `numeric`.
+///
 /// ```
 /// use pagesum::numeric::Numeric;
 ///

@@ -38,7 +38,12 @@ impl Activity {
     pub fn idle_cores(&self, now: Instant, signed: &mut Option<u32>) -> usize {
         let tick = (now.duration_since(self.epoch).as_millis() / TICK_MILLIS) as u32;
         if signed.replace(tick) != Some(tick) {
-            let _ = self.roll.fetch_update(Relaxed, Relaxed, |roll| Some(sign_in(roll, tick)));
+            let mut roll = self.roll.load(Relaxed);
+            while let Err(other) =
+                self.roll.compare_exchange_weak(roll, sign_in(roll, tick), Relaxed, Relaxed)
+            {
+                roll = other;
+            }
         }
         let roll = self.roll.load(Relaxed);
         let seen = usize::from((roll as u16).max((roll >> 16) as u16));

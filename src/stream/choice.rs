@@ -6,6 +6,8 @@ use std::str::FromStr;
 use super::Error;
 
 /// Who reads.
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
@@ -22,6 +24,8 @@ pub enum Method {
 }
 
 /// Who verifies.
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Placement {
@@ -38,6 +42,8 @@ pub enum Placement {
 
 /// What a stream does with a page that was read and is not sound. A page that could not be read is
 /// always an error.
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum BadPage {

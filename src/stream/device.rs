@@ -21,7 +21,7 @@ pub(super) trait Device: Debug + Send + Sync {
     /// What a read's offset must be a multiple of. It divides the page size.
     fn alignment(&self) -> usize;
 
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    #[cfg_attr(not(has_io_uring), allow(dead_code))]
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
 }
 
@@ -75,7 +75,7 @@ impl Device for OpenFile {
     }
 
     fn advise(&self, offset: u64, bytes: usize) {
-        sys::advise(&self.file, offset, bytes);
+        sys::advise(&self.file, offset, bytes as u64, sys::Need::Soon);
     }
 
     fn alignment(&self) -> usize {

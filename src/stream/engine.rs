@@ -66,6 +66,8 @@ impl Errand {
 /// Clones are cheap and share everything. When the last clone and the last stream are gone, so are
 /// the engine's threads and descriptors. Neither it, its streams nor their pages survive a `fork`:
 /// the child must not use or drop them.
+///
+/// Needs the feature `stream`.
 #[derive(Clone)]
 pub struct Engine {
     shared: Arc<Shared>,

@@ -7,6 +7,8 @@ use crate::checksum::Verdict;
 ///
 /// An error from a running stream concerns one [block](Self::block), and the stream goes on with
 /// the next.
+///
+/// Needs the feature `stream`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {

@@ -4,6 +4,8 @@
 //! block numbers lazily, in any order, and hands back their pages in that order, each with its
 //! verdict, from the buffer that it was read into.
 //!
+//! Needs the feature `stream`, and Unix.
+//!
 //! ```
 //! use pagesum::stream::{Engine, EngineOptions, Source, SourceOptions, StreamOptions};
 //!
@@ -44,12 +46,12 @@ mod reader;
 mod ring;
 mod source;
 mod stats;
-mod sys;
+pub(crate) mod sys;
 #[cfg(test)]
 mod tests;
 mod tray;
 mod trial;
-#[cfg(target_os = "linux")]
+#[cfg(has_io_uring)]
 mod uring;
 mod verifiers;
 mod window;

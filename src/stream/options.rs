@@ -18,6 +18,8 @@ fn in_range(what: &str, value: usize, range: RangeInclusive<usize>) -> Result<()
 }
 
 /// Settings for [`Engine::new`](super::Engine::new).
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct EngineOptions {
@@ -104,6 +106,8 @@ impl EngineOptions {
 }
 
 /// Settings for [`Source`](super::Source).
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct SourceOptions {
@@ -138,6 +142,8 @@ impl SourceOptions {
 }
 
 /// Settings for [`Engine::stream`](super::Engine::stream).
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct StreamOptions {

@@ -15,6 +15,8 @@ mod sealed {
 
 /// A wish for one page: a block number, or a block number and any value of the caller's, which
 /// comes back with the page.
+///
+/// Needs the feature `stream`.
 pub trait Request: sealed::Sealed {
     /// The caller's value.
     type Value;
@@ -48,6 +50,8 @@ impl<T> Request for (u32, T) {
 }
 
 /// One page, lent from the stream's buffer.
+///
+/// Needs the feature `stream`.
 pub struct Page<'a, T> {
     pub(super) block: u32,
     pub(super) bytes: &'a [u8],
@@ -91,6 +95,8 @@ impl<T> fmt::Debug for Page<'_, T> {
 
 /// One or more pages with ascending block numbers, adjacent in the stream's buffer.
 /// Iterating over it gives its [`Page`]s.
+///
+/// Needs the feature `stream`.
 pub struct Run<'a, T> {
     pub(super) first_block: u32,
     pub(super) bytes: &'a [u8],
@@ -149,6 +155,8 @@ impl<'a, T> IntoIterator for Run<'a, T> {
 }
 
 /// The pages of a [`Run`].
+///
+/// Needs the feature `stream`.
 pub struct Pages<'a, T> {
     block: u32,
     pages: slice::ChunksExact<'a, u8>,

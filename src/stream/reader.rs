@@ -54,6 +54,8 @@ impl Engine {
 ///
 /// A stream borrows neither engine nor source. To keep one in a struct, box its requests:
 /// `Stream<Box<dyn Iterator<Item = (u32, T)> + Send>>`.
+///
+/// Needs the feature `stream`.
 pub struct Stream<I: Iterator<Item: Request>> {
     pipeline: Pipeline,
     requests: Fuse<I>,

@@ -29,18 +29,24 @@ pub(super) trait RingFactory: Debug + Send + Sync {
 pub(super) struct KernelRings;
 
 impl RingFactory for KernelRings {
-    #[cfg(target_os = "linux")]
+    #[cfg(has_io_uring)]
     fn open(&self, capacity: usize) -> io::Result<Box<dyn Ring>> {
         Ok(Box::new(super::uring::Uring::new(capacity)?))
     }
 
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(has_io_uring))]
     fn open(&self, _: usize) -> io::Result<Box<dyn Ring>> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "only Linux has it"))
+        let why = match std::env::consts::OS {
+            "linux" => format!("the io-uring crate does not support {}", std::env::consts::ARCH),
+            _ => "only Linux has it".to_owned(),
+        };
+        Err(io::Error::new(io::ErrorKind::Unsupported, why))
     }
 }
 
 /// Tries io_uring here and now.
+///
+/// Needs the feature `stream`.
 ///
 /// # Errors
 ///

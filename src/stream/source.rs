@@ -13,6 +13,8 @@ use crate::checksum::PageSize;
 const OPEN_SEGMENTS: usize = 64;
 
 /// A file or a segmented relation to read from. Clones are cheap and share the open files.
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Debug)]
 pub struct Source {
     first: Arc<dyn Device>,

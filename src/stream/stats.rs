@@ -4,6 +4,8 @@ use std::time::Duration;
 /// What a stream or an engine has done, and where the time went.
 ///
 /// A read is counted when its first page is delivered.
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -49,6 +51,8 @@ pub struct Stats {
 }
 
 /// The verification done in one place.
+///
+/// Needs the feature `stream`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Verified {

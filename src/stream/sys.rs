@@ -55,21 +55,47 @@ pub(super) fn make_direct(file: &File) -> io::Result<Option<usize>> {
     set_control(file, libc::F_NOCACHE, 1).map(|()| Some(1))
 }
 
-#[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+/// FreeBSD reads through its cache what is not aligned.
+#[cfg(target_os = "freebsd")]
+pub(super) fn make_direct(file: &File) -> io::Result<Option<usize>> {
+    set_control(file, libc::F_SETFL, libc::O_DIRECT).map(|()| Some(1))
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "freebsd", target_vendor = "apple")))]
 pub(super) fn make_direct(_: &File) -> io::Result<Option<usize>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Asks the kernel to start reading. Only advice, so a failure means nothing.
-pub(super) fn advise(file: &File, offset: u64, bytes: usize) {
-    #[cfg(target_os = "linux")]
-    // SAFETY: the call takes only integers.
-    unsafe {
-        libc::posix_fadvise(file.as_raw_fd(), offset as _, bytes as _, libc::POSIX_FADV_WILLNEED);
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = (file, offset, bytes);
+/// What we tell the kernel about a range of a file.
+#[derive(Clone, Copy)]
+pub(crate) enum Need {
+    /// Start to read it.
+    Soon,
+    /// Drop its clean pages from the cache.
+    #[cfg(feature = "cluster")]
+    NoLonger,
 }
+
+/// Only advice, so a failure means nothing. A length of 0 means up to the end.
+#[cfg(any(target_os = "linux", target_os = "freebsd"))]
+pub(crate) fn advise(file: &File, offset: u64, bytes: u64, need: Need) {
+    // Where glibc's offsets have 32 bits, the plain call does not reach past 2 GiB.
+    #[cfg(not(target_env = "gnu"))]
+    use libc::posix_fadvise;
+    #[cfg(target_env = "gnu")]
+    use libc::posix_fadvise64 as posix_fadvise;
+
+    let advice = match need {
+        Need::Soon => libc::POSIX_FADV_WILLNEED,
+        #[cfg(feature = "cluster")]
+        Need::NoLonger => libc::POSIX_FADV_DONTNEED,
+    };
+    // SAFETY: the call takes only integers.
+    unsafe { posix_fadvise(file.as_raw_fd(), offset as _, bytes as _, advice) };
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "freebsd")))]
+pub(crate) fn advise(_: &File, _offset: u64, _bytes: u64, _: Need) {}
 
 /// Whether this thread has slept since it last asked. That tells a read that waited for the device
 /// from one that was slow because the thread lost its core. True where the system cannot say.

@@ -18,6 +18,7 @@ fn page_with_header(page_bytes: usize, fields: [u16; 4], block: u32) -> Vec<u8> 
 
 #[test]
 fn the_header_is_judged_by_the_servers_rules_alone() {
+    let on_32_bit_x86 = cfg!(all(target_arch = "x86", unix));
     // pd_flags, pd_lower, pd_upper, pd_special
     for (fields, expected) in [
         ([0, 24, 8192, 8192], Verdict::Valid),
@@ -28,7 +29,8 @@ fn the_header_is_judged_by_the_servers_rules_alone() {
         ([0, 101, 100, 8192], Verdict::BadHeader),
         ([0, 24, 8184, 8176], Verdict::BadHeader),
         ([0, 24, 100, 8200], Verdict::BadHeader),
-        ([0, 24, 100, 8188], Verdict::BadHeader),
+        ([0, 24, 100, 8190], Verdict::BadHeader),
+        ([0, 24, 100, 8188], if on_32_bit_x86 { Verdict::Valid } else { Verdict::BadHeader }),
     ] {
         let page = page_with_header(8192, fields, 5);
         let under = |check| Checksummer::default().with_check(check).verify(&page, 5);

@@ -12,7 +12,6 @@ use std::time::Duration;
 use pagesum::cluster::{self, ControlFile, ErrorKind, Observer, Outcome, Report};
 use pagesum::cluster::{SwitchOptions, VerifyOptions};
 
-const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/sample/cluster");
 const TABLE: u32 = 16384;
 /// The second half of the table's block 3.
 const HALF_PAGE_AT: u64 = 3 * 8192 + 4096;
@@ -22,10 +21,7 @@ struct Sample(tempfile::TempDir);
 impl Sample {
     fn copy() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut cp = std::process::Command::new("cp");
-        assert!(
-            cp.arg("-R").arg(format!("{SAMPLE}/.")).arg(folder.path()).status().unwrap().success()
-        );
+        pagesum_testkit::copy_sample(folder.path());
         Self(folder)
     }
 
@@ -177,7 +173,7 @@ fn enable_stops_if_its_lock_is_taken() {
 
 #[test]
 fn no_flip_or_cut_of_pg_control_is_accepted() {
-    let bytes = fs::read(format!("{SAMPLE}/global/pg_control")).unwrap();
+    let bytes = fs::read(Sample::copy().dir().join("global/pg_control")).unwrap();
     assert_eq!(ControlFile::parse(&bytes).unwrap().major_version(), 18);
     for at in 0..296 {
         assert!(ControlFile::parse(&bytes[..at]).is_err());

@@ -1,5 +1,6 @@
 //! The stream's hand-written synchronisation, compiled against loom and run in every interleaving
 //! with up to three preemptions. loom fails a model in which a thread can wait for ever.
+#![cfg(not(pagesum_lean))]
 
 mod sync {
     pub use loom::sync::{Arc, Condvar, Mutex, MutexGuard};

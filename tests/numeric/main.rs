@@ -5,12 +5,13 @@ mod aggregates;
 mod allocation;
 mod case;
 mod formats;
+#[cfg_attr(any(not(unix), pagesum_lean), allow(dead_code, reason = "for the server"))]
 mod generate;
 mod identities;
 mod interface;
 mod ours;
 mod recorded;
-#[cfg(unix)]
+#[cfg(all(unix, not(pagesum_lean)))]
 mod server;
 #[allow(dead_code)]
 #[path = "../../src/numeric/thresholds.rs"]

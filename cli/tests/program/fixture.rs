@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use pagesum::checksum::{Checksummer, PageSize};
 
-pub const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sample/cluster");
 pub const VERSION_FOLDER: &str = "PG_18_202506291";
 pub const STATE_AT: usize = 16;
 pub const CHECKSUMS_AT: usize = 252;
@@ -31,8 +30,8 @@ impl Fixture {
         let fixture = Self { root: tempfile::tempdir().unwrap(), page_bytes, segment_pages };
         fs::create_dir_all(fixture.path("pg_tblspc")).unwrap();
         fixture.write("PG_VERSION", b"18\n");
-        fixture
-            .write("global/pg_control", &fs::read(format!("{SAMPLE}/global/pg_control")).unwrap());
+        let control = fs::read(sample().path().join("global/pg_control")).unwrap();
+        fixture.write("global/pg_control", &control);
         fixture.set_control(216, page_bytes as u32);
         fixture.set_control(220, segment_pages);
         fixture.relation("global/1262", 2);
@@ -132,6 +131,13 @@ impl Fixture {
         fs::write(&path, bytes).unwrap();
         path
     }
+}
+
+/// A copy of the sample cluster.
+pub fn sample() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    pagesum_testkit::copy_sample(folder.path());
+    folder
 }
 
 pub fn overwrite(path: &Path, offset: u64, bytes: &[u8]) {

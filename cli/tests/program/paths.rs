@@ -1,8 +1,6 @@
 //! Paths and surroundings as people give them.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
@@ -27,6 +25,9 @@ fn every_spelling_leads_to_the_same_pages() {
 #[test]
 #[cfg(target_os = "linux")]
 fn odd_bytes_stay_text() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
     let it = Fixture::new();
     it.damage("base/5/100", 0);
     it.write("base/5/\u{1b}[2J\nAll pages are sound.", b"");
@@ -52,8 +53,10 @@ fn bad_links_and_pipes_are_named_and_the_rest_is_checked() {
     symlink("901", it.path("pg_tblspc/901")).unwrap();
     symlink("..", it.path("base/5/300")).unwrap();
     ran(Command::new("mkfifo").arg(it.path("base/5/400"))).exits(0);
+    // Each C library has its own words for it.
+    let link_loop = std::fs::metadata(it.path("pg_tblspc/901")).unwrap_err().to_string();
     for arguments in ["verify --json", "verify --json --live"] {
-        let ran = run(arguments, it.dir()).exits(2).says("does not exist").says("symbolic links");
+        let ran = run(arguments, it.dir()).exits(2).says("does not exist").says(&link_loop);
         let report = ran.says("400: it has a relation's name").json();
         assert_eq!([&report["pages"], &report["error_count"]], [14, 4]);
     }

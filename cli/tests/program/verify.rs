@@ -3,21 +3,23 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::fixture::{Fixture, SAMPLE, STATE_AT, VERSION_FOLDER, flip, overwrite, snapshot};
+use crate::fixture::{Fixture, STATE_AT, VERSION_FOLDER, flip, overwrite, sample, snapshot};
 use crate::program::{findings, pagesum, ran, run};
 
 #[test]
 fn the_sample_is_sound_with_every_kernel() {
+    let sample = sample();
     let info = ran(&mut pagesum("info --json")).exits(0).json();
     let kernels = info["kernels"].as_array().unwrap().iter().filter(|it| it["available"] == true);
     let names: Vec<_> = kernels.map(|it| it["name"].as_str().unwrap()).collect();
     assert!(names.contains(&info["kernel"].as_str().unwrap()));
     for name in names {
-        let report = run(&format!("verify --json --kernel {name}"), SAMPLE).exits(0).json();
+        let report = run(&format!("verify --json --kernel {name}"), sample.path()).exits(0).json();
         assert!(report["kernel"] == name && report["pages"].as_u64() > Some(40), "{report}");
     }
-    run("verify --kernel none", SAMPLE).exits(2).says("rust-portable");
-    let plain = ran(pagesum("verify").env("PGDATA", SAMPLE)).exits(0).says("All pages are sound");
+    run("verify --kernel none", sample.path()).exits(2).says("rust-portable");
+    let plain =
+        ran(pagesum("verify").env("PGDATA", sample.path())).exits(0).says("All pages are sound");
     assert_eq!(plain.err, "", "no progress bar in a pipe");
 }
 

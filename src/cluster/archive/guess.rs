@@ -3,14 +3,12 @@
 //! A guess is made once and kept, so that `pg_control` can confirm all that rests on it.
 
 use crate::checksum::{Checksummer, PageSize, Verdict};
+use crate::cluster::byte_order::{LAYOUT_VERSION, SIZE_AND_VERSION_AT};
 use crate::cluster::control::Sizes;
 use crate::cluster::names::RelationFile;
 
 /// Enough to outvote a damaged page or a chance match.
 const SAMPLE_PAGES: usize = 8;
-/// `pd_pagesize_version` holds the page size plus the layout version.
-const SIZE_AND_VERSION_AT: usize = 18;
-const LAYOUT_VERSION: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Guess {

@@ -11,6 +11,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::backup::Manifest;
+use super::byte_order;
 use super::control::{ControlFile, Sizes};
 use super::error::{Context, Error, ErrorKind};
 use super::report::{ClusterState, Report, Target, TargetKind};
@@ -26,6 +27,8 @@ pub(crate) use input::is_archive;
 ///
 /// The report calls the archive `name`. For an archive in a file, [`verify`](super::verify) is
 /// faster, and finds the `backup_manifest` beside it.
+///
+/// Needs the feature `archive`.
 pub fn verify_archive(
     reader: impl Read + Send,
     name: impl AsRef<Path>,
@@ -89,6 +92,7 @@ struct Backup {
     renamed_tablespaces: usize,
     has_base: bool,
     has_failed: bool,
+    is_foreign: bool,
 }
 
 impl Backup {
@@ -154,6 +158,19 @@ impl Backup {
                 run.tally.error(error.with_path(path));
             }
             return;
+        }
+        // So do those on another kind of machine's pages.
+        if contents.is_base {
+            self.is_foreign = contents.foreign.is_some();
+        }
+        if self.is_foreign {
+            return contents.foreign.iter().for_each(|error| run.tally.error(error.clone()));
+        }
+        if control.is_none() && tally.saw_foreign() {
+            run.tally.error(byte_order::of_pages(path));
+            if !tally.saw_native() {
+                return;
+            }
         }
         let sizes = control.as_ref().map_or(contents.guess.sizes(), ControlFile::sizes);
         check_whole(run, path, &scanned, sizes, control.is_some());

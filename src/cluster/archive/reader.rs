@@ -25,6 +25,8 @@ const MAX_RELATION_BYTES: u64 = 64 << 30;
 #[derive(Default)]
 pub(super) struct Contents {
     pub control: Option<ControlFile>,
+    /// Why its `pg_control` is one whose pages this machine cannot judge.
+    pub foreign: Option<Error>,
     pub start_lsn: Option<u64>,
     pub manifest: Option<Manifest>,
     /// The tablespaces that it refers to.
@@ -215,6 +217,7 @@ impl<'a> Reader<'a> {
                 }
                 contents.control = Some(control);
             }
+            Err(error) if error.is_foreign() => contents.foreign = Some(error.with_path(path)),
             Err(error) => self.tally.error(error.with_path(path)),
         }
         (contents.has_control, contents.is_base) = (true, true);

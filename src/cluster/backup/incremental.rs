@@ -14,6 +14,8 @@ const MAX_BLOCKS: u32 = 1 << 22;
 /// What is wrong with a header, in words.
 pub(crate) type Flaw = String;
 
+pub(crate) const FOREIGN_INCREMENTAL: &str = "its header is in the other byte order";
+
 /// The fixed part of the header.
 pub(crate) struct Head {
     count: u32,
@@ -40,6 +42,7 @@ impl Head {
         reader.read_exact(&mut bytes)?;
         Ok(match word(&bytes, 0) {
             MAGIC => Ok(Self { count: word(&bytes, 4), truncation: word(&bytes, 8), file_bytes }),
+            other if other == MAGIC.swap_bytes() => Err(FOREIGN_INCREMENTAL.into()),
             _ => Err("it lacks the magic number of an incremental file".into()),
         })
     }

@@ -11,7 +11,7 @@ use super::{names, sys};
 
 #[cfg(feature = "archive")]
 pub(crate) use incremental::Incremental;
-pub(crate) use incremental::{HEAD_BYTES, Head};
+pub(crate) use incremental::{FOREIGN_INCREMENTAL, HEAD_BYTES, Head};
 pub(crate) use manifest::{Inventory, Manifest};
 
 /// No `backup_label` or `tablespace_map` comes near this.

@@ -29,6 +29,8 @@ pub use options::{OnDamage, SwitchOptions, SwitchOutcome, SwitchReport, SyncMeth
 /// usable, and another run finishes the work. It must run as the cluster's owner or as root. Root
 /// takes the owner as a spare user ID for the time, which lets the server see the lock.
 ///
+/// Needs the feature `cluster`.
+///
 /// # Errors
 /// The cluster is in use or of a version that we do not write, or a read, write or sync failed.
 /// The setting is then as before. Damage is no error, but [`SwitchOutcome::Refused`].
@@ -37,6 +39,8 @@ pub fn enable(data_dir: impl AsRef<Path>, options: &SwitchOptions) -> Result<Swi
 }
 
 /// Turns checksums off in a cleanly shut down cluster. It writes `pg_control` alone.
+///
+/// Needs the feature `cluster`.
 ///
 /// # Errors
 /// As for [`enable`].

@@ -8,6 +8,8 @@ use crate::cluster::report::Report;
 use crate::cpu::Kernel;
 
 /// How data is made durable before `pg_control` changes.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SyncMethod {
@@ -22,6 +24,8 @@ pub enum SyncMethod {
 }
 
 /// What [`enable`](super::enable) does about damage. It is reported in any case.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OnDamage {
@@ -35,6 +39,8 @@ pub enum OnDamage {
 }
 
 /// How [`enable`](super::enable) and [`disable`](super::disable) work. The default is the safest.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SwitchOptions {
@@ -99,6 +105,8 @@ impl SwitchOptions {
 }
 
 /// What became of the setting.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SwitchOutcome {
@@ -125,6 +133,8 @@ impl SwitchOutcome {
 }
 
 /// What [`enable`](super::enable) or [`disable`](super::disable) did.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[must_use = "checksums may have stayed off: see `outcome`"]

@@ -14,7 +14,7 @@ use crate::cluster::report::{ClusterState, Target, TargetKind};
 use crate::cluster::survey::Files;
 use crate::cluster::tally::{Tally, lock};
 use crate::cluster::walk::Found;
-use crate::cluster::{jobs, postmaster};
+use crate::cluster::{byte_order, jobs, postmaster};
 use crate::stream::Engine;
 
 pub(super) fn verify(run: &Run<'_>, engine: &Engine, files: &Files) {
@@ -39,7 +39,7 @@ fn verify_into(
             Some(control)
         }
         // Whoever gives the page size wants to know about the pages all the same.
-        Some((_, Err(error))) if options.page_size.is_some() => {
+        Some((_, Err(error))) if options.page_size.is_some() && !error.is_foreign() => {
             tally.error(error);
             None
         }
@@ -60,11 +60,15 @@ fn verify_into(
         tally.hold_from(lsn);
     }
 
-    let pages = PageCheck::new(options, sizes, tally);
+    let mut pages = PageCheck::new(options, sizes, tally);
+    pages.foreign_is_damage = control.is_some();
     let mut scan = Scan::new(run, engine, pages, state == ClusterState::Running);
     scan.checks_gaps = files.kind != TargetKind::File;
     scan.knows_segment_size = control.is_some() || options.segment_pages.is_some();
     let seen = scan_all(&scan, files, control);
+    if control.is_none() && tally.saw_foreign() {
+        tally.error(byte_order::of_pages(&files.path));
+    }
 
     let mut target = Target::new(&files.path, files.kind, state, control, sizes);
     target.wal_range = tally.settle(&files.path, start, manifest.as_ref().map(|it| it.end));

@@ -27,6 +27,8 @@ pub(crate) use pages::PageCheck;
 /// What a path is, and whether a server runs on it, is found out. Archives need the `archive`
 /// feature. A path that cannot be checked is an entry in [`Report::errors`], and work goes on.
 ///
+/// Needs the feature `cluster`.
+///
 /// # Errors
 /// Only if the read pipeline cannot be set up as the options ask.
 pub fn verify(

@@ -13,6 +13,8 @@ use crate::cpu::Kernel;
 use crate::stream::{EngineOptions, StreamOptions};
 
 /// How [`verify`](super::verify) works. The default checks everything, on all cores.
+///
+/// Needs the feature `cluster`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct VerifyOptions {

@@ -105,28 +105,20 @@ fn gives_known_answers(kernel: Runnable<Functions>) -> bool {
     const PAGE_BYTES: usize = 1024;
     const FIRST_BLOCK: u32 = 0x8000_FFFE;
     const KNOWN: [u16; 5] = [53373, 41673, 28679, 39095, 36492];
-    static RUN: [u8; PAGE_BYTES * KNOWN.len()] = {
-        let mut run = [0; _];
-        let mut offset = 0;
-        while offset < run.len() {
-            // Native words, with zeros beside the stored checksum: the answers then hold in
-            // either byte order.
-            let word = (offset as u32 + 1).wrapping_mul(0x9E37_79B1).to_ne_bytes();
-            let in_page = offset % PAGE_BYTES;
-            run[offset] = word[0];
-            run[offset + 1] = word[1];
-            run[offset + 2] = if in_page == 8 { 0 } else { word[2] };
-            run[offset + 3] = if in_page == 8 { 0 } else { word[3] };
-            offset += 4;
-        }
-        run
-    };
+    // Made here, since a static would add its 5 KB to every program. Native words, with zeros beside
+    // the stored checksum: the answers then hold in either byte order.
+    let (mut run, mut word) = ([0; PAGE_BYTES * KNOWN.len()], 0x9E37_79B1_u32);
+    for bytes in run.as_chunks_mut().0 {
+        *bytes = word.to_ne_bytes();
+        word = word.wrapping_add(0x9E37_79B1_u32.wrapping_mul(4));
+    }
+    run.chunks_mut(PAGE_BYTES).for_each(|page| page[10..12].fill(0));
 
     let pages: [_; KNOWN.len()] = std::array::from_fn(|index| {
-        (&RUN[index * PAGE_BYTES..][..PAGE_BYTES], FIRST_BLOCK + index as u32)
+        (&run[index * PAGE_BYTES..][..PAGE_BYTES], FIRST_BLOCK + index as u32)
     });
     let (mut adjacent, mut scattered) = ([0; _], [0; _]);
-    kernel.run(&RUN, PAGE_BYTES, FIRST_BLOCK, &mut adjacent);
+    kernel.run(&run, PAGE_BYTES, FIRST_BLOCK, &mut adjacent);
     kernel.scattered(&pages, PAGE_BYTES, &mut scattered);
     let single = pages.map(|(page, block)| kernel.page(page, block));
     [single, adjacent, scattered] == [KNOWN; 3]

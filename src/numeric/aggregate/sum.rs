@@ -17,6 +17,8 @@ use crate::numeric::{Engine, Error, Numeric};
 /// Accumulators [`merge`](Self::merge), and an iterator's `sum` merges all that it yields, so
 /// threads can share a column:
 ///
+/// Needs the feature `numeric`.
+///
 /// ```
 /// use pagesum::numeric::{Accumulator, Numeric};
 /// use rayon::prelude::*;

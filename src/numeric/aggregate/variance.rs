@@ -18,6 +18,8 @@ use crate::numeric::{Engine, Error, Numeric, add};
 /// nothing. A variance or deviation is `None` where SQL gives NULL, and else NaN if a row was not
 /// finite.
 ///
+/// Needs the feature `numeric`.
+///
 /// ```
 /// use pagesum::numeric::{Numeric, VarianceAccumulator};
 ///

@@ -7,6 +7,7 @@ use crate::numeric::Numeric;
 
 type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 
+/// Needs the feature `postgres-types`.
 impl FromSql<'_> for Numeric {
     fn from_sql(_: &Type, bytes: &[u8]) -> Result<Self, BoxedError> {
         Ok(Self::from_wire(bytes)?)
@@ -15,6 +16,7 @@ impl FromSql<'_> for Numeric {
     accepts!(NUMERIC);
 }
 
+/// Needs the feature `postgres-types`.
 impl ToSql for Numeric {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, BoxedError> {
         self.write_wire(out);

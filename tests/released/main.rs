@@ -1,0 +1,6 @@
+//! Programs as users wrote them against the first release. They must compile and pass for good, so
+//! never change them: add a file for each later release.
+//!
+//! They lean on type inference, which a new trait implementation can break with no name removed.
+
+mod v0_1;
