@@ -83,6 +83,9 @@ const char *pagesum_version(void);
 /* The kernel chosen for this processor, such as "c-avx2". */
 const char *pagesum_kernel(void);
 
+/* What made this build slower than it should be: one line for each index from 0, and then NULL. */
+const char *pagesum_build_warning(size_t index);
+
 /*
  * ---- Checksums ----
  *

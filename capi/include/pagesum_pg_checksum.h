@@ -9,6 +9,11 @@
 
 #include <pagesum.h>
 
+/* That header brings this one, which compiles only after postgres.h or postgres_fe.h. */
+#if defined(C_H) && defined(PG_VERSION_NUM)
+#include "storage/bufpage.h"
+#endif
+
 uint16_t pg_checksum_page(char *page, uint32_t block);
 
 uint16_t pg_checksum_page(char *page, uint32_t block)

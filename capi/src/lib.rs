@@ -3,10 +3,16 @@
 //! Pointers to one object arrive as `Option<&T>`, so that only `boundary` handles raw ones.
 #![cfg(unix)]
 #![allow(non_camel_case_types, unsafe_code)]
+#![cfg_attr(not(feature = "full"), allow(dead_code, reason = "helpers of the other calls"))]
 
 mod boundary;
 mod checksum;
+#[cfg(feature = "full")]
 mod numeric;
+#[cfg(feature = "full")]
 mod options;
+#[cfg(not(feature = "full"))]
+mod quiet_panic;
 mod status;
+#[cfg(feature = "full")]
 mod stream;

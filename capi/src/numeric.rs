@@ -10,8 +10,21 @@ use crate::status::*;
 type pagesum_numeric = Numeric;
 
 fn error_code(error: Error) -> c_int {
-    let known = SQLSTATES.iter().find(|(_, state)| state.to_bytes() == error.sqlstate().as_bytes());
-    known.map_or(PAGESUM_ERROR_INTERNAL, |(code, _)| *code)
+    match error {
+        Error::InvalidText => PAGESUM_ERROR_NUMERIC_TEXT,
+        Error::InvalidSign
+        | Error::InvalidScale
+        | Error::InvalidDigit
+        | Error::TrailingBytes
+        | Error::InvalidDiskValue => PAGESUM_ERROR_NUMERIC_BINARY,
+        Error::Truncated => PAGESUM_ERROR_NUMERIC_TRUNCATED,
+        Error::Overflow | Error::FieldOverflow | Error::OutOfRange => PAGESUM_ERROR_NUMERIC_RANGE,
+        Error::DivisionByZero => PAGESUM_ERROR_DIVISION_BY_ZERO,
+        Error::NegativeRoot => PAGESUM_ERROR_NEGATIVE_ROOT,
+        Error::InvalidTypmod => PAGESUM_ERROR_TYPMOD,
+        // No call here converts to an integer, which is all that fails in another way.
+        _ => PAGESUM_ERROR_INTERNAL,
+    }
 }
 
 /// Hands out the result of `operation` on `operands`, unless one of those was missing.

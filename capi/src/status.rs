@@ -31,7 +31,7 @@ pub const PAGESUM_ERROR_DIVISION_BY_ZERO: c_int = -44;
 pub const PAGESUM_ERROR_NEGATIVE_ROOT: c_int = -45;
 pub const PAGESUM_ERROR_TYPMOD: c_int = -46;
 
-pub const SQLSTATES: [(c_int, &CStr); 7] = [
+const SQLSTATES: [(c_int, &CStr); 7] = [
     (PAGESUM_ERROR_NUMERIC_TEXT, c"22P02"),
     (PAGESUM_ERROR_NUMERIC_BINARY, c"22P03"),
     (PAGESUM_ERROR_NUMERIC_TRUNCATED, c"08P01"),
@@ -105,6 +105,7 @@ extern "C" fn pagesum_sqlstate(code: c_int) -> *const c_char {
     SQLSTATES.iter().find(|(known, _)| *known == code).map_or(other, |(_, state)| state).as_ptr()
 }
 
+#[cfg(feature = "full")]
 #[unsafe(no_mangle)]
 extern "C" fn pagesum_last_error() -> *const c_char {
     LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
@@ -125,4 +126,14 @@ extern "C" fn pagesum_kernel() -> *const c_char {
         name
     });
     name.as_ptr().cast()
+}
+
+#[cfg(feature = "full")]
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_build_warning(index: usize) -> *const c_char {
+    static WARNINGS: OnceLock<Vec<CString>> = OnceLock::new();
+    let in_c = |warning: &&str| CString::new(*warning).unwrap_or_default();
+    let warnings =
+        WARNINGS.get_or_init(|| pagesum::cpu::build_warnings().iter().map(in_c).collect());
+    warnings.get(index).map_or(std::ptr::null(), |warning| warning.as_ptr())
 }
