@@ -1,3 +1,5 @@
+# This workflow has never run on GitHub. actionlint checks it, and `.ci/run` has run on x86-64 Linux.
+# The Arm, macOS and Windows jobs have run nowhere.
 name: CI
 
 on:
@@ -13,31 +15,87 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
-  check:
+  linux:
     strategy:
       fail-fast: false
       matrix:
-        # On Arm, NEON runs on hardware and x86-64 is the emulated one.
-        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+        runner: [ubuntu-24.04]
+        group: [tests, lint, linking, platforms, guards, compilers]
+        # Here NEON runs on hardware.
+        include:
+          - { runner: ubuntu-24.04-arm, group: tests }
+          - { runner: ubuntu-24.04-arm, group: linking }
+          - { runner: ubuntu-24.04-arm, group: guards }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
           # The gate builds the last release too.
           fetch-depth: 0
-      - name: Install micromamba
-        uses: mamba-org/setup-micromamba@v2
+      - uses: ./.github/actions/set-up
         with:
-          init-shell: none
-          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
-      - name: Install Rust
+          cache: ${{ matrix.group }}
+      - run: .ci/run ${{ matrix.group }}
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 30
+    env:
+      PAGESUM_STRICT: 1
+      PAGESUM_EXPECT_CHOSEN: c-neon
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/set-up
+        with:
+          cache: macos
+      - run: cargo test --locked
+
+  windows:
+    strategy:
+      fail-fast: false
+      matrix:
+        # MSVC cannot build the C kernels, so with it the Rust ones run.
+        include:
+          - { compiler: clang, strict: 1 }
+          - { compiler: cl, strict: 0 }
+    runs-on: windows-latest
+    timeout-minutes: 30
+    env:
+      CC: ${{ matrix.compiler }}
+      PAGESUM_STRICT: ${{ matrix.strict }}
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/set-up
+        with:
+          cache: ${{ matrix.compiler }}
+      - run: cargo test --locked --package pagesum --tests
+
+  # A report: shared runners differ too much for a clock to decide a merge.
+  speed:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+          fetch-depth: 0
+      - uses: ./.github/actions/set-up
+        with:
+          cache: speed
+      - name: Compare with the last release
         run: |
-          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
-          rustup toolchain install stable --profile default --no-self-update
-          rustup default stable
-      - name: Allow the mount namespace that one test needs
-        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Run every check
-        run: .ci/run
+          status=0
+          benches/compare > "$RUNNER_TEMP/report" || status=$?
+          { echo '```'; cat "$RUNNER_TEMP/report"; echo '```'; } | tee -a "$GITHUB_STEP_SUMMARY"
+          if [ "$status" = 1 ]; then echo "::warning::A kernel is slower than in the last release."; fi
+          [ "$status" -le 1 ]

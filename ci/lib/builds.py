@@ -80,15 +80,8 @@ class Program:
         return len(project.run([*self.command(), "check", *kernels]).splitlines())
 
 
-def build_on(
-    tree: Path,
-    main: str,
-    library: Path | None = None,
-    environment: Mapping[str, str] | None = None,
-    c_kernels: bool = True,
-    architecture: str = HOST,
-) -> list[dict[str, Any]]:
-    """Builds a package that depends on the pagesum in `tree`, and returns Cargo's messages."""
+def package_on(tree: Path, main: str, library: Path | None = None, c_kernels: bool = True) -> Path:
+    """The folder of a package that depends on the pagesum in `tree`."""
     features = json.dumps(["numeric", "c-kernels"] if c_kernels else ["numeric"])
     manifest = '[workspace]\n[package]\nname = "probe"\nedition = "2024"\n[dependencies]\n'
     manifest += f"pagesum = {{ path = {json.dumps(str(tree))}, default-features = false, "
@@ -106,7 +99,19 @@ def build_on(
         (package / "Cargo.toml").write_text(manifest)
         (package / "src/main.rs").write_text(main)
     shutil.copy(tree / "Cargo.lock", package)
+    return package
 
+
+def build_on(
+    tree: Path,
+    main: str,
+    library: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    c_kernels: bool = True,
+    architecture: str = HOST,
+) -> list[dict[str, Any]]:
+    """Builds such a package, and returns Cargo's messages."""
+    package = package_on(tree, main, library, c_kernels)
     target, variables = project.triple(architecture), dict(environment or {})
     cargo: str | Path = "cargo"
     if architecture != HOST:

@@ -146,8 +146,10 @@ def run(command: Command, environment: Mapping[str, str] | None = None, folder: 
     return result.stdout
 
 
-def cargo_messages(command: Command, environment: Mapping[str, str]) -> list[dict[str, Any]]:
-    output = run([*command, "--message-format=json-render-diagnostics"], environment)
+def cargo_messages(
+    command: Command, environment: Mapping[str, str], style: str = "json-render-diagnostics"
+) -> list[dict[str, Any]]:
+    output = run([*command, f"--message-format={style}"], environment)
     return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
 
 

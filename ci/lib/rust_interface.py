@@ -2,11 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from typing import Any
 
-from .project import ROOT, TARGET_DIR
+from .project import ROOT, TARGET_DIR, run
 
 FEATURES = "archive,zstd,postgres-types,sqlx,serde"
 AUTO_TRAITS = ("Send", "Sync")
@@ -127,12 +128,16 @@ def describe(index: Json, identifier: int | None, parent: str, name: str = "") -
 
 
 def listing() -> list[str]:
-    # rustdoc's JSON is unstable; naming our crate unlocks it without rebuilding any other.
+    # rustdoc's JSON is unstable, so the Rust that ci/lint installs writes it. Naming our crate
+    # unlocks it without rebuilding any other.
+    linted = (ROOT / "ci/linted-rust").read_text().strip()
+    has_linted = shutil.which("rustup") and linted in run(["rustup", "toolchain", "list"])
+    toolchain = {"RUSTUP_TOOLCHAIN": linted} if has_linted else {}
     subprocess.run(
         ["cargo", "rustdoc", "--quiet", "--package", "pagesum", "--lib", "--features", FEATURES]
         + ["--", "-Zunstable-options", "--output-format=json"],
         cwd=ROOT,
-        env={**os.environ, "RUSTC_BOOTSTRAP": "pagesum"},
+        env={**os.environ, **toolchain, "RUSTC_BOOTSTRAP": "pagesum"},
         check=True,
     )
     crate = json.loads((TARGET_DIR / "doc/pagesum.json").read_text())

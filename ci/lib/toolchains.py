@@ -19,15 +19,21 @@ def default() -> Path:
     return Path(project.run(["rustc", "--print", "sysroot"]).strip()) / "bin"
 
 
-def for_target(target: str) -> Path:
-    def find() -> Path | None:
-        folders = (TOOLS / "rust-cross/bin", default())
-        return next(
-            (folder for folder in folders if (folder.parent / "lib/rustlib" / target).is_dir()),
-            None,
-        )
+def find_for_target(target: str) -> Path | None:
+    """Only what `ci/install rust` could get."""
+    folders = (default(), TOOLS / "rust-cross/bin")
+    return next((it for it in folders if (it.parent / "lib/rustlib" / target).is_dir()), None)
 
-    return _find_or_install(find, f"Rust's library for {target}")
+
+def for_target(target: str) -> Path:
+    return _find_or_install(lambda: find_for_target(target), f"Rust's library for {target}")
+
+
+def is_newer_than_linted(toolchain: Path) -> bool:
+    """A newer compiler has warnings that nobody has seen yet."""
+    texts = (project.run([toolchain / "rustc", "--version"]), (ROOT / "ci/linted-rust").read_text())
+    this, linted = (int(re.findall(r"1\.(\d+)", text)[0]) for text in texts)
+    return this > linted
 
 
 def oldest() -> Path:

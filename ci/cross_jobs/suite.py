@@ -1,5 +1,6 @@
 """Builds the test suite and the program, and runs them, if need be under an emulator."""
 
+import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -7,13 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import project
-from .project import ROOT
+from lib import project
+from lib.project import ROOT
 
+STRICT = {"PAGESUM_STRICT": "1"}
+# Without the tests that these jobs never run, and their dependencies.
+LEAN = {"RUSTFLAGS": "--cfg pagesum_lean"}
+FROM_NOTHING = ["--tests", "--locked", "--config=profile.test.debug=false"]
+# Builds much faster. Only the tests of NUMERIC run slower, which matters under an emulator.
+UNOPTIMISED = "--config=profile.test.package.pagesum.opt-level=0"
 # The model checks explore thread schedules, which no kernel or processor changes, and take long.
 MODEL_CHECKS = ("model", "model::")
 # qemu-user has no io_uring.
 REAL_RING = "real_ring"
+# Most of the time of an emulated or unoptimised run. The recorded answers reach the same kernels.
+LONG_ARITHMETIC = "identities::"
 # For one test binary, so that a hang is a failure with a name.
 TIME_LIMIT = "10m"
 
@@ -25,9 +34,13 @@ class Suite:
     program: Path | None
 
     @staticmethod
-    def build(cargo: Sequence[str | Path], environment: Mapping[str, str]) -> "Suite":
+    def build(
+        arguments: Sequence[str], environment: Mapping[str, str], toolchain: Path | None = None
+    ) -> "Suite":
+        cargo = toolchain / "cargo" if toolchain else "cargo"
+        rustc = {"RUSTC": str(toolchain / "rustc")} if toolchain else {}
         tests, program = {}, None
-        for message in project.cargo_messages(cargo, environment):
+        for message in project.cargo_messages([cargo, *arguments], {**environment, **rustc}):
             if not message.get("executable"):
                 continue
             target, executable = message["target"], Path(message["executable"])
@@ -41,9 +54,13 @@ class Suite:
                 program = executable
         return Suite(tests, program)
 
-    def run(self, runner: Sequence[str], kernels: Sequence[str]) -> list[str]:
-        """Returns the faults. `kernels` must be exactly the ones that run, best first."""
+    def run(
+        self, runner: Sequence[str], kernels: Sequence[str], only: str = "", quick: bool = False
+    ) -> list[str]:
+        """Returns the faults. `kernels` must be exactly the ones that run, best first. `only` is a
+        pattern for the names of test binaries. `quick` is for the host's own architecture."""
         skips = [MODEL_CHECKS[1], *([REAL_RING] if runner else [])]
+        skips += [LONG_ARITHMETIC] if quick else []
         arguments = ["--show-output", *(f"--skip={name}" for name in skips)]
         environment = {
             "PAGESUM_EXPECT_KERNELS": " ".join(kernels),
@@ -53,6 +70,7 @@ class Suite:
             # Without G_SLICE, qemu can deadlock in GLib's allocator when one test of several forks.
             environment |= {"PAGESUM_TEST_RUNNER": " ".join(runner), "G_SLICE": "always-malloc"}
         names = [name for name in self.tests if not name.endswith(f"/{MODEL_CHECKS[0]}")]
+        names = [name for name in names if re.search(only, name)]
 
         def run_one(name: str) -> tuple[int, str]:
             executable, package = self.tests[name]
@@ -84,12 +102,14 @@ class Suite:
         print(
             f"  not run: {ignored} ignored, {skipped} that match {' or '.join(skips)}, {left_out}"
         )
-        return faults + self._verify_sample(runner, kernels)
+        return faults
 
-    def _verify_sample(self, runner: Sequence[str], kernels: Sequence[str]) -> list[str]:
+    def verify(
+        self, runner: Sequence[str], kernels: Sequence[str], sample: Path = ROOT / "sample/cluster"
+    ) -> list[str]:
+        """Returns the faults of `pagesum verify` on sound pages, with each kernel."""
         if not self.program:
             return ["the pagesum program was not built"]
-        sample = ROOT / "sample/cluster"
         for option, kernel in [([], kernels[0]), *((["--kernel", name], name) for name in kernels)]:
             result = project.attempt([*runner, self.program, "verify", "--json", *option, sample])
             report = json.loads(result.stdout) if result.returncode == 0 else {}
@@ -98,6 +118,12 @@ class Suite:
                 return [f"`pagesum verify` on {kernel}: status {result.returncode}\n{output}"]
         print(f"  pagesum verify chose {kernels[0]}; {report['pages']} sound pages on each kernel")
         return []
+
+
+@functools.cache
+def host_suite() -> Suite:
+    """The very binaries that `cargo test` has built."""
+    return Suite.build(["test", "--no-run"], STRICT)
 
 
 def _failures(log: str) -> str:
