@@ -4,6 +4,8 @@
 mod aggregates;
 mod allocation;
 mod case;
+#[cfg(all(unix, not(pagesum_lean)))]
+mod differential;
 mod formats;
 #[cfg_attr(any(not(unix), pagesum_lean), allow(dead_code, reason = "for the server"))]
 mod generate;
@@ -11,8 +13,6 @@ mod identities;
 mod interface;
 mod ours;
 mod recorded;
-#[cfg(all(unix, not(pagesum_lean)))]
-mod server;
 #[allow(dead_code)]
 #[path = "../../src/numeric/thresholds.rs"]
 mod thresholds;
