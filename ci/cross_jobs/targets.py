@@ -142,7 +142,7 @@ def c_library_on_musl(compiler: str) -> list[str]:
     project.run([project.ROOT / "capi/install", prefix], variables)
     search = {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
     flags = project.run(["pkg-config", "--cflags", "--libs", "pagesum"], search).split()
-    for test in ("checksum", "numeric", "stream"):
+    for test in ("checksum", "numeric", "stream", "queue"):
         source = f"capi/tests/{test}.c"
         project.run([compiler, "-static", "-Wall", "-Werror", source, *flags, "-o", prefix / test])
         project.run([prefix / test, prefix / "pages"])

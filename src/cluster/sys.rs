@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use crate::stream::sys::{Need, advise};
+use crate::stream::sys::{Need, advise, descriptor_limit};
 
 /// Opens a regular file. Unlike a plain open, it does not wait for the writer of a named pipe.
 pub(crate) fn open_regular(path: &Path, write: bool) -> io::Result<File> {
@@ -38,12 +38,7 @@ pub(crate) fn process_exists(pid: i32) -> bool {
 /// How many descriptors are left for jobs, after those of the caller and of a directory walk.
 pub(crate) fn spare_descriptors() -> usize {
     const RESERVED: usize = 16;
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the pointer is to a live `rlimit`.
-    if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } != 0 {
-        return 0;
-    }
-    usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX).saturating_sub(RESERVED)
+    descriptor_limit().saturating_sub(RESERVED)
 }
 
 #[cfg(target_os = "linux")]

@@ -1,25 +1,32 @@
-//! A stream's fixed memory, cut into buffers that each have one owner.
+//! Aligned memory: a stream's fixed arena, cut into buffers that each have one owner, and lone pages.
 //!
 //! A buffer keeps the memory alive, so whoever is reading into it (a worker, or a ring) is safe
 //! whatever becomes of the stream.
 #![allow(unsafe_code)]
 
-use std::io;
+use std::alloc::{self, Layout};
 use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
 use std::sync::Arc;
+use std::{fmt, io};
+
+use crate::checksum::PageSize;
+
+/// Buffers start at a multiple of this, or of the page size if that is less.
+pub(super) const MAX_ALIGNMENT: usize = 4096;
 
 /// An anonymous mapping: aligned for direct I/O, zeroed, and free until it is touched.
-struct Memory {
+struct Mapping {
     start: *mut u8,
     bytes: usize,
 }
 
 // SAFETY: a mapping belongs to no thread, and its bytes are reached only through `Buffer`s.
-unsafe impl Send for Memory {}
+unsafe impl Send for Mapping {}
 // SAFETY: as above.
-unsafe impl Sync for Memory {}
+unsafe impl Sync for Mapping {}
 
-impl Drop for Memory {
+impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: our own mapping, and no buffer of it is left.
         unsafe { libc::munmap(self.start.cast(), self.bytes) };
@@ -27,15 +34,13 @@ impl Drop for Memory {
 }
 
 pub(super) struct Arena {
-    memory: Arc<Memory>,
-    page_bytes: usize,
-    /// The free stretches as (first page, pages): ascending, and never touching.
+    memory: Arc<Mapping>,
+    /// The free stretches as (offset, bytes): ascending, and never touching.
     free: Vec<(usize, usize)>,
 }
 
 impl Arena {
-    pub fn new(pages: usize, page_bytes: usize) -> io::Result<Self> {
-        let bytes = pages.checked_mul(page_bytes).ok_or(io::ErrorKind::OutOfMemory)?;
+    pub fn new(bytes: usize) -> io::Result<Self> {
         let (access, flags) =
             (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
         // SAFETY: a new mapping, where the kernel likes.
@@ -50,43 +55,45 @@ impl Arena {
         unsafe {
             libc::madvise(start, bytes, libc::MADV_DONTFORK);
         }
-        let memory = Arc::new(Memory { start: start.cast(), bytes });
-        Ok(Self { memory, page_bytes, free: vec![(0, pages)] })
+        let memory = Arc::new(Mapping { start: start.cast(), bytes });
+        Ok(Self { memory, free: vec![(0, bytes)] })
     }
 
-    pub fn pages(&self) -> usize {
-        self.memory.bytes / self.page_bytes
-    }
-
-    pub fn page_bytes(&self) -> usize {
-        self.page_bytes
+    pub fn bytes(&self) -> usize {
+        self.memory.bytes
     }
 
     /// The lowest free stretch, which is the likeliest to be in the processor's cache still.
-    pub fn allocate(&mut self, pages: usize) -> Option<Buffer> {
-        let index = self.free.iter().position(|&(_, free)| free >= pages)?;
-        let (first, free) = self.free[index];
-        if free == pages {
-            self.free.remove(index);
-        } else {
-            self.free[index] = (first + pages, free - pages);
+    #[inline]
+    pub fn allocate(&mut self, bytes: usize, page_bytes: usize) -> Option<Buffer> {
+        // Only pages of several sizes in one stream leave a gap.
+        let gap = |start: usize| start.wrapping_neg() & (page_bytes.min(MAX_ALIGNMENT) - 1);
+        let index = self.free.iter().position(|&(start, free)| free >= gap(start) + bytes)?;
+        let (start, free) = self.free[index];
+        let offset = start + gap(start);
+        match start + free - offset - bytes {
+            0 => _ = self.free.remove(index),
+            rest => self.free[index] = (offset + bytes, rest),
         }
-        let (offset, bytes) = (first * self.page_bytes, pages * self.page_bytes);
+        if offset > start {
+            self.free.insert(index, (start, offset - start));
+        }
         Some(Buffer { memory: self.memory.clone(), offset, bytes })
     }
 
+    #[inline]
     pub fn release(&mut self, buffer: Buffer) {
         if !Arc::ptr_eq(&buffer.memory, &self.memory) {
             return;
         }
-        let (first, mut pages) = (buffer.offset / self.page_bytes, buffer.bytes / self.page_bytes);
-        let index = self.free.partition_point(|&(start, _)| start < first);
-        if self.free.get(index).is_some_and(|&(start, _)| start == first + pages) {
-            pages += self.free.remove(index).1;
+        let Buffer { offset, mut bytes, .. } = buffer;
+        let index = self.free.partition_point(|&(start, _)| start < offset);
+        if self.free.get(index).is_some_and(|&(start, _)| start == offset + bytes) {
+            bytes += self.free.remove(index).1;
         }
         match self.free[..index].last_mut() {
-            Some((start, free)) if *start + *free == first => *free += pages,
-            _ => self.free.insert(index, (first, pages)),
+            Some((start, free)) if *start + *free == offset => *free += bytes,
+            _ => self.free.insert(index, (offset, bytes)),
         }
     }
 
@@ -95,20 +102,19 @@ impl Arena {
         Arc::get_mut(&mut self.memory)?;
         let mut free = std::mem::take(&mut self.free);
         free.clear();
-        free.push((0, self.pages()));
-        Some(Self { memory: self.memory.clone(), page_bytes: self.page_bytes, free })
+        free.push((0, self.bytes()));
+        Some(Self { memory: self.memory.clone(), free })
     }
 }
 
 pub(super) struct Buffer {
-    memory: Arc<Memory>,
+    memory: Arc<Mapping>,
     offset: usize,
     bytes: usize,
 }
 
 impl Buffer {
-    /// The first byte, by way of no reference, so that the kernel may write there.
-    pub fn start(&self) -> *mut u8 {
+    fn start(&self) -> *mut u8 {
         self.memory.start.wrapping_add(self.offset)
     }
 }
@@ -130,6 +136,82 @@ impl DerefMut for Buffer {
     }
 }
 
+/// Memory for one page, aligned for direct reads: a [`Frame`](super::Frame) for callers that have
+/// none of their own.
+///
+/// Needs the feature `stream`.
+pub struct PageBuffer {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: it owns its bytes as a `Box` would.
+unsafe impl Send for PageBuffer {}
+// SAFETY: as above.
+unsafe impl Sync for PageBuffer {}
+
+impl PageBuffer {
+    /// A page of zeros.
+    pub fn new(page_size: PageSize) -> Self {
+        Self::zeroed(page_size.bytes())
+    }
+
+    /// `bytes` are no more than a page.
+    pub(super) fn with_bytes(bytes: &[u8]) -> Self {
+        let mut buffer = Self::zeroed(bytes.len().next_power_of_two().max(1024));
+        buffer[..bytes.len()].copy_from_slice(bytes);
+        buffer
+    }
+
+    fn zeroed(bytes: usize) -> Self {
+        let layout = Layout::from_size_align(bytes, bytes.min(MAX_ALIGNMENT)).expect("a page size");
+        // SAFETY: an alignment is never 0, so neither is the size.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) });
+        Self { start: start.unwrap_or_else(|| alloc::handle_alloc_error(layout)), layout }
+    }
+}
+
+impl Drop for PageBuffer {
+    fn drop(&mut self) {
+        // SAFETY: our own allocation, with its layout.
+        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+    }
+}
+
+impl Deref for PageBuffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: our own allocation, which started as zeros.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.layout.size()) }
+    }
+}
+
+impl DerefMut for PageBuffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as for `deref`, and this buffer is borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.layout.size()) }
+    }
+}
+
+impl AsRef<[u8]> for PageBuffer {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl AsMut<[u8]> for PageBuffer {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self
+    }
+}
+
+impl fmt::Debug for PageBuffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PageBuffer").field("len", &self.len()).finish_non_exhaustive()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,10 +219,12 @@ mod tests {
     #[test]
     fn buffers_never_overlap_and_all_space_comes_back() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut arena = Arena::new(40, 1024).unwrap();
+        let mut arena = Arena::new(40 * 1024).unwrap();
         let mut held: Vec<(u8, Buffer)> = Vec::new();
         for mark in (0..=255).cycle().take(3000) {
-            if let Some(mut buffer) = arena.allocate(rng.usize(1..8)) {
+            let page_bytes = 1024 << rng.usize(..4);
+            if let Some(mut buffer) = arena.allocate(rng.usize(1..4) * page_bytes, page_bytes) {
+                assert_eq!(buffer.as_ptr().addr() % page_bytes.min(4096), 0);
                 buffer.fill(mark);
                 held.push((mark, buffer));
             } else {
@@ -151,6 +235,6 @@ mod tests {
             }
         }
         held.into_iter().for_each(|(_, buffer)| arena.release(buffer));
-        assert!(arena.allocate(40).is_some());
+        assert!(arena.allocate(40 * 1024, 1024).is_some());
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Error;
+use super::error::Error;
 
 /// Who reads.
 ///
@@ -11,15 +11,16 @@ use super::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
-    /// `Sync` for cached data, `Worker` for it where an idle core makes that faster. For cold
-    /// data `IoUring`, or `Worker` where there is none; or `Sync` where advice serves sparse reads.
+    /// The backend for cached data, helped by workers where a core is idle. For cold data a ring
+    /// on a thread of the engine's, or workers where there is none; or advice, for sparse reads.
     #[default]
     Auto,
     /// The backend calls `pread`, and announces sparse reads to the kernel beforehand.
     Sync,
     /// The engine's I/O threads call `pread`.
     Worker,
-    /// The kernel reads, through a ring for each stream. Linux 5.6 or later.
+    /// The kernel reads, through a ring that the backend drives. Its completions interrupt that
+    /// thread as signals would, so a timed system call there may fail with EINTR. Linux 5.6 or later.
     IoUring,
 }
 
@@ -29,7 +30,7 @@ pub enum Method {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Placement {
-    /// Whoever read the page, or the pool while that measures faster.
+    /// The worker that read the page, and otherwise the backend.
     #[default]
     Auto,
     /// The thread that consumes the stream.
@@ -54,6 +55,18 @@ pub enum BadPage {
     Report,
     /// Delivers zeros, with the verdict of the page that was read.
     Zero,
+}
+
+/// The order of a queue's answers.
+///
+/// Needs the feature `stream`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Order {
+    /// That of the requests.
+    Submitted,
+    /// As they complete, so that a slow read holds up no other.
+    Completed,
 }
 
 impl Method {

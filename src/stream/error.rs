@@ -40,7 +40,7 @@ pub enum Error {
         /// The cause.
         source: io::Error,
     },
-    /// The system refused memory or a thread.
+    /// The system refused memory, a thread or a descriptor.
     #[non_exhaustive]
     Resources {
         /// The cause.
@@ -105,7 +105,9 @@ impl fmt::Display for Error {
                 };
                 write!(f, "io_uring is unavailable: {source}{hint}")
             }
-            Self::Resources { source } => write!(f, "cannot get memory or a thread: {source}"),
+            Self::Resources { source } => {
+                write!(f, "cannot get memory, a thread or a descriptor: {source}")
+            }
             Self::Read { block, source } => write!(f, "cannot read block {block}: {source}"),
             Self::PastEnd { block } => write!(f, "the file ends before the end of block {block}"),
             Self::BadPage { block, verdict } => write!(f, "block {block} is damaged: {verdict}"),

@@ -5,16 +5,20 @@
 use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
-use std::os::fd::BorrowedFd;
+use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::{Duration, Instant};
 
-use super::device::Device;
+use super::device::ReadAt;
 use super::job::Job;
-use super::ring::{Completion, Ring, RingFactory};
-use super::{EngineOptions, Source, SourceOptions};
+use super::memory::Memory;
+use super::options::EngineOptions;
+use super::ring::{Ring, RingFactory, Wait};
+use super::source::Source;
+use super::source_options::SourceOptions;
+use super::sys;
 
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
@@ -28,10 +32,14 @@ pub struct Faults {
     pub jitter: Duration,
     /// Demands the alignment of direct I/O.
     pub direct: bool,
-    pub ignore_advice: bool,
+    pub refuse_advice: bool,
+    /// Cannot say whether a read would wait.
+    pub hide_misses: bool,
     pub refuse_ring: bool,
-    /// Breaks each ring at its n-th call.
+    /// Breaks each ring at its n-th call with a read in it.
     pub ring_breaks_at: Option<u64>,
+    /// The reads in a ring that breaks never complete.
+    pub ring_loses_reads: bool,
 }
 
 #[derive(Debug)]
@@ -42,6 +50,10 @@ pub struct Disk {
     advised: Mutex<HashMap<u64, Instant>>,
     in_flight: AtomicUsize,
     pub max_in_flight: AtomicUsize,
+    /// Reads that had been announced, and the most that were announced at one time.
+    pub advised_reads: AtomicUsize,
+    pub max_advised: AtomicUsize,
+    pub refuse_ring: AtomicBool,
     /// Lower it to shrink the file.
     pub len_bytes: AtomicUsize,
     /// Reads below this offset have no latency.
@@ -60,6 +72,9 @@ impl Disk {
         Arc::new(Self {
             len_bytes: bytes.len().into(),
             draws: faults.seed.into(),
+            refuse_ring: faults.refuse_ring.into(),
+            advised_reads: 0.into(),
+            max_advised: 0.into(),
             bytes,
             faults,
             advised: Mutex::default(),
@@ -73,12 +88,12 @@ impl Disk {
 
     pub fn source(self: &Arc<Self>, options: SourceOptions) -> Source {
         let options = options.direct(self.faults.direct);
-        Source::on_device(self.clone(), self.bytes.len() as u64, &options)
+        Source::reader(self.clone(), self.bytes.len() as u64, &options).unwrap()
     }
 
-    /// Gives an engine rings that read from this disk.
+    /// Gives an engine rings that read from this disk, and a machine that is otherwise idle.
     pub fn attach(self: &Arc<Self>, options: EngineOptions) -> EngineOptions {
-        EngineOptions { rings: Arc::new(self.clone()), ..options }
+        EngineOptions { rings: Arc::new(self.clone()), machine: || None, ..options }
     }
 
     /// A number below `bound`, by SplitMix64.
@@ -89,8 +104,13 @@ impl Disk {
         (x ^ x >> 31) % bound
     }
 
+    fn is_cached(&self, offset: u64) -> bool {
+        offset < self.cached_bytes.load(SeqCst)
+            || (self.faults.latency + self.faults.jitter).is_zero()
+    }
+
     fn due(&self, offset: u64) -> Instant {
-        if offset < self.cached_bytes.load(SeqCst) {
+        if self.is_cached(offset) {
             return Instant::now();
         }
         let jitter = Duration::from_nanos(self.draw(self.faults.jitter.as_nanos() as u64 + 1));
@@ -128,7 +148,7 @@ impl Disk {
     }
 }
 
-impl Device for Disk {
+impl ReadAt for Disk {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         if std::thread::current().name().is_some_and(|name| name.starts_with("pagesum-io")) {
             self.workers_at_gate.fetch_add(1, SeqCst);
@@ -137,32 +157,44 @@ impl Device for Disk {
         }
         self.begin_read();
         let advised = self.advised.lock().unwrap().remove(&offset);
+        self.advised_reads.fetch_add(advised.is_some().into(), SeqCst);
         sleep_until(advised.unwrap_or_else(|| self.due(offset)));
         self.in_flight.fetch_sub(1, SeqCst);
         self.transfer(buffer, offset as usize)
     }
 
-    fn advise(&self, offset: u64, _: usize) {
-        if !self.faults.ignore_advice {
-            self.advised.lock().unwrap().insert(offset, self.due(offset));
+    fn read_cached_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        match self.is_cached(offset) {
+            _ if self.faults.hide_misses => Err(io::ErrorKind::Unsupported.into()),
+            true => self.transfer(buffer, offset as usize),
+            false => Err(io::ErrorKind::WouldBlock.into()),
         }
+    }
+
+    fn advise(&self, offset: u64, _: usize) -> bool {
+        if !self.faults.refuse_advice {
+            let mut advised = self.advised.lock().unwrap();
+            advised.insert(offset, self.due(offset));
+            self.max_advised.fetch_max(advised.len(), SeqCst);
+        }
+        !self.faults.refuse_advice
     }
 
     fn alignment(&self) -> usize {
         if self.faults.direct { 512 } else { 1 }
     }
-
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        None
-    }
 }
 
 impl RingFactory for Arc<Disk> {
     fn open(&self, capacity: usize) -> io::Result<Box<dyn Ring>> {
-        if self.faults.refuse_ring {
+        if self.refuse_ring.load(SeqCst) {
             return Err(io::Error::from_raw_os_error(libc::EPERM));
         }
         Ok(Box::new(FakeRing { disk: self.clone(), capacity, calls: 0, pending: Vec::new() }))
+    }
+
+    fn reads_any_source(&self) -> bool {
+        true
     }
 }
 
@@ -173,10 +205,6 @@ struct FakeRing {
     pending: Vec<(Instant, Box<Job>)>,
 }
 
-fn offset_of(job: &Job) -> u64 {
-    job.location.as_ref().expect("an unread job has a place").offset
-}
-
 impl Ring for FakeRing {
     fn capacity(&self) -> usize {
         self.capacity
@@ -185,25 +213,40 @@ impl Ring for FakeRing {
     fn push(&mut self, job: Box<Job>) {
         assert!(self.pending.len() < self.capacity);
         self.disk.begin_read();
-        self.pending.push((self.disk.due(offset_of(&job)), job));
+        self.pending.push((self.disk.due(job.transfer.offset), job));
     }
 
-    fn exchange(&mut self, wait: bool, completions: &mut Vec<Completion>) -> io::Result<()> {
-        self.calls += 1;
+    fn exchange(&mut self, wait: Option<Wait<'_>>, done: &mut Vec<Box<Job>>) -> io::Result<()> {
+        self.calls += u64::from(!self.pending.is_empty());
         if self.disk.faults.ring_breaks_at == Some(self.calls) {
-            return Err(io::Error::from_raw_os_error(libc::EBADF));
+            let cause = io::Error::from_raw_os_error(libc::EBADF);
+            for (_, mut job) in self.pending.drain(..) {
+                self.disk.in_flight.fetch_sub(1, SeqCst);
+                job.is_past_ring = true;
+                if self.disk.faults.ring_loses_reads {
+                    // Without its release, a buffer is as lost to the stream as a leaked one.
+                    job.transfer.memory = Memory::None;
+                    job.fail(&cause);
+                }
+                done.push(job);
+            }
+            return Err(cause);
         }
-        if wait {
-            sleep_until(
-                self.pending.iter().map(|(due, _)| *due).min().expect("a read to wait for"),
-            );
+        if let Some(Wait { timeout, doorbell }) = wait {
+            let first = self.pending.iter().map(|(due, _)| *due).min();
+            let first = first.map(|due| due.saturating_duration_since(Instant::now()));
+            let timeout = first.into_iter().chain(timeout).min();
+            assert!(timeout.is_some() || doorbell.is_some(), "nothing to wait for");
+            sys::wait_readable([doorbell.map(AsFd::as_fd)], timeout)?;
+            doorbell.into_iter().for_each(|doorbell| doorbell.clear());
         }
         let now = Instant::now();
         for (_, mut job) in self.pending.extract_if(.., |(due, _)| *due <= now) {
-            let offset = offset_of(&job) as usize;
-            let result = self.disk.transfer(&mut job.buffer, offset);
+            // Only the first frame: a short read, which a ring may give too.
+            let result = job.for_ring(|_, at, into| self.disk.transfer(&mut into[0], at as usize));
             self.disk.in_flight.fetch_sub(1, SeqCst);
-            completions.push((job, result));
+            job.complete_from_ring(result);
+            done.push(job);
         }
         Ok(())
     }

@@ -1,8 +1,14 @@
 //! Verified pages off a disk, read ahead of their use.
 //!
-//! One [`Engine`] serves many threads, called backends. Each opens [`Stream`]s on it. A stream takes
-//! block numbers lazily, in any order, and hands back their pages in that order, each with its
-//! verdict, from the buffer that it was read into.
+//! One [`Engine`] serves many threads, called backends. A backend reads pages of any [`Source`]s,
+//! each with its verdict, in one of these ways:
+//!
+//! | Requests are | Pages are | Take |
+//! |---|---|---|
+//! | known ahead, as in a scan | lent | a [`Stream`] |
+//! | submitted as they arise | lent | a [`Queue`] |
+//! | submitted as they arise | read into the caller's frames | a [`FrameQueue`] |
+//! | awaited, with the feature `async` | the same | an `AsyncQueue`, or `Engine::read` |
 //!
 //! Needs the feature `stream`, and Unix.
 //!
@@ -25,50 +31,70 @@
 //!
 //! [`Method`] says who reads and [`Placement`] who verifies. Both default to `Auto`, which follows
 //! what it observes. Under every choice, work goes to another thread only while that can help:
-//! when reads wait for the device, or a core is idle.
+//! when reads wait for the device, or a core is idle. [`EngineOptions::strict`] turns that off.
 
-mod activity;
-mod advice;
 mod buffer;
 mod choice;
+mod descriptors;
 mod device;
+mod doorbell;
 mod engine;
 mod error;
 #[cfg(any(test, feature = "_internals"))]
 #[doc(hidden)]
 pub mod fake;
+mod file;
+mod frame;
+#[cfg(feature = "async")]
+mod future;
+mod handoff;
 mod job;
+mod load;
+mod memory;
 mod options;
-mod pacer;
 mod page;
+mod panics;
 mod pipeline;
-mod reader;
+mod policy;
+mod pool;
+mod pull;
+mod push;
+mod queue;
 mod ring;
+mod ring_thread;
+mod rings;
 mod source;
+mod source_options;
 mod stats;
 pub(crate) mod sys;
+mod tasks;
 #[cfg(test)]
 mod tests;
-mod tray;
-mod trial;
+mod transfer;
 #[cfg(has_io_uring)]
 mod uring;
-mod verifiers;
 mod window;
 mod workers;
 
-/// All that `tray` and `workers` synchronise with. The model checks put loom's in its place.
+/// All that `handoff` and `workers` synchronise with. The model checks put loom's in its place.
 mod sync {
     pub(super) use std::sync::{Arc, Condvar, Mutex, MutexGuard};
     pub(super) use std::thread;
 }
 
-pub use choice::{BadPage, Method, Placement};
+pub use buffer::PageBuffer;
+pub use choice::{BadPage, Method, Order, Placement};
+pub use device::ReadAt;
 pub use engine::Engine;
 pub use error::Error;
-pub use options::{EngineOptions, SourceOptions, StreamOptions};
+pub use frame::{Frame, FrameError, OwnedPage};
+#[cfg(feature = "async")]
+pub use future::AsyncQueue;
+pub use options::{EngineOptions, StreamOptions};
 pub use page::{Page, Pages, Request, Run};
-pub use reader::Stream;
-pub use ring::io_uring_support;
+pub use pull::Stream;
+pub use queue::{FrameQueue, Queue};
+pub use rings::io_uring_support;
 pub use source::Source;
+pub use source_options::SourceOptions;
 pub use stats::{Stats, Verified};

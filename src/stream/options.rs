@@ -1,15 +1,23 @@
-//! The settings of an engine, a source and a stream. Each is checked where it is used.
+//! The settings of an engine and of a stream. Each is checked where it is used.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::choice::{BadPage, Method, Placement};
+use super::error::Error;
+use super::load::Machine;
 use super::ring::RingFactory;
-use super::{BadPage, Error, Method, Placement};
-use crate::checksum::{Check, PageSize};
+use super::rings::KernelRings;
+use super::sys;
+use crate::checksum::Check;
 use crate::cpu::Kernel;
 
-fn in_range(what: &str, value: usize, range: RangeInclusive<usize>) -> Result<(), Error> {
+pub(super) fn in_range(
+    what: &str,
+    value: usize,
+    range: RangeInclusive<usize>,
+) -> Result<(), Error> {
     if range.contains(&value) {
         return Ok(());
     }
@@ -25,13 +33,16 @@ fn in_range(what: &str, value: usize, range: RangeInclusive<usize>) -> Result<()
 pub struct EngineOptions {
     pub(super) method: Method,
     pub(super) placement: Placement,
+    pub(super) strict: bool,
     pub(super) min_workers: usize,
     pub(super) max_workers: usize,
     pub(super) worker_idle_timeout: Duration,
     pub(super) queue_size: usize,
     pub(super) cores: Option<usize>,
     pub(super) pool: Option<Arc<rayon::ThreadPool>>,
+    pub(super) descriptors: Option<usize>,
     pub(super) rings: Arc<dyn RingFactory>,
+    pub(super) machine: Machine,
 }
 
 impl Default for EngineOptions {
@@ -39,13 +50,16 @@ impl Default for EngineOptions {
         Self {
             method: Method::Auto,
             placement: Placement::Auto,
+            strict: false,
             min_workers: 1,
             max_workers: 32,
             worker_idle_timeout: Duration::from_secs(2),
             queue_size: 64,
             cores: None,
             pool: None,
-            rings: Arc::new(super::ring::KernelRings),
+            descriptors: None,
+            rings: Arc::new(KernelRings),
+            machine: sys::cores_and_runnable_threads,
         }
     }
 }
@@ -61,6 +75,14 @@ impl EngineOptions {
         Self { placement, ..self }
     }
 
+    /// Whether reading and verifying happen where the method and the placement say, always.
+    ///
+    /// Unless set, work leaves the backend only while that can help: when reads wait for the
+    /// device, or a core is idle. A backend also takes back what nobody has begun.
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
+
     /// The range in which the number of I/O threads grows and shrinks: 1 to 32 unless set, 1024 at
     /// most. [`Method::Auto`] starts none before it needs one.
     pub fn workers(self, min: usize, max: usize) -> Self {
@@ -73,19 +95,28 @@ impl EngineOptions {
     }
 
     /// How many reads may wait for an I/O thread: 64 unless set, 65536 at most. Further ones stay
-    /// with their backend.
+    /// with their backend, unless that may not make them: it is strict, polls, or is async.
     pub fn queue_size(self, queue_size: usize) -> Self {
         Self { queue_size, ..self }
     }
 
     /// How many cores the engine and its backends may keep busy: all that the process may use,
-    /// unless set. Work on cached data is handed over only while fewer streams than this are busy.
+    /// unless set. Work on cached data is handed over only while fewer streams than this are busy
+    /// and, on Linux, while other programs leave a core idle.
     pub fn cores(self, cores: usize) -> Self {
         Self { cores: Some(cores), ..self }
     }
 
+    /// The most descriptors that the engine has open: for files, rings and queues together, and at
+    /// least 8. Unless set, a quarter of the process's limit, up to 1024. Idle files are closed to
+    /// stay within it. The first file of a source counts only under
+    /// [`close_when_idle`](super::SourceOptions::close_when_idle); otherwise it is the caller's.
+    pub fn descriptors(self, descriptors: usize) -> Self {
+        Self { descriptors: Some(descriptors), ..self }
+    }
+
     /// The pool for [`Placement::Pool`]. Backends may run inside it. Without one, the engine starts
-    /// its own at first need.
+    /// its own.
     pub fn pool(self, pool: Arc<rayon::ThreadPool>) -> Self {
         Self { pool: Some(pool), ..self }
     }
@@ -101,47 +132,12 @@ impl EngineOptions {
         in_range("the most workers", self.max_workers, 1..=1024)?;
         in_range("the fewest workers", self.min_workers, 0..=self.max_workers)?;
         in_range("the queue size", self.queue_size, 1..=65536)?;
+        in_range("the number of descriptors", self.descriptors.unwrap_or(8), 8..=1 << 20)?;
         in_range("the number of cores", self.cores.unwrap_or(1), 1..=65535)
     }
 }
 
-/// Settings for [`Source`](super::Source).
-///
-/// Needs the feature `stream`.
-#[derive(Clone, Copy, Debug, Default)]
-#[must_use]
-pub struct SourceOptions {
-    pub(super) page_size: PageSize,
-    pub(super) direct: bool,
-    pub(super) first_block: u32,
-    pub(super) segment_pages: Option<u32>,
-}
-
-impl SourceOptions {
-    /// The cluster's page size: 8 KiB unless set.
-    pub fn page_size(self, page_size: PageSize) -> Self {
-        Self { page_size, ..self }
-    }
-
-    /// Whether to read past the operating system's cache. Opening fails where that is refused.
-    pub fn direct(self, direct: bool) -> Self {
-        Self { direct, ..self }
-    }
-
-    /// For [`Source::file`](super::Source::file): the block number in the relation of the file's
-    /// first page, which checksums depend on. 0 unless set.
-    pub fn first_block(self, first_block: u32) -> Self {
-        Self { first_block, ..self }
-    }
-
-    /// For [`Source::relation`](super::Source::relation): the pages in a full segment. Unless set,
-    /// as many as make 1 GiB.
-    pub fn segment_pages(self, segment_pages: u32) -> Self {
-        Self { segment_pages: Some(segment_pages), ..self }
-    }
-}
-
-/// Settings for [`Engine::stream`](super::Engine::stream).
+/// Settings for [`Engine::stream`](super::Engine::stream), and for every other way to read.
 ///
 /// Needs the feature `stream`.
 #[derive(Clone, Copy, Debug)]
@@ -201,9 +197,9 @@ impl StreamOptions {
         Self { memory_bytes, ..self }
     }
 
-    pub(super) fn validate(&self, page_size: PageSize) -> Result<(), Error> {
+    pub(super) fn validate(&self) -> Result<(), Error> {
         in_range("the depth", self.depth, 1..=1024)?;
         in_range("the bytes of a combined read", self.combine_bytes, 1..=1 << 20)?;
-        in_range("the bytes of memory", self.memory_bytes, page_size.bytes()..=1 << 30)
+        in_range("the bytes of memory", self.memory_bytes, 1024..=1 << 30)
     }
 }

@@ -1,9 +1,13 @@
 //! What goes into a stream, and what comes out.
 
+use std::borrow::Borrow;
 use std::collections::VecDeque;
 use std::iter::FusedIterator;
 use std::{fmt, slice};
 
+use super::buffer::PageBuffer;
+use super::frame::OwnedPage;
+use super::source::Source;
 use crate::checksum::Verdict;
 
 mod sealed {
@@ -11,10 +15,11 @@ mod sealed {
     impl Sealed for u32 {}
     impl Sealed for &u32 {}
     impl<T> Sealed for (u32, T) {}
+    impl<S, T> Sealed for (S, u32, T) {}
 }
 
 /// A wish for one page: a block number, or a block number and any value of the caller's, which
-/// comes back with the page.
+/// comes back with the page. A request that starts with a [`Source`] is read from that.
 ///
 /// Needs the feature `stream`.
 pub trait Request: sealed::Sealed {
@@ -23,6 +28,14 @@ pub trait Request: sealed::Sealed {
 
     #[doc(hidden)]
     fn into_parts(self) -> (u32, Self::Value);
+
+    #[doc(hidden)]
+    fn wanted_block(&self) -> u32;
+
+    #[doc(hidden)]
+    fn wanted_source(&self) -> Option<&Source> {
+        None
+    }
 }
 
 impl Request for u32 {
@@ -30,6 +43,10 @@ impl Request for u32 {
 
     fn into_parts(self) -> (u32, ()) {
         (self, ())
+    }
+
+    fn wanted_block(&self) -> u32 {
+        *self
     }
 }
 
@@ -39,6 +56,10 @@ impl Request for &u32 {
     fn into_parts(self) -> (u32, ()) {
         (*self, ())
     }
+
+    fn wanted_block(&self) -> u32 {
+        **self
+    }
 }
 
 impl<T> Request for (u32, T) {
@@ -46,6 +67,26 @@ impl<T> Request for (u32, T) {
 
     fn into_parts(self) -> Self {
         self
+    }
+
+    fn wanted_block(&self) -> u32 {
+        self.0
+    }
+}
+
+impl<S: Borrow<Source>, T> Request for (S, u32, T) {
+    type Value = T;
+
+    fn into_parts(self) -> (u32, T) {
+        (self.1, self.2)
+    }
+
+    fn wanted_block(&self) -> u32 {
+        self.1
+    }
+
+    fn wanted_source(&self) -> Option<&Source> {
+        Some(self.0.borrow())
     }
 }
 
@@ -65,12 +106,13 @@ impl<'a, T> Page<'a, T> {
         self.block
     }
 
-    /// The whole page, aligned to at least 1024 bytes.
+    /// The page, aligned to at least 1024 bytes: whole, but for the last of
+    /// [plain bytes](Source::plain_bytes).
     pub fn bytes(&self) -> &'a [u8] {
         self.bytes
     }
 
-    /// `None` if verification is off.
+    /// `None` if it was not verified.
     pub fn verdict(&self) -> Option<Verdict> {
         self.verdict
     }
@@ -78,6 +120,12 @@ impl<'a, T> Page<'a, T> {
     /// The value that came with the request.
     pub fn value(&self) -> &T {
         &self.value
+    }
+
+    /// A copy that outlives the next call. A [`FrameQueue`](super::FrameQueue) needs no copy.
+    pub fn to_owned_page(&self) -> OwnedPage {
+        let Self { block, bytes, verdict, .. } = *self;
+        OwnedPage { block, len: bytes.len(), verdict, frame: PageBuffer::with_bytes(bytes) }
     }
 
     /// Takes the value that came with the request.

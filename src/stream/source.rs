@@ -1,40 +1,84 @@
 //! From a block number to a place in a file.
 
-use std::collections::VecDeque;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::{fmt, io};
 
-use super::device::{Device, OpenFile};
-use super::{Error, SourceOptions};
+use super::descriptors::{Descriptors, FileKey};
+use super::device::{Device, ReadAt, Reader};
+use super::error::Error;
+use super::file::OpenFile;
+use super::source_options::SourceOptions;
 use crate::checksum::PageSize;
 
-/// A relation may have more segments than a process may have descriptors.
-const OPEN_SEGMENTS: usize = 64;
-
-/// A file or a segmented relation to read from. Clones are cheap and share the open files.
+/// A file, a segmented relation or any other bytes to read from. Clones are cheap and share the
+/// open files. It belongs to no engine, and a forked child may use it with an engine of its own.
 ///
 /// Needs the feature `stream`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Source {
-    first: Arc<dyn Device>,
-    later: Option<Arc<Segments>>,
+    shared: Arc<Shared>,
+    is_plain: bool,
+}
+
+struct Shared {
+    number: u64,
+    /// The reader, or the first file if that is kept open.
+    first: Option<Box<dyn Device>>,
+    /// Absolute, so that later opens do not depend on the process's folder. Empty if there are none.
+    path: PathBuf,
+    segment_pages: Option<u32>,
     options: SourceOptions,
     len_bytes: u64,
+    /// The engines that may have its files open.
+    engines: Mutex<Vec<Weak<Descriptors>>>,
 }
 
-#[derive(Debug)]
-struct Segments {
-    path: PathBuf,
-    pages: u32,
-    open: Mutex<VecDeque<(u32, Arc<dyn Device>)>>,
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let engines = self.engines.get_mut().unwrap_or_else(PoisonError::into_inner);
+        engines.iter().filter_map(Weak::upgrade).for_each(|engine| engine.forget(self.number));
+    }
 }
 
-/// Where a block lies.
-pub(super) struct Location {
-    pub device: Arc<dyn Device>,
-    pub offset: u64,
-    pub relation_block: u32,
+impl Shared {
+    fn new(first: Box<dyn Device>, len_bytes: u64, options: &SourceOptions) -> Self {
+        static SOURCES: AtomicU64 = AtomicU64::new(0);
+        Self {
+            number: SOURCES.fetch_add(1, Relaxed),
+            first: Some(first),
+            path: PathBuf::new(),
+            segment_pages: None,
+            options: *options,
+            len_bytes,
+            engines: Mutex::default(),
+        }
+    }
+
+    fn of_file(path: &Path, options: &SourceOptions, has_segments: bool) -> Result<Self, Error> {
+        let file = OpenFile::new(path, options)?;
+        let len_bytes = file.len_bytes;
+        let mut shared = Self::new(Box::new(file), len_bytes, options);
+        shared.first.take_if(|_| options.close_when_idle);
+        if has_segments || options.close_when_idle {
+            shared.path = std::path::absolute(path)
+                .map_err(|source| Error::Open { path: path.into(), source })?;
+        }
+        Ok(shared)
+    }
+
+    fn path_of(&self, segment: u32) -> PathBuf {
+        let mut path = self.path.clone().into_os_string();
+        if segment > 0 {
+            path.push(format!(".{segment}"));
+        }
+        path.into()
+    }
+
+    fn into_source(self) -> Source {
+        Source { shared: Arc::new(self), is_plain: false }
+    }
 }
 
 impl Source {
@@ -45,13 +89,11 @@ impl Source {
     ///
     /// If it cannot be opened, is neither a regular file nor a block device, or refuses direct I/O.
     pub fn file(path: impl AsRef<Path>, options: &SourceOptions) -> Result<Self, Error> {
-        let file = OpenFile::new(path.as_ref(), options)?;
-        let len_bytes = file.len_bytes;
-        Ok(Self::on_device(Arc::new(file), len_bytes, options))
+        Shared::of_file(path.as_ref(), options, false).map(Shared::into_source)
     }
 
     /// One fork of a relation, by the path of its first segment. Blocks count through `path`,
-    /// `path.1`, `path.2` and so on, which are opened when they are needed.
+    /// `path.1`, `path.2` and so on, which an engine opens when it needs them.
     ///
     /// # Errors
     ///
@@ -75,104 +117,154 @@ impl Source {
             }
             false => Ok(()),
         };
-        let mut source = Self::file(&path, options)?;
-        refuse_if_long(path.as_ref(), source.len_bytes)?;
-        // Later segments must come from the same folder even if the process changes its own.
-        let path = path.as_ref();
-        let path = std::path::absolute(path)
-            .map_err(|source| Error::Open { path: path.into(), source })?;
-        let segments = Segments { path, pages, open: Mutex::default() };
-        for number in 1..=u32::MAX / pages {
-            let path = segments.path_of(number);
+        let mut shared = Shared::of_file(path.as_ref(), options, true)?;
+        refuse_if_long(path.as_ref(), shared.len_bytes)?;
+        shared.segment_pages = Some(pages);
+        for segment in 1..=u32::MAX / pages {
+            let path = shared.path_of(segment);
             match path.metadata().map(|metadata| metadata.len()) {
                 Ok(0) => {}
                 Ok(bytes) => {
                     refuse_if_long(&path, bytes)?;
-                    source.len_bytes = u64::from(number * pages) * page_bytes + bytes;
+                    shared.len_bytes = u64::from(segment * pages) * page_bytes + bytes;
                 }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => break,
                 Err(source) => return Err(Error::Open { path, source }),
             }
         }
-        source.later = Some(Arc::new(segments));
-        Ok(source)
+        Ok(shared.into_source())
     }
 
-    pub(super) fn on_device(
-        first: Arc<dyn Device>,
+    /// Any bytes, taken as one file of `len_bytes`. With [`SourceOptions::direct`], every read is
+    /// expected to wait. A ring cannot read these, so the workers do in its place.
+    ///
+    /// # Errors
+    ///
+    /// If the reader's [alignment](ReadAt::alignment) does not divide the page size.
+    pub fn reader(
+        reader: impl ReadAt,
         len_bytes: u64,
         options: &SourceOptions,
-    ) -> Self {
-        Self { first, later: None, options: *options, len_bytes }
+    ) -> Result<Self, Error> {
+        let (alignment, page_bytes) = (reader.alignment(), options.page_size.bytes());
+        if !page_bytes.is_multiple_of(alignment) {
+            return Err(Error::options(format!(
+                "the reader needs blocks of {alignment} bytes, and pages have {page_bytes}"
+            )));
+        }
+        Ok(Shared::new(Box::new(Reader { reader, alignment }), len_bytes, options).into_source())
+    }
+
+    /// The same source as plain bytes, in blocks of the page size. They are never verified, and the
+    /// block in which a file ends is delivered as short as it is.
+    pub fn plain_bytes(&self) -> Self {
+        Self { shared: self.shared.clone(), is_plain: true }
     }
 
     /// Its length when it was opened; for a relation, up to the first segment that is missing.
     /// Streams do not stop there: they can read what has been added since.
     pub fn len_bytes(&self) -> u64 {
-        self.len_bytes
+        self.shared.len_bytes
     }
 
     /// The pages in [`len_bytes`](Self::len_bytes). A last page that is cut short counts, so that
     /// reading `0..pages()` reports it.
     pub fn pages(&self) -> u32 {
-        let pages = self.len_bytes.div_ceil(self.page_size().bytes() as u64);
+        let pages = self.len_bytes().div_ceil(self.page_size().bytes() as u64);
         u32::try_from(pages).unwrap_or(u32::MAX)
     }
 
     /// The size of its pages.
+    #[inline]
     pub fn page_size(&self) -> PageSize {
-        self.options.page_size
+        self.shared.options.page_size
     }
 
+    /// Equal for clones, and larger for a source that was made later.
+    #[inline]
+    pub(super) fn identity(&self) -> u64 {
+        2 * self.shared.number + u64::from(self.is_plain)
+    }
+
+    #[inline]
     pub(super) fn is_direct(&self) -> bool {
-        self.options.direct
+        self.shared.options.direct
+    }
+
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        self.is_plain
+    }
+
+    pub(super) fn is_file(&self) -> bool {
+        self.shared.first.as_ref().is_none_or(|first| first.descriptor().is_some())
     }
 
     /// How many blocks from this one on can go into one read. At least 1.
+    #[inline]
     pub(super) fn adjacent_pages(&self, block: u32) -> u32 {
-        let numbered = u32::MAX.saturating_sub(block.saturating_add(self.options.first_block));
-        let in_segment =
-            self.later.as_ref().map_or(u32::MAX, |later| later.pages - block % later.pages);
+        let first_block = self.shared.options.first_block;
+        let numbered = u32::MAX.saturating_sub(block.saturating_add(first_block));
+        let in_segment = self.shared.segment_pages.map_or(u32::MAX, |pages| pages - block % pages);
         numbered.clamp(1, in_segment)
     }
 
-    pub(super) fn locate(&self, block: u32) -> io::Result<Location> {
-        let relation_block = block.checked_add(self.options.first_block).ok_or_else(|| {
-            io::Error::new(io::ErrorKind::InvalidInput, "its number in the relation overflows")
-        })?;
-        let (device, in_file) = match &self.later {
-            Some(later) if block >= later.pages => {
-                (later.device(block / later.pages, &self.options)?, block % later.pages)
-            }
-            _ => (self.first.clone(), block),
+    /// The number that a block's checksum depends on.
+    #[inline]
+    pub(super) fn relation_block(&self, block: u32) -> Option<u32> {
+        block.checked_add(self.shared.options.first_block)
+    }
+
+    /// A block's segment, and its offset there.
+    #[inline]
+    pub(super) fn locate(&self, block: u32) -> (u32, u64) {
+        let (segment, in_file) = match self.shared.segment_pages {
+            Some(pages) => (block / pages, block % pages),
+            None => (0, block),
         };
-        let offset = u64::from(in_file) * self.page_size().bytes() as u64;
-        Ok(Location { device, offset, relation_block })
+        (segment, u64::from(in_file) * self.page_size().bytes() as u64)
+    }
+
+    /// The segment's device, if the source itself holds it.
+    #[inline]
+    pub(super) fn own_device(&self, segment: u32) -> Option<&dyn Device> {
+        self.shared.first.as_deref().filter(|_| segment == 0)
+    }
+
+    pub(super) fn file_key(&self, segment: u32) -> FileKey {
+        (self.shared.number, segment)
+    }
+
+    /// Notes that an engine is to keep a file of this source open. False if the list is locked,
+    /// which is not waited for: in a forked child it may stay so.
+    pub(super) fn remember_engine(&self, descriptors: &Arc<Descriptors>) -> bool {
+        let Ok(mut engines) = self.shared.engines.try_lock() else { return false };
+        if !engines.iter().any(|engine| engine.as_ptr() == Arc::as_ptr(descriptors)) {
+            engines.retain(|engine| engine.strong_count() > 0);
+            engines.push(Arc::downgrade(descriptors));
+        }
+        true
+    }
+
+    pub(super) fn open_segment(&self, segment: u32) -> io::Result<OpenFile> {
+        let opened = OpenFile::new(&self.shared.path_of(segment), &self.shared.options);
+        opened.map_err(|error| match error {
+            // The engine acts on these, and the file's name would say nothing.
+            Error::Open { source, .. }
+                if matches!(source.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) =>
+            {
+                source
+            }
+            Error::Open { ref source, .. } => io::Error::new(source.kind(), error),
+            _ => io::Error::new(io::ErrorKind::Unsupported, error),
+        })
     }
 }
 
-impl Segments {
-    fn path_of(&self, number: u32) -> PathBuf {
-        let mut path = self.path.clone().into_os_string();
-        path.push(format!(".{number}"));
-        path.into()
-    }
-
-    fn device(&self, number: u32, options: &SourceOptions) -> io::Result<Arc<dyn Device>> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, device)) = open.iter().find(|(open, _)| *open == number) {
-            return Ok(device.clone());
-        }
-        open.truncate(OPEN_SEGMENTS - 1);
-        let file = OpenFile::new(&self.path_of(number), options).map_err(|error| {
-            let kind = match &error {
-                Error::Open { source, .. } => source.kind(),
-                _ => io::ErrorKind::Unsupported,
-            };
-            io::Error::new(kind, error)
-        })?;
-        let device: Arc<dyn Device> = Arc::new(file);
-        open.push_front((number, device.clone()));
-        Ok(device)
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Source").field("len_bytes", &self.len_bytes()))
+            .field("options", &self.shared.options)
+            .finish_non_exhaustive()
     }
 }

@@ -3,7 +3,8 @@ use std::time::Duration;
 
 /// What a stream or an engine has done, and where the time went.
 ///
-/// A read is counted when its first page is delivered.
+/// A read is counted when its first page is delivered. In a long row of cached lookups, one by one,
+/// only every 64th is timed and tested for a miss, and the others count as that one did.
 ///
 /// Needs the feature `stream`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

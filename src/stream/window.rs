@@ -1,18 +1,19 @@
-//! The look-ahead window: requests in the caller's order, and the reads that will answer them.
+//! The look-ahead window: the reads that will answer the requests taken so far.
 //!
 //! Adjacent requests gather in an open read. It is sealed, and gets a buffer, before any request
 //! that it cannot answer enters. So when the open read is the first in line, no other read holds a
 //! buffer, and the stream goes on with any budget.
 
-use std::alloc::{Layout, handle_alloc_error};
 use std::collections::VecDeque;
+use std::mem::replace;
 
-use super::Source;
 use super::buffer::Arena;
-use super::job::{Job, Recipe};
+use super::job::{Checks, Job};
+use super::memory::Memory;
+use super::source::Source;
 
-/// Small reads are sealed up to this many pages whatever the plan, so that near repeats are seen.
-const MIN_WINDOW_PAGES: usize = 16;
+/// Small reads are sealed up to this many pages whatever the limit, so that near repeats are seen.
+pub(super) const MIN_WINDOW_PAGES: usize = 16;
 
 /// One request: which page of which read.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,66 +22,83 @@ pub(super) struct Claim {
     pub page: usize,
 }
 
-/// Where a sealed read's job is.
+/// Where a read's job is.
 pub(super) enum Place {
-    Here(Box<Job>),
+    /// Here, and not read yet.
+    Unread(Box<Job>),
     /// Here, and announced to the kernel.
     Advised(Box<Job>),
+    /// Here and read, but not yet handed to the caller.
+    Arrived(Box<Job>),
+    /// Its pages are being handed out.
+    Reached(Box<Job>),
     Workers,
-    Ring,
+    OwnRing,
+    RingThread,
     Pool,
-    /// The read is open or unused, or its job is being moved.
+    /// The read is unused, or its job is being moved.
     Nowhere,
 }
 
 pub(super) struct Read {
-    pub first_block: u32,
-    /// 0 while unused.
-    pub pages: usize,
     pub place: Place,
-    /// Whether it has been first in line.
-    pub reached: bool,
+    /// Whether it does not follow on from the read before.
+    pub is_sparse: bool,
+    /// Whether any of it may have been read. A later request must then not share it, as it could
+    /// get bytes from before it was made.
+    pub has_begun: bool,
+    source: u64,
+    first_block: u32,
+    pages: usize,
     claims: usize,
+    /// Counts up from read to read.
+    serial: u64,
 }
 
 pub(super) struct Window {
     pub reads: Vec<Read>,
-    pub claims: VecDeque<Claim>,
-    /// Sealed reads that have not begun, in order.
+    /// Sealed reads that are still to be started, oldest first.
     pub unstarted: VecDeque<usize>,
-    pub arena: Arena,
-    source: Source,
-    recipe: Recipe,
-    combine_pages: usize,
-    max_claims: usize,
+    /// `None` where pages go to the caller's frames.
+    pub arena: Option<Arena>,
+    checks: Checks,
+    combine_bytes: usize,
     unused: Vec<usize>,
+    /// The job of the last read that ended, for its allocations.
+    spare: Option<Box<Job>>,
     /// The open read, and the most pages that it may have.
     open: Option<(usize, usize)>,
+    /// The source and the block that would follow on from the newest read.
+    end: (u64, u64),
+    serial: u64,
     sealed_reads: usize,
     sealed_pages: usize,
-    /// No block from here on has been asked for, which spares an ascending scan every search.
-    unseen_from: u64,
 }
 
 impl Window {
-    pub fn new(source: Source, recipe: Recipe, arena: Arena, combine_bytes: usize) -> Self {
+    pub fn new(checks: Checks, arena: Option<Arena>, combine_bytes: usize) -> Self {
         // Half the memory at most, so that one read can run while another is consumed.
-        let combine_pages = (combine_bytes / arena.page_bytes()).min(arena.pages() / 2).max(1);
+        let half = arena.as_ref().map_or(usize::MAX, |arena| arena.bytes() / 2);
         Self {
             reads: Vec::new(),
-            claims: VecDeque::new(),
             unstarted: VecDeque::new(),
-            max_claims: 2 * arena.pages() + MIN_WINDOW_PAGES,
             arena,
-            source,
-            recipe,
-            combine_pages,
+            checks,
+            combine_bytes: combine_bytes.min(half),
             unused: Vec::new(),
+            spare: None,
             open: None,
+            end: (u64::MAX, 0),
+            serial: 0,
             sealed_reads: 0,
             sealed_pages: 0,
-            unseen_from: 0,
         }
+    }
+
+    /// All its reads, the open one too.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.sealed_reads + usize::from(self.open.is_some())
     }
 
     /// Reads that hold a buffer and have begun, or are done.
@@ -90,80 +108,106 @@ impl Window {
 
     /// Takes a request in, unless that needs more than `limit` sealed reads or more memory.
     #[inline]
-    pub fn try_request(&mut self, block: u32, limit: usize) -> bool {
-        if self.claims.len() == self.max_claims {
-            return false;
+    pub fn try_add(&mut self, source: &Source, block: u32, limit: usize) -> Option<Claim> {
+        let follows = self.end == (source.identity(), block.into());
+        match self.open {
+            Some((id, most_pages)) if follows && self.reads[id].pages < most_pages => {
+                let read = &mut self.reads[id];
+                (read.pages, read.claims, self.end.1) =
+                    (read.pages + 1, read.claims + 1, self.end.1 + 1);
+                Some(Claim { read: id, page: read.pages - 1 })
+            }
+            _ => self.try_seal(limit).then(|| self.open_read(source, block, follows)),
         }
-        let repeat = if u64::from(block) < self.unseen_from { self.find(block) } else { None };
-        let claim = match (repeat, self.open) {
-            (Some(claim), Some((open, _))) if claim.read == open => claim,
-            (None, Some((open, most_pages))) if self.follows(open, block, most_pages) => {
-                self.reads[open].pages += 1;
-                Claim { read: open, page: self.reads[open].pages - 1 }
-            }
-            _ => {
-                if !self.try_seal(limit) {
-                    return false;
-                }
-                repeat.unwrap_or_else(|| self.open_read(block))
-            }
-        };
-        self.unseen_from = self.unseen_from.max(u64::from(block) + 1);
+    }
+
+    /// The same, but a read that has the block and has not begun answers it too.
+    pub fn try_share(&mut self, source: &Source, block: u32, limit: usize) -> Option<Claim> {
+        let open = self.open.map(|(id, _)| id);
+        let shared = open.iter().chain(&self.unstarted).find_map(|&id| {
+            let read = &self.reads[id];
+            let page = block.checked_sub(read.first_block)? as usize;
+            let has_it = page < read.pages && read.source == source.identity() && !read.has_begun;
+            has_it.then_some(Claim { read: id, page })
+        });
+        let Some(claim) = shared else { return self.try_add(source, block, limit) };
+        if Some(claim.read) != open && !self.try_seal(limit) {
+            return None;
+        }
         self.reads[claim.read].claims += 1;
-        self.claims.push_back(claim);
-        true
+        Some(claim)
     }
 
     #[inline]
-    fn follows(&self, id: usize, block: u32, most_pages: usize) -> bool {
-        let read = &self.reads[id];
-        read.pages < most_pages && u64::from(read.first_block) + read.pages as u64 == block.into()
-    }
-
-    fn find(&self, block: u32) -> Option<Claim> {
-        self.reads.iter().enumerate().find_map(|(id, read)| {
-            let page = block.checked_sub(read.first_block)? as usize;
-            (page < read.pages).then_some(Claim { read: id, page })
-        })
-    }
-
-    fn open_read(&mut self, block: u32) -> Claim {
-        let read =
-            Read { first_block: block, pages: 1, place: Place::Nowhere, reached: false, claims: 0 };
+    fn open_read(&mut self, source: &Source, block: u32, follows: bool) -> Claim {
         let id = self.unused.pop().unwrap_or(self.reads.len());
+        self.serial += 1;
+        let job = match self.spare.take() {
+            Some(spare) => spare.renew(id, source, block),
+            None => Box::new(Job::new(id, source.clone(), block, self.checks)),
+        };
+        let read = Read {
+            place: Place::Unread(job),
+            is_sparse: !follows,
+            has_begun: false,
+            source: source.identity(),
+            first_block: block,
+            pages: 1,
+            claims: 1,
+            serial: self.serial,
+        };
         match self.reads.get_mut(id) {
             Some(unused) => *unused = read,
             None => self.reads.push(read),
         }
-        let adjacent = self.source.adjacent_pages(block) as usize;
-        self.open = Some((id, self.combine_pages.min(adjacent)));
+        let combine_pages = self.combine_bytes >> source.page_size().bytes().ilog2();
+        self.open = Some((id, combine_pages.min(source.adjacent_pages(block) as usize)));
+        self.end = (source.identity(), u64::from(block) + 1);
         Claim { read: id, page: 0 }
     }
 
     /// Seals the open read, if there is one. False if it has to wait.
+    #[inline]
     pub fn try_seal(&mut self, limit: usize) -> bool {
         let Some((id, _)) = self.open else { return true };
-        let pages = self.reads[id].pages;
-        let wanted = self.sealed_reads < limit || self.sealed_pages + pages <= MIN_WINDOW_PAGES;
-        if !wanted || !self.make_job(id) {
+        let Read { place: Place::Unread(job), pages, .. } = &mut self.reads[id] else {
+            unreachable!("the open read is here");
+        };
+        if self.sealed_reads >= limit && self.sealed_pages + *pages > MIN_WINDOW_PAGES {
             return false;
+        }
+        job.transfer.pages = *pages;
+        if let Some(arena) = &mut self.arena {
+            let (bytes, page_bytes) = (job.transfer.len(), job.transfer.page_bytes);
+            match arena.allocate(bytes, page_bytes) {
+                Some(buffer) => job.transfer.memory = Memory::Buffer(buffer),
+                None if self.sealed_reads > 0 => return false,
+                // A broken ring has kept some of the memory, or a page is larger than all of it.
+                None => match Arena::new(arena.bytes().max(bytes)) {
+                    Ok(new) => {
+                        *arena = new;
+                        return self.try_seal(limit);
+                    }
+                    Err(error) => job.fail(&error),
+                },
+            }
         }
         self.unstarted.push_back(id);
         self.sealed_reads += 1;
-        self.sealed_pages += pages;
+        self.sealed_pages += *pages;
         self.open = None;
         true
     }
 
-    fn make_job(&mut self, id: usize) -> bool {
-        let read = &mut self.reads[id];
-        let Some(buffer) = self.arena.allocate(read.pages) else { return false };
-        let location = self.source.locate(read.first_block);
-        read.place = Place::Here(Job::new(id, location, buffer, self.recipe));
-        true
+    /// Puts a job back among those that are to be started, in its old order.
+    pub fn start_again(&mut self, job: Box<Job>) {
+        let (id, serial) = (job.id, self.reads[job.id].serial);
+        let index = self.unstarted.partition_point(|&other| self.reads[other].serial < serial);
+        self.unstarted.insert(index, id);
+        self.reads[id].place = Place::Unread(job);
     }
 
-    /// Gives up claims that have left the queue. The read ends with its last one.
+    /// Gives up claims that have been answered. The read ends with its last one.
     #[inline]
     pub fn release(&mut self, id: usize, claims: usize) {
         let read = &mut self.reads[id];
@@ -171,23 +215,20 @@ impl Window {
         if read.claims > 0 {
             return;
         }
-        if let Place::Here(job) = std::mem::replace(&mut read.place, Place::Nowhere) {
-            self.arena.release(job.buffer);
-        }
         self.sealed_reads -= 1;
-        self.sealed_pages -= std::mem::take(&mut read.pages);
+        self.sealed_pages -= read.pages;
         self.unused.push(id);
+        let Place::Reached(mut job) = replace(&mut read.place, Place::Nowhere) else { return };
+        if let Some(arena) = &mut self.arena
+            && let Memory::Buffer(buffer) = replace(&mut job.transfer.memory, Memory::None)
+        {
+            arena.release(buffer);
+        }
+        self.spare = Some(job);
     }
 
-    /// Makes the jobs that a broken ring has kept anew, in new memory, as the kernel may yet write
-    /// to theirs.
-    pub fn replace_jobs_in_ring(&mut self) {
-        let arena = Arena::new(self.arena.pages(), self.arena.page_bytes());
-        self.arena = arena.unwrap_or_else(|_| handle_alloc_error(Layout::new::<Arena>()));
-        for id in 0..self.reads.len() {
-            if matches!(self.reads[id].place, Place::Ring) {
-                assert!(self.make_job(id), "what fitted the old memory fits the new");
-            }
-        }
+    /// Lets go of the last source that was read, once no request is left.
+    pub fn rest(&mut self) {
+        self.spare = None;
     }
 }

@@ -1,4 +1,4 @@
-//! The I/O threads, and their bounded queue, on which a submitter never blocks.
+//! The I/O threads and their queue.
 
 use std::collections::VecDeque;
 use std::io;
@@ -16,8 +16,17 @@ pub(super) struct Limits {
     pub idle_timeout: Duration,
 }
 
-/// Serves an item, and says how long to stay awake for the next.
-type Serve<T> = fn(T) -> Duration;
+pub(super) trait Task: Send + 'static {
+    /// For work on cached data, which keeps a core busy: how many workers can usefully be at it.
+    /// `None` for work that waits for the device.
+    fn cores(&self) -> Option<usize>;
+
+    /// Whether nobody wants it any more.
+    fn is_abandoned(&self) -> bool;
+
+    /// Returns how long to stay awake for the next task.
+    fn run(self) -> Duration;
+}
 
 /// Dropping it drops what is still queued, and waits for the threads.
 pub(super) struct Workers<T> {
@@ -27,100 +36,133 @@ pub(super) struct Workers<T> {
 struct Shared<T> {
     state: Mutex<State<T>>,
     /// One per worker, so that a submitter chooses whom to wake.
-    alarms: Vec<Condvar>,
+    wake_ups: Vec<Condvar>,
     limits: Limits,
-    serve: Serve<T>,
-    /// Only a hint, for workers that linger. They look at the queue itself before they sleep.
+    /// Only a hint, for workers that stay awake. They look at the queue itself before they sleep.
     has_work: AtomicBool,
 }
 
 struct State<T> {
     queue: VecDeque<T>,
-    seats: Vec<Seat>,
+    workers: Vec<Worker>,
     most_alive: usize,
     stopping: bool,
 }
 
-struct Seat {
+struct Worker {
     status: Status,
     thread: Option<thread::JoinHandle<()>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
-    Vacant,
+    Absent,
     Idle,
-    Awake,
+    OnCore,
+    OnDevice,
+}
+
+impl Status {
+    fn at(task: &impl Task) -> Self {
+        if task.cores().is_some() { Self::OnCore } else { Self::OnDevice }
+    }
 }
 
 impl<T> State<T> {
     fn lowest(&self, status: Status) -> Option<usize> {
-        self.seats.iter().position(|seat| seat.status == status)
+        self.workers.iter().position(|worker| worker.status == status)
     }
 
     fn count(&self, status: Status) -> usize {
-        self.seats.iter().filter(|seat| seat.status == status).count()
+        self.workers.iter().filter(|worker| worker.status == status).count()
     }
 
     fn alive(&self) -> usize {
-        self.seats.len() - self.count(Status::Vacant)
+        self.workers.len() - self.count(Status::Absent)
     }
 }
 
-impl<T: Send + 'static> Workers<T> {
-    pub fn new(limits: Limits, serve: Serve<T>) -> Self {
-        let seats =
-            (0..limits.max).map(|_| Seat { status: Status::Vacant, thread: None }).collect();
+impl<T: Task> Workers<T> {
+    pub fn new(limits: Limits) -> Self {
+        let absent = |_| Worker { status: Status::Absent, thread: None };
+        let workers = (0..limits.max).map(absent).collect();
         let queue = VecDeque::with_capacity(limits.queue_size);
-        let state = Mutex::new(State { queue, seats, most_alive: 0, stopping: false });
-        let alarms = (0..limits.max).map(|_| Condvar::new()).collect();
-        Self { shared: Arc::new(Shared { state, alarms, limits, serve, has_work: false.into() }) }
+        let state = Mutex::new(State { queue, workers, most_alive: 0, stopping: false });
+        let wake_ups = (0..limits.max).map(|_| Condvar::new()).collect();
+        Self { shared: Arc::new(Shared { state, wake_ups, limits, has_work: false.into() }) }
     }
 
     pub fn start_minimum(&self) -> io::Result<()> {
         let mut state = self.shared.lock();
-        (0..self.shared.limits.min).try_for_each(|seat| self.start(&mut state, seat))
+        let start = |index| self.start(&mut state, index, Status::OnDevice);
+        (0..self.shared.limits.min).try_for_each(start)
     }
 
-    /// Queues an item, unless the queue is full or another thread is at it. If fewer than `useful`
-    /// workers are awake, it wakes the lowest idle one or starts another. Keeping to the lowest
+    /// Queues a task, unless the queue is full or another thread is at it. It never blocks.
+    pub fn try_submit(&self, task: T) -> bool {
+        self.shared.state.try_lock().is_ok_and(|state| {
+            state.queue.len() < self.shared.limits.queue_size && self.enqueue(state, task).is_ok()
+        })
+    }
+
+    /// Queues a task beyond the queue's size, for a backend that may not do the work itself. The
+    /// streams' depths bound these.
+    pub fn submit(&self, task: T) -> io::Result<()> {
+        let mut state = self.shared.lock();
+        if state.queue.len() == state.queue.capacity() {
+            state.queue.retain(|task| !task.is_abandoned());
+            let queued = state.queue.len();
+            state.queue.reserve(queued);
+        }
+        self.enqueue(state, task)
+    }
+
+    /// Wakes the lowest idle worker or starts another, if one more is of use. Keeping to the lowest
     /// keeps their caches warm, and lets the others time out.
-    pub fn try_submit(&self, item: T, useful: usize) -> bool {
-        let Ok(mut state) = self.shared.state.try_lock() else { return false };
-        if state.queue.len() == self.shared.limits.queue_size {
-            return false;
+    fn enqueue(&self, mut state: MutexGuard<'_, State<T>>, task: T) -> io::Result<()> {
+        let status = Status::at(&task);
+        let enough = task.cores().is_some_and(|cores| state.count(Status::OnCore) >= cores.max(1));
+        let idle = state.lowest(Status::Idle).filter(|_| !enough);
+        if let Some(index) = idle {
+            state.workers[index].status = status;
+        } else if let Some(index) = state.lowest(Status::Absent).filter(|_| !enough)
+            && let Err(error) = self.start(&mut state, index, status)
+            && state.alive() == 0
+        {
+            return Err(error);
         }
-        state.queue.push_back(item);
+        state.queue.push_back(task);
         self.shared.has_work.store(true, Relaxed);
-        if state.count(Status::Awake) >= useful {
-            return true;
-        }
-        if let Some(seat) = state.lowest(Status::Idle) {
-            state.seats[seat].status = Status::Awake;
-            drop(state);
-            self.shared.alarms[seat].notify_one();
-        } else if let Some(seat) = state.lowest(Status::Vacant) {
-            // Without a new thread the work is only slower: backends take it back.
-            let _ = self.start(&mut state, seat);
-        }
-        true
+        drop(state);
+        idle.into_iter().for_each(|index| self.shared.wake_ups[index].notify_one());
+        Ok(())
     }
 
     /// How many there are, and the most there have been.
-    pub fn census(&self) -> (usize, usize) {
+    pub fn alive(&self) -> (usize, usize) {
         let state = self.shared.lock();
         (state.alive(), state.most_alive)
     }
 
-    fn start(&self, state: &mut State<T>, seat: usize) -> io::Result<()> {
-        // The seat's last thread has left the lock for good, so this is brief.
-        if let Some(retired) = state.seats[seat].thread.take() {
+    /// Lets the threads end in their own time, once this is dropped.
+    pub fn detach(&self) {
+        self.shared.lock().workers.iter_mut().for_each(|worker| worker.thread = None);
+    }
+
+    /// How many keep a core busy.
+    pub fn on_cores(&self) -> usize {
+        self.shared.lock().count(Status::OnCore)
+    }
+
+    fn start(&self, state: &mut State<T>, index: usize, status: Status) -> io::Result<()> {
+        // The last thread in this place has left the lock for good, so this is brief.
+        if let Some(retired) = state.workers[index].thread.take() {
             let _ = retired.join();
         }
         let shared = self.shared.clone();
-        let builder = thread::Builder::new().name(format!("pagesum-io-{seat}"));
-        let thread = builder.spawn(move || shared.work(seat))?;
-        state.seats[seat] = Seat { status: Status::Awake, thread: Some(thread) };
+        let builder = thread::Builder::new().name(format!("pagesum-io-{index}"));
+        let thread = builder.spawn(move || shared.work(index))?;
+        state.workers[index] = Worker { status, thread: Some(thread) };
         state.most_alive = state.most_alive.max(state.alive());
         Ok(())
     }
@@ -130,32 +172,34 @@ impl<T> Shared<T> {
     fn lock(&self) -> MutexGuard<'_, State<T>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
 
-    fn work(&self, seat: usize) {
+impl<T: Task> Shared<T> {
+    fn work(&self, index: usize) {
         let mut state = self.lock();
         while !state.stopping {
-            if let Some(item) = state.queue.pop_front() {
-                state.seats[seat].status = Status::Awake;
+            if let Some(task) = state.queue.pop_front() {
+                state.workers[index].status = Status::at(&task);
                 self.has_work.store(!state.queue.is_empty(), Relaxed);
                 drop(state);
-                let (linger, start) = ((self.serve)(item), Instant::now());
-                while !self.has_work.load(Relaxed) && start.elapsed() < linger {
+                let (awake, start) = (task.run(), Instant::now());
+                while !self.has_work.load(Relaxed) && start.elapsed() < awake {
                     thread::yield_now();
                 }
                 state = self.lock();
                 continue;
             }
-            state.seats[seat].status = Status::Idle;
-            if seat < self.limits.min {
-                state = self.alarms[seat].wait(state).unwrap_or_else(PoisonError::into_inner);
+            state.workers[index].status = Status::Idle;
+            if index < self.limits.min {
+                state = self.wake_ups[index].wait(state).unwrap_or_else(PoisonError::into_inner);
                 continue;
             }
-            let waited = self.alarms[seat].wait_timeout(state, self.limits.idle_timeout);
+            let waited = self.wake_ups[index].wait_timeout(state, self.limits.idle_timeout);
             let (woken, wait) = waited.unwrap_or_else(PoisonError::into_inner);
             state = woken;
             // A submitter may have chosen this worker just as its time ran out.
-            if wait.timed_out() && state.seats[seat].status == Status::Idle {
-                state.seats[seat].status = Status::Vacant;
+            if wait.timed_out() && state.workers[index].status == Status::Idle {
+                state.workers[index].status = Status::Absent;
                 return;
             }
         }
@@ -166,13 +210,19 @@ impl<T> Drop for Workers<T> {
     fn drop(&mut self) {
         let mut state = self.shared.lock();
         state.stopping = true;
-        let threads: Vec<_> = state.seats.iter_mut().map(|seat| seat.thread.take()).collect();
+        let threads: Vec<_> = state.workers.iter_mut().map(|worker| worker.thread.take()).collect();
         drop(state);
-        for (alarm, thread) in self.shared.alarms.iter().zip(threads) {
-            if let Some(thread) = thread {
-                alarm.notify_one();
-                let _ = thread.join();
-            }
+        for (wake_up, thread) in self.shared.wake_ups.iter().zip(threads) {
+            wake_up.notify_one();
+            thread.into_iter().for_each(join);
         }
+    }
+}
+
+/// Waits for a thread of the engine, unless this is that thread: it may have dropped the last hold
+/// on the engine, with a caller's frame, source or waker.
+pub(super) fn join(thread: thread::JoinHandle<()>) {
+    if thread.thread().id() != thread::current().id() {
+        let _ = thread.join();
     }
 }

@@ -7,20 +7,22 @@ mod sync {
     pub use loom::thread;
 }
 
-#[path = "../../src/stream/tray.rs"]
-mod tray;
+#[allow(dead_code)]
+#[path = "../../src/stream/handoff.rs"]
+mod handoff;
+#[allow(dead_code)]
 #[path = "../../src/stream/workers.rs"]
 mod workers;
 
 mod model {
     use std::time::Duration;
 
+    use super::handoff::Handoff;
     use super::sync::{Arc, thread};
-    use super::tray::Tray;
-    use super::workers::{Limits, Workers};
+    use super::workers::{Limits, Task, Workers};
 
     /// A number, and how often it was worked on.
-    type Jobs = Tray<(usize, usize)>;
+    type Jobs = Handoff<(usize, usize)>;
 
     fn check(model: impl Fn() + Send + Sync + 'static) {
         let mut builder = loom::model::Builder::new();
@@ -28,27 +30,40 @@ mod model {
         builder.check(model);
     }
 
-    fn serve(tray: Arc<Jobs>) -> Duration {
-        tray.help(|_| true, |job| job.1 += 1);
-        Duration::ZERO
+    /// With the number of workers that are of use.
+    struct Serve(Arc<Jobs>, usize);
+
+    impl Task for Serve {
+        fn cores(&self) -> Option<usize> {
+            Some(self.1)
+        }
+
+        fn is_abandoned(&self) -> bool {
+            false
+        }
+
+        fn run(self) -> Duration {
+            self.0.help(|_| true, |job| job.1 += 1);
+            Duration::ZERO
+        }
     }
 
-    fn workers(min: usize, max: usize, queue_size: usize) -> Workers<Arc<Jobs>> {
-        Workers::new(Limits { min, max, queue_size, idle_timeout: Duration::MAX }, serve)
+    fn workers(min: usize, max: usize, queue_size: usize) -> Workers<Serve> {
+        Workers::new(Limits { min, max, queue_size, idle_timeout: Duration::MAX })
     }
 
     /// What a backend does: take the job back, or wait for whoever has it.
-    fn finish_in_order(tray: &Jobs, count: usize) {
+    fn finish_in_order(handoff: &Jobs, count: usize) {
         let mut home = Vec::new();
         for number in 0..count {
             loop {
-                tray.collect(&mut home);
+                handoff.collect(&mut home);
                 if home.iter().any(|job| job.0 == number) {
                     break;
                 }
-                match tray.take(|job| job.0 == number) {
+                match handoff.take(|job| job.0 == number) {
                     Some(job) => home.push((job.0, job.1 + 1)),
-                    None => tray.wait(),
+                    None => _ = handoff.wait(None),
                 }
             }
         }
@@ -59,13 +74,13 @@ mod model {
     #[test]
     fn each_job_is_done_once_whoever_gets_it() {
         check(|| {
-            let tray = Arc::new(Jobs::new());
+            let handoff = Arc::new(Jobs::new());
             let helpers = [0, 1].map(|number| {
-                tray.offer((number, 0));
-                let tray = tray.clone();
-                thread::spawn(move || serve(tray))
+                handoff.offer((number, 0));
+                let handoff = handoff.clone();
+                thread::spawn(move || Serve(handoff, 1).run())
             });
-            finish_in_order(&tray, 2);
+            finish_in_order(&handoff, 2);
             helpers.into_iter().for_each(|helper| _ = helper.join().unwrap());
         });
     }
@@ -74,18 +89,18 @@ mod model {
     fn an_accepted_item_is_served_with_no_further_prompt() {
         for min in [0, 1] {
             check(move || {
-                let (workers, tray) = (workers(min, 2, 2), Arc::new(Jobs::new()));
+                let (workers, handoff) = (workers(min, 2, 2), Arc::new(Jobs::new()));
                 workers.start_minimum().unwrap();
                 for number in 0..2 {
-                    tray.offer((number, 0));
-                    if workers.try_submit(tray.clone(), number + 1) {
-                        tray.wait();
-                        tray.collect(&mut Vec::new());
+                    handoff.offer((number, 0));
+                    if workers.try_submit(Serve(handoff.clone(), number + 1)) {
+                        handoff.wait(None);
+                        handoff.collect(&mut Vec::new());
                     } else {
-                        assert!(tray.take(|job| job.0 == number).is_some());
+                        assert!(handoff.take(|job| job.0 == number).is_some());
                     }
                 }
-                assert!(workers.census().1 <= 2);
+                assert!(workers.alive().1 <= 2);
             });
         }
     }
@@ -95,10 +110,10 @@ mod model {
         check(|| {
             let workers = Arc::new(workers(0, 1, 1));
             let backend = |workers: Arc<Workers<_>>| {
-                let tray = Arc::new(Jobs::new());
-                tray.offer((0, 0));
-                workers.try_submit(tray.clone(), 1);
-                finish_in_order(&tray, 1);
+                let handoff = Arc::new(Jobs::new());
+                handoff.offer((0, 0));
+                workers.try_submit(Serve(handoff.clone(), 1));
+                finish_in_order(&handoff, 1);
             };
             let other = thread::spawn({
                 let workers = workers.clone();
@@ -110,16 +125,41 @@ mod model {
     }
 
     #[test]
+    fn a_backend_that_waits_elsewhere_is_woken_for_each_job() {
+        struct Notify(loom::sync::Notify);
+        impl std::task::Wake for Notify {
+            fn wake(self: std::sync::Arc<Self>) {
+                self.0.notify();
+            }
+        }
+        check(|| {
+            let (workers, handoff) = (workers(0, 1, 1), Arc::new(Jobs::new()));
+            let notify = std::sync::Arc::new(Notify(loom::sync::Notify::new()));
+            let (waker, mut home) = (notify.clone().into(), Vec::new());
+            for number in 0..2 {
+                handoff.offer((number, 0));
+                workers.submit(Serve(handoff.clone(), 1)).unwrap();
+            }
+            while home.len() < 2 {
+                if handoff.wake_on_return(&waker) {
+                    notify.0.wait();
+                }
+                handoff.collect(&mut home);
+            }
+        });
+    }
+
+    #[test]
     fn a_backend_can_leave_at_any_moment() {
         check(|| {
-            let (workers, tray) = (workers(0, 2, 2), Arc::new(Jobs::new()));
+            let (workers, handoff) = (workers(0, 2, 2), Arc::new(Jobs::new()));
             for number in 0..2 {
-                tray.offer((number, 0));
-                workers.try_submit(tray.clone(), 2);
+                handoff.offer((number, 0));
+                workers.try_submit(Serve(handoff.clone(), 2));
             }
-            tray.clear();
+            handoff.clear();
             drop(workers);
-            assert_eq!(Arc::strong_count(&tray), 1);
+            assert_eq!(Arc::strong_count(&handoff), 1);
         });
     }
 }

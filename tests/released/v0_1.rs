@@ -53,6 +53,13 @@ fn read_and_check() -> Result<(), Box<dyn std::error::Error>> {
     let mut tagged = engine.stream(&source, vec![(3, "last")], &Default::default())?;
     assert_eq!(tagged.next_page()?.map(|page| *page.value()), Some("last"));
 
+    // This infers only while nothing else converts to the stream's error.
+    let mut count = || -> Result<_, pagesum::stream::Error> {
+        let mut next = || Ok(plain.next_page()?.is_some());
+        Ok(u8::from(next()?))
+    };
+    assert_eq!(count()?, 1);
+
     let report = cluster::verify([&path], &Default::default())?;
     assert_eq!((report.outcome(), report.new_pages), (Outcome::Sound, 4));
     Ok(())

@@ -55,3 +55,21 @@ fn a_file_system_without_direct_io_is_named_as_the_cause() {
     let error = Source::file("/proc/version", &SourceOptions::default().direct(true)).unwrap_err();
     assert!(matches!(error, Error::DirectRefused { .. }), "{error}");
 }
+
+#[test]
+fn a_page_that_is_asked_for_without_end_does_not_stay_valid_after_damage() {
+    let (_folder, path) = scratch_file(&sound_pages(4));
+    let source = Source::file(&path, &SourceOptions::default()).unwrap();
+    let (engine, taken) =
+        (Engine::new(&EngineOptions::default()).unwrap(), std::cell::Cell::new(0));
+    let requests = [1, 4].into_iter().cycle().inspect(|_| taken.set(taken.get() + 1));
+    let mut stream = engine.stream(&source, requests, &StreamOptions::default()).unwrap();
+    (0..10).for_each(|index| assert_eq!(stream.next_page().is_ok(), index % 2 == 0));
+    let mut bytes = sound_pages(5);
+    bytes[PAGE + 99] ^= 1;
+    std::fs::write(&path, bytes).unwrap();
+    let in_window = taken.get();
+    (10..in_window).for_each(|_| _ = stream.next_page());
+    (in_window..3 * in_window)
+        .for_each(|index| assert_eq!(stream.next_page().is_ok(), index % 2 == 1));
+}

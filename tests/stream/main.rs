@@ -1,6 +1,8 @@
 //! The stream on real files. Faults are injected in the library's own tests.
 #![cfg(all(feature = "stream", unix))]
 
+#[cfg(all(feature = "async", not(pagesum_lean)))]
+mod awaited;
 mod files;
 #[cfg(target_os = "linux")]
 mod real_ring;
@@ -9,10 +11,13 @@ use std::path::PathBuf;
 
 use pagesum::checksum::{Checksummer, Verdict};
 use pagesum::stream::{
-    Engine, EngineOptions, Error, Method, Placement, Source, SourceOptions, StreamOptions,
+    Engine, EngineOptions, Error, Method, Order, PageBuffer, Placement, Source, SourceOptions,
+    StreamOptions,
 };
 
 const PAGE: usize = 8192;
+/// A limit that only turns a hang into a failure.
+const LONG: std::time::Duration = std::time::Duration::from_secs(60);
 
 fn sound_pages(count: usize) -> Vec<u8> {
     let mut bytes = vec![0; count * PAGE];
@@ -74,6 +79,17 @@ fn reads_a_segmented_relation(method: Method) {
                 }
             }
             assert!(stream.next_run().unwrap().is_none());
+
+            let (plain, options) = (source.plain_bytes(), StreamOptions::default());
+            let mut queue = engine.frame_queue(Order::Completed, &options).unwrap();
+            for block in 0..141 {
+                let source = if [50, 140].contains(&block) { &plain } else { &source };
+                queue.submit(source, block, PageBuffer::new(source.page_size()), block as usize);
+            }
+            for _ in 0..141 {
+                let (block, page) = queue.wait_timeout(LONG).unwrap();
+                assert!(Some(page.unwrap().bytes()) == bytes.chunks(PAGE).nth(block));
+            }
         }
     }
 }

@@ -11,6 +11,32 @@ fn direct_source(path: &std::path::Path) -> Source {
 #[ignore = "needs io_uring: run ci/server-tests"]
 fn reads_a_segmented_relation_too() {
     reads_a_segmented_relation(Method::IoUring);
+    #[cfg(all(feature = "async", not(pagesum_lean)))]
+    awaited::many_tasks_get_their_pages(Method::IoUring);
+}
+
+/// The kernel counts a thread's reads from the device when it starts them.
+#[test]
+#[ignore = "needs a disk: run ci/server-tests"]
+fn advice_has_the_kernel_read_ahead_of_a_sparse_stream() {
+    let read_bytes = || -> usize {
+        let counts = std::fs::read_to_string("/proc/thread-self/io").unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("read_bytes: ")).unwrap().parse().unwrap()
+    };
+    let (_folder, path) = scratch_file(&sound_pages(2048));
+    let file = std::fs::File::open(&path).unwrap();
+    file.sync_all().unwrap();
+    let descriptor = std::os::fd::AsRawFd::as_raw_fd(&file);
+    // SAFETY: the call takes only integers.
+    assert_eq!(unsafe { libc::posix_fadvise(descriptor, 0, 0, libc::POSIX_FADV_DONTNEED) }, 0);
+
+    let source = Source::file(&path, &SourceOptions::default()).unwrap();
+    let (engine, before) = (engines(Method::Sync).next().unwrap(), read_bytes());
+    let mut stream = engine
+        .stream(&source, (1..64).rev().map(|index| 32 * index), &StreamOptions::default())
+        .unwrap();
+    (0..20).for_each(|_| _ = stream.next_page().unwrap());
+    assert!(read_bytes() - before >= (20 + 15) * PAGE, "{} bytes", read_bytes() - before);
 }
 
 #[test]
@@ -93,6 +119,7 @@ fn a_ring_that_breaks_in_mid_stream_costs_no_page() {
     let blocks = (0..256).step_by(2);
     let mut stream =
         engine.stream(&direct_source(&path), blocks.clone(), &StreamOptions::default()).unwrap();
+    let in_thread = engine.clone();
     let filtered = std::thread::spawn(move || {
         for block in blocks {
             if block == 40 {
@@ -100,9 +127,10 @@ fn a_ring_that_breaks_in_mid_stream_costs_no_page() {
             }
             assert_eq!(stream.next_page().unwrap().unwrap().block(), block);
         }
+        assert!(stream.stats().reads_io_uring < 128 && in_thread.fallback_reason().is_some());
     });
     filtered.join().unwrap();
-    assert!(engine.fallback_reason().is_some() && engine.stats().reads_sync > 0);
+    assert!(engine.fallback_reason().is_none(), "this thread may use a ring");
 }
 
 /// open(2) forbids direct reads into private memory during a `fork`, unless the child gets none of it.

@@ -1,5 +1,3 @@
-use std::sync::atomic::Ordering::SeqCst;
-
 use fastrand::Rng;
 
 use super::*;
@@ -30,6 +28,72 @@ fn random_blocks(rng: &mut Rng) -> Vec<u32> {
     blocks
 }
 
+/// Each with its block, and the index of its request.
+type Answers = Vec<(u32, usize, Answer)>;
+
+fn failure(error: Error, index: usize) -> (u32, usize, Answer) {
+    let answer = match &error {
+        Error::BadPage { verdict, .. } => Answer::Bad(*verdict),
+        Error::PastEnd { .. } => Answer::PastEnd,
+        Error::Read { source, .. } if source.raw_os_error() == Some(libc::EIO) => {
+            Answer::Unreadable
+        }
+        _ => panic!("{error}"),
+    };
+    (error.block().unwrap(), index, answer)
+}
+
+fn pulled(rig: &Rig, blocks: &[u32], options: StreamOptions, rng: &mut Rng) -> (Answers, Stats) {
+    let mut stream = rig.stream(blocks.iter().copied().zip(0usize..), options);
+    let mut answers = Vec::new();
+    loop {
+        let pages = match rng.bool() {
+            true => stream.next_run().map(|run| run.map(Vec::from_iter)),
+            false => stream.next_page().map(|page| page.map(|page| vec![page])),
+        };
+        match pages {
+            Ok(None) => return (answers, stream.stats()),
+            Ok(Some(pages)) => answers.extend(pages.iter().map(|page| {
+                (page.block(), *page.value(), Answer::Page(page.bytes().into(), page.verdict()))
+            })),
+            Err(error) => answers.push(failure(error, stream.take_failed_value().unwrap())),
+        }
+    }
+}
+
+/// Mixes all the calls of either kind of queue.
+macro_rules! pushed {
+    ($queue:expr, $source:expr, $blocks:ident, $rng:ident, $error:expr $(, $frame:expr)?) => {{
+        let (mut queue, mut answers) = ($queue.unwrap(), Answers::new());
+        let (mut requests, polls) = ($blocks.iter().zip(0usize..), $rng.u8(..3) == 0);
+        while answers.len() < $blocks.len() {
+            let count = $rng.usize(..4).pow(3) * usize::from($rng.u8(..4) == 0);
+            for (block, index) in requests.by_ref().take(count) {
+                queue.submit($source, *block, $($frame,)? index);
+            }
+            let answer = match $rng.u8(..6) {
+                0 => queue.poll(),
+                1 => queue.wait_timeout(Duration::from_micros(30)),
+                2 => {
+                    queue.start();
+                    None
+                }
+                3 if polls && !queue.is_empty() => {
+                    assert!(sys::wait_readable([queue.descriptor().ok()], Some(LONG)).unwrap()[0]);
+                    queue.poll()
+                }
+                _ => queue.wait(),
+            };
+            answers.extend(answer.map(|(index, page)| match page {
+                Ok(page) => (page.block(), index, Answer::Page(page.bytes().into(), page.verdict())),
+                Err(error) => failure($error(error), index),
+            }));
+        }
+        assert!(queue.is_empty());
+        (answers, queue.stats())
+    }};
+}
+
 fn run_seed(seed: u64, method: Method, placement: Placement) {
     let mut rng = Rng::with_seed(seed);
     let mut bytes = sound_pages(PAGES);
@@ -39,17 +103,21 @@ fn run_seed(seed: u64, method: Method, placement: Placement) {
     }
     bytes.truncate(bytes.len() - rng.usize(..2) * rng.usize(..PAGE));
     let bad_pages = [rng.usize(..100), rng.usize(..100)];
+    let strict = rng.u8(..4) == 0;
     let faults = Faults {
         seed,
         hiccup_percent: rng.u64(..2) * 30,
         bad_sectors: bad_pages.map(|page| page * PAGE + 512..(page + 1) * PAGE).into(),
         jitter: Duration::from_micros(rng.u64(..2) * 150),
         direct: rng.bool(),
+        refuse_advice: rng.u8(..4) == 0,
+        hide_misses: rng.u8(..4) == 0,
         refuse_ring: method == Method::Auto && rng.u8(..3) == 0,
-        ring_breaks_at: (rng.u8(..4) == 0).then(|| rng.u64(1..30)),
+        ring_breaks_at: (!strict && rng.u8(..4) == 0).then(|| rng.u64(1..30)),
         ..Faults::default()
     };
     let engine = cell(method, placement)
+        .strict(strict)
         .queue_size(rng.usize(1..20))
         .workers(rng.usize(..2), rng.usize(1..6));
     let policy = rng.choice([BadPage::Fail, BadPage::Report, BadPage::Zero]).unwrap();
@@ -74,43 +142,34 @@ fn run_seed(seed: u64, method: Method, placement: Placement) {
 
     let blocks = random_blocks(&mut rng);
     let rig = Rig::new(bytes.clone(), faults, engine);
-    let mut stream = rig.stream(blocks.iter().copied().zip(0usize..), options);
-    let mut answers = Vec::new();
-    loop {
-        let pages = match rng.bool() {
-            true => stream.next_run().map(|run| run.map(Vec::from_iter)),
-            false => stream.next_page().map(|page| page.map(|page| vec![page])),
-        };
-        match pages {
-            Ok(None) => break,
-            Ok(Some(pages)) => answers.extend(pages.iter().map(|page| {
-                (page.block(), *page.value(), Answer::Page(page.bytes().into(), page.verdict()))
-            })),
-            Err(error) => {
-                let answer = match &error {
-                    Error::BadPage { verdict, .. } => Answer::Bad(*verdict),
-                    Error::PastEnd { .. } => Answer::PastEnd,
-                    Error::Read { source, .. } if source.raw_os_error() == Some(libc::EIO) => {
-                        Answer::Unreadable
-                    }
-                    _ => panic!("{error}"),
-                };
-                answers.push((error.block().unwrap(), stream.take_failed_value().unwrap(), answer));
-            }
-        }
+    let order = rng.choice([Order::Submitted, Order::Completed]).unwrap();
+    let (mut answers, stats) = match seed % 4 {
+        0 | 1 => pulled(&rig, &blocks, options, &mut rng),
+        2 => pushed!(rig.engine.queue(order, &options), &rig.source, blocks, rng, |error| error),
+        _ => pushed!(
+            rig.engine.frame_queue(order, &options),
+            &rig.source,
+            blocks,
+            rng,
+            |failed: FrameError<_>| failed.error,
+            frame()
+        ),
+    };
+    if seed % 4 >= 2 && order == Order::Completed {
+        answers.sort_by_key(|(_, index, _)| *index);
     }
 
     assert_eq!(answers.len(), blocks.len());
     for (index, (block, answer)) in blocks.iter().copied().zip(answers).enumerate() {
         assert_eq!(answer, (block, index, expect(block)));
     }
-    assert!(stream.stats().max_depth <= depth);
-    assert!(rig.disk.max_in_flight.load(SeqCst) <= depth + 1, "the depth, and one retry");
+    assert!(stats.max_depth <= depth + 1, "the depth, and one retry");
+    assert!(rig.disk.max_in_flight.load(SeqCst) <= depth + 1);
 }
 
 #[test]
-fn every_request_gets_its_own_answer_in_order() {
-    let seeds = std::env::var("PAGESUM_TEST_SEEDS").map_or(40, |seeds| seeds.parse().unwrap());
+fn every_request_gets_its_own_answer_on_every_way_in() {
+    let seeds = std::env::var("PAGESUM_TEST_SEEDS").map_or(80, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         std::thread::scope(|scope| {
             for (method, placement) in cells() {
@@ -143,21 +202,13 @@ fn a_file_that_shrinks_under_a_stream_ends_in_errors_and_never_in_stale_pages() 
 
 #[test]
 fn a_device_that_only_ever_interrupts_is_an_error_and_no_hang() {
-    #[derive(Debug)]
     struct Interrupting;
-    impl device::Device for Interrupting {
+    impl ReadAt for Interrupting {
         fn read_at(&self, _: &mut [u8], _: u64) -> std::io::Result<usize> {
             Err(std::io::ErrorKind::Interrupted.into())
         }
-        fn advise(&self, _: u64, _: usize) {}
-        fn alignment(&self) -> usize {
-            1
-        }
-        fn descriptor(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
-            None
-        }
     }
-    let source = Source::on_device(Arc::new(Interrupting), 8192, &SourceOptions::default());
+    let source = Source::reader(Interrupting, 8192, &SourceOptions::default()).unwrap();
     let engine = Engine::new(&cell(Method::Sync, Placement::Backend)).unwrap();
     let mut stream = engine.stream(&source, [0], &StreamOptions::default()).unwrap();
     assert!(matches!(stream.next_page(), Err(Error::Read { block: 0, .. })));
@@ -168,22 +219,20 @@ fn a_stalled_worker_holds_up_only_the_read_that_it_has_begun() {
     let engine = cell(Method::Worker, Placement::Worker).workers(1, 1).queue_size(4);
     let rig = Rig::new(sound_pages(200), Faults { direct: true, ..slow(100) }, engine);
     let gate = rig.disk.worker_gate.write().unwrap();
-    std::thread::scope(|scope| {
-        let victim = scope.spawn(|| {
-            while rig.disk.workers_at_gate.load(SeqCst) == 0
-                && rig.disk.worker_gate.try_read().is_err()
-            {
-                rig.scan((0..200).step_by(2), StreamOptions::default());
-            }
-        });
-        eventually("the worker stalls", || rig.disk.workers_at_gate.load(SeqCst) == 1);
+    let mut victim = rig.engine.queue(Order::Submitted, &StreamOptions::default()).unwrap();
+    victim.submit(&rig.source, 0, ());
+    victim.start();
+    wait_until("the worker stalls", || rig.disk.workers_at_gate.load(SeqCst) == 1);
 
-        let stats = rig.scan((0..200).step_by(2), StreamOptions::default());
-        assert_eq!((stats.reads_sync, stats.reads_worker), (100, 0));
-        assert!(stats.overflows > 0 && rig.engine.stats().max_workers == 1);
-        assert!(!victim.is_finished());
-        drop(gate);
-    });
+    let stats = rig.scan((0..200).step_by(2), StreamOptions::default());
+    assert_eq!((stats.reads_sync, stats.reads_worker), (100, 0));
+    assert!(stats.overflows > 0 && rig.engine.stats().max_workers == 1);
+    let mut unordered = rig.engine.queue(Order::Completed, &StreamOptions::default()).unwrap();
+    (0..8).for_each(|index| unordered.submit(&rig.source, 2 * index, ()));
+    (0..8).for_each(|_| _ = unordered.wait().unwrap().1.unwrap());
+    assert!(victim.poll().is_none());
+    drop(gate);
+    victim.wait().unwrap().1.unwrap();
 }
 
 #[test]
@@ -195,8 +244,14 @@ fn refused_io_uring_is_an_error_by_name_and_a_fallback_under_auto() {
 
     let rig = Rig::new(sound_pages(200), faults, cell(Method::Auto, Placement::Auto));
     assert!(matches!(rig.engine.fallback_reason(), Some(Error::IoUringUnavailable { .. })));
-    eventually("workers read", || {
-        rig.scan((0..200).step_by(2), StreamOptions::default()).reads_worker > 0
-    });
-    assert_eq!(rig.engine.stats().reads_io_uring, 0);
+    let read_some = || {
+        let mut queue = rig.engine.queue(Order::Completed, &StreamOptions::default()).unwrap();
+        (0..20).for_each(|index| queue.submit(&rig.source, 2 * index, ()));
+        (0..20).for_each(|_| _ = queue.wait_timeout(LONG).unwrap().1.unwrap());
+        (queue.stats().reads_worker, queue.stats().reads_io_uring)
+    };
+    assert_eq!(read_some(), (20, 0));
+    rig.disk.refuse_ring.store(false, SeqCst);
+    assert!(rig.engine.fallback_reason().is_none());
+    assert_eq!(read_some(), (0, 20));
 }

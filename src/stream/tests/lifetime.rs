@@ -43,16 +43,16 @@ fn a_panic_in_the_requests_loses_only_that_request() {
 }
 
 #[test]
-fn a_consumer_inside_a_one_thread_pool_takes_its_verifications_back() {
+fn a_consumer_inside_a_one_thread_pool_does_its_verifications_itself() {
     let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
-    for method in [Method::Sync, Method::Worker, Method::IoUring] {
-        let engine = cell(method, Placement::Pool).pool(pool.clone());
+    for (method, strict) in
+        [Method::Sync, Method::IoUring].into_iter().flat_map(|m| [(m, false), (m, true)])
+    {
+        let engine = cell(method, Placement::Pool).pool(pool.clone()).strict(strict);
         let rig = Rig::new(sound_pages(200), Faults::default(), engine);
-        eventually(method.name(), || {
-            let stats = pool.install(|| rig.scan((0..200).step_by(2), StreamOptions::default()));
-            assert_eq!(stats.verified_in_backend.pages, 100);
-            stats.taken_back > 0
-        });
+        let stats = pool.install(|| rig.scan((0..200).step_by(2), StreamOptions::default()));
+        let verified = if strict { stats.verified_in_pool } else { stats.verified_in_backend };
+        assert_eq!((verified.pages, stats.taken_back == 0), (100, strict), "{method}");
     }
 }
 
@@ -62,9 +62,10 @@ fn a_pool_that_never_runs_is_not_sent_work_without_end() {
     let engine = cell(Method::Sync, Placement::Pool).pool(pool.clone());
     let rig = Rig::new(sound_pages(40), Faults::default(), engine);
     let sent = || rig.scan((0..40).step_by(2), StreamOptions::default()).taken_back as usize;
-    let total: usize = pool.install(|| (0..verifiers::MAX_QUEUED / 4).map(|_| sent()).sum());
-    assert_eq!(total, verifiers::MAX_QUEUED);
-    eventually("the pool is used again", || pool.install(sent) > 0);
+    let total: usize = pool.install(|| (0..pool::MAX_QUEUED / 4).map(|_| sent()).sum());
+    assert_eq!(total, pool::MAX_QUEUED);
+    wait_until("the pool has room", || rig.engine.shared.pool.as_ref().unwrap().has_room());
+    assert!(pool.install(sent) > 0);
 }
 
 #[test]

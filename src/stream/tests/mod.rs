@@ -1,10 +1,14 @@
 //! Every method and placement, over the fake device. `tests/stream` has the real one.
 
-mod adapting;
 mod faults;
 mod lifetime;
+mod look_ahead;
+mod placement;
+mod policy;
+mod queues;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use super::fake::{Disk, Faults};
@@ -12,9 +16,19 @@ use super::*;
 use crate::checksum::{Checksummer, PageSize, Verdict};
 
 const PAGE: usize = 1024;
+/// A limit that only turns a hang into a failure.
+const LONG: Duration = Duration::from_secs(60);
 
 fn checksummer() -> Checksummer {
     Checksummer::new(PageSize::new(PAGE).unwrap())
+}
+
+fn small_pages() -> SourceOptions {
+    SourceOptions::default().page_size(checksummer().page_size())
+}
+
+fn frame() -> PageBuffer {
+    PageBuffer::new(checksummer().page_size())
 }
 
 fn sound_pages(count: u32) -> Vec<u8> {
@@ -52,7 +66,7 @@ impl Rig {
     fn new(bytes: Vec<u8>, faults: Faults, options: EngineOptions) -> Self {
         let disk = Disk::new(bytes, faults);
         let engine = Engine::new(&disk.attach(options)).unwrap();
-        let source = disk.source(SourceOptions::default().page_size(checksummer().page_size()));
+        let source = disk.source(small_pages());
         Self { disk, engine, source }
     }
 
@@ -74,11 +88,11 @@ fn expect_valid<I: Iterator<Item: Request>>(stream: &mut Stream<I>, block: u32) 
     assert_eq!((page.block(), page.verdict()), (block, Some(Verdict::Valid)));
 }
 
-/// For what another thread does sooner or later. The limit only turns a hang into a failure.
-fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+/// Watches for what another thread is bound to do. `condition` must only look, and try nothing.
+fn wait_until(what: &str, condition: impl Fn() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(60), "never: {what}");
+        assert!(start.elapsed() < LONG, "never: {what}");
         std::thread::sleep(Duration::from_millis(1));
     }
 }

@@ -6,13 +6,15 @@ use std::thread::{self, JoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::workers::join;
+
 /// Tasks that may wait for the pool. Those of a closed stream stay queued, so a limit for each
 /// stream is not enough.
 pub(super) const MAX_QUEUED: usize = 8192;
 
-pub(super) struct Verifiers {
-    /// Each task holds a clone.
-    ticket: Arc<()>,
+pub(super) struct Pool {
+    /// Each waiting task holds a clone, so its count is theirs.
+    queued: Arc<()>,
     // Dropped before the threads, which tells the threads of our own pool to end.
     pool: Arc<ThreadPool>,
     _threads: Joined,
@@ -23,15 +25,16 @@ struct Joined(Vec<JoinHandle<()>>);
 
 impl Drop for Joined {
     fn drop(&mut self) {
-        for thread in self.0.drain(..) {
-            let _ = thread.join();
+        // The pool ends only after its tasks, so a task that drops it cannot wait for that.
+        if self.0.iter().all(|thread| thread.thread().id() != thread::current().id()) {
+            self.0.drain(..).for_each(join);
         }
     }
 }
 
-impl Verifiers {
+impl Pool {
     pub fn borrowed(pool: Arc<ThreadPool>) -> Self {
-        Self { ticket: Arc::default(), pool, _threads: Joined(Vec::new()) }
+        Self { queued: Arc::default(), pool, _threads: Joined(Vec::new()) }
     }
 
     pub fn start(count: usize) -> io::Result<Self> {
@@ -42,17 +45,21 @@ impl Verifiers {
             Ok(())
         });
         let pool = Arc::new(builder.build().map_err(io::Error::other)?);
-        Ok(Self { ticket: Arc::default(), pool, _threads: threads })
+        Ok(Self { queued: Arc::default(), pool, _threads: threads })
     }
 
     pub fn has_room(&self) -> bool {
-        Arc::strong_count(&self.ticket) <= MAX_QUEUED
+        Arc::strong_count(&self.queued) <= MAX_QUEUED
+    }
+
+    pub fn runs_this_thread(&self) -> bool {
+        self.pool.current_thread_index().is_some()
     }
 
     pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        let ticket = self.ticket.clone();
+        let queued = self.queued.clone();
         self.pool.spawn_fifo(move || {
-            drop(ticket);
+            drop(queued);
             task();
         });
     }

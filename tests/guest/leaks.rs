@@ -1,11 +1,4 @@
-//! Alone in its process, since it counts the process's threads and descriptors.
-#![cfg(all(feature = "stream", target_os = "linux"))]
-
-use std::time::{Duration, Instant};
-
-use pagesum::stream::{
-    Engine, EngineOptions, Method, Placement, Source, SourceOptions, StreamOptions,
-};
+use super::*;
 
 /// Ours by name: the kernel ends a ring's own threads in its own time.
 fn threads() -> usize {
@@ -14,10 +7,6 @@ fn threads() -> usize {
     };
     let names = std::fs::read_dir("/proc/self/task").unwrap().filter_map(name);
     names.filter(|name| name.starts_with(b"pagesum-")).count()
-}
-
-fn descriptors() -> usize {
-    std::fs::read_dir("/proc/self/fd").unwrap().count()
 }
 
 /// A thread is listed a moment before it has its name, and a moment after it was joined.
@@ -30,16 +19,13 @@ fn settles(condition: impl Fn() -> bool) -> bool {
 }
 
 fn leaves_nothing(method: Method) {
-    static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _alone = ALONE.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    let file = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    std::fs::write(&file, vec![0; 256 * 8192]).unwrap();
+    let (_alone, file) = (alone(), scratch_file(256));
     let before = descriptors();
 
     for &placement in Placement::ALL.iter().filter(|placement| method.allows(**placement)) {
         let options = EngineOptions::default().method(method).placement(placement);
         let engine = Engine::new(&options.worker_idle_timeout(Duration::from_secs(600))).unwrap();
-        let source = Source::file(&file, &SourceOptions::default().direct(true)).unwrap();
+        let source = direct(&file);
         let mut stream =
             engine.stream(&source, (0..256).step_by(2), &StreamOptions::default()).unwrap();
         drop((engine, source));

@@ -1,0 +1,87 @@
+//! One open file of pages.
+
+use std::fs::File;
+use std::io::{self, IoSliceMut, Seek, SeekFrom};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::buffer::MAX_ALIGNMENT;
+use super::device::Device;
+use super::error::Error;
+use super::source_options::SourceOptions;
+use super::sys;
+
+#[derive(Debug)]
+pub(super) struct OpenFile {
+    file: File,
+    alignment: usize,
+    /// False once its file system has said that it cannot tell a miss.
+    tells_misses: AtomicBool,
+    pub len_bytes: u64,
+}
+
+impl OpenFile {
+    pub fn new(path: &Path, options: &SourceOptions) -> Result<Self, Error> {
+        let cannot_open = |source| Error::Open { path: path.into(), source };
+        let refused = |source| Error::DirectRefused { path: path.into(), source };
+
+        // Without O_NONBLOCK, opening a named pipe waits for a writer.
+        let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+        let mut file =
+            File::options().read(true).custom_flags(flags).open(path).map_err(cannot_open)?;
+        let metadata = file.metadata().map_err(cannot_open)?;
+        let len_bytes = if metadata.is_file() {
+            metadata.len()
+        } else if metadata.file_type().is_block_device() {
+            file.seek(SeekFrom::End(0)).map_err(cannot_open)?
+        } else {
+            return Err(cannot_open(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "not a regular file",
+            )));
+        };
+
+        if !options.direct {
+            sys::make_blocking(&file).map_err(cannot_open)?;
+            return Ok(Self { file, alignment: 1, tells_misses: true.into(), len_bytes });
+        }
+        let page_bytes = options.page_size.bytes();
+        let alignment = sys::make_direct(&file).map_err(refused)?;
+        let alignment = alignment.unwrap_or(page_bytes.min(MAX_ALIGNMENT));
+        if !page_bytes.is_multiple_of(alignment) {
+            let cause =
+                format!("it needs blocks of {alignment} bytes, and pages have {page_bytes}");
+            return Err(refused(io::Error::other(cause)));
+        }
+        Ok(Self { file, alignment, tells_misses: false.into(), len_bytes })
+    }
+}
+
+impl Device for OpenFile {
+    fn read(&self, into: &mut [IoSliceMut<'_>], offset: u64, may_wait: bool) -> io::Result<usize> {
+        match into {
+            [buffer] if may_wait => self.file.read_at(buffer, offset),
+            _ if may_wait => sys::read_vectored(&self.file, into, offset),
+            _ if !self.tells_misses.load(Relaxed) => Err(io::ErrorKind::Unsupported.into()),
+            _ => sys::read_cached(&self.file, into, offset).inspect_err(|error| {
+                if !matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EINTR | libc::EIO)) {
+                    self.tells_misses.store(false, Relaxed);
+                }
+            }),
+        }
+    }
+
+    fn advise(&self, offset: u64, len: usize) -> bool {
+        sys::advise(&self.file, offset, len as u64, sys::Need::Soon)
+    }
+
+    fn alignment(&self) -> usize {
+        self.alignment
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.file.as_fd())
+    }
+}
