@@ -7,12 +7,13 @@
  *
  * Ownership. A handle that comes back through an `out` parameter is the caller's, to be passed once
  * to its _free function, which also takes NULL. On an error, *out is NULL. Strings that the library
- * returns are its own. It keeps no pointer of the caller's, except a stream's callback and context.
- * An output must not overlap an input.
+ * returns are its own. It keeps no pointer of the caller's, except a stream's callback and context,
+ * and a queue's frames. An output must not overlap an input.
  *
  * Threads. Every function may be called on any thread. Engines, sources and numbers may be used by
- * many threads at once; a stream by one at a time. Engines, streams and their pages do not survive
- * fork(): the child must neither use nor free them, and makes its own.
+ * many threads at once; a stream or a queue by one at a time. Engines, streams, queues and their
+ * pages do not survive fork(): the child must neither use nor free them, and makes its own. It may
+ * use the parent's sources.
  *
  * The engine's threads take the signal mask of the thread whose call starts them.
  *
@@ -43,7 +44,8 @@ extern "C" {
 /* ---- Results ---- */
 
 #define PAGESUM_OK 0
-#define PAGESUM_END 1 /* Only from pagesum_stream_next. */
+#define PAGESUM_END 1 /* Only from pagesum_stream_next and pagesum_queue_next. */
+#define PAGESUM_PENDING 2 /* Only from pagesum_queue_next. */
 #define PAGESUM_ERROR_NULL (-1)
 #define PAGESUM_ERROR_PAGE_SIZE (-2)
 #define PAGESUM_ERROR_OVERFLOW (-3)
@@ -57,6 +59,7 @@ extern "C" {
 #define PAGESUM_ERROR_READ (-24)
 #define PAGESUM_ERROR_PAST_END (-25)
 #define PAGESUM_ERROR_BAD_PAGE (-26)
+#define PAGESUM_ERROR_FRAME_LOST (-27)
 #define PAGESUM_ERROR_NUMERIC_TEXT (-40)
 #define PAGESUM_ERROR_NUMERIC_BINARY (-41)
 #define PAGESUM_ERROR_NUMERIC_TRUNCATED (-42)
@@ -144,6 +147,7 @@ int pagesum_stamp_pages(void *pages, size_t page_size, size_t count, uint32_t fi
 typedef struct pagesum_engine pagesum_engine;
 typedef struct pagesum_source pagesum_source;
 typedef struct pagesum_stream pagesum_stream;
+typedef struct pagesum_queue pagesum_queue;
 
 /* Who reads. */
 #define PAGESUM_METHOD_AUTO 0
@@ -170,6 +174,8 @@ typedef struct pagesum_engine_options {
     uint32_t max_workers; /* Default 32. */
     uint32_t queue_size;  /* Default 64. */
     uint32_t cores;       /* How many it may keep busy. Default: all. */
+    uint32_t strict;      /* Not 0: work stays where method and placement say, idle core or not. */
+    uint32_t descriptors; /* For files, rings and queues. Default: a quarter of the limit, up to 1024. */
 } pagesum_engine_options;
 
 typedef struct pagesum_source_options {
@@ -179,6 +185,7 @@ typedef struct pagesum_source_options {
     uint32_t relation;      /* Not 0: blocks go on through PATH.1, PATH.2 and so on. */
     uint32_t first_block;   /* For one file: the block number of its first page in the relation. */
     uint32_t segment_pages; /* For a relation. Default: as many as make 1 GiB. */
+    uint32_t close_when_idle; /* Not 0: it holds no descriptor, and engines open it as they need. */
 } pagesum_source_options;
 
 typedef struct pagesum_stream_options {
@@ -253,6 +260,52 @@ int pagesum_stream_stats(const pagesum_stream *stream, pagesum_stats *stats);
 
 /* May be called at any moment, with reads in flight too. */
 void pagesum_stream_free(pagesum_stream *stream);
+
+/*
+ * A queue takes requests for any sources as they arise, and an answer never waits for a later one.
+ * With no flags, answers come in the order of the requests, and their data is the queue's.
+ */
+#define PAGESUM_QUEUE_AS_COMPLETED 1 /* Answers come as their reads complete. */
+#define PAGESUM_QUEUE_FRAMES 2       /* Pages are read and verified in the caller's memory. */
+
+int pagesum_queue_open(const pagesum_engine *engine, uint32_t flags,
+                       const pagesum_stream_options *options, pagesum_queue **out);
+
+/*
+ * Asks for a page. Its read begins in pagesum_queue_next or _start, so that adjacent requests become
+ * one read. `frame` is NULL unless the queue has PAGESUM_QUEUE_FRAMES. Then it has the size of the
+ * source's pages, is aligned for direct reads if it has those (4096 will do), and must be left alone
+ * until its answer has been returned or the queue is freed.
+ */
+int pagesum_queue_submit(pagesum_queue *queue, const pagesum_source *source, uint32_t block,
+                         void *frame, uint64_t value);
+
+/* Begins the reads that were submitted, as far as the depth allows, and waits for none. */
+int pagesum_queue_start(pagesum_queue *queue);
+
+/*
+ * The next answer, as from pagesum_stream_next. It waits for up to `timeout_ms`: not at all if that
+ * is 0, and without limit if it is negative. PAGESUM_PENDING: there is no answer yet. PAGESUM_END:
+ * every request has had its answer; more may be submitted. PAGESUM_ERROR_FRAME_LOST: as
+ * PAGESUM_ERROR_READ, but a ring broke and never finished the read, so the frame must never be used
+ * or freed. Under a strict PAGESUM_METHOD_SYNC it reads in place, whatever the time-out.
+ */
+int pagesum_queue_next(pagesum_queue *queue, int timeout_ms, const pagesum_page **page);
+
+/*
+ * A descriptor for poll or epoll. When it is readable, call pagesum_queue_next with a time-out of 0
+ * until that returns PAGESUM_PENDING or PAGESUM_END, which clears it. Do not read or close it.
+ * Ask for it before the first request, or this may wait for the reads in flight.
+ */
+int pagesum_queue_descriptor(pagesum_queue *queue, int *descriptor);
+
+int pagesum_queue_stats(const pagesum_queue *queue, pagesum_stats *stats);
+
+/*
+ * May be called at any moment. It waits for the reads into frames that have begun. It cannot report
+ * a lost frame: to be safe even from a broken ring, take all answers first.
+ */
+void pagesum_queue_free(pagesum_queue *queue);
 
 /*
  * ---- NUMERIC ----

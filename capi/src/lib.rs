@@ -11,6 +11,8 @@ mod checksum;
 mod numeric;
 #[cfg(feature = "full")]
 mod options;
+#[cfg(feature = "full")]
+mod queue;
 #[cfg(not(feature = "full"))]
 mod quiet_panic;
 mod status;

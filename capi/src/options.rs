@@ -40,6 +40,8 @@ pub struct pagesum_engine_options {
     max_workers: u32,
     queue_size: u32,
     cores: u32,
+    strict: u32,
+    descriptors: u32,
 }
 
 impl pagesum_engine_options {
@@ -63,6 +65,8 @@ impl pagesum_engine_options {
         let options =
             EngineOptions::default().method(method).placement(placement).workers(min, max);
         let options = set(options, self.queue_size, EngineOptions::queue_size);
+        let options =
+            set(options.strict(self.strict != 0), self.descriptors, EngineOptions::descriptors);
         Ok(set(options, self.cores, EngineOptions::cores))
     }
 }
@@ -76,6 +80,7 @@ pub struct pagesum_source_options {
     pub relation: u32,
     first_block: u32,
     segment_pages: u32,
+    close_when_idle: u32,
 }
 
 impl pagesum_source_options {
@@ -85,7 +90,8 @@ impl pagesum_source_options {
             bytes => PageSize::new(bytes as usize).or(Err(PAGESUM_ERROR_PAGE_SIZE))?,
         };
         let options = SourceOptions::default().page_size(page_size).direct(self.direct != 0);
-        let options = options.first_block(self.first_block);
+        let options =
+            options.first_block(self.first_block).close_when_idle(self.close_when_idle != 0);
         Ok(set(options, self.segment_pages, |options, pages| options.segment_pages(pages as u32)))
     }
 }

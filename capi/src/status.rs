@@ -10,6 +10,7 @@ use crate::boundary::guard;
 
 pub const PAGESUM_OK: c_int = 0;
 pub const PAGESUM_END: c_int = 1;
+pub const PAGESUM_PENDING: c_int = 2;
 pub const PAGESUM_ERROR_NULL: c_int = -1;
 pub const PAGESUM_ERROR_PAGE_SIZE: c_int = -2;
 pub const PAGESUM_ERROR_OVERFLOW: c_int = -3;
@@ -23,6 +24,7 @@ pub const PAGESUM_ERROR_RESOURCES: c_int = -23;
 pub const PAGESUM_ERROR_READ: c_int = -24;
 pub const PAGESUM_ERROR_PAST_END: c_int = -25;
 pub const PAGESUM_ERROR_BAD_PAGE: c_int = -26;
+pub const PAGESUM_ERROR_FRAME_LOST: c_int = -27;
 pub const PAGESUM_ERROR_NUMERIC_TEXT: c_int = -40;
 pub const PAGESUM_ERROR_NUMERIC_BINARY: c_int = -41;
 pub const PAGESUM_ERROR_NUMERIC_TRUNCATED: c_int = -42;
@@ -45,6 +47,7 @@ fn meaning(code: c_int) -> &'static CStr {
     match code {
         PAGESUM_OK => c"no error",
         PAGESUM_END => c"the stream has ended",
+        PAGESUM_PENDING => c"there is no answer yet",
         PAGESUM_ERROR_NULL => c"an argument is NULL",
         PAGESUM_ERROR_PAGE_SIZE => c"a page has 1024, 2048, 4096, 8192, 16384 or 32768 bytes",
         PAGESUM_ERROR_OVERFLOW => c"a length or a block number overflows",
@@ -60,6 +63,7 @@ fn meaning(code: c_int) -> &'static CStr {
         PAGESUM_ERROR_READ => c"the page cannot be read",
         PAGESUM_ERROR_PAST_END => c"the file ends before the page does",
         PAGESUM_ERROR_BAD_PAGE => c"the page is damaged",
+        PAGESUM_ERROR_FRAME_LOST => c"a broken ring may still write to the frame",
         PAGESUM_ERROR_NUMERIC_TEXT => c"the text is not a number",
         PAGESUM_ERROR_NUMERIC_BINARY => c"the bytes are not a binary numeric",
         PAGESUM_ERROR_NUMERIC_TRUNCATED => c"the binary numeric ends early",

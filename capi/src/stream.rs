@@ -3,6 +3,7 @@
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 
+use pagesum::checksum::Verdict;
 use pagesum::stream::{Engine, Error, Source, Stream};
 
 use crate::boundary::{Out, OutHandle, free, new_handle, read_growable, required, write_growable};
@@ -26,6 +27,22 @@ pub struct pagesum_page {
     value: u64,
     block: u32,
     verdict: u32,
+}
+
+/// A page, and what the call that gives it returns.
+type Answer = (pagesum_page, Result<c_int, Failure>);
+
+impl pagesum_page {
+    pub fn read(data: *const u8, value: u64, block: u32, verdict: Option<Verdict>) -> Answer {
+        let verdict = verdict.map_or(PAGESUM_PAGE_UNCHECKED, verdict_code).into();
+        (Self { data: data.cast(), value, block, verdict }, Ok(PAGESUM_OK))
+    }
+
+    pub fn failed(value: u64, error: Error) -> Answer {
+        let verdict = if let Error::BadPage { verdict, .. } = error { Some(verdict) } else { None };
+        let block = error.block().expect("an answer is for a block");
+        (Self::read(std::ptr::null(), value, block, verdict).0, Err(error.into()))
+    }
 }
 
 impl From<Error> for Failure {
@@ -161,21 +178,17 @@ extern "C" fn pagesum_stream_next(
     remembering(|| {
         let out = required(page)?.write(std::ptr::null());
         let pagesum_stream { stream, answer } = required(stream)?;
-        let (data, value, block, verdict, result) = match stream.next_page() {
+        let (page, result) = match stream.next_page() {
             Ok(None) => return Ok(PAGESUM_END),
-            Ok(Some(page)) => {
-                (page.bytes().as_ptr(), *page.value(), page.block(), page.verdict(), Ok(PAGESUM_OK))
-            }
-            Err(error) => {
-                let block = error.block().ok_or(PAGESUM_ERROR_INTERNAL)?;
-                let verdict =
-                    if let Error::BadPage { verdict, .. } = error { Some(verdict) } else { None };
-                let value = stream.take_failed_value().unwrap_or(0);
-                (std::ptr::null(), value, block, verdict, Err(error.into()))
-            }
+            Ok(Some(page)) => pagesum_page::read(
+                page.bytes().as_ptr(),
+                *page.value(),
+                page.block(),
+                page.verdict(),
+            ),
+            Err(error) => pagesum_page::failed(stream.take_failed_value().unwrap_or(0), error),
         };
-        let verdict = verdict.map_or(PAGESUM_PAGE_UNCHECKED, verdict_code).into();
-        *out = answer.insert(pagesum_page { data: data.cast(), value, block, verdict });
+        *out = answer.insert(page);
         result
     })
 }

@@ -139,6 +139,9 @@ pub struct ReadingArgs {
     /// Where to test pages: in each job (backend), on the I/O threads (worker), or in a thread pool
     #[arg(long, value_name = "PLACE", default_value = "auto", value_parser = placement())]
     pub placement: Placement,
+    /// Read and test where --io and --placement say, even where that is slower
+    #[arg(long)]
+    pub strict_placement: bool,
     /// A fixed number of I/O threads, for the worker method [default: as needed]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub io_workers: Option<u16>,

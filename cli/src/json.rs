@@ -20,6 +20,7 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Value {
         "io_used": methods.map(|(name, _)| name).collect::<Value>(),
         "io_fallback": report.fallback_reason,
         "placement": args.reading.placement.name(),
+        "strict_placement": args.reading.strict_placement,
         "placement_used": places.map(|(name, _)| name).collect::<Value>(),
         "direct": args.reading.direct,
         "stats": stats.filter(|_| args.reading.stats).map(of_stats),

@@ -73,6 +73,7 @@ pub fn basic_options(common: &CommonArgs, sizes: &SizeArgs) -> VerifyOptions {
 fn options(args: &VerifyArgs) -> VerifyOptions {
     let reading = &args.reading;
     let mut engine = EngineOptions::default().method(reading.io).placement(reading.placement);
+    engine = engine.strict(reading.strict_placement);
     if let Some(workers) = reading.io_workers {
         engine = engine.workers(workers.into(), workers.into());
     }

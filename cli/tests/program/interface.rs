@@ -29,7 +29,7 @@ fn assert_fields(object: &Value, expected: &[&str]) {
 fn every_flag_stays() {
     let verify = "--max-report -f --filenode -d --database --headers-only --checksums-only \
         --page-size --segment-pages --trust-replay --live --recheck-ms --max-rate --direct --io \
-        --placement --io-workers --depth --stats";
+        --placement --strict-placement --io-workers --depth --stats";
     let commands: [(&str, &[&str]); 6] = [
         ("", &["-h --help -V --version"]),
         ("verify", &[COMMON_FLAGS, verify]),
@@ -65,7 +65,7 @@ fn every_field_of_verify_stays() {
     it.write("base/5/stray", b"");
     it.write("base/5/300/x", b"");
     let report = run("verify --json --stats", it.dir()).exits(1).json();
-    let own = "check io io_used io_fallback placement placement_used direct stats";
+    let own = "check io io_used io_fallback placement strict_placement placement_used direct stats";
     assert_fields(&report, &[REPORT, own]);
     let finding = "path block relation_block kind detail fork filenode database tablespace \
         stored_checksum computed_checksum lsn";

@@ -63,6 +63,12 @@ fn every_kind_of_damage_is_named_in_every_setting() {
     run("verify --io sync --placement worker", it.dir()).exits(2).says("backend");
     let report = run("verify --json --stats --io worker --placement pool", it.dir()).json();
     assert!(report["io"] == "worker" && report["stats"]["pages_read"] == 36, "{report}");
+    for (io, place) in [("sync", "pool"), ("worker", "worker"), ("worker", "backend")] {
+        let command = format!("verify --json -j2 --strict-placement --io {io} --placement {place}");
+        let report = run(&command, it.dir()).json();
+        assert_eq!(report["io_used"], serde_json::json!([io]));
+        assert_eq!(report["placement_used"], serde_json::json!([place]));
+    }
 }
 
 #[test]
