@@ -5,17 +5,19 @@ use std::hint::black_box;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use pagesum::checksum::PageSize;
 use pagesum::stream::{
-    Engine, EngineOptions, Method, Placement, Source, SourceOptions, StreamOptions,
+    Engine, EngineOptions, Method, Order, PageBuffer, Placement, Source, SourceOptions,
+    StreamOptions,
 };
 use pagesum_bench_figures::{PAGE, Pages, quick};
 use pagesum_testkit::{Contender, interleave, print_table, time};
 
-use crate::rigid_pool::RigidPool;
 use crate::{AUTO, best_fixed, cells, data_file, row};
 
 /// The stream's default size of a combined read.
-pub const READ_PAGES: usize = 32;
+const READ_PAGES: usize = 32;
+pub const TOTAL_PAGES: usize = 131_072;
 
 /// 1 GiB in all, however many backends share it.
 struct Workload {
@@ -34,9 +36,20 @@ fn real_work(page: &[u8]) {
     );
 }
 
+pub fn scan(engine: &Engine, path: &Path, work: fn(&[u8])) {
+    let source = Source::file(path, &SourceOptions::default()).unwrap();
+    let mut stream = engine.stream(&source, 0..source.pages(), &StreamOptions::default()).unwrap();
+    let mut pages = 0;
+    while let Some(run) = stream.next_run().unwrap() {
+        pages += run.verdicts().unwrap().len();
+        run.bytes().chunks(PAGE).for_each(work);
+    }
+    assert_eq!(pages, source.pages() as usize);
+}
+
 impl Workload {
     fn new(backends: usize, work: fn(&[u8])) -> Self {
-        let pages = if quick() { 4096 } else { 131_072 } / backends;
+        let pages = if quick() { 4096 } else { TOTAL_PAGES } / backends;
         Self {
             files: (0..backends).map(|index| data_file(&index.to_string(), pages)).collect(),
             pages,
@@ -58,16 +71,32 @@ impl Workload {
 
     fn on_engine(&self, options: &EngineOptions) -> Contender<'_> {
         let engine = Engine::new(options).unwrap();
+        self.contender(move |path| scan(&engine, path, self.work))
+    }
+
+    /// With as many frames as the stream would use of its own memory.
+    fn on_frames(&self, options: &EngineOptions, reads_ahead: usize) -> Contender<'_> {
+        let engine = Engine::new(options).unwrap();
+        let frames = (0..reads_ahead * READ_PAGES).map(|_| PageBuffer::new(PageSize::DEFAULT));
+        let frames = std::sync::Mutex::new(frames.collect::<Vec<_>>());
         self.contender(move |path| {
             let source = Source::file(path, &SourceOptions::default()).unwrap();
-            let mut stream =
-                engine.stream(&source, 0..source.pages(), &StreamOptions::default()).unwrap();
-            let mut pages = 0;
-            while let Some(run) = stream.next_run().unwrap() {
-                pages += run.verdicts().unwrap().len();
-                run.bytes().chunks(PAGE).for_each(self.work);
+            let mut queue =
+                engine.frame_queue(Order::Submitted, &StreamOptions::default()).unwrap();
+            let (mut frames, mut blocks) = (frames.lock().unwrap(), 0..source.pages());
+            frames
+                .drain(..)
+                .zip(&mut blocks)
+                .for_each(|(frame, block)| queue.submit(&source, block, frame, ()));
+            while let Some(((), page)) = queue.wait() {
+                let page = page.unwrap();
+                (self.work)(page.bytes());
+                match blocks.next() {
+                    Some(block) => queue.submit(&source, block, page.into_frame(), ()),
+                    None => frames.push(page.into_frame()),
+                }
             }
-            assert_eq!(pages, self.pages);
+            assert_eq!(queue.stats().pages_delivered, self.pages as u64);
         })
     }
 
@@ -102,6 +131,9 @@ pub fn matrix() {
     engines.extend(
         [3, 16].map(|count| (format!("worker / worker, {count} workers"), fixed_workers(count))),
     );
+    engines.extend([3, 16].map(|count| {
+        (format!("worker / worker, {count} workers, strict"), fixed_workers(count).strict(true))
+    }));
     let bare = engines.len();
     let workloads = [(1, (|_| ()) as fn(&[u8])), (1, real_work), (8, |_| ()), (32, |_| ())];
     let columns = workloads.map(|(backends, work)| {
@@ -127,33 +159,29 @@ pub fn matrix() {
         ratio("sync ÷ bare pread", &|rates| rates[0] / rates[bare]),
         ratio("3 workers ÷ sync", &|rates| rates[AUTO + 1] / rates[0]),
         ratio("16 workers ÷ sync", &|rates| rates[AUTO + 2] / rates[0]),
+        ratio("3 workers, strict ÷ sync", &|rates| rates[AUTO + 3] / rates[0]),
+        ratio("16 workers, strict ÷ sync", &|rates| rates[AUTO + 4] / rates[0]),
         ratio("auto ÷ sync", &|rates| rates[AUTO] / rates[0]),
         ratio("auto ÷ best fixed cell", &|rates| rates[AUTO] / best_fixed(rates)),
     ];
     print_table("stream-cached-ratios", &[&["Ratio"][..], &works].concat(), &rows);
 }
 
-/// The same scans through a pool that never gives work back.
-pub fn collapse() {
-    let workload = Workload::new(32, |_| ());
-    let mut rows = Vec::new();
-    for workers in [3, 16] {
-        let mut contenders = vec![workload.on_engine(&cells()[0].1)];
-        for queue_size in [16, 64, 512] {
-            let pool = RigidPool::new(workers, queue_size);
-            contenders.push(workload.contender(move |path| pool.scan(path, workload.pages)));
-            contenders.push(workload.on_engine(&fixed_workers(workers).queue_size(queue_size)));
-        }
-        let rates = interleave(rounds(), &mut contenders);
-        for (name, first) in [("Rigid pool", 1), ("pagesum", 2)] {
-            let ratios =
-                rates[first..].iter().step_by(2).map(|rate| format!("{:.2}", rate / rates[0]));
-            rows.push([format!("{name}, {workers} workers")].into_iter().chain(ratios).collect());
-        }
-    }
+pub fn into_frames() {
+    let rows = [(Method::Auto, 9), (Method::Sync, 1)].map(|(method, reads_ahead)| {
+        let options = EngineOptions::default().method(method);
+        let ratios = [(|_| ()) as fn(&[u8]), real_work].map(|work| {
+            let workload = Workload::new(1, work);
+            let mut contenders =
+                [workload.on_frames(&options, reads_ahead), workload.on_engine(&options)];
+            let rates = interleave(2 * rounds() + 1, &mut contenders);
+            format!("{:.2}", rates[0] / rates[1])
+        });
+        [method.to_string()].into_iter().chain(ratios).collect()
+    });
     print_table(
-        "stream-collapse",
-        &["32 backends, ÷ sync", "Queue of 16", "Queue of 64", "Queue of 512"],
+        "stream-frames",
+        &["Into the caller's frames ÷ into ours", "One scan", "With work per page"],
         &rows,
     );
 }

@@ -1,7 +1,5 @@
 //! Sparse reads from the device, beside fio, and from a fake device with a known latency.
 
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -11,19 +9,10 @@ use pagesum::stream::{Engine, Source, SourceOptions, StreamOptions};
 use pagesum_bench_figures::{PAGE, Pages, quick};
 use pagesum_testkit::{Contender, interleave, print_table, stdout_of, time};
 
-use crate::{AUTO, best_fixed, cells, data_file, row};
+use crate::{AUTO, best_fixed, cells, data_file, evict, file_pages, row, shuffled};
 
 const DEPTH: usize = 16;
 const STRIDE: usize = 8;
-
-fn evict(path: &Path) {
-    let file = File::open(path).unwrap();
-    // SAFETY: the call takes only integers.
-    assert_eq!(
-        unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) },
-        0
-    );
-}
 
 /// Thousands of pages per second.
 fn read_blocks(engine: &Engine, source: &Source, blocks: &[u32], depth: usize) -> f64 {
@@ -39,12 +28,12 @@ fn read_blocks(engine: &Engine, source: &Source, blocks: &[u32], depth: usize) -
     pages as f64 / seconds / 1e3
 }
 
-fn fio(path: &Path, reads: usize, random: bool, direct: bool) -> f64 {
+pub fn fio(path: &Path, reads: usize, depth: usize, random: bool, direct: bool) -> f64 {
     let pattern = if random { "randread".into() } else { format!("read:{}", (STRIDE - 1) * PAGE) };
     let report = stdout_of(
         Command::new("fio")
             .args(["--name=peer", "--ioengine=io_uring", "--readonly", "--output-format=json"])
-            .args([format!("--rw={pattern}"), format!("--bs={PAGE}"), format!("--iodepth={DEPTH}")])
+            .args([format!("--rw={pattern}"), format!("--bs={PAGE}"), format!("--iodepth={depth}")])
             .args([format!("--direct={}", u8::from(direct)), format!("--number_ios={reads}")])
             // Its advice for a stride is "sequential", which reads the gaps too.
             .arg("--fadvise_hint=random")
@@ -62,12 +51,8 @@ fn settings() -> Vec<(pagesum::stream::EngineOptions, usize)> {
 }
 
 fn on_device(random: bool, direct: bool) -> Vec<f64> {
-    let pages = if quick() { 2048 } else { 32768 };
-    let path = &data_file("cold", pages);
-    let mut blocks: Vec<_> = (0..pages as u32).collect();
-    if random {
-        fastrand::Rng::with_seed(1).shuffle(&mut blocks);
-    }
+    let path = &data_file("cold", file_pages());
+    let blocks = if random { shuffled(file_pages()) } else { (0..file_pages() as u32).collect() };
     let blocks: &Vec<_> = &blocks.into_iter().step_by(STRIDE).collect();
 
     let mut contenders: Vec<Contender> = Vec::new();
@@ -81,7 +66,7 @@ fn on_device(random: bool, direct: bool) -> Vec<f64> {
     }
     contenders.push(Box::new(move || {
         evict(path);
-        fio(path, blocks.len(), random, direct)
+        fio(path, blocks.len(), DEPTH, random, direct)
     }));
     interleave(if quick() { 1 } else { 9 }, &mut contenders)
 }

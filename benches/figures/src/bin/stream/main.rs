@@ -2,14 +2,18 @@
 
 mod cached;
 mod cold;
-mod rigid_pool;
+mod lookups;
+mod processes;
+mod pushed;
 
 use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 
+use libc::O_DIRECT;
 use pagesum::stream::{EngineOptions, Method, Placement};
-use pagesum_bench_figures::{PAGE, Pages};
+use pagesum_bench_figures::{PAGE, Pages, quick};
 
 /// A file of sound pages, kept between runs.
 fn data_file(name: &str, pages: usize) -> PathBuf {
@@ -24,7 +28,25 @@ fn data_file(name: &str, pages: usize) -> PathBuf {
     path
 }
 
-/// The seven fixed cells, then `auto`.
+/// The size of the files for single reads.
+fn file_pages() -> usize {
+    if quick() { 2048 } else { 32768 }
+}
+
+fn shuffled(pages: usize) -> Vec<u32> {
+    let mut blocks: Vec<_> = (0..pages as u32).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut blocks);
+    blocks
+}
+
+fn evict(path: &Path) {
+    let file = File::open(path).unwrap();
+    // SAFETY: the call takes only integers.
+    let result = unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) };
+    assert_eq!(result, 0);
+}
+
+/// The seven fixed cells, the same strictly, then `auto`.
 fn cells() -> Vec<(String, EngineOptions)> {
     let mut cells = Vec::new();
     for &method in &Method::ALL[1..] {
@@ -34,11 +56,15 @@ fn cells() -> Vec<(String, EngineOptions)> {
             cells.push((format!("{method} / {placement}"), options));
         }
     }
+    let strict = |(name, options): &(String, EngineOptions)| {
+        (format!("{name}, strict"), options.clone().strict(true))
+    };
+    cells.extend(cells.iter().map(strict).collect::<Vec<_>>());
     cells.push(("auto".into(), EngineOptions::default()));
     cells
 }
 
-const AUTO: usize = 7;
+const AUTO: usize = 14;
 
 fn best_fixed(rates: &[f64]) -> f64 {
     rates[..AUTO].iter().copied().fold(0.0, f64::max)
@@ -50,9 +76,19 @@ fn row(name: &str, columns: &[Vec<f64>], cell: impl Fn(&[f64]) -> String) -> Vec
 }
 
 fn main() {
-    let parts: [(&str, fn()); 3] =
-        [("cached", cached::matrix), ("collapse", cached::collapse), ("cold", cold::matrix)];
+    let parts: [(&str, fn()); 7] = [
+        ("cached", cached::matrix),
+        ("frames", cached::into_frames),
+        ("processes", processes::auto_beside_sync),
+        ("cold", cold::matrix),
+        ("pushed", pushed::beside_fio),
+        ("lookups", lookups::one_thread),
+        ("async", lookups::tasks),
+    ];
     let wanted = std::env::args().nth(1);
+    if wanted.as_deref() == Some(processes::CHILD) {
+        return processes::child();
+    }
     parts
         .iter()
         .filter(|(name, _)| wanted.as_deref().is_none_or(|wanted| wanted == *name))
