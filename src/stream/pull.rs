@@ -186,7 +186,8 @@ impl<I: Iterator<Item: Request>> Stream<I> {
     ///
     /// # Errors
     ///
-    /// In place of a page that cannot be read or, under [`BadPage::Fail`], is not sound.
+    /// In place of a page that cannot be read or, under [`BadPage::Fail`](super::BadPage::Fail),
+    /// is not sound.
     pub fn next_page(&mut self) -> Result<Option<Page<'_, Value<I>>>, Error> {
         Ok(self.next(1)?.and_then(|run| run.into_iter().next()))
     }
