@@ -53,8 +53,10 @@ macro_rules! c_symbol {
 mod build_report;
 mod checksum;
 mod detect;
+mod error;
 #[cfg(all(test, unix, feature = "numeric"))]
 mod guard_pages;
+mod info;
 mod kernel;
 #[cfg(feature = "numeric")]
 pub(crate) mod numeric;
@@ -63,4 +65,6 @@ mod table;
 pub use build_report::build_warnings;
 pub(crate) use checksum::SCATTER_PAGES;
 pub use detect::{InstructionSet, features};
-pub use kernel::{Family, Kernel, KernelError, KernelInfo, kernels};
+pub use error::KernelError;
+pub use info::{Family, KernelInfo, kernels};
+pub use kernel::Kernel;

@@ -2,14 +2,14 @@
 //!
 //! A row is the algorithm's functions in one family, for one instruction set. An algorithm need not
 //! have every row, and a row may ask more of the processor than its instruction set does. A
-//! [`Kernel`] whose own row cannot run takes the next one that can.
+//! [`Kernel`](super::Kernel) whose own row cannot run takes the next one that can.
 #![allow(unsafe_code)]
 
 use std::sync::OnceLock;
 
 use super::build_report::{BUILD, Row};
-use super::kernel::KERNELS;
-use super::{Family, InstructionSet, Kernel, KernelError, KernelInfo, detect, kernels};
+use super::info::KERNELS;
+use super::{Family, InstructionSet, KernelError, KernelInfo, detect, kernels};
 
 pub(super) type Rows<F> = &'static [(InstructionSet, F)];
 
@@ -62,8 +62,7 @@ impl<F> Table<F> {
     /// If even the portable Rust row gives wrong answers.
     #[inline]
     #[allow(dead_code, reason = "a `Kernel` holds its own row of the checksum and of NUMERIC")]
-    pub fn best_for(&self, kernel: Kernel) -> Runnable<F> {
-        let wanted = kernel.info();
+    pub fn best_for(&self, wanted: KernelInfo) -> Runnable<F> {
         Runnable(self.chosen[wanted.index].get_or_init(move || self.choose(wanted)))
     }
 
@@ -104,7 +103,7 @@ impl<F> Table<F> {
         let rows = Box::leak(Box::new([(InstructionSet::Portable, functions)]));
         // SAFETY: the tests pass functions that need no feature.
         let table = unsafe { Self::new(self.algorithm, &[], rows, self.gives_known_answers) };
-        match table.exactly(Kernel::by_name("rust-portable").unwrap().info()) {
+        match table.exactly(super::Kernel::by_name("rust-portable").unwrap().info()) {
             Ok(row) => Some(row),
             Err(KernelError::WrongAnswer { .. }) => None,
             Err(other) => panic!("{other}"),
@@ -116,12 +115,13 @@ impl<F> Table<F> {
 mod tests {
     use super::InstructionSet::{Avx2, Avx512, Neon, Portable, Sse42};
     use super::*;
+    use crate::cpu::Kernel;
 
     /// Each row's "functions" are its name, and those that start with `!` give wrong answers.
     fn choices(c: Rows<&'static str>, rust: Rows<&'static str>) -> Vec<(Kernel, &'static str)> {
         // SAFETY: a name needs no feature.
         let table = unsafe { Table::new("checksum", c, rust, |row| !row.0.starts_with('!')) };
-        Kernel::available().map(|kernel| (kernel, *table.best_for(kernel).0)).collect()
+        Kernel::available().map(|kernel| (kernel, *table.best_for(kernel.info()).0)).collect()
     }
 
     const C: Rows<&str> = &[

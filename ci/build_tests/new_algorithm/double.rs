@@ -54,5 +54,5 @@ fn run(row: Runnable<Function>) -> ([u32; 99], &'static CStr) {
 
 /// The name of the row that this kernel gets.
 pub fn row_that_runs(kernel: Kernel) -> &'static str {
-    run(TABLE.best_for(kernel)).1.to_str().unwrap()
+    run(TABLE.best_for(kernel.info())).1.to_str().unwrap()
 }
