@@ -2,16 +2,15 @@
 #![allow(unsafe_code)]
 
 mod c;
+mod functions;
 mod lanes;
 mod rust;
 mod split;
 
+pub(super) use functions::Functions;
+use functions::LEAST_PAGE_BYTES;
+
 use super::table::{Runnable, Table};
-
-const ROW_BYTES: usize = 128;
-
-/// The smallest page. The kernels' loops rely on every page being a multiple of it.
-const LEAST_PAGE_BYTES: usize = 1024;
 
 // SAFETY: build.rs compiles the C rows, and `compiled_for!` the Rust ones, for the table's features.
 pub(super) static TABLE: Table<Functions> =
@@ -19,29 +18,6 @@ pub(super) static TABLE: Table<Functions> =
 
 /// The most pages in one scattered call. Every kernel's number of ways divides it.
 pub(crate) const SCATTER_PAGES: usize = 24;
-
-/// Each needs its instruction set, a `page_bytes` that is a positive multiple of
-/// [`LEAST_PAGE_BYTES`], and pointers that are good for `count` pages, blocks and checksums.
-/// `split` asks for the method of that [module](split), and changes no answer.
-pub(crate) struct Functions {
-    page: unsafe extern "C" fn(page: *const u8, page_bytes: usize, block: u32, split: bool) -> u16,
-    run: unsafe extern "C" fn(
-        run: *const u8,
-        page_bytes: usize,
-        count: usize,
-        first_block: u32,
-        checksums: *mut u16,
-        split: bool,
-    ),
-    scattered: unsafe extern "C" fn(
-        pages: *const *const u8,
-        page_bytes: usize,
-        count: usize,
-        blocks: *const u32,
-        checksums: *mut u16,
-        split: bool,
-    ),
-}
 
 #[inline(always)]
 fn assert_page_size(page_bytes: usize) {

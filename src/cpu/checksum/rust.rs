@@ -3,8 +3,8 @@
 
 use std::mem::{transmute_copy, zeroed};
 
+use super::functions::{Functions, ROW_BYTES};
 use super::lanes::Lanes;
-use super::{Functions, ROW_BYTES};
 use crate::cpu::InstructionSet;
 use crate::cpu::table::Rows;
 

@@ -5,7 +5,7 @@
 use std::arch::x86_64::*;
 
 #[cfg(target_arch = "x86_64")]
-use super::{ROW_BYTES, lanes::FNV_PRIME};
+use super::{functions::ROW_BYTES, lanes::FNV_PRIME};
 
 /// Whether this processor multiplies every other lane twice as fast as all of them.
 #[inline(always)]

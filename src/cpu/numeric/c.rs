@@ -1,6 +1,6 @@
 //! The functions of `kernels/numeric.c`.
 
-use super::Functions;
+use super::functions::Functions;
 use crate::cpu::table::Rows;
 
 #[allow(unused_macros, reason = "unused without the C family")]

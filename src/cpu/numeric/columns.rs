@@ -2,8 +2,7 @@
 
 use std::mem::zeroed;
 
-use super::rust::rows;
-use super::{BASE, BLOCK_LIMBS};
+use super::functions::{BASE, BLOCK_LIMBS, rows};
 
 /// A type that is nothing but 64-bit lanes. Each method needs the type's instruction set.
 pub(super) trait Columns: Copy {
@@ -131,7 +130,7 @@ unsafe fn split<V: Columns>(column: V) -> [V; 3] {
 /// Implements methods of [`Columns`] that are one expression of intrinsics.
 macro_rules! columns {
     ($vector:ty, $feature:literal, $(fn $name:ident $parameters:tt -> $result:ty = $body:expr;)*) => {
-        impl super::Columns for $vector {$(
+        impl crate::cpu::numeric::columns::Columns for $vector {$(
             #[inline]
             #[target_feature(enable = $feature)]
             unsafe fn $name $parameters -> $result {

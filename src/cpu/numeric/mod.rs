@@ -7,40 +7,19 @@
 mod c;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod columns;
+mod functions;
 mod rust;
 #[cfg(test)]
 mod tests;
 
+use functions::BASE;
+pub(crate) use functions::{BLOCK_LIMBS, Functions};
+
 use super::table::{Runnable, Table};
-
-const BASE: u32 = 100_000_000;
-
-/// The most columns that a kernel sums at once, and so the padding around the long factor.
-pub(crate) const BLOCK_LIMBS: usize = 32;
 
 // SAFETY: build.rs compiles the C rows, and `compiled_for!` the Rust ones, for the table's features.
 pub(super) static TABLE: Table<Functions> =
     unsafe { Table::new("numeric", c::ROWS, rust::ROWS, gives_known_answers) };
-
-/// Each needs its instruction set, and pointers that are good for the lengths that the method of
-/// the same purpose asserts. `long` points past the padding, which is read too.
-pub(crate) struct Functions {
-    multiply: unsafe extern "C" fn(
-        lanes: *mut u32,
-        lane_count: usize,
-        short: *const u32,
-        short_len: usize,
-        long: *const u32,
-        long_len: usize,
-    ),
-    carry: unsafe extern "C" fn(limbs: *mut u32, lanes: *const u32, count: usize) -> bool,
-    accumulate: unsafe extern "C" fn(
-        lanes: *mut i64,
-        groups: *const [u8; 2],
-        count: usize,
-        negative: bool,
-    ) -> bool,
-}
 
 impl Runnable<Functions> {
     /// Writes the product as whole blocks of lanes: limbs under `3 * BASE` that still owe a carry.

@@ -5,19 +5,11 @@
 use std::arch::aarch64::uint64x2_t;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m128i, __m256i, __m512i};
-use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-use super::{BASE, BLOCK_LIMBS, Functions};
+use super::functions::{BASE, BLOCK_LIMBS, Functions, rows};
 use crate::cpu::InstructionSet;
 use crate::cpu::table::Rows;
-
-/// The rows of the short factor that reach `width` columns from `column` on.
-#[inline(always)]
-pub(super) fn rows(column: usize, width: usize, short: &[u32], padded: &[u32]) -> Range<usize> {
-    let long_len = padded.len() - 2 * BLOCK_LIMBS;
-    (column + 1).saturating_sub(long_len)..short.len().min(column + width)
-}
 
 #[inline(always)]
 fn multiply_plainly(lanes: &mut [u32], short: &[u32], padded: &[u32]) {
@@ -40,7 +32,7 @@ fn multiply_plainly(lanes: &mut [u32], short: &[u32], padded: &[u32]) {
 
 #[inline(always)]
 fn carry_once(limbs: &mut [u32], lanes: &[u32]) -> bool {
-    const BASE: i32 = super::BASE as i32;
+    const BASE: i32 = super::functions::BASE as i32;
     let carry_of = |lane: i32| {
         i32::from(lane >= BASE) + i32::from(lane >= 2 * BASE)
             - (i32::from(lane < 0) + i32::from(lane < -BASE))
