@@ -1,4 +1,6 @@
-//! PostgreSQL's rules for the scale of an inexact result.
+//! PostgreSQL's limit on the scale, and its rules for the scale of an inexact result.
+
+pub(super) const MAX: u32 = 16_383;
 
 /// The server aims at this many significant digits.
 const SIGNIFICANT_DIGITS: i32 = 16;

@@ -3,7 +3,6 @@
 
 use std::cmp::Ordering;
 
-use super::Numeric;
 use super::scale::{self, Shape};
 
 /// Any coefficient of this many digits fits.
@@ -114,7 +113,7 @@ impl Small {
     pub fn mul(self, other: Self) -> Option<Self> {
         let coefficient = multiply(self.coefficient, other.coefficient)?;
         let (scale, negative) = (self.scale + other.scale, self.negative != other.negative);
-        (scale <= Numeric::MAX_SCALE as i32).then_some(Self { coefficient, scale, negative })
+        (scale <= scale::MAX as i32).then_some(Self { coefficient, scale, negative })
     }
 
     #[inline(always)]

@@ -1,8 +1,8 @@
 //! The value type and its two finite forms.
 
-use super::Error;
 use super::small::{self, Small};
 use super::view::{View, ViewBuffer};
+use super::{Error, scale};
 
 /// A PostgreSQL NUMERIC: a decimal number with a scale, or NaN, or an infinity.
 ///
@@ -73,7 +73,7 @@ impl Numeric {
     /// The most digits before the point.
     pub const MAX_INTEGER_DIGITS: u32 = 131_072;
     /// The most digits after the point.
-    pub const MAX_SCALE: u32 = 16_383;
+    pub const MAX_SCALE: u32 = scale::MAX;
 
     /// Whether this is NaN.
     pub fn is_nan(&self) -> bool {

@@ -1,14 +1,6 @@
 //! Recursive division, after Burnikel and Ziegler: most of the work becomes multiplication.
 
-use super::{Algorithms, BASE, add, decrement, schoolbook_div, trimmed};
-
-/// Whether the caller reads the remainder. The last correction is often provably zero, and then
-/// only the remainder would need the work.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::numeric) enum Remainder {
-    Needed,
-    Unused,
-}
+use super::{Algorithms, BASE, Remainder, add, decrement, schoolbook_div, trimmed};
 
 impl Algorithms {
     /// Divides `dividend`, and leaves the remainder in its low limbs, with zeros above.

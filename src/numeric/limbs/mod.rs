@@ -13,11 +13,17 @@ use std::cmp::Ordering;
 use super::thresholds::{KARATSUBA_LIMBS, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS};
 use crate::cpu::Kernel;
 
-pub(super) use div::Remainder;
-
 pub(super) const BASE: u32 = 100_000_000;
 /// The base of a *word*, which is two limbs.
 const WORD_BASE: u64 = BASE as u64 * BASE as u64;
+
+/// Whether the caller reads the remainder. The last correction is often provably zero, and then
+/// only the remainder would need the work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Remainder {
+    Needed,
+    Unused,
+}
 
 /// The kernel and the thresholds with which limbs are multiplied and divided.
 #[derive(Clone, Copy, Debug)]
