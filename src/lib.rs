@@ -10,8 +10,9 @@
 //! | `cluster` | `cluster` (Unix) | Checks clusters and backups; turns checksums on and off. |
 //!
 //! Those features are on by default, and so is `c-kernels`, which keeps the kernels fast in a debug
-//! build. `async` gives the stream futures. `archive` and `zstd` let `cluster` read tar files. `postgres-types`, `sqlx` and `serde`
-//! give `Numeric` those crates' traits.
+//! build. `async` gives the stream futures. `archive` lets `cluster` read tar files, and `zstd`,
+//! `bzip2`, `xz` and `liblz4` add decoders to it. `postgres-types`, `sqlx` and `serde` give
+//! `Numeric` those crates' traits.
 //!
 //! # Stamp and verify a page
 //!

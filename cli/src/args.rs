@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use pagesum::checksum::PageSize;
+use pagesum::checksum::{Check, PageSize};
 use pagesum::cpu::Kernel;
 use pagesum::stream::{Method, Placement};
 
@@ -54,6 +54,24 @@ pub enum Command {
     Man,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text,
+    Json,
+    JsonLines,
+}
+
+impl Format {
+    /// How many findings of each class to print, and how many the report must keep for that.
+    pub fn caps(self, max_report: Option<usize>) -> (usize, usize) {
+        const USUAL: usize = 1000;
+        match self {
+            Self::JsonLines => (max_report.unwrap_or(usize::MAX), 0),
+            _ => (max_report.unwrap_or(USUAL), max_report.unwrap_or(USUAL)),
+        }
+    }
+}
+
 #[derive(Args)]
 pub struct CommonArgs {
     /// How many cores to use [default: all]
@@ -74,6 +92,14 @@ impl CommonArgs {
     pub fn kernel(&self) -> Kernel {
         self.kernel.unwrap_or_else(Kernel::best)
     }
+
+    pub fn format(&self, json_lines: bool) -> Format {
+        match (self.json, json_lines) {
+            (true, _) => Format::Json,
+            (_, true) => Format::JsonLines,
+            _ => Format::Text,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -92,11 +118,17 @@ pub struct VerifyArgs {
     /// standard input [default: $PGDATA]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// A data directory, or a Debian configuration folder; the same as a PATH
+    #[arg(short = 'D', long, value_name = "DIR")]
+    pub pgdata: Option<PathBuf>,
     #[command(flatten)]
     pub common: CommonArgs,
-    /// The most findings to list; the counts stay exact
-    #[arg(long, value_name = "N", default_value_t = 1000)]
-    pub max_report: usize,
+    /// Print one JSON object on a line for each finding as it is made, and then one for the summary
+    #[arg(long, conflicts_with = "json")]
+    pub json_lines: bool,
+    /// The most findings to list; the counts stay exact [default: 1000, or all as JSON lines]
+    #[arg(long, value_name = "N")]
+    pub max_report: Option<usize>,
     /// Check only the relations with these file numbers
     #[arg(short, long, value_name = "N", value_delimiter = ',')]
     pub filenode: Vec<u32>,
@@ -106,7 +138,7 @@ pub struct VerifyArgs {
     /// Test the page headers alone, for a cluster without checksums
     #[arg(long, conflicts_with = "checksums_only")]
     pub headers_only: bool,
-    /// Test the checksums alone, for encrypted pages
+    /// Test the checksums alone, for pages whose headers the server would refuse
     #[arg(long)]
     pub checksums_only: bool,
     #[command(flatten)]
@@ -114,6 +146,9 @@ pub struct VerifyArgs {
     /// Exit 0 where the only failing pages of a backup are those that WAL replay should mend
     #[arg(long)]
     pub trust_replay: bool,
+    /// Where a backup without a manifest ended, such as 0/3000158
+    #[arg(long, value_name = "LSN", value_parser = lsn)]
+    pub end_lsn: Option<u64>,
     /// Treat the cluster as running, for a server in another container or on another host
     #[arg(long)]
     pub live: bool,
@@ -122,6 +157,17 @@ pub struct VerifyArgs {
     pub recheck_ms: u64,
     #[command(flatten)]
     pub reading: ReadingArgs,
+}
+
+impl VerifyArgs {
+    /// What to test in each page, and its name in the JSON.
+    pub fn check(&self) -> (Check, &'static str) {
+        match (self.headers_only, self.checksums_only) {
+            (true, _) => (Check::HeaderOnly, "headers_only"),
+            (_, true) => (Check::ChecksumOnly, "checksums_only"),
+            _ => (Check::Full, "full"),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -155,9 +201,12 @@ pub struct ReadingArgs {
 
 #[derive(Args)]
 pub struct SwitchArgs {
-    /// The data directory [default: $PGDATA]
+    /// The data directory, or a Debian configuration folder [default: $PGDATA]
     #[arg(value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    /// The same as DIR
+    #[arg(short = 'D', long, value_name = "DIR", conflicts_with = "data_dir")]
+    pub pgdata: Option<PathBuf>,
     /// Say what would be done, and write nothing
     #[arg(short = 'n', long)]
     pub dry_run: bool,
@@ -169,6 +218,9 @@ pub struct SwitchArgs {
     pub no_sync: bool,
     #[command(flatten)]
     pub common: CommonArgs,
+    /// Print one JSON object on a line for each finding as it is made, and then one for the summary
+    #[arg(long, conflicts_with = "json")]
+    pub json_lines: bool,
 }
 
 #[derive(Args)]
@@ -178,9 +230,9 @@ pub struct EnableArgs {
     /// What to do about bad page headers, partial pages and missing segments
     #[arg(long, value_name = "ACTION", value_enum, default_value_t = OnDamage::Refuse)]
     pub on_damage: OnDamage,
-    /// The most findings to list; the counts stay exact
-    #[arg(long, value_name = "N", default_value_t = 1000)]
-    pub max_report: usize,
+    /// The most findings to list; the counts stay exact [default: 1000, or all as JSON lines]
+    #[arg(long, value_name = "N")]
+    pub max_report: Option<usize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -205,6 +257,9 @@ pub enum OnDamage {
 pub struct BenchArgs {
     /// A data directory, a folder in it, or a relation file; it is only read [default: $PGDATA]
     pub path: Option<PathBuf>,
+    /// The same as PATH
+    #[arg(short = 'D', long, value_name = "DIR", conflicts_with = "path")]
+    pub pgdata: Option<PathBuf>,
     /// The most to read in each trial
     #[arg(long, value_name = "BYTES", default_value = "1G", value_parser = bytes)]
     pub size: NonZeroU64,
@@ -220,10 +275,11 @@ pub struct BenchArgs {
     pub common: CommonArgs,
 }
 
-/// The data directory that `PGDATA` names.
-pub fn default_data_dir() -> Result<PathBuf, String> {
-    let path = std::env::var_os("PGDATA").filter(|path| !path.is_empty());
-    path.map(PathBuf::from).ok_or_else(|| "give a path, or set PGDATA".into())
+fn lsn(text: &str) -> Result<u64, String> {
+    let half = |text| u32::from_str_radix(text, 16).ok().map(u64::from);
+    let lsn =
+        text.trim().split_once('/').and_then(|(high, low)| Some(half(high)? << 32 | half(low)?));
+    lsn.ok_or_else(|| "give an LSN as PostgreSQL prints it, such as 0/3000158".into())
 }
 
 fn method() -> impl TypedValueParser<Value = Method> {

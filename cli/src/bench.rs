@@ -15,8 +15,9 @@ use pagesum::cpu::Kernel;
 use pagesum::stream::{EngineOptions, Method, Placement};
 use serde_json::{Value, json};
 
-use crate::args::{self, BenchArgs};
+use crate::args::BenchArgs;
 use crate::console::{self, Exit, size};
+use crate::data_dir;
 use crate::progress::Progress;
 use crate::{signals, summary, verify};
 
@@ -106,7 +107,7 @@ fn trial(
 }
 
 pub fn run(args: &BenchArgs) -> Result<Exit, String> {
-    let path = args.path.clone().map_or_else(args::default_data_dir, Ok)?;
+    let path = data_dir::choose(args.path.as_ref().or(args.pgdata.as_ref()))?;
     let time = Duration::from_millis(args.trial_ms.get().into());
     let mut options = verify::basic_options(&args.common, &args.sizes).recheck_time(Duration::ZERO);
     signals::catch();

@@ -1,20 +1,80 @@
 //! Reports for programs. A field, once there, stays.
 
+use std::io::Write;
 use std::time::Duration;
 
-use pagesum::cluster::{Damage, Error, Report, Target, printable};
+use pagesum::cluster::{Damage, Discrepancy, Error, ErrorReason, Finding, Report, Skipped};
+use pagesum::cluster::{Target, printable};
 use pagesum::stream::{Stats, Verified};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
-use crate::args::VerifyArgs;
-use crate::console::lsn;
+use crate::args::{Format, VerifyArgs};
+use crate::console::{self, lsn};
+
+/// A list whose entries become JSON one at a time, while it is written.
+struct List<'a, T>(&'a [T], fn(&T) -> Value);
+
+impl<T> Serialize for List<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(self.1))
+    }
+}
+
+/// The fields of an object, and then the findings of a report.
+struct WithFindings<'a>(&'a Value, &'a Report);
+
+impl Serialize for WithFindings<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Self(fields, report), mut map) = (self, serializer.serialize_map(None)?);
+        fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .try_for_each(|it| map.serialize_entry(it.0, it.1))?;
+        map.serialize_entry("damaged", &List(&report.damaged, of_damage))?;
+        map.serialize_entry("replay", &List(&report.replay, of_damage))?;
+        map.serialize_entry("undecided", &List(&report.undecided, of_damage))?;
+        map.serialize_entry("discrepancies", &List(&report.discrepancies, of_discrepancy))?;
+        map.serialize_entry("skipped", &List(&report.skipped, of_skipped))?;
+        map.serialize_entry("errors", &List(&report.errors, of_error))?;
+        map.end()
+    }
+}
+
+/// Prints the one object of `--json`, or the last line of `--json-lines`.
+pub fn print_summary(fields: Value, report: &Report, format: Format) {
+    if format == Format::JsonLines {
+        return console::write_stdout(&format!("{}\n", with_type("summary", fields)));
+    }
+    console::write_with(|stdout: &mut dyn Write| {
+        serde_json::to_writer_pretty(&mut *stdout, &WithFindings(&fields, report))?;
+        stdout.write_all(b"\n")
+    });
+}
+
+pub fn with_type(name: &str, fields: Value) -> Value {
+    merge([json!({ "type": name }), fields])
+}
+
+pub fn of_finding(finding: Finding<'_>) -> Value {
+    match finding {
+        Finding::Damaged(it) => with_type("damaged", of_damage(it)),
+        Finding::Replay(it) => with_type("replay", of_damage(it)),
+        Finding::Undecided(it) => with_type("undecided", of_damage(it)),
+        Finding::Discrepancy(it) => with_type("discrepancy", of_discrepancy(it)),
+        Finding::Skipped(it) => with_type("skipped", of_skipped(it)),
+        Finding::Error(it) => with_type("error", of_error(it)),
+        _ => with_type("unknown", Value::Null),
+    }
+}
 
 pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Value {
     let stats = report.stats.as_ref();
     let methods = stats.into_iter().flat_map(methods).filter(|&(_, reads)| reads > 0);
     let places = stats.into_iter().flat_map(places).filter(|(_, verified)| verified.pages > 0);
     let reading = json!({
-        "check": crate::verify::check(args).1,
+        "check": args.check().1,
         "kernel": args.common.kernel().name(),
         "io": args.reading.io.name(),
         "io_used": methods.map(|(name, _)| name).collect::<Value>(),
@@ -22,6 +82,7 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Value {
         "placement": args.reading.placement.name(),
         "strict_placement": args.reading.strict_placement,
         "placement_used": places.map(|(name, _)| name).collect::<Value>(),
+        "not_covered": report.not_covered.iter().map(|it| it.name()).collect::<Value>(),
         "direct": args.reading.direct,
         "stats": stats.filter(|_| args.reading.stats).map(of_stats),
     });
@@ -34,10 +95,8 @@ pub fn merge(objects: impl IntoIterator<Item = Value>) -> Value {
     Value::Object(objects.into_iter().filter_map(fields).flatten().collect())
 }
 
+/// All but the findings.
 pub fn of_report(report: &Report, time: Duration) -> Value {
-    let list = |findings: &[Damage]| findings.iter().map(of_damage).collect::<Value>();
-    let skipped =
-        report.skipped.iter().map(|it| json!({ "path": printable(&it.path), "reason": it.reason }));
     json!({
         "files": report.files,
         "pages": report.pages,
@@ -45,21 +104,33 @@ pub fn of_report(report: &Report, time: Duration) -> Value {
         "new_pages": report.new_pages,
         "damaged_pages": report.damaged_pages,
         "damaged_files": report.damaged_files,
-        "damaged": list(&report.damaged),
         "replay_pages": report.replay_pages,
-        "replay": list(&report.replay),
         "undecided_pages": report.undecided_pages,
-        "undecided": list(&report.undecided),
         "rewritten_pages": report.rewritten_pages,
         "changed_files": report.changed_files,
+        "discrepancy_count": report.discrepancy_count,
         "skipped_count": report.skipped_count,
-        "skipped": skipped.collect::<Value>(),
         "error_count": report.error_count,
-        "errors": report.errors.iter().map(of_error).collect::<Value>(),
         "targets": report.targets.iter().map(of_target).collect::<Value>(),
+        "pagesum_version": env!("CARGO_PKG_VERSION"),
+        "started_at": report.started_at.map(console::time),
         "seconds": time.as_secs_f64(),
         "jobs": report.jobs,
     })
+}
+
+fn of_discrepancy(discrepancy: &Discrepancy) -> Value {
+    json!({
+        "path": printable(&discrepancy.path),
+        "kind": discrepancy.kind.name(),
+        "detail": discrepancy.detail,
+        "listed_bytes": discrepancy.listed_bytes,
+        "found_bytes": discrepancy.found_bytes,
+    })
+}
+
+fn of_skipped(skipped: &Skipped) -> Value {
+    json!({ "path": printable(&skipped.path), "reason": skipped.reason })
 }
 
 fn of_damage(damage: &Damage) -> Value {
@@ -80,8 +151,12 @@ fn of_damage(damage: &Damage) -> Value {
 }
 
 pub fn of_error(error: &Error) -> Value {
-    let path = error.path().map(printable);
-    json!({ "path": path, "kind": error.kind().name(), "message": error.message() })
+    json!({
+        "path": error.path().map(printable),
+        "kind": error.kind().name(),
+        "reason": error.reason().map(ErrorReason::name),
+        "message": error.message(),
+    })
 }
 
 fn of_target(target: &Target) -> Value {
@@ -94,6 +169,9 @@ fn of_target(target: &Target) -> Value {
         "segment_pages": target.segment_pages,
         "wal_start": target.wal_range.as_ref().map(|range| lsn(*range.start())),
         "wal_end": target.wal_range.as_ref().map(|range| lsn(*range.end())),
+        // As text, since many readers of JSON would round it.
+        "system_identifier": target.system_identifier.map(|it| it.to_string()),
+        "manifest": target.manifest.as_ref().map(printable),
     })
 }
 

@@ -3,6 +3,8 @@
 mod args;
 mod bench;
 mod console;
+mod data_dir;
+mod findings;
 mod info;
 mod json;
 mod pg_checksums;
@@ -29,13 +31,21 @@ fn main() -> ExitCode {
     } else if arguments.get(1).is_some_and(|command| command == "pg_checksums") {
         pg_checksums::run(&arguments[2..])
     } else {
-        run(Cli::parse_from(arguments).command).unwrap_or_else(|message| {
+        run(parse(&arguments).command).unwrap_or_else(|message| {
             console::error(message);
             Exit::Trouble
         })
     };
     signals::die_if_interrupted();
     ExitCode::from(exit as u8)
+}
+
+/// A usage error quotes what was given, so it is made from the printable arguments.
+fn parse(arguments: &[OsString]) -> Cli {
+    Cli::try_parse_from(arguments).unwrap_or_else(|error| {
+        let harmless = Cli::try_parse_from(arguments.iter().map(pagesum::cluster::printable));
+        harmless.err().unwrap_or(error).exit()
+    })
 }
 
 fn run(command: Command) -> Result<Exit, String> {

@@ -32,6 +32,14 @@ impl Progress {
         self.0.iter().for_each(ProgressBar::finish_and_clear);
     }
 
+    /// Keeps the bar out of the way of other output.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        match &self.0 {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
     pub fn set_steps(&self, done: u64, total: u64) {
         if let Some(bar) = &self.0 {
             bar.set_style(style("{wide_bar} trial {pos} of {len}, {eta} left"));

@@ -3,25 +3,31 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use pagesum::cluster::{ClusterState, Damage, DamageKind, Error, ErrorKind, Fork};
-use pagesum::cluster::{Outcome, Report, printable};
+use pagesum::cluster::{ClusterState, Damage, DamageKind, Error, ErrorKind, ErrorReason, Fork};
+use pagesum::cluster::{Outcome, Report, Target, printable};
 use pagesum::stream::Stats;
 
 use crate::args::VerifyArgs;
 use crate::console::{self, count, size};
 
-/// Skipped files are no alarm, and must not bury what is.
-const MAX_SKIPPED_LINES: usize = 20;
 const MAX_QUERIES: usize = 10;
+const MAX_SOURCES: usize = 10;
 
 /// The error, and the flag that helps, which the library cannot know.
 pub fn with_advice(error: &Error) -> String {
-    let advice = match error.kind() {
-        ErrorKind::ChecksumsOff => {
+    let advice = match (error.kind(), error.reason()) {
+        (ErrorKind::ChecksumsOff, Some(ErrorReason::ReadOnlyVersion)) => {
+            "; check the page headers with --headers-only"
+        }
+        (ErrorKind::ChecksumsOff, _) => {
             "; check the page headers with --headers-only, or turn checksums on with `pagesum enable`"
         }
-        _ if error.is_foreign() => "",
-        _ if error.path().is_some_and(|path| path.ends_with("pg_control") && path.is_file()) => {
+        (_, Some(ErrorReason::UnknownEnd)) => "; give --end-lsn",
+        // Not for one in an archive, whose pages were checked.
+        (ErrorKind::BadControlFile, _)
+        | (_, Some(ErrorReason::WrongCrc | ErrorReason::UnknownVersion))
+            if error.path().is_some_and(|path| path.is_file()) =>
+        {
             "; to check the pages all the same, give --page-size"
         }
         _ => "",
@@ -29,32 +35,31 @@ pub fn with_advice(error: &Error) -> String {
     format!("{error}{advice}")
 }
 
-pub fn print_errors(report: &Report) {
-    report.errors.iter().for_each(|error| console::error(with_advice(error)));
-    more(report.error_count, report.errors.len()).into_iter().for_each(console::error);
+fn more(total: usize, listed: usize) -> Option<String> {
+    (total > listed).then(|| format!("... and {} more", total - listed))
 }
 
-fn more(total: u64, listed: usize) -> Option<String> {
-    (total > listed as u64).then(|| format!("... and {} more", total - listed as u64))
-}
-
-/// One line for each finding.
-pub fn findings(report: &Report) -> Vec<String> {
-    let mut lines = Vec::new();
-    let classes = [
-        ("damaged", &report.damaged, report.damaged_pages + report.damaged_files),
-        ("needs replay", &report.replay, report.replay_pages),
-        ("undecided", &report.undecided, report.undecided_pages),
-    ];
-    for (class, list, total) in classes {
-        lines.extend(list.iter().map(|damage| format!("{class}: {damage}")));
-        lines.extend(more(total, list.len()).map(|more| format!("{class}: {more} (--max-report)")));
-    }
-    let skipped = &report.skipped[..report.skipped.len().min(MAX_SKIPPED_LINES)];
-    lines.extend(
-        skipped.iter().map(|it| format!("skipped: {}: {}", printable(&it.path), it.reason)),
-    );
-    lines.extend(more(report.skipped_count, skipped.len()).map(|more| format!("skipped: {more}")));
+/// Which program looked at which clusters, and when.
+pub fn origin(report: &Report, names_manifests: bool) -> Vec<String> {
+    let describe = |target: &Target| {
+        let cluster = target.major_version.zip(target.system_identifier);
+        let cluster = cluster.map_or("No pg_control".into(), |(version, identifier)| {
+            format!("PostgreSQL {version}, system identifier {identifier}")
+        });
+        match (target.state, &target.manifest) {
+            _ if !names_manifests => format!("{cluster}."),
+            (_, Some(manifest)) => {
+                format!("{cluster}: a backup, matched with {}.", printable(manifest))
+            }
+            (ClusterState::Backup, None) => format!("{cluster}: a backup; no manifest was used."),
+            (ClusterState::Unknown, None) => format!("{cluster}; no manifest was used."),
+            (state, None) => format!("{cluster}: {}; no manifest was used.", state.name()),
+        }
+    };
+    let sources: BTreeSet<_> = report.targets.iter().map(describe).collect();
+    let began = report.started_at.map(console::time).unwrap_or_default();
+    let mut lines = vec![format!("pagesum {}, begun at {began}.", env!("CARGO_PKG_VERSION"))];
+    lines.extend(sources.iter().take(MAX_SOURCES).cloned().chain(more(sources.len(), MAX_SOURCES)));
     lines
 }
 
@@ -87,28 +92,31 @@ pub fn name_queries(damaged: &[Damage]) -> Vec<String> {
     }
     if !lines.is_empty() {
         lines.insert(0, "To name the tables and indexes:".into());
-        lines.extend(more(relations.len() as u64, MAX_QUERIES).map(|more| format!("  {more}")));
+        lines.extend(more(relations.len(), MAX_QUERIES).map(|more| format!("  {more}")));
         lines.push("  SELECT oid, datname FROM pg_database;  -- names the databases".into());
     }
     lines
 }
 
 pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<String> {
-    let mut lines = findings(report);
     if report.targets.is_empty() {
-        return lines;
+        return Vec::new();
     }
-    lines.extend(name_queries(&report.damaged));
+    let mut lines = name_queries(&report.damaged);
     lines.extend(notes(report));
     if args.reading.stats {
         lines.extend(report.stats.iter().flat_map(stats));
         lines.extend(report.fallback_reason.clone());
-        lines.extend(report.stats.is_none().then(|| "Archives bypass the read pipeline.".into()));
+        lines.extend(report.stats.is_none().then(|| "A pipe is read without the stream.".into()));
     }
     let rate = size((report.bytes as f64 / time.as_secs_f64()) as u64);
     let kernel = args.common.kernel();
+    let not_covered: Vec<_> = report.not_covered.iter().map(ToString::to_string).collect();
+    lines.extend(origin(report, true));
     lines.push(format!("Checked {} ({rate}/s, {kernel}).", amounts(report, time)));
+    lines.push(format!("Not covered: {}.", not_covered.join("; ")));
     let errors = count(report.error_count, "error");
+    let differences = count(report.discrepancy_count, "place");
     lines.push(match report.outcome() {
         Outcome::Sound if args.headers_only => {
             "All page headers are sound. No checksum was tested.".into()
@@ -120,6 +128,9 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<Stri
         Outcome::Damaged => format!("DAMAGED: {}.", damage_counts(report)),
         Outcome::NeedsReplay if args.trust_replay => "No damage found.".into(),
         Outcome::NeedsReplay => "No damage found, but not all is sound; see --trust-replay.".into(),
+        _ if report.discrepancy_count > 0 => {
+            format!("INCOMPLETE: no damaged page, but the backup is amiss in {differences}.")
+        }
         _ if report.error_count == 0 => {
             let pages = count(report.undecided_pages, "page");
             format!("INCOMPLETE: no damage found, but {pages} stayed undecided; check again.")
@@ -162,9 +173,13 @@ fn notes(report: &Report) -> Vec<String> {
     if all_damage(|damage| damage.fork == Fork::FreeSpaceMap) {
         notes.push("What is listed lies in free space maps, which the server rebuilds.".into());
     }
-    if all_damage(|damage| damage.stored_checksum == Some(0)) && report.damaged_pages > 1 {
-        notes
-            .push("These pages hold no checksum. If checksums are off, use --headers-only.".into());
+    // Where a `pg_control` says that they are on, one such page is no reason to doubt it.
+    if all_damage(|it| it.kind == DamageKind::ChecksumMismatch && it.stored_checksum == Some(0))
+        && (report.damaged_pages > 1 || report.targets.iter().any(|it| it.major_version.is_none()))
+    {
+        notes.push(
+            "What is listed holds no checksum. If checksums are off, use --headers-only.".into(),
+        );
     }
     notes
 }

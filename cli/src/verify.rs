@@ -5,20 +5,21 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pagesum::checksum::Check;
 use pagesum::cluster::{self, Outcome, VerifyOptions};
 use pagesum::stream::{EngineOptions, StreamOptions};
 
-use crate::args::{self, CommonArgs, SizeArgs, VerifyArgs};
+use crate::args::{CommonArgs, Format, SizeArgs, VerifyArgs};
 use crate::console::{self, Exit};
+use crate::findings::Printer;
 use crate::progress::Progress;
-use crate::{json, signals, summary};
+use crate::{data_dir, json, signals, summary};
 
 pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
-    let paths: Vec<PathBuf> = match args.paths.as_slice() {
-        [] => vec![args::default_data_dir()?],
-        paths => paths.to_vec(),
-    };
+    let given = args.pgdata.iter().chain(&args.paths).cloned();
+    let mut paths: Vec<PathBuf> = given.map(data_dir::resolve).collect::<Result<_, _>>()?;
+    if paths.is_empty() {
+        paths.push(data_dir::choose(None)?);
+    }
     let from_stdin = paths.iter().any(|path| path.as_os_str() == "-");
     if from_stdin && paths.len() > 1 {
         return Err("standard input (-) must be the only path".into());
@@ -27,19 +28,20 @@ pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
         return Err("standard input is a terminal; pipe a tar archive into it".into());
     }
 
-    let progress = Progress::start(args.common.no_progress);
-    let options = options(args).observer(progress.clone());
+    let format = args.common.format(args.json_lines);
+    let (max_lines, max_kept) = format.caps(args.max_report);
+    let printer = Printer::new(format, max_lines, true, Progress::start(args.common.no_progress));
+    let options = options(args).max_report(max_kept).observer(printer.clone());
+    signals::catch();
     let began = Instant::now();
-    let report = if from_stdin {
-        // No signal is caught, since a read of a pipe may never come back to look for it.
-        Ok(cluster::verify_archive(io::stdin(), "-", &options))
-    } else {
-        signals::catch();
-        cluster::verify(&paths, &options)
+    let report = match from_stdin.then(signals::Stdin::new) {
+        Some(Ok(stdin)) => Ok(cluster::verify_archive(stdin, "-", &options)),
+        Some(Err(cause)) => Err(format!("cannot read standard input: {cause}")),
+        None => cluster::verify(&paths, &options).map_err(|error| error.to_string()),
     };
     let time = began.elapsed();
-    progress.clear();
-    let report = report.map_err(|error| error.to_string())?;
+    printer.finish(report.as_ref().ok());
+    let report = report?;
 
     let exit = match report.outcome() {
         Outcome::Sound => Exit::Success,
@@ -47,19 +49,11 @@ pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
         Outcome::Damaged => Exit::Damage,
         _ => Exit::Trouble,
     };
-    summary::print_errors(&report);
-    Ok(match args.common.json {
-        true => console::print_json(&json::of_verify(&report, args, time), exit),
-        false => console::print_lines(&summary::of_verify(&report, args, time), exit),
-    })
-}
-
-pub fn check(args: &VerifyArgs) -> (Check, &'static str) {
-    match (args.headers_only, args.checksums_only) {
-        (true, _) => (Check::HeaderOnly, "headers_only"),
-        (_, true) => (Check::ChecksumOnly, "checksums_only"),
-        _ => (Check::Full, "full"),
+    if format == Format::Text {
+        return Ok(console::print_lines(&summary::of_verify(&report, args, time), exit));
     }
+    json::print_summary(json::of_verify(&report, args, time), &report, format);
+    Ok(console::conclude(exit))
 }
 
 /// What `verify` and `bench` have in common.
@@ -85,11 +79,11 @@ fn options(args: &VerifyArgs) -> VerifyOptions {
     };
     let options = basic_options(&args.common, &args.sizes);
     let options = reading.max_rate.into_iter().fold(options, VerifyOptions::max_rate);
+    let options = args.end_lsn.into_iter().fold(options, VerifyOptions::end_lsn);
     options
-        .check(check(args).0)
+        .check(args.check().0)
         .filenodes(args.filenode.iter().copied())
         .databases(args.database.iter().copied())
-        .max_report(args.max_report)
         .assume_running(args.live)
         .recheck_time(Duration::from_millis(args.recheck_ms))
         .direct(reading.direct)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use super::text::printable;
+use super::text::{one_line, printable};
 use crate::stream;
 
 /// The class of an [`Error`].
@@ -52,6 +52,43 @@ impl ErrorKind {
     }
 }
 
+/// What a program may want to know of an [`Error`] beyond its kind.
+///
+/// Needs the feature `cluster`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorReason {
+    /// The CRC of `pg_control` is wrong.
+    WrongCrc,
+    /// `pg_control` is sound, but from a PostgreSQL that this version does not know.
+    UnknownVersion,
+    /// This version reads the cluster's `pg_control`, but cannot switch its checksums.
+    ReadOnlyVersion,
+    /// The data is from a kind of machine whose pages this one cannot judge.
+    OtherMachine,
+    /// The path is known for something that is not read, such as another tool's repository.
+    OtherFormat,
+    /// Nothing tells at which LSN the backup ended.
+    UnknownEnd,
+    /// The system refused memory, a thread or a descriptor, so the run ended early.
+    OutOfResources,
+}
+
+impl ErrorReason {
+    /// A name in snake case, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::WrongCrc => "wrong_crc",
+            Self::UnknownVersion => "unknown_version",
+            Self::ReadOnlyVersion => "read_only_version",
+            Self::OtherMachine => "other_machine",
+            Self::OtherFormat => "other_format",
+            Self::UnknownEnd => "unknown_end",
+            Self::OutOfResources => "out_of_resources",
+        }
+    }
+}
+
 /// Something that could not be checked or changed. It prints as one line: path, then cause.
 ///
 /// Needs the feature `cluster`.
@@ -61,23 +98,28 @@ pub struct Error {
     path: Option<PathBuf>,
     message: String,
     os_error: Option<i32>,
-    is_foreign: bool,
+    reason: Option<ErrorReason>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         // Messages of other crates may quote the input.
-        Self {
-            kind,
-            path: None,
-            message: printable(message.into()),
-            os_error: None,
-            is_foreign: false,
-        }
+        Self { kind, path: None, message: one_line(&message.into()), os_error: None, reason: None }
     }
 
-    pub(crate) fn foreign(message: impl Into<String>) -> Self {
-        Self { is_foreign: true, ..Self::new(ErrorKind::Unsupported, message) }
+    pub(crate) fn because(self, reason: ErrorReason) -> Self {
+        Self { reason: Some(reason), ..self }
+    }
+
+    /// Root must not be led by a link to a file that the cluster's owner could not read or write.
+    pub(crate) fn not_owned(path: &Path, owner: u32) -> Self {
+        let message = format!("it does not belong to the cluster's owner (user {owner})");
+        Self::at(ErrorKind::Layout, path, message)
+    }
+
+    pub(crate) fn other_format(path: &Path, what: &str) -> Self {
+        Self::at(ErrorKind::Unsupported, path, format!("it is {what}"))
+            .because(ErrorReason::OtherFormat)
     }
 
     pub(crate) fn at(kind: ErrorKind, path: &Path, message: impl Into<String>) -> Self {
@@ -85,6 +127,9 @@ impl Error {
     }
 
     pub(crate) fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
+        if let Some(ours) = Self::within(cause) {
+            return ours.clone();
+        }
         let os_error = cause.raw_os_error();
         let advice = match os_error {
             Some(libc::EMFILE) => "; raise the limit with `ulimit -n`",
@@ -92,6 +137,11 @@ impl Error {
         };
         let message = format!("cannot {action}: {cause}{advice}");
         Self { os_error, ..Self::at(ErrorKind::Io, path, message) }
+    }
+
+    /// The error that a reader of ours has passed on, perhaps through a decoder.
+    pub(crate) fn within(cause: &io::Error) -> Option<&Self> {
+        cause.get_ref()?.downcast_ref()
     }
 
     pub(crate) fn of_stream(path: &Path, error: &stream::Error) -> Self {
@@ -103,6 +153,9 @@ impl Error {
             stream::Error::PastEnd { block } => {
                 let message = format!("it shrank during the check, and now lacks block {block}");
                 Self::at(ErrorKind::Io, path, message)
+            }
+            stream::Error::Resources { .. } => {
+                Self::new(ErrorKind::Io, error.to_string()).because(ErrorReason::OutOfResources)
             }
             stream::Error::Options { message } => Self::new(ErrorKind::Options, message),
             _ => Self::at(ErrorKind::Io, path, error.to_string()),
@@ -126,6 +179,11 @@ impl Error {
         self.kind
     }
 
+    /// What more there is to tell it by, for some errors.
+    pub fn reason(&self) -> Option<ErrorReason> {
+        self.reason
+    }
+
     /// The file or folder concerned, if there is one.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
@@ -138,7 +196,7 @@ impl Error {
 
     /// Whether the data is from a kind of machine whose pages this one cannot judge.
     pub fn is_foreign(&self) -> bool {
-        self.is_foreign
+        self.reason == Some(ErrorReason::OtherMachine)
     }
 
     /// The system's error number, where it is known.

@@ -1,9 +1,27 @@
-//! The parsers, on bytes, for fuzzing. Each panics if its result breaks an invariant.
+//! For this repository's fuzzers and benchmarks. Each parser here panics if its result breaks an
+//! invariant.
 
-use super::backup::{self, Head, Manifest};
-use super::control::ControlFile;
-use super::names::{Place, RelationName};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use super::error::Error;
+use super::format::control::ControlFile;
+use super::format::guess::Guess;
+use super::format::incremental::Head;
+use super::format::layout::{self, Level, Place, Position};
+use super::format::manifest::Manifest;
+use super::format::{label, names::RelationName};
+use super::judge::case::{Case, Scope};
+use super::judge::premises::Premises;
+use super::options::VerifyOptions;
+use super::report::{meter::Meter, result::Report, tally::Tally};
+use super::scan::driver::count_jobs;
+use super::store::entry::{Entry, Kind, Location, Store};
+use super::survey::OnDisk;
+use super::text::printable;
+use super::verify::{on_disk, run::Run};
 use crate::checksum::PageSize;
+use crate::stream::{Engine, ReadAt, Source, SourceOptions};
 
 /// Parses `pg_control` as it is, and with a right CRC at each offset where a version keeps one.
 pub fn control_file(bytes: &[u8]) {
@@ -20,40 +38,96 @@ pub fn control_file(bytes: &[u8]) {
     }
 }
 
-/// Parses a file name, and a folder's path, and makes them printable.
+/// Parses a file name, and a path, and makes them printable.
 pub fn file_name(bytes: &[u8]) {
-    use std::os::unix::ffi::OsStrExt;
     if let Some(name) = RelationName::parse(bytes) {
         assert_eq!(name.to_string().as_bytes(), bytes);
     }
-    let _ = Place::of_folder(bytes);
-    assert!(!super::printable(std::ffi::OsStr::from_bytes(bytes)).contains(char::is_control));
+    let (start, root) = layout::find_root(bytes).unwrap_or((0, Position::DATA_DIRECTORY));
+    assert!(start + root.follow(&bytes[start..]).len <= bytes.len());
+    assert!(!printable(std::ffi::OsStr::from_bytes(bytes)).contains(char::is_control));
 }
 
 /// Parses an incremental file, with the smallest pages.
 pub fn incremental_file(bytes: &[u8]) {
-    let (mut reader, page_size) = (bytes, PageSize::new(1024).expect("a page size"));
-    let Ok(head) = Head::read(&mut reader, bytes.len() as u64).expect("in memory") else { return };
-    if let Ok(header) = head.read_blocks(&mut reader, page_size, 131_072).expect("in memory") {
-        assert_eq!(reader.len(), header.blocks.len() * page_size.bytes());
+    let page_size = PageSize::new(1024).expect("a page size");
+    let fits = |head: &Head| head.file_bytes(page_size) == bytes.len() as u64;
+    if let Some(head) = Head::parse(bytes).ok().filter(fits)
+        && let Ok((blocks, _)) = head.blocks(bytes)
+    {
+        assert_eq!(bytes.len() - head.header_bytes(page_size), blocks.len() * page_size.bytes());
     }
 }
 
-/// Parses `backup_label` and `backup_manifest`.
+/// Parses `backup_label`, `tablespace_map` and `backup_manifest`.
 pub fn backup_files(bytes: &[u8]) {
-    let _ = backup::parse_tablespace_map(bytes);
-    let _ = backup::parse_label(bytes, "backup_label".as_ref());
-    if let Some(manifest) = Manifest::parse(bytes).expect("in memory") {
-        assert!(manifest.start <= manifest.end);
-        let _ = manifest.listed();
+    let _ = (label::parse_tablespace_map(bytes), label::parse_label(bytes));
+    if let Ok(manifest) = Manifest::parse(bytes) {
+        let place = |file| manifest.folder_of(file).position.place;
+        assert!(
+            manifest.files.iter().all(|file| !manifest.find(place(file), file.name).is_empty())
+        );
     }
 }
 
 /// Checks an archive, plain or compressed, on one thread.
 #[cfg(feature = "archive")]
 pub fn archive(bytes: &[u8]) {
-    let options = super::VerifyOptions::default().jobs(std::num::NonZeroUsize::MIN).max_report(4);
-    let report = super::verify_archive(bytes, "-", &options);
+    let options = VerifyOptions::default().jobs(std::num::NonZeroUsize::MIN).max_report(4);
+    let report = super::verify::verify_archive(bytes, "-", &options);
     assert!(report.new_pages <= report.pages && report.damaged.len() <= 4);
     assert!(report.files > 0 || report.error_count > 0);
+}
+
+/// A store of equal files, which all lie on one device of the caller's.
+#[derive(Clone)]
+struct Device {
+    reader: Arc<dyn ReadAt>,
+    files_left: u32,
+    file_bytes: u64,
+}
+
+impl Store for Device {
+    fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
+        let entry = Entry { path: self.files_left.to_string().into(), kind: Kind::File, len: None };
+        Ok(self.files_left.checked_sub(1).inspect(|&left| self.files_left = left).map(|_| entry))
+    }
+
+    fn locate(&mut self, _: &Entry) -> Option<Box<dyn Location>> {
+        Some(Box::new(self.clone()))
+    }
+}
+
+impl Location for Device {
+    fn open(&self, options: &SourceOptions) -> Result<Source, Error> {
+        let source = Source::reader(Arc::clone(&self.reader), self.file_bytes, options);
+        source.map_err(|error| Error::of_stream("device".as_ref(), &error))
+    }
+}
+
+/// Checks a database of this many files, each of which is the start of `reader`.
+pub fn verify_device(
+    reader: Arc<dyn ReadAt>,
+    files: u32,
+    file_bytes: u64,
+    options: &VerifyOptions,
+) -> Report {
+    let meter = Meter::new(&options.observer, options.max_rate);
+    let (tally, jobs) = (Tally::new(&meter, options.max_report), count_jobs(options.jobs));
+    let engine = Engine::new(&options.engine.clone().cores(jobs)).expect("valid options");
+    let run = Run::new(options, &tally, engine, jobs);
+    let position = Position::new(Level::Relations, Place::default());
+    let part = OnDisk { folder: ".".into(), position, data_dir: None, files: Vec::new() };
+    let case = Case {
+        path: &part.folder,
+        scope: Scope::Folder(position),
+        premises: Premises::new(None, Guess::default(), false),
+        filter: &options.filter,
+        tally: &tally,
+        patience: None,
+        counts: Default::default(),
+    };
+    let store = Device { reader, files_left: files, file_bytes };
+    on_disk::check(&run, &case, &part, store, &[&run.pages]);
+    run.finish(true)
 }

@@ -17,42 +17,47 @@
 //! ```
 //!
 //! [`enable`] and [`disable`] do the work of `pg_checksums --enable` and `--disable`.
+#![cfg_attr(not(feature = "archive"), allow(dead_code, reason = "the judge knows archives"))]
 
-#[cfg(feature = "archive")]
-mod archive;
-mod backup;
-mod byte_order;
-mod chunks;
-mod control;
-mod control_format;
-mod damage;
+// All of it is one pipeline, and the modules import only to their left:
+//
+//     format, report ← store, facts ← check ← scan ← judge ← verify ← switch
+//
+// A store lists entries. The scan reads them as extents, checks turn those into facts, and the
+// judge turns all the facts of a target into the report.
+
+mod check;
+mod data_dir;
 mod error;
+mod facts;
+mod format;
 #[cfg(feature = "_internals")]
 #[doc(hidden)]
 pub mod internals;
-mod jobs;
-mod names;
-mod observer;
-mod postmaster;
+mod judge;
+mod options;
 mod report;
-mod segments;
+mod scan;
+mod store;
 mod survey;
 mod switch;
 mod sys;
-mod tally;
 mod text;
 mod verify;
-mod walk;
 
-#[cfg(feature = "archive")]
-pub use archive::verify_archive;
-pub use control::ControlFile;
-pub use damage::{Damage, DamageKind};
-pub use error::{Error, ErrorKind};
-pub use names::Fork;
-pub use observer::{Observer, Phase};
-pub use report::{ClusterState, Outcome, Report, Skipped, Target, TargetKind};
+pub use error::{Error, ErrorKind, ErrorReason};
+pub use format::control::ControlFile;
+pub use format::names::Fork;
+pub use options::VerifyOptions;
+pub use report::coverage::NotCovered;
+pub use report::damage::{Damage, DamageKind};
+pub use report::discrepancy::{Discrepancy, DiscrepancyKind};
+pub use report::observer::{Finding, Observer, Phase};
+pub use report::result::{Outcome, Report, Skipped};
+pub use report::target::{ClusterState, Target, TargetKind};
 pub use switch::{OnDamage, SwitchOptions, SwitchOutcome, SwitchReport, SyncMethod};
 pub use switch::{disable, enable};
 pub use text::printable;
-pub use verify::{VerifyOptions, verify};
+pub use verify::verify;
+#[cfg(feature = "archive")]
+pub use verify::verify_archive;

@@ -1,15 +1,16 @@
-//! Tells what a path is: a data directory, a part of one, a relation file, or archives.
+//! Tells what the given paths are: data directories, parts of one, relation files, or archives.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::control::ControlFile;
+use super::data_dir::is_data_directory;
 use super::error::{Context, Error, ErrorKind};
-use super::names::{self, Place, RelationName};
-use super::report::TargetKind;
+use super::format::layout::{self, Level, Metadata, Place, Position, Role};
+use super::format::names::{self, RelationName};
+use super::format::signature;
 use super::text::printable;
-use super::walk::{Filter, Folder, Found, Level, Walk};
 
 /// From a data directory down to a database in a tablespace.
 const MAX_DEPTH: usize = 4;
@@ -19,41 +20,104 @@ const MAX_ARCHIVES: usize = 10_000;
 const MAX_SEARCHED_ENTRIES: usize = 2_000;
 
 pub(crate) enum Subject {
-    Files(Files),
-    /// One archive, given by name.
-    Archive(PathBuf),
-    /// A folder, and the archives in it.
-    Archives(PathBuf, Vec<PathBuf>),
-    /// A file like `PG_VERSION`, which a wildcard catches with the relations.
-    ServerFile,
+    OnDisk(OnDisk),
+    Archives(Archives),
 }
 
-/// Relation files on disk.
-pub(crate) struct Files {
-    pub path: PathBuf,
-    pub kind: TargetKind,
-    /// The data directory that they lie in, if any.
+/// A folder of a cluster, or some files in one.
+pub(crate) struct OnDisk {
+    pub folder: PathBuf,
+    pub position: Position,
+    /// The data directory that it lies in, if any.
     pub data_dir: Option<PathBuf>,
-    single: Option<(RelationName, Place)>,
-    roots: Vec<Folder>,
+    /// Empty if all of the folder is meant.
+    pub files: Vec<NamedFile>,
 }
 
-impl Files {
-    pub(crate) fn walk<'a>(
-        &'a self,
-        control: Option<&'a ControlFile>,
-        filter: &'a Filter,
-    ) -> impl Iterator<Item = Found> + Send + 'a {
-        let single = self.single.filter(|&(name, place)| filter.takes(name, place));
-        let single = single.map(|(name, place)| Found::relation(self.path.clone(), name, place));
-        single.into_iter().chain(Walk::new(self.roots.clone(), control, filter))
+pub(crate) struct NamedFile {
+    pub path: PathBuf,
+    pub is_compressed: bool,
+}
+
+/// Archives that lie in one folder.
+pub(crate) struct Archives {
+    pub folder: PathBuf,
+    pub paths: Vec<PathBuf>,
+    /// Whether the folder was given, and not they.
+    pub are_all: bool,
+    /// What else lies in a folder that was given, and why it is skipped.
+    pub others: Vec<(PathBuf, &'static str)>,
+}
+
+/// Files from one folder make one subject, since they share its records.
+pub(crate) fn survey(paths: &[PathBuf]) -> Vec<Result<Subject, Error>> {
+    if let Some(whole) = as_one_folder(paths) {
+        return vec![Ok(whole)];
     }
+    let mut subjects: Vec<Result<Subject, Error>> = Vec::new();
+    for subject in paths.iter().filter_map(|path| survey_path(path).transpose()) {
+        let unmerged =
+            subjects.iter_mut().flatten().rev().try_fold(
+                subject,
+                |subject, earlier| match subject {
+                    Ok(subject) => merge(earlier, subject).map(Ok),
+                    error => Some(error),
+                },
+            );
+        subjects.extend(unmerged);
+    }
+    subjects
 }
 
-pub(crate) fn survey(path: &Path) -> Result<Subject, Error> {
+/// Gives the later one back if they do not belong together.
+fn merge(earlier: &mut Subject, later: Subject) -> Option<Subject> {
+    match (earlier, later) {
+        (Subject::OnDisk(a), Subject::OnDisk(b))
+            if a.folder == b.folder && !a.files.is_empty() && !b.files.is_empty() =>
+        {
+            a.files.extend(b.files);
+        }
+        (Subject::Archives(a), Subject::Archives(b))
+            if a.folder == b.folder && !a.are_all && !b.are_all =>
+        {
+            a.paths
+                .extend(b.paths.into_iter().filter(|it| !a.paths.contains(it)).collect::<Vec<_>>());
+        }
+        (_, later) => return Some(later),
+    }
+    None
+}
+
+/// `backup/*` stands for `backup`, if that is a data directory or holds nothing but one backup.
+fn as_one_folder(paths: &[PathBuf]) -> Option<Subject> {
+    let folder = paths.get(1)?.parent()?;
+    let in_folder = paths.iter().map(|it| it.file_name().filter(|_| it.parent() == Some(folder)));
+    let given: BTreeSet<_> = in_folder.collect::<Option<_>>()?;
+    let folder = or_here(folder);
+    let is_given = |entry: fs::DirEntry| {
+        let name = entry.file_name();
+        name.as_bytes().starts_with(b".") || given.contains(&*name)
+    };
+    let is_all = fs::read_dir(folder).ok()?.all(|entry| entry.is_ok_and(is_given));
+    if !is_all || !paths.iter().all(|path| path.symlink_metadata().is_ok()) {
+        return None;
+    }
+    survey_folder(folder).ok().filter(|subject| match subject {
+        Subject::OnDisk(part) => part.position.level == Level::DataDirectory,
+        Subject::Archives(_) => !paths.iter().any(|it| it.is_dir() && survey_folder(it).is_ok()),
+    })
+}
+
+/// The folder of a bare file name is the empty path, which cannot be opened.
+pub(crate) fn or_here(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
+
+/// `None` for a file like `PG_VERSION`, which a wildcard catches with the relations.
+fn survey_path(path: &Path) -> Result<Option<Subject>, Error> {
     let metadata = fs::metadata(path).cannot("examine", path)?;
     if metadata.is_dir() {
-        survey_folder(path)
+        survey_folder(path).map(Some)
     } else if metadata.is_file() {
         survey_file(path)
     } else {
@@ -62,82 +126,115 @@ pub(crate) fn survey(path: &Path) -> Result<Subject, Error> {
     }
 }
 
-fn survey_file(path: &Path) -> Result<Subject, Error> {
-    let name = path.file_name().unwrap_or_default().as_bytes();
-    let relation = RelationName::parse(name);
-    if is_archive(path, relation.is_some())? {
-        return Ok(Subject::Archive(path.to_owned()));
+#[cfg(feature = "archive")]
+use super::store::archive::read_start;
+
+#[cfg(not(feature = "archive"))]
+struct Start {
+    is_tar: bool,
+    is_compressed: bool,
+    bytes: Option<Vec<u8>>,
+}
+
+#[cfg(not(feature = "archive"))]
+fn read_start(_: &Path) -> Result<Start, Error> {
+    Ok(Start { is_tar: false, is_compressed: false, bytes: None })
+}
+
+fn survey_file(path: &Path) -> Result<Option<Subject>, Error> {
+    let (name, start) = (path.file_name().unwrap_or_default().as_bytes(), read_start(path)?);
+    let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+    let (plain_name, ending) = names::split_ending(name);
+    // The first bytes of a page can be anything, so they must also decompress.
+    let is_compressed = start.is_compressed && (start.bytes.is_some() || !ending.is_empty());
+    let is_relation = RelationName::parse(if is_compressed { plain_name } else { name }).is_some();
+    if is_relation && !start.is_tar {
+        let (data_dir, position) = locate(or_here(&folder));
+        let position = Position::new(Level::Relations, position.place);
+        let files = vec![NamedFile { path: path.to_owned(), is_compressed }];
+        return Ok(Some(Subject::OnDisk(OnDisk { folder, position, data_dir, files })));
     }
-    let Some(relation) = relation else {
-        let message = "not a tar archive, and not named like a relation file (16384, 16384.1, \
-                       16384_vm), which tells the block numbers";
-        return match names::is_server_file(name) {
-            true => Ok(Subject::ServerFile),
-            false => Err(Error::at(ErrorKind::NothingToCheck, path, message)),
-        };
-    };
-    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let (data_dir, _, place) = locate(folder);
-    let (path, kind, single) = (path.to_owned(), TargetKind::File, Some((relation, place)));
-    Ok(Subject::Files(Files { path, kind, data_dir, single, roots: Vec::new() }))
+    if !start.is_tar && (layout::is_server_file(plain_name) || Metadata::named(name).is_some()) {
+        return Ok(None);
+    }
+    if let Some(what) =
+        start.bytes.as_deref().filter(|_| !start.is_tar).and_then(signature::of_content)
+    {
+        return Err(Error::other_format(path, what));
+    }
+    if start.is_tar || start.is_compressed {
+        let (paths, others) = (vec![path.to_owned()], Vec::new());
+        return Ok(Some(Subject::Archives(Archives { folder, paths, are_all: false, others })));
+    }
+    let message = "not a tar archive, and not named like a relation file (16384, 16384.1, \
+                   16384_vm), which tells the block numbers";
+    Err(Error::at(ErrorKind::NothingToCheck, path, message))
 }
 
 fn survey_folder(path: &Path) -> Result<Subject, Error> {
-    let files = |kind, data_dir, roots| {
-        Subject::Files(Files { path: path.to_owned(), kind, data_dir, single: None, roots })
+    let part = |data_dir, position| {
+        Subject::OnDisk(OnDisk { folder: path.to_owned(), position, data_dir, files: Vec::new() })
     };
     let entries = fs::read_dir(path).cannot("list", path)?;
     if is_data_directory(path) {
-        return Ok(files(TargetKind::DataDirectory, Some(path.into()), Folder::roots_of(path)));
+        return match repository_round(path) {
+            Some(error) => Err(error),
+            None => Ok(part(Some(path.to_owned()), Position::DATA_DIRECTORY)),
+        };
     }
-    let (data_dir, level, place) = locate(path);
-    let part = |level| {
-        files(TargetKind::Folder, data_dir, vec![Folder { path: path.into(), level, place }])
-    };
-    if let Some(level) = level {
-        return Ok(part(level));
+    let (data_dir, position) = locate(path);
+    if data_dir.is_some() {
+        return Ok(part(data_dir, position));
     }
     // Otherwise a tar beside a data directory would be checked in its place.
     if let Some(error) = data_directory_below(path) {
         return Err(error);
     }
 
-    let (mut levels, mut archives) = (Vec::new(), Vec::new());
+    let (mut levels, mut paths, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for entry in entries {
         let entry = entry.cannot("list", path)?;
         let (inner, name) = (entry.path(), entry.file_name());
-        let name = name.as_bytes();
-        let level = if inner.is_dir() {
+        let (name, is_folder) = (name.as_bytes(), inner.is_dir());
+        let level = if is_folder {
             let version = names::tablespace_catalog(name).map(|_| Level::Versions);
             version.or(names::oid(name).map(|_| Level::Databases))
         } else {
             RelationName::parse(name).map(|_| Level::Relations)
         };
         // A file that is named like an archive, or cannot be read, must not be passed over.
-        let named_so = name.windows(4).any(|part| part == b".tar") && !is_side_file(name);
+        let is_archive = || {
+            name.windows(4).any(|part| part == b".tar")
+                || inner.is_file() && read_start(&inner).map_or(true, |start| start.is_tar)
+        };
         match level {
             Some(level) if !levels.contains(&level) => levels.push(level),
             Some(_) => {}
-            None if inner.is_dir() => {}
-            None if named_so || inner.is_file() && is_archive(&inner, true).unwrap_or(true) => {
-                archives.push(inner);
-            }
-            None => {}
+            None if is_folder => others.push((inner, "a folder beside archives is not searched")),
+            None if Metadata::named(name) == Some(Metadata::Manifest) => {}
+            None if is_side_file(name) && !read_start(&inner).is_ok_and(|it| it.is_tar) => {}
+            None if is_archive() => paths.push(inner),
+            None => others.push((inner, "not a tar archive")),
         }
-        if archives.len() > MAX_ARCHIVES {
+        if paths.len() > MAX_ARCHIVES {
             return Err(Error::at(ErrorKind::Unsupported, path, "it holds too many archives"));
         }
     }
-    let message = match (levels.as_slice(), archives.is_empty()) {
-        ([level], true) => return Ok(part(*level)),
-        ([], false) => return Ok(Subject::Archives(path.to_owned(), archives)),
+    let message = match (levels.as_slice(), paths.is_empty()) {
+        ([level], true) => return Ok(part(None, Position::new(*level, position.place))),
+        ([], false) => {
+            let folder = path.to_owned();
+            return Ok(Subject::Archives(Archives { folder, paths, are_all: true, others }));
+        }
         ([], true) => {
             "no relation files or archives here; give a data directory (the folder with \
-                       PG_VERSION and global), a database's folder, or a backup"
+             PG_VERSION and global), a database's folder, or a backup"
         }
         _ => "it holds a mix of relation files, archives or numbered folders; give those to check",
     };
-    Err(Error::at(ErrorKind::NothingToCheck, path, message))
+    let what = search_below(path, |inner| signature::of_name(inner.file_name()?.as_bytes()));
+    let nothing = || Error::at(ErrorKind::NothingToCheck, path, message);
+    Err(what.map_or_else(nothing, |what| Error::other_format(path, what)))
 }
 
 /// Digests, signatures and logs that people keep beside an archive.
@@ -147,64 +244,61 @@ fn is_side_file(name: &[u8]) -> bool {
     ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes()))
 }
 
-#[cfg(feature = "archive")]
-use super::archive::is_archive;
-
-#[cfg(not(feature = "archive"))]
-fn is_archive(_: &Path, _must_be_sure: bool) -> Result<bool, Error> {
-    Ok(false)
-}
-
-/// It is generous, so that a cluster that has lost `pg_control` is reported as such.
-pub(crate) fn is_data_directory(path: &Path) -> bool {
-    let has = |name: &str| path.join(name).symlink_metadata().is_ok();
-    has("global/pg_control") || has("global") && has("base") || has("PG_VERSION") && has("base")
-}
-
-/// The data directory that a folder is a part of, and which part.
-fn locate(folder: &Path) -> (Option<PathBuf>, Option<Level>, Place) {
+/// The data directory that a folder is a part of, and which part. Without one, only the place
+/// means anything.
+fn locate(folder: &Path) -> (Option<PathBuf>, Position) {
     // Only the path as given leads from a tablespace to its cluster; only the real one resolves `..`.
     let spellings = [std::path::absolute(folder), fs::canonicalize(folder)];
     let mut place = None;
     for spelling in spellings.iter().flatten() {
-        let known = Place::of_folder(spelling.as_os_str().as_bytes());
-        place = place.or(known);
+        place = place.or(layout::place_of_folder(spelling.as_os_str().as_bytes()));
         for data_dir in spelling.ancestors().skip(1).take(MAX_DEPTH) {
-            let inner = spelling.strip_prefix(data_dir).unwrap_or(spelling);
-            let parts: Vec<_> = inner.iter().map(OsStrExt::as_bytes).collect();
-            let tablespace = |oid| Place { tablespace: names::oid(oid), database: None };
-            let (level, place) = match (parts.as_slice(), known) {
-                _ if parts.contains(&&b".."[..]) => continue,
-                ([b"global"] | [b"base", _] | [b"pg_tblspc", _, _, _], Some(place)) => {
-                    (Level::Relations, place)
-                }
-                ([b"base"], _) => (Level::Databases, Place::BASE),
-                ([b"pg_tblspc"], _) => (Level::Tablespaces, Place::default()),
-                ([b"pg_tblspc", oid], _) => (Level::Versions, tablespace(oid)),
-                ([b"pg_tblspc", oid, _], _) => (Level::Databases, tablespace(oid)),
-                _ => continue,
-            };
-            if is_data_directory(data_dir) {
-                return (Some(data_dir.to_owned()), Some(level), place);
+            let inner: PathBuf =
+                spelling.strip_prefix(data_dir).unwrap_or(spelling).iter().collect();
+            if let Role::Folder(position) =
+                Position::DATA_DIRECTORY.follow(inner.as_os_str().as_bytes()).role
+                && is_data_directory(data_dir)
+            {
+                // Whoever names another version's folder wants it checked.
+                return (Some(data_dir.to_owned()), Position { catalog: None, ..position });
             }
         }
     }
     let real = spellings[1].as_deref().ok().and_then(Path::file_name);
     let database = real.and_then(|name| names::oid(name.as_bytes()));
-    (None, None, place.unwrap_or(Place { tablespace: None, database }))
+    (None, Position::new(Level::Relations, place.unwrap_or(Place { tablespace: None, database })))
+}
+
+/// The error for what looks like a data directory, but is a backup tool's copy in a form of its
+/// own. It may hold only the files that changed, or pages with headers added.
+fn repository_round(data_dir: &Path) -> Option<Error> {
+    let real = data_dir.canonicalize().ok()?;
+    let record = match real.file_name()?.as_bytes() {
+        b"pg_data" => "backup.manifest",
+        b"database" => "backup_content.control",
+        _ => return None,
+    };
+    let what =
+        signature::of_name(record.as_bytes()).filter(|_| real.with_file_name(record).exists())?;
+    Some(Error::other_format(data_dir, what))
 }
 
 /// The error for a path that holds a data directory, but is none.
 pub(crate) fn data_directory_below(path: &Path) -> Option<Error> {
-    let mut folders = vec![path.to_owned()];
-    for _ in 0..3 {
-        let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
-        let paths = entries.take(MAX_SEARCHED_ENTRIES).map(|entry| entry.path());
-        folders = paths.filter(|inner| inner.is_dir()).collect();
-        if let Some(found) = folders.iter().filter(|inner| is_data_directory(inner)).min() {
-            let message = format!("not a data directory; did you mean {}?", printable(found));
-            return Some(Error::at(ErrorKind::NothingToCheck, path, message));
-        }
-    }
-    None
+    let found = search_below(path, |inner| is_data_directory(inner).then(|| inner.to_owned()))?;
+    let message = format!("not a data directory; did you mean {}?", printable(&found));
+    Some(match repository_round(&found) {
+        Some(error) => error.with_path(path),
+        None => Error::at(ErrorKind::NothingToCheck, path, message),
+    })
+}
+
+/// The least of what `find` finds at the first depth where it finds anything.
+fn search_below<T: Ord>(path: &Path, find: impl Fn(&Path) -> Option<T>) -> Option<T> {
+    let mut paths = vec![path.to_owned()];
+    (0..3).find_map(|_| {
+        let entries = paths.iter().flat_map(fs::read_dir).flatten().flatten();
+        paths = entries.take(MAX_SEARCHED_ENTRIES).map(|entry| entry.path()).collect();
+        paths.iter().filter_map(|inner| find(inner)).min()
+    })
 }

@@ -1,4 +1,4 @@
-//! The system calls that the standard library lacks.
+//! The system calls that the standard library lacks, and its locks as we use them.
 #![allow(unsafe_code)]
 
 use std::fs::{File, OpenOptions};
@@ -8,8 +8,14 @@ use std::marker::PhantomData;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::stream::sys::{Need, advise, descriptor_limit};
+
+/// A panic in one job surfaces when the jobs are joined, so poison tells nothing new.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Opens a regular file. Unlike a plain open, it does not wait for the writer of a named pipe.
 pub(crate) fn open_regular(path: &Path, write: bool) -> io::Result<File> {

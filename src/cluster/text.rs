@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 /// A file name or path as one line of text that cannot steer a terminal.
 ///
 /// A name that holds control characters or bytes that are not UTF-8 has them written as `\xNN`,
-/// and its backslashes doubled. Any other name comes back as it is.
+/// and its backslashes doubled, as has a name that holds `\x` itself. Any other name comes back as
+/// it is. So no two names print alike.
 ///
 /// Needs the feature `cluster`.
 ///
@@ -16,7 +17,8 @@ use std::os::unix::ffi::OsStrExt;
 /// ```
 pub fn printable(name: impl AsRef<OsStr>) -> String {
     let name = name.as_ref();
-    if let Some(text) = name.to_str().filter(|text| !text.chars().any(is_harmful)) {
+    let is_plain = |text: &&str| !text.contains(is_harmful) && !text.contains(r"\x");
+    if let Some(text) = name.to_str().filter(is_plain) {
         return text.to_owned();
     }
     let mut text = String::new();
@@ -31,6 +33,18 @@ pub fn printable(name: impl AsRef<OsStr>) -> String {
             }
         }
         push_escaped(&mut text, chunk.invalid());
+    }
+    text
+}
+
+/// A message made harmless. The names that it quotes are printable already, and stay as they are.
+pub(crate) fn one_line(message: &str) -> String {
+    let mut text = String::new();
+    for character in message.chars() {
+        match is_harmful(character) {
+            true => push_escaped(&mut text, character.encode_utf8(&mut [0; 4]).as_bytes()),
+            false => text.push(character),
+        }
     }
     text
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::buffer::MAX_ALIGNMENT;
+use super::buffer::{MAX_ALIGNMENT, PageBuffer};
 use super::device::Device;
 use super::error::Error;
 use super::source_options::SourceOptions;
@@ -25,7 +25,6 @@ pub(super) struct OpenFile {
 impl OpenFile {
     pub fn new(path: &Path, options: &SourceOptions) -> Result<Self, Error> {
         let cannot_open = |source| Error::Open { path: path.into(), source };
-        let refused = |source| Error::DirectRefused { path: path.into(), source };
 
         // Without O_NONBLOCK, opening a named pipe waits for a writer.
         let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
@@ -45,17 +44,47 @@ impl OpenFile {
 
         if !options.direct {
             sys::make_blocking(&file).map_err(cannot_open)?;
+        }
+        Self::adopt(file, len_bytes, path, options)
+    }
+
+    /// Unless reads are to be direct, the file must be open without `O_NONBLOCK`.
+    pub fn adopt(
+        file: File,
+        len_bytes: u64,
+        path: &Path,
+        options: &SourceOptions,
+    ) -> Result<Self, Error> {
+        if !options.direct {
             return Ok(Self { file, alignment: 1, tells_misses: true.into(), len_bytes });
         }
+        let refused = |source| Error::DirectRefused { path: path.into(), source };
         let page_bytes = options.page_size.bytes();
         let alignment = sys::make_direct(&file).map_err(refused)?;
-        let alignment = alignment.unwrap_or(page_bytes.min(MAX_ALIGNMENT));
-        if !page_bytes.is_multiple_of(alignment) {
-            let cause =
-                format!("it needs blocks of {alignment} bytes, and pages have {page_bytes}");
-            return Err(refused(io::Error::other(cause)));
-        }
+        let try_read = || {
+            let mut page = PageBuffer::with_bytes(&vec![0; page_bytes]);
+            let offset = if len_bytes > page_bytes as u64 { page_bytes as u64 } else { 0 };
+            file.read_at(page.as_mut(), offset).is_ok()
+        };
+        let alignment = usable_alignment(alignment, page_bytes, try_read).map_err(refused)?;
         Ok(Self { file, alignment, tells_misses: false.into(), len_bytes })
+    }
+}
+
+/// OpenZFS reports no alignment, or the one for writes, which is its record size. So a page is read
+/// on trial before direct reads are refused.
+fn usable_alignment(
+    reported: Option<usize>,
+    page_bytes: usize,
+    can_read_page: impl FnOnce() -> bool,
+) -> io::Result<usize> {
+    match reported {
+        None => Ok(page_bytes.min(MAX_ALIGNMENT)),
+        Some(alignment) if page_bytes.is_multiple_of(alignment) => Ok(alignment),
+        Some(_) if can_read_page() => Ok(page_bytes),
+        Some(alignment) => Err(io::Error::other(format!(
+            "it needs blocks of {alignment} bytes, and pages have {page_bytes}"
+        ))),
     }
 }
 
@@ -83,5 +112,18 @@ impl Device for OpenFile {
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         Some(self.file.as_fd())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::usable_alignment;
+
+    #[test]
+    fn a_large_alignment_is_tried_before_it_is_believed() {
+        assert_eq!(usable_alignment(Some(512), 8192, || false).unwrap(), 512);
+        assert_eq!(usable_alignment(None, 1024, || false).unwrap(), 1024);
+        assert_eq!(usable_alignment(Some(128 << 10), 8192, || true).unwrap(), 8192);
+        assert!(usable_alignment(Some(4096), 1024, || false).is_err());
     }
 }

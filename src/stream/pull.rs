@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::collections::VecDeque;
 use std::fmt;
 use std::iter::Fuse;
+use std::ops::Range;
 
 use super::engine::Engine;
 use super::error::Error;
@@ -97,6 +98,8 @@ pub struct Stream<I: Iterator<Item: Request>> {
     failed: Option<Value<I>>,
     /// The read of the last answer, and how many pages that had.
     lent: Option<(usize, usize)>,
+    /// Where they lie in that read.
+    lent_bytes: Range<usize>,
     pipeline: Pipeline,
 }
 
@@ -179,7 +182,8 @@ impl<I: Iterator<Item: Request>> Stream<I> {
             max_claims: 2 * (options.memory_bytes / page_size.bytes()) + MIN_WINDOW_PAGES,
             highest: None,
         };
-        Ok(Self { intake, outgoing: VecDeque::new(), failed: None, lent: None, pipeline })
+        let outgoing = VecDeque::new();
+        Ok(Self { intake, outgoing, failed: None, lent: None, lent_bytes: 0..0, pipeline })
     }
 
     /// The next page, or `None` when every request has its answer.
@@ -224,6 +228,15 @@ impl<I: Iterator<Item: Request>> Stream<I> {
         self.pipeline.stats()
     }
 
+    /// The bytes of the last answer once more, which must have been a run.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn lent_bytes(&self) -> &[u8] {
+        match self.lent.map(|(read, _)| &self.pipeline.window.reads[read].place) {
+            Some(Place::Reached(job)) => job.bytes(self.lent_bytes.clone()),
+            _ => &[],
+        }
+    }
+
     #[inline]
     fn next(&mut self, most_pages: usize) -> Result<Option<Run<'_, Value<I>>>, Error> {
         self.outgoing.clear();
@@ -263,9 +276,10 @@ impl<I: Iterator<Item: Request>> Stream<I> {
         self.outgoing.extend(intake.values.drain(..pages));
         self.outgoing.make_contiguous();
         pipeline.recent.pages_delivered += pages as u64;
+        self.lent_bytes = page * page_bytes..page * page_bytes + len;
         Ok(Some(Run {
             first_block: job.first_block + page as u32,
-            bytes: job.bytes(page * page_bytes..page * page_bytes + len),
+            bytes: job.bytes(self.lent_bytes.clone()),
             verdicts: job.verdicts.get(page..page + pages),
             values: &mut self.outgoing,
         }))

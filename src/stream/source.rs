@@ -31,6 +31,8 @@ struct Shared {
     segment_pages: Option<u32>,
     options: SourceOptions,
     len_bytes: u64,
+    /// Where block 0 lies in the file.
+    start: u64,
     /// The engines that may have its files open.
     engines: Mutex<Vec<Weak<Descriptors>>>,
 }
@@ -52,6 +54,7 @@ impl Shared {
             segment_pages: None,
             options: *options,
             len_bytes,
+            start: 0,
             engines: Mutex::default(),
         }
     }
@@ -155,6 +158,26 @@ impl Source {
         Ok(Shared::new(Box::new(Reader { reader, alignment }), len_bytes, options).into_source())
     }
 
+    /// A stretch of a regular file that is open for blocking reads. The path is for messages. For
+    /// direct reads the stretch must start at a multiple of [`alignment`](Self::alignment).
+    #[cfg(feature = "cluster")]
+    pub(crate) fn stretch(
+        file: std::fs::File,
+        bytes: std::ops::Range<u64>,
+        path: &Path,
+        options: &SourceOptions,
+    ) -> Result<Self, Error> {
+        let file = OpenFile::adopt(file, bytes.end, path, options)?;
+        let mut shared = Shared::new(Box::new(file), bytes.end - bytes.start, options);
+        shared.start = bytes.start;
+        Ok(shared.into_source())
+    }
+
+    #[cfg(feature = "archive")]
+    pub(crate) fn alignment(&self) -> usize {
+        self.shared.first.as_ref().map_or(1, |first| first.alignment())
+    }
+
     /// The same source as plain bytes, in blocks of the page size. They are never verified, and the
     /// block in which a file ends is delivered as short as it is.
     pub fn plain_bytes(&self) -> Self {
@@ -222,7 +245,7 @@ impl Source {
             Some(pages) => (block / pages, block % pages),
             None => (0, block),
         };
-        (segment, u64::from(in_file) * self.page_size().bytes() as u64)
+        (segment, self.shared.start + u64::from(in_file) * self.page_size().bytes() as u64)
     }
 
     /// The segment's device, if the source itself holds it.

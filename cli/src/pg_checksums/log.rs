@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use pagesum::cluster::{Damage, DamageKind, Observer, Phase, printable};
+use pagesum::cluster::{DamageKind, Finding, Observer, Phase, printable};
 
 use super::args::{Args, Mode};
 use crate::{console, signals};
@@ -89,7 +89,12 @@ impl Observer for Log {
         }
     }
 
-    fn damage(&self, damage: &Damage) {
+    fn finding(&self, finding: Finding<'_>) {
+        let (Finding::Damaged(damage) | Finding::Replay(damage) | Finding::Undecided(damage)) =
+            finding
+        else {
+            return;
+        };
         let (path, block) = (self.spell(&damage.path), damage.block);
         log(&match (damage.computed_checksum, damage.stored_checksum) {
             (Some(computed), Some(stored)) if computed != stored && self.is_check => format!(

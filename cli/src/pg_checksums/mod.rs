@@ -8,11 +8,11 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use pagesum::cluster::{self, ControlFile, Error, ErrorKind, Report, printable};
+use pagesum::cluster::{self, ControlFile, Error, ErrorKind, ErrorReason, Report, printable};
 use pagesum::cluster::{SwitchOptions, SwitchOutcome, VerifyOptions};
 
 use crate::console::{self, Exit};
-use crate::signals;
+use crate::{data_dir, signals};
 use args::{Args, Mode};
 use log::{Log, log};
 
@@ -48,7 +48,7 @@ pub fn run(arguments: &[OsString]) -> Exit {
             Ok((format!("pg_checksums (PostgreSQL) 18.0 (pagesum {version})\n"), Exit::Success))
         }
         _ => args::parse(arguments)
-            .and_then(|args| work(&args).map_err(|message| format!("error: {message}"))),
+            .and_then(|args| work(args).map_err(|message| format!("error: {message}"))),
     };
     let printed = output.map(|(text, exit)| console::print(&text, exit));
     match printed.inspect_err(|message| log(message)) {
@@ -57,7 +57,8 @@ pub fn run(arguments: &[OsString]) -> Exit {
     }
 }
 
-fn work(args: &Args) -> Result<(String, Exit), String> {
+fn work(args: Args) -> Result<(String, Exit), String> {
+    let args = &Args { data_dir: data_dir::resolve(args.data_dir)?, ..args };
     let control = ControlFile::read(&args.data_dir).map_err(|error| bad_control(args, &error))?;
     if !control.is_shut_down() {
         return Err("cluster must be shut down".into());
@@ -73,15 +74,19 @@ fn work(args: &Args) -> Result<(String, Exit), String> {
     signals::catch();
     match args.mode {
         Mode::Check => check(args, &control, &observer),
-        _ => switch(args, &control, observer).map(|text| (text, Exit::Success)),
+        mode => {
+            console::write_stdout(&switch(args, &control, observer)?);
+            if console::is_report_lost() {
+                log(&crate::switch::did_change(mode == Mode::Enable));
+            }
+            Ok((String::new(), Exit::Success))
+        }
     }
 }
 
 fn bad_control(args: &Args, error: &Error) -> String {
-    match (error.kind(), error.raw_os_error()) {
-        (ErrorKind::BadControlFile, _) if error.message().contains("CRC") => {
-            "pg_control CRC value is incorrect".into()
-        }
+    match (error.reason(), error.raw_os_error()) {
+        (Some(ErrorReason::WrongCrc), _) => "pg_control CRC value is incorrect".into(),
         (_, Some(code)) => {
             let cause = io::Error::from_raw_os_error(code).to_string();
             let cause = cause.split(" (os error").next().unwrap_or_default();
@@ -109,9 +114,11 @@ fn check(
     let options = VerifyOptions::default().filenodes(args.filenode).observer(observer.clone());
     let report = cluster::verify([&args.data_dir], &options).map_err(|error| error.to_string())?;
     observer.finish_progress();
-    // pg_checksums takes a filenode that matches nothing for a success.
-    let is_excused =
-        |error: &&Error| error.kind() == ErrorKind::NothingToCheck && args.filenode.is_some();
+    // pg_checksums takes a filenode that matches nothing for a success, and reads no manifest.
+    let is_excused = |error: &&Error| match error.kind() {
+        ErrorKind::NothingToCheck => args.filenode.is_some(),
+        kind => kind == ErrorKind::BadBackup,
+    };
     let errors = report.errors.iter().filter(|error| !is_excused(error));
     if errors.inspect(|error| log(&format!("error: {error}"))).count() > 0
         || observer.saw_partial_page.load(Ordering::Relaxed)

@@ -5,15 +5,14 @@ use std::io::Write;
 
 use pagesum::cluster::{Outcome, VerifyOptions, verify_archive};
 
-use crate::fixture::{Fixture, VERSION_FOLDER, flip, overwrite};
+use crate::fixture::{Fixture, VERSION_FOLDER, flip, gzip, overwrite};
 use crate::program::{findings, run, run_on_stdin};
 
 /// Plain, gzip, lz4 and zstd.
 fn forms(tar: &[u8]) -> [Vec<u8>; 4] {
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     let mut lz4 = lz4_flex::frame::FrameEncoder::new(Vec::new());
-    gzip.write_all(tar).and_then(|()| lz4.write_all(tar)).unwrap();
-    [tar.to_vec(), gzip.finish().unwrap(), lz4.finish().unwrap(), zstd::encode_all(tar, 1).unwrap()]
+    lz4.write_all(tar).unwrap();
+    [tar.to_vec(), gzip(tar), lz4.finish().unwrap(), zstd::encode_all(tar, 1).unwrap()]
 }
 
 fn outcome(archive: &[u8]) -> Outcome {
@@ -166,8 +165,11 @@ fn incremental_files_have_their_own_block_numbers() {
 #[test]
 fn a_folder_of_archives_must_be_complete() {
     let it = Fixture::new();
+    let far = format!("pg_tblspc/900/{VERSION_FOLDER}/5/200");
+    it.relation(&far, 4);
     it.write("tablespace_map", b"900 /somewhere\n");
     it.make_backup("0/1", "0/2");
+    fs::remove_dir_all(it.path("pg_tblspc/900")).unwrap();
     run("verify", it.dir()).exits(2).says("tablespace_map lists it");
     let base = it.beside("backup/base.tar", &it.tar());
     let folder = base.parent().unwrap();

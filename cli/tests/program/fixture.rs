@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use pagesum::checksum::{Checksummer, PageSize};
+use sha2::{Digest, Sha256};
 
 pub const VERSION_FOLDER: &str = "PG_18_202506291";
 pub const STATE_AT: usize = 16;
@@ -104,9 +105,26 @@ impl Fixture {
     pub fn make_backup(&self, start: &str, end: &str) {
         self.set_control(STATE_AT, 6);
         self.write("backup_label", format!("START WAL LOCATION: {start} (file 1)\n").as_bytes());
-        let file = r#"{ "Path": "base/5/100", "Size": 65536, "Checksum": "0" },"#;
-        let range = format!(r#"{{ "Timeline": 1, "Start-LSN": "{start}", "End-LSN": "{end}" }}"#);
-        self.write("backup_manifest", format!("{file}\n{range}\n").as_bytes());
+        self.write("backup_manifest", self.manifest(start, end).as_bytes());
+    }
+
+    /// Lists the files as they are now, in the server's layout.
+    pub fn manifest(&self, start: &str, end: &str) -> String {
+        let files = snapshot(&self.dir()).into_iter().map(|(path, state)| {
+            let path = path.strip_prefix(self.dir()).unwrap().display();
+            format!(r#"{{ "Path": "{path}", "Size": {}, "Checksum": "0" }}"#, state.3)
+        });
+        let files = files.filter(|line| !line.contains("backup_manifest"));
+        let files = files.collect::<Vec<_>>().join(",\n");
+        sign(&format!(
+            "{{ \"PostgreSQL-Backup-Manifest-Version\": 1,\n\"Files\": [\n{files}\n],\n\
+             \"WAL-Ranges\": [\n\
+             {{ \"Timeline\": 1, \"Start-LSN\": \"{start}\", \"End-LSN\": \"{end}\" }}\n],\n"
+        ))
+    }
+
+    pub fn remove(&self, inner: &str) {
+        fs::remove_file(self.path(inner)).unwrap();
     }
 
     pub fn damage(&self, inner: &str, block: u64) {
@@ -131,6 +149,36 @@ impl Fixture {
         fs::write(&path, bytes).unwrap();
         path
     }
+}
+
+/// Gives the text of a manifest its last line, in place of the one that it may have.
+pub fn sign(manifest: &str) -> String {
+    let body = manifest.split("\"Manifest-Checksum").next().unwrap();
+    format!("{body}\"Manifest-Checksum\": \"{}\"}}\n", hex(&Sha256::digest(body)))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// A tar of files with these names and contents.
+pub fn tar_of<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> {
+    let mut tar = tar::Builder::new(Vec::new());
+    for (name, bytes) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        if name.ends_with('/') {
+            header.set_entry_type(tar::EntryType::Directory);
+        }
+        tar.append_data(&mut header, name, bytes).unwrap();
+    }
+    tar.into_inner().unwrap()
 }
 
 /// A copy of the sample cluster.

@@ -6,10 +6,11 @@ use crate::fixture::Fixture;
 use crate::program::{pagesum, ran, run};
 
 const COMMON_FLAGS: &str = "-j --jobs --kernel --json --no-progress -h --help";
-const SWITCH_FLAGS: &str = "-n --dry-run --sync-method -N --no-sync";
+const SWITCH_FLAGS: &str = "-D --pgdata --json-lines -n --dry-run --sync-method -N --no-sync";
 const REPORT: &str = "outcome files pages bytes new_pages damaged_pages damaged_files damaged \
     replay_pages replay undecided_pages undecided rewritten_pages changed_files skipped_count \
-    skipped error_count errors targets seconds jobs kernel";
+    skipped error_count errors targets seconds jobs kernel discrepancy_count discrepancies \
+    pagesum_version started_at";
 
 #[track_caller]
 fn assert_same<'a>(found: impl Iterator<Item = &'a str>, expected: &[&str]) {
@@ -29,13 +30,17 @@ fn assert_fields(object: &Value, expected: &[&str]) {
 fn every_flag_stays() {
     let verify = "--max-report -f --filenode -d --database --headers-only --checksums-only \
         --page-size --segment-pages --trust-replay --live --recheck-ms --max-rate --direct --io \
-        --placement --strict-placement --io-workers --depth --stats";
+        --placement --strict-placement --io-workers --depth --stats -D --pgdata --json-lines \
+        --end-lsn";
     let commands: [(&str, &[&str]); 6] = [
         ("", &["-h --help -V --version"]),
         ("verify", &[COMMON_FLAGS, verify]),
         ("enable", &[COMMON_FLAGS, SWITCH_FLAGS, "--on-damage --max-report"]),
         ("disable", &[COMMON_FLAGS, SWITCH_FLAGS]),
-        ("bench", &[COMMON_FLAGS, "--size --trial-ms --rounds --page-size --segment-pages"]),
+        (
+            "bench",
+            &[COMMON_FLAGS, "-D --pgdata --size --trial-ms --rounds --page-size --segment-pages"],
+        ),
         ("info", &["--json -h --help"]),
     ];
     for (command, flags) in commands {
@@ -61,21 +66,24 @@ fn every_value_of_a_flag_stays() {
 #[test]
 fn every_field_of_verify_stays() {
     let it = Fixture::new();
+    it.make_backup("0/1", "0/2");
     it.damage("base/5/100", 1);
     it.write("base/5/stray", b"");
     it.write("base/5/300/x", b"");
     let report = run("verify --json --stats", it.dir()).exits(1).json();
     let own = "check io io_used io_fallback placement strict_placement placement_used direct stats";
-    assert_fields(&report, &[REPORT, own]);
+    assert_fields(&report, &[REPORT, own, "not_covered"]);
     let finding = "path block relation_block kind detail fork filenode database tablespace \
         stored_checksum computed_checksum lsn";
-    let target = "path kind state version page_size segment_pages wal_start wal_end";
+    let target = "path kind state version page_size segment_pages wal_start wal_end \
+        system_identifier manifest";
     let stats = "reads reads_by_method reads_cold read_sizes pages_read retries max_depth \
         io_wait_seconds copy_seconds verified overflows taken_back max_workers";
     for (pointer, fields) in [
         ("/damaged/0", finding),
         ("/skipped/0", "path reason"),
-        ("/errors/0", "path kind message"),
+        ("/errors/0", "path kind reason message"),
+        ("/discrepancies/0", "path kind detail listed_bytes found_bytes"),
         ("/targets/0", target),
         ("/stats", stats),
         ("/stats/reads_by_method", "sync worker io_uring"),
@@ -127,6 +135,7 @@ fn every_field_of_the_other_commands_stays() {
 #[test]
 fn every_name_in_a_field_stays() {
     use pagesum::cluster::{ClusterState, ErrorKind, Fork, Outcome, SwitchOutcome, TargetKind};
+    use pagesum::cluster::{DiscrepancyKind, ErrorReason, NotCovered};
     macro_rules! assert_names {
         ($kind:ident: $($variant:ident)* => $names:literal) => {
             assert_eq!([$($kind::$variant.name()),*].join(" "), $names)
@@ -145,4 +154,12 @@ fn every_name_in_a_field_stays() {
         => "io options nothing_to_check layout bad_control_file");
     assert_names!(ErrorKind: Unsupported ChecksumsOff InUse BadBackup Cancelled
         => "unsupported checksums_off in_use bad_backup cancelled");
+    assert_names!(ErrorReason: WrongCrc UnknownVersion ReadOnlyVersion OtherMachine
+        => "wrong_crc unknown_version read_only_version other_machine");
+    assert_names!(ErrorReason: OtherFormat UnknownEnd OutOfResources
+        => "other_format unknown_end out_of_resources");
+    assert_names!(DiscrepancyKind: LostFile UnlistedFile WrongSize LostTablespace LostLabel BadManifest
+        => "lost_file unlisted_file wrong_size lost_tablespace lost_label bad_manifest");
+    assert_names!(NotCovered: Checksums Headers OtherRelations LostFiles LostWrites Wal OtherFiles
+        => "checksums headers other_relations lost_files lost_writes wal other_files");
 }

@@ -2,10 +2,14 @@
 
 mod archives;
 mod byte_order;
+mod equality;
 mod fixture;
 mod interface;
+mod manifests;
+mod output;
 mod paths;
 mod program;
 mod server;
 mod switch;
+mod tars;
 mod verify;

@@ -5,21 +5,36 @@ mod options;
 mod stamp;
 mod sync;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::Mutex;
 
-use super::chunks::{ReadBuffer, chunks_of};
-use super::control::ControlFile;
-use super::error::{Context, Error, ErrorKind};
-use super::observer::{Meter, Phase};
-use super::report::{ClusterState, Report, Target, TargetKind};
-use super::tally::{self, Tally};
-use super::walk::{Filter, Folder, Found, Walk};
-use super::{jobs, survey, sys};
+use super::data_dir::control_file;
+use super::error::{Context, Error, ErrorKind, ErrorReason};
+use super::format::control::ControlFile;
+use super::format::guess::Guess;
+use super::format::layout::Position;
+use super::judge::case::{Case, Scope};
+use super::judge::premises::Premises;
+use super::options::{Filter, VerifyOptions};
+use super::report::meter::Meter;
+use super::report::observer::Phase;
+use super::report::result::Report;
+use super::report::tally::Tally;
+use super::report::target::TargetKind;
+use super::scan::driver::count_jobs;
+use super::scan::total;
+use super::store::folder::FolderStore;
+use super::survey::{self, OnDisk};
+use super::sys;
+use super::verify::on_disk;
+use super::verify::run::Run;
+use crate::checksum::Check;
+use crate::stream::{Engine, EngineOptions, StreamOptions};
 use lock::Lock;
-use stamp::Stamper;
-use sync::{Syncer, with_syncer};
+use stamp::{Stamp, Written};
+use sync::with_syncer;
 
 pub use options::{OnDamage, SwitchOptions, SwitchOutcome, SwitchReport, SyncMethod};
 
@@ -59,38 +74,41 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
     let method = if options.dry_run { SyncMethod::None } else { options.sync };
 
     let meter = Meter::new(&options.observer, None);
-    let tally = Tally::new(options.max_report, Some(meter.observer));
-    let (sizes, state) = (control.sizes(), ClusterState::Stopped);
-    let target = Target::new(data_dir, TargetKind::DataDirectory, state, Some(&control), sizes);
-    tally.report().targets.push(target);
+    let mut tally = Tally::new(&meter, options.max_report);
+    tally.halts_at_error = true;
+    let case = Case {
+        path: data_dir,
+        scope: Scope::Folder(Position::DATA_DIRECTORY),
+        premises: Premises::new(Some(&control), Guess::default(), false),
+        filter: &Filter::default(),
+        tally: &tally,
+        patience: None,
+        counts: Default::default(),
+    };
+    case.add_target(data_dir, TargetKind::DataDirectory);
     if control.checksums_enabled() == on {
         // A run that was killed may have written it, and not synced it.
         if let Some(lock) = lock.as_ref().filter(|_| method != SyncMethod::None) {
-            lock.control.0.sync_all().cannot("sync", &ControlFile::path_in(data_dir))?;
+            lock.control.0.sync_all().cannot("sync", &control_file(data_dir))?;
         }
         let (outcome, scan) = (SwitchOutcome::AlreadySet, tally.finish());
         return Ok(SwitchReport { outcome, scan, files_written: 0, pages_written: 0 });
     }
-
-    let stamper = Stamper {
-        options,
-        sizes,
-        meter: &meter,
-        tally: &tally,
-        writer: lock.as_ref().map(|lock| (&lock.pid_file, lock.owner)),
-        files_written: 0.into(),
-        pages_written: 0.into(),
-    };
-    let walk = || Walk::new(Folder::roots_of(data_dir), Some(&control), Filter::ALL);
-    if on && meter.observer.wants_total() {
-        meter.observer.total(Found::total_bytes(walk()));
+    if on && data_dir.join("pg_tde").symlink_metadata().is_ok() {
+        let message = "it has a pg_tde folder, so its pages may be encrypted, and a checksum \
+                       written into those would corrupt them; use the tools that came with pg_tde";
+        return Err(Error::at(ErrorKind::Unsupported, data_dir, message));
     }
+
     let is_refused = |scan: &Report| {
         options.on_damage == OnDamage::Refuse && scan.damaged_pages + scan.damaged_files > 0
     };
+    let written = Written::default();
     let synced = with_syncer(method, |syncer| {
         if on {
-            stamp_all(walk(), &stamper, syncer);
+            let (sizes, lock) = (control.sizes(), lock.as_ref().map(Lock::writer));
+            let stamp = Stamp { options, sizes, meter: &meter, lock, syncer, written: &written };
+            syncer.failure.note(stamp_all(&case, &stamp));
         }
         let goes_on = syncer.failure.check().is_ok() && !is_refused(&tally.report());
         if goes_on && method != SyncMethod::None {
@@ -99,15 +117,13 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
         }
     });
     if on && lock.is_some() && synced.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io) {
-        forget_cached_pages(walk());
+        forget_cached_pages(data_dir, &control);
     }
     synced?;
     if meter.is_cancelled() {
         return Err(Error::cancelled());
     }
 
-    let files_written = stamper.files_written.into_inner();
-    let pages_written = stamper.pages_written.into_inner();
     let scan = tally.finish();
     let outcome = match &lock {
         _ if is_refused(&scan) => SwitchOutcome::Refused,
@@ -118,6 +134,7 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
             SwitchOutcome::Changed
         }
     };
+    let (files_written, pages_written) = (written.files.into_inner(), written.pages.into_inner());
     Ok(SwitchReport { outcome, scan, files_written, pages_written })
 }
 
@@ -131,7 +148,8 @@ fn read_idle_control(data_dir: &Path) -> Result<ControlFile, Error> {
             "the pg_control of PostgreSQL {} is read, but never written; use its pg_checksums",
             control.major_version()
         );
-        return Err(Error::at(ErrorKind::Unsupported, data_dir, message));
+        let error = Error::at(ErrorKind::Unsupported, data_dir, message);
+        return Err(error.because(ErrorReason::ReadOnlyVersion));
     }
     if !control.is_shut_down() {
         lock::ensure_no_server(data_dir)?;
@@ -141,35 +159,47 @@ fn read_idle_control(data_dir: &Path) -> Result<ControlFile, Error> {
     Ok(control)
 }
 
-fn stamp_all(walk: Walk<'_>, stamper: &Stamper<'_>, syncer: &Syncer<'_>) {
-    let failure = syncer.failure;
-    let relations = walk.filter_map(|found| {
-        match found {
-            Found::Relation(file) => return Some(file),
-            Found::Skipped(path, reason) => stamper.tally.skip(path, reason),
-            Found::Vanished(error) | Found::Failed(error) => failure.note(Err(error)),
-        }
-        None
-    });
-    let chunks = Mutex::new(relations.flat_map(chunks_of));
-    let next = || tally::lock(&chunks).next().filter(|_| failure.check().is_ok());
-    let jobs = jobs::count(stamper.options.jobs);
-    stamper.tally.report().jobs = jobs;
-    jobs::run(jobs, || {
-        let mut buffer = ReadBuffer::new();
-        while let Some(chunk) = next() {
-            failure.note(stamper.stamp(&chunk, buffer.bytes(), syncer));
-        }
-    });
+/// Takes the cluster through the pipeline as a check of the headers would, with one check more.
+fn stamp_all(case: &Case<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
+    let (tally, meter, jobs) = (case.tally, stamp.meter, count_jobs(stamp.options.jobs));
+    let part = OnDisk {
+        folder: case.path.to_owned(),
+        position: Position::DATA_DIRECTORY,
+        data_dir: Some(case.path.to_owned()),
+        files: Vec::new(),
+    };
+    if meter.observer.wants_total() {
+        meter.observer.total(on_disk::total_bytes(&part, case.filter));
+    }
+    // Short reads stay in the core's cache from the read to the write.
+    let options = VerifyOptions::default().stream(StreamOptions::default());
+    let options = options.check(Check::HeaderOnly).kernel(stamp.options.kernel);
+    let engine = Engine::new(&EngineOptions::default().cores(jobs));
+    let engine = engine.map_err(|error| Error::of_stream(case.path, &error))?;
+    let run = Run::new(&options, tally, engine, jobs);
+    let owner = stamp.lock.map(|lock| lock.owner).filter(|&owner| owner != sys::effective_uid());
+    on_disk::check(
+        &run,
+        case,
+        &part,
+        on_disk::store_of(&part).owned_by(owner),
+        &[&run.pages, stamp],
+    );
+
+    let mut report = tally.report();
+    (report.jobs, report.not_covered) = (jobs, Vec::new());
+    let error = report.errors.first().cloned();
+    drop(report);
+    error.or_else(|| meter.is_cancelled().then(Error::cancelled)).map_or(Ok(()), Err)
 }
 
 /// After a failed write to disk, Linux keeps the new page in its cache and calls it clean. The next
 /// run would find its checksum right, and leave the old page on the disk.
-fn forget_cached_pages(walk: Walk<'_>) {
-    for found in walk {
-        if let Found::Relation(file) = found
-            && let Ok(handle) = sys::open_regular(&file.path, false)
-        {
+fn forget_cached_pages(data_dir: &Path, control: &ControlFile) {
+    let (store, all) = (FolderStore::of_data_directory(data_dir), Filter::default());
+    let catalog = Some(control.catalog_version());
+    for path in total::relation_files(store, Position::DATA_DIRECTORY, &all, catalog) {
+        if let Ok(handle) = sys::open_regular(&data_dir.join(OsStr::from_bytes(&path)), false) {
             // Pages still on their way out cannot be dropped.
             let _ = handle.sync_data();
             sys::drop_cache(&handle, 0, 0);
@@ -185,7 +215,7 @@ fn write_setting(
     on: bool,
     method: SyncMethod,
 ) -> Result<(), Error> {
-    let path = ControlFile::path_in(data_dir);
+    let path = control_file(data_dir);
     lock.pid_file.ensure_held()?;
     if ControlFile::read(data_dir)? != *before {
         return Err(Error::at(

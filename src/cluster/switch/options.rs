@@ -3,8 +3,8 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use crate::cluster::observer::{Observer, SharedObserver};
-use crate::cluster::report::Report;
+use crate::cluster::report::observer::{Observer, SharedObserver};
+use crate::cluster::report::result::Report;
 use crate::cpu::Kernel;
 
 /// How data is made durable before `pg_control` changes.

@@ -1,152 +1,153 @@
-//! Gives each page of a chunk its checksum.
+//! The check that gives each page its checksum.
 //!
 //! A page changes in two bytes only, which a server without checksums ignores. So a write that is
 //! torn, lost or repeated harms nothing, and a run can stop anywhere.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::lock::{PidFile, open_for_writing};
+use super::lock::{Writer, open_for_writing};
+use super::options::{OnDamage, SwitchOptions, SyncMethod};
 use super::sync::Syncer;
-use super::{OnDamage, SwitchOptions, SyncMethod};
-use crate::checksum::{self, Check, Checksummer, Verdict};
-use crate::cluster::chunks::{Chunk, READ_BYTES};
-use crate::cluster::control::Sizes;
-use crate::cluster::damage::Damage;
+use crate::checksum::{self, Checksummer, Verdict};
+use crate::cluster::check::contract::{Check, Extent, FileCheck, Needs, RelationFile};
 use crate::cluster::error::{Context, Error, ErrorKind};
-use crate::cluster::names::RelationFile;
-use crate::cluster::observer::Meter;
-use crate::cluster::tally::Tally;
-use crate::cluster::{segments, sys};
+use crate::cluster::format::names::RelationName;
+use crate::cluster::format::sizes::Sizes;
+use crate::cluster::report::meter::Meter;
+use crate::cluster::sys;
 
 const CHECKSUM_AT: usize = 8;
 /// The device starts on each such stretch while the next is being stamped.
 const WRITEBACK_BYTES: u64 = 4 << 20;
 
-pub(super) struct Stamper<'a> {
+#[derive(Default)]
+pub(super) struct Written {
+    pub files: AtomicU64,
+    pub pages: AtomicU64,
+}
+
+pub(super) struct Stamp<'a> {
     pub options: &'a SwitchOptions,
     pub sizes: Sizes,
     pub meter: &'a Meter<'a>,
-    pub tally: &'a Tally<'a>,
-    /// The lock and the cluster's owner. A dry run has neither.
-    pub writer: Option<(&'a PidFile, u32)>,
-    pub files_written: AtomicU64,
-    pub pages_written: AtomicU64,
+    /// A dry run has none.
+    pub lock: Option<Writer<'a>>,
+    pub syncer: &'a Syncer<'a>,
+    pub written: &'a Written,
 }
 
-impl Stamper<'_> {
-    pub(super) fn stamp(
-        &self,
-        chunk: &Chunk,
-        buffer: &mut [u8],
-        syncer: &Syncer<'_>,
-    ) -> Result<(), Error> {
-        let (file, sizes) = (chunk.file(), self.sizes);
-        let path = &file.path;
-        if file.name.incremental {
-            let message = "an incremental backup must be combined first";
-            return Err(Error::at(ErrorKind::Layout, path, message));
-        }
-        let first_block = file.first_block(sizes)?;
-        let handle = match self.writer {
-            Some((_, owner)) => open_for_writing(path, owner)?,
-            None => sys::open_regular(path, false).cannot("open", path)?,
-        };
-        let end = chunk.bytes.end - chunk.bytes.end % sizes.page_bytes();
-        let writes_back = self.writer.is_some() && self.options.sync != SyncMethod::None;
-        let mut written_back = chunk.bytes.start;
-        for offset in (chunk.bytes.start..end).step_by(READ_BYTES) {
-            syncer.failure.check()?;
-            if self.meter.is_cancelled() {
-                return Err(Error::cancelled());
-            }
-            let bytes = &mut buffer[..READ_BYTES.min((end - offset) as usize)];
-            handle.read_exact_at(bytes, offset).cannot("read", path)?;
-            let changed = self.stamp_in_memory(file, first_block, offset, bytes)?;
-            self.write(chunk, &handle, offset, bytes, &changed)?;
-            self.meter.read(bytes.len() as u64);
-            let done = offset + bytes.len() as u64;
-            if writes_back && (done == end || done - written_back >= WRITEBACK_BYTES) {
-                sys::start_writeback(&handle, written_back, done - written_back);
-                written_back = done;
-            }
-        }
-        // Also where nothing changed: a run that was killed may have left its writes unsynced.
-        syncer.submit(handle, path)?;
+impl Check for Stamp<'_> {
+    fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
+        let (path, name) = (file.folder.path_of(file.name), file.name);
+        let (handle, has_changed) = Default::default();
+        Some(Box::new(FileStamp { stamp: self, path, name, handle, has_changed }))
+    }
+}
 
-        if chunk.finish() {
-            let faults = segments::partial_page(file, sizes).into_iter();
-            let faults = faults.chain(segments::long_segment(file, sizes));
-            faults.chain(segments::gap_on_disk(file, sizes)).for_each(|it| self.tally.damage(it));
-            self.tally.report().files += 1;
-            self.meter.observer.file_done(path);
+struct FileStamp<'a> {
+    stamp: &'a Stamp<'a>,
+    path: PathBuf,
+    name: RelationName,
+    /// Opened at the first page, as the stream opens many files ahead.
+    handle: OnceLock<File>,
+    has_changed: AtomicBool,
+}
+
+impl FileStamp<'_> {
+    fn handle(&self, owner: u32) -> Result<&File, Error> {
+        match self.handle.get() {
+            Some(handle) => Ok(handle),
+            None => open_for_writing(&self.path, owner).map(|it| self.handle.get_or_init(|| it)),
+        }
+    }
+
+    /// For each page, the checksum that it is to get, unless it has that or is to stay as it is.
+    fn new_checksums(&self, extent: Extent<'_>) -> Result<Vec<Option<u16>>, Error> {
+        let Stamp { options, sizes, .. } = self.stamp;
+        let first_block = self.needs().first_block.unwrap_or(u32::MAX);
+        let block = first_block.saturating_add((extent.offset / sizes.page_bytes()) as u32);
+        let verdicts = extent.verdicts.expect("the stream has tested the headers");
+        let mut sums = vec![0; verdicts.len()];
+        (Checksummer::new(sizes.page_size).with_kernel(options.kernel))
+            .compute_batch(extent.bytes, block, &mut sums)
+            .map_err(|error| Error::at(ErrorKind::Layout, &self.path, error.to_string()))?;
+        let pages = extent.bytes.chunks_exact(sizes.page_size.bytes()).zip(verdicts).zip(sums);
+        let new_checksum = |((page, verdict), sum): ((&[u8], &Verdict), u16)| {
+            let is_due = match verdict {
+                Verdict::Valid => true,
+                Verdict::New => false,
+                _ => options.on_damage == OnDamage::Stamp,
+            };
+            (is_due && checksum::stored(page) != Ok(sum)).then_some(sum)
+        };
+        Ok(pages.map(new_checksum).collect())
+    }
+
+    /// Rewrites neighbouring pages, all of which have a new checksum.
+    fn write(&self, offset: u64, pages: &[u8], sums: &[Option<u16>]) -> Result<(), Error> {
+        if let Some(lock) = self.stamp.lock {
+            let mut pages = pages.to_vec();
+            let each = pages.chunks_exact_mut(self.stamp.sizes.page_size.bytes());
+            for (page, sum) in each.zip(sums.iter().flatten()) {
+                page[CHECKSUM_AT..][..2].copy_from_slice(&sum.to_ne_bytes());
+            }
+            let handle = self.handle(lock.owner)?;
+            lock.pid_file.ensure_held()?;
+            handle.write_all_at(&pages, offset).cannot("write", &self.path)?;
+        }
+        self.stamp.written.pages.fetch_add(sums.len() as u64, Relaxed);
+        self.has_changed.store(true, Relaxed);
+        Ok(())
+    }
+}
+
+impl FileCheck for FileStamp<'_> {
+    fn needs(&self) -> Needs {
+        let sizes = self.stamp.sizes;
+        Needs { page_size: sizes.page_size, first_block: sizes.first_block(self.name.segment, 0) }
+    }
+
+    fn set_len(&self, _: u64) -> Result<(), Error> {
+        if self.name.incremental {
+            let message = "an incremental backup must be combined first";
+            return Err(Error::at(ErrorKind::Layout, &self.path, message));
         }
         Ok(())
     }
 
-    /// Returns which pages changed.
-    fn stamp_in_memory(
-        &self,
-        file: &RelationFile,
-        first_block: u32,
-        offset: u64,
-        bytes: &mut [u8],
-    ) -> Result<Vec<bool>, Error> {
-        let page_size = self.sizes.page_size;
-        let checksummer = Checksummer::new(page_size).with_kernel(self.options.kernel);
-        let headers = checksummer.with_check(Check::HeaderOnly);
-        let block = (offset / self.sizes.page_bytes()) as u32;
-        let count = bytes.len() / page_size.bytes();
-        let (mut sums, mut verdicts) = (vec![0; count], vec![Verdict::BadHeader; count]);
-        checksummer
-            .compute_batch(bytes, first_block + block, &mut sums)
-            .and_then(|()| headers.verify_batch(bytes, first_block + block, &mut verdicts))
-            .map_err(|error| Error::at(ErrorKind::Layout, &file.path, error.to_string()))?;
-
-        let mut changed = vec![false; count];
-        for (index, page) in bytes.chunks_exact_mut(page_size.bytes()).enumerate() {
-            let is_due = match verdicts[index] {
-                Verdict::Valid => true,
-                Verdict::New => false,
-                verdict => {
-                    let block = block + index as u32;
-                    self.tally.damage(Damage::of_page(file, self.sizes, block, page, verdict));
-                    self.options.on_damage == OnDamage::Stamp
-                }
-            };
-            if is_due && checksum::stored(page) != Ok(sums[index]) {
-                page[CHECKSUM_AT..][..2].copy_from_slice(&sums[index].to_ne_bytes());
-                changed[index] = true;
-            }
-        }
-        let new_pages = verdicts.iter().filter(|&&verdict| verdict == Verdict::New).count();
-        self.tally.count_pages(count as u64, new_pages as u64, self.sizes.page_bytes());
-        Ok(changed)
-    }
-
-    fn write(
-        &self,
-        chunk: &Chunk,
-        handle: &File,
-        offset: u64,
-        bytes: &[u8],
-        changed: &[bool],
-    ) -> Result<(), Error> {
+    fn take(&self, extent: Extent<'_>) -> Result<(), Error> {
+        self.stamp.syncer.failure.check()?;
         let mut start = 0;
-        for run in changed.chunk_by(|a, b| a == b) {
-            let pages = &bytes[start..][..run.len() * self.sizes.page_size.bytes()];
-            if run[0] {
-                if let Some((pid_file, _)) = self.writer {
-                    pid_file.ensure_held()?;
-                    let written = handle.write_all_at(pages, offset + start as u64);
-                    written.cannot("write", &chunk.file().path)?;
-                }
-                self.pages_written.fetch_add(run.len() as u64, Ordering::Relaxed);
-                self.files_written.fetch_add(chunk.mark_file().into(), Ordering::Relaxed);
+        for sums in self.new_checksums(extent)?.chunk_by(|a, b| a.is_some() == b.is_some()) {
+            let pages = &extent.bytes[start..][..sums.len() * self.stamp.sizes.page_size.bytes()];
+            if sums[0].is_some() {
+                self.write(extent.offset + start as u64, pages, sums)?;
             }
             start += pages.len();
         }
+        let end = (extent.offset + start as u64) / WRITEBACK_BYTES * WRITEBACK_BYTES;
+        let writes_back = self.stamp.options.sync != SyncMethod::None && end > extent.offset;
+        if let Some(handle) = self.handle.get().filter(|_| writes_back) {
+            sys::start_writeback(handle, end - WRITEBACK_BYTES, WRITEBACK_BYTES);
+        }
         Ok(())
+    }
+
+    fn end(&mut self) -> Result<(), Error> {
+        self.stamp.written.files.fetch_add((*self.has_changed.get_mut()).into(), Relaxed);
+        let Some(lock) = self.stamp.lock.filter(|_| !self.stamp.meter.is_stopped()) else {
+            return Ok(());
+        };
+        // Also where nothing changed: a run that was killed may have left its writes unsynced.
+        let handle =
+            self.handle.take().map_or_else(|| open_for_writing(&self.path, lock.owner), Ok)?;
+        if self.stamp.options.sync != SyncMethod::None {
+            sys::start_writeback(&handle, 0, 0);
+        }
+        self.stamp.syncer.submit(handle, &self.path)
     }
 }

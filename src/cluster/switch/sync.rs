@@ -10,11 +10,11 @@ use std::sync::mpsc::{SendError, SyncSender, sync_channel};
 use std::sync::{Mutex, OnceLock};
 use std::thread;
 
-use super::SyncMethod;
+use super::options::SyncMethod;
 use crate::cluster::error::{Context, Error};
-use crate::cluster::names::{Place, RelationName};
-use crate::cluster::sys;
-use crate::cluster::tally::lock;
+use crate::cluster::format::layout::place_of_folder;
+use crate::cluster::format::names::RelationName;
+use crate::cluster::sys::{self, lock};
 
 /// Syncs that wait side by side share one commit of the file system's journal.
 const MAX_THREADS: usize = 16;
@@ -110,7 +110,7 @@ impl Syncer<'_> {
             return Ok(());
         };
         let skips_relations =
-            !with_relations && Place::of_folder(inner.as_os_str().as_bytes()).is_some();
+            !with_relations && place_of_folder(inner.as_os_str().as_bytes()).is_some();
         for entry in entries {
             self.failure.check()?;
             let entry = entry.cannot("list", path)?;

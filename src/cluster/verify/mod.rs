@@ -1,121 +1,103 @@
-//! Checks every page under some paths.
+//! Checks every page under some paths: sets up the pipeline for each subject that they make.
 
-mod files;
-mod live;
-mod options;
-mod pages;
-mod scan;
-
-use std::path::Path;
-
-use super::control::ControlFile;
-use super::error::{Error, ErrorKind};
-use super::jobs;
-use super::observer::Meter;
-use super::report::Report;
-use super::survey::{Subject, survey};
-use super::tally::Tally;
-use super::walk::Found;
-use crate::stream::Engine;
-
-pub use options::VerifyOptions;
 #[cfg(feature = "archive")]
-pub(crate) use pages::PageCheck;
+mod archives;
+pub(super) mod on_disk;
+pub(super) mod run;
+
+use std::path::{Path, PathBuf};
+
+use super::error::{Error, ErrorKind};
+use super::options::VerifyOptions;
+use super::report::meter::Meter;
+use super::report::result::Report;
+use super::report::tally::Tally;
+use super::scan::driver::count_jobs;
+use super::survey::{Subject, survey};
+use crate::stream::{self, Engine, Method};
+use run::Run;
 
 /// Checks data directories, folders in them, relation files and backups. It only reads.
 ///
 /// What a path is, and whether a server runs on it, is found out. Archives need the `archive`
-/// feature. A path that cannot be checked is an entry in [`Report::errors`], and work goes on.
+/// feature; those from one folder are taken for the parts of a backup. A path that cannot be
+/// checked is an entry in [`Report::errors`], and work goes on.
 ///
 /// Needs the feature `cluster`.
 ///
 /// # Errors
-/// Only if the read pipeline cannot be set up as the options ask.
+/// Only if the read pipeline cannot be set up as the options ask. For archives alone, another
+/// method takes the place of an io_uring that cannot be had.
 pub fn verify(
     paths: impl IntoIterator<Item = impl AsRef<Path>>,
     options: &VerifyOptions,
 ) -> Result<Report, Error> {
-    let run = Run::new(options);
-    let engine = Engine::new(&options.engine.clone().cores(run.jobs))
-        .map_err(|error| Error::new(ErrorKind::Options, error.to_string()))?;
-    let subjects: Vec<_> = paths.into_iter().map(|path| survey(path.as_ref())).collect();
-    if run.meter.observer.wants_total() {
-        let sizes = subjects.iter().flatten().map(|subject| total_bytes(subject, options));
-        run.meter.observer.total(sizes.fold(0, u64::saturating_add));
+    let meter = Meter::new(&options.observer, options.max_rate);
+    let tally = Tally::new(&meter, options.max_report);
+    let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
+    let subjects = survey(&paths);
+
+    let jobs = count_jobs(options.jobs);
+    let wanted = options.engine.clone().cores(jobs);
+    let engine = match Engine::new(&wanted) {
+        Err(stream::Error::IoUringUnavailable { .. })
+            if subjects.iter().all(|it| matches!(it, Ok(Subject::Archives(_)))) =>
+        {
+            Engine::new(&wanted.method(Method::Auto))
+        }
+        engine => engine,
+    };
+    let engine = engine.map_err(|error| Error::new(ErrorKind::Options, error.to_string()))?;
+    let run = Run::new(options, &tally, engine, jobs);
+    if meter.observer.wants_total() {
+        let sizes = subjects.iter().flatten().map(|subject| match subject {
+            Subject::OnDisk(part) => on_disk::total_bytes(part, &options.filter),
+            Subject::Archives(archives) => archives.paths.iter().map(|it| run::len(it)).sum(),
+        });
+        meter.observer.total(sizes.fold(0, u64::saturating_add));
     }
 
-    let mut used_engine = false;
-    for subject in subjects.into_iter().take_while(|_| !run.meter.is_cancelled()) {
-        match subject {
-            Ok(Subject::Files(files)) => {
-                files::verify(&run, &engine, &files);
-                used_engine = true;
-            }
+    let has_files = subjects.iter().any(Result::is_ok);
+    for subject in subjects.into_iter().take_while(|_| !meter.is_stopped()) {
+        let checked = subject.and_then(|subject| match subject {
+            Subject::OnDisk(part) => on_disk::verify(&run, &part),
             #[cfg(feature = "archive")]
-            Ok(Subject::Archive(path)) => super::archive::verify_file(&run, &path),
-            #[cfg(feature = "archive")]
-            Ok(Subject::Archives(folder, paths)) => {
-                super::archive::verify_folder(&run, &folder, paths);
+            Subject::Archives(archives) => {
+                archives::verify(&run, archives);
+                Ok(())
             }
             #[cfg(not(feature = "archive"))]
-            Ok(Subject::Archive(path) | Subject::Archives(path, _)) => {
+            Subject::Archives(archives) => {
                 let message = "archives need pagesum's `archive` feature";
-                run.tally.error(Error::at(ErrorKind::Unsupported, &path, message));
+                Err(Error::at(ErrorKind::Unsupported, &archives.folder, message))
             }
-            Ok(Subject::ServerFile) => {}
-            Err(error) => run.tally.error(error),
-        }
+        });
+        checked.unwrap_or_else(|error| tally.error(error));
     }
-    let mut report = run.finish();
-    if used_engine {
-        report.stats = Some(engine.stats());
-        report.fallback_reason = engine.fallback_reason().map(|reason| reason.to_string());
-    }
-    Ok(report)
+    Ok(run.finish(has_files))
 }
 
-/// What all targets of one call share.
-pub(crate) struct Run<'a> {
-    pub options: &'a VerifyOptions,
-    pub meter: Meter<'a>,
-    pub tally: Tally<'a>,
-    pub jobs: usize,
-}
-
-impl<'a> Run<'a> {
-    pub(crate) fn new(options: &'a VerifyOptions) -> Self {
-        let meter = Meter::new(&options.observer, options.max_rate);
-        let tally = Tally::new(options.max_report, None);
-        Self { options, meter, tally, jobs: jobs::count(options.jobs) }
-    }
-
-    pub(crate) fn finish(self) -> Report {
-        let did_nothing = {
-            let report = self.tally.report();
-            report.files == 0 && report.error_count == 0
-        };
-        if self.meter.is_cancelled() {
-            self.tally.error(Error::cancelled());
-        } else if did_nothing {
-            let message = match self.options.filter.is_all() {
-                true => "no relation file was found",
-                false => "no relation file has the given filenode and database",
-            };
-            self.tally.error(Error::new(ErrorKind::NothingToCheck, message));
-        }
-        Report { jobs: self.jobs, ..self.tally.finish() }
-    }
-}
-
-fn total_bytes(subject: &Subject, options: &VerifyOptions) -> u64 {
-    let len = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
-    match subject {
-        Subject::Files(files) => {
-            let control = files.data_dir.as_ref().and_then(|dir| ControlFile::read(dir).ok());
-            Found::total_bytes(files.walk(control.as_ref(), &options.filter))
-        }
-        Subject::Archive(path) => len(path),
-        Subject::Archives(_, paths) => paths.iter().map(|path| len(path)).sum(),
-        Subject::ServerFile => 0,
-    }
+/// Checks a tar archive in one pass. It may be plain, or compressed with gzip, lz4 or (with the
+/// features of those names) zstd, bzip2 or xz.
+///
+/// The report calls the archive `name`. For an archive in a file, [`verify`] is faster, and finds
+/// the `backup_manifest` beside it.
+///
+/// A read that fails with `Interrupted` is tried again unless the run is cancelled, so a reader
+/// that waits can give that error now and then to let the observer be asked.
+///
+/// Needs the feature `archive`.
+#[cfg(feature = "archive")]
+pub fn verify_archive(
+    reader: impl std::io::Read + Send,
+    name: impl AsRef<Path>,
+    options: &VerifyOptions,
+) -> Report {
+    let meter = Meter::new(&options.observer, options.max_rate);
+    let tally = Tally::new(&meter, options.max_report);
+    // A pipe is not read through it, and with default options it starts no thread.
+    let engine = Engine::new(&stream::EngineOptions::default()).expect("the defaults are valid");
+    let run = Run::new(options, &tally, engine, count_jobs(options.jobs));
+    archives::verify_pipe(&run, reader, name.as_ref());
+    run.finish(false)
 }

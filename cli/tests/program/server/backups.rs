@@ -79,9 +79,68 @@ fn incremental_backups_are_checked() {
         let pages = run("verify --json", &plain).exits(0).json()["pages"].clone();
         assert_eq!(run("verify --json", &tars).exits(0).json()["pages"], pages);
 
+        let mut combine = cluster.command("pg_combinebackup");
+        let root = cluster.root().display();
+        combine.arg(format!("-T{root}/plain-space={root}/combined-space"));
+        stdout_of(combine.args(["-N", "-ocombined", "full", "plain"]));
+        run("verify", cluster.root().join("combined")).exits(0).says("matched with");
+
         let name = format!("INCREMENTAL.{}", cluster.sql("SELECT pg_relation_filenode('kept')"));
         flip(&plain.join("base/5").join(&name), 8192 + 5000, 1);
         let report = run("verify --json", &plain).exits(1).json();
         assert_eq!(findings(&report, "damaged"), [format!("{name} 42 checksum_mismatch")]);
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn every_manifest_names_a_lost_table() {
+    for major in [15, 18] {
+        let cluster = populated(major, true);
+        cluster.sql("ALTER SYSTEM SET allow_in_place_tablespaces = on");
+        cluster.sql("SELECT pg_reload_conf()");
+        cluster.sql("CREATE TABLESPACE inside LOCATION ''");
+        cluster.sql("CREATE TABLE near TABLESPACE inside AS TABLE kept");
+        let table = cluster.sql("SELECT pg_relation_filepath('kept')");
+        let flavours = ["--manifest-force-encode", "--manifest-checksums=none", "-Xnone"];
+        for (index, flavour) in flavours.iter().enumerate() {
+            let plain = backup(&cluster, &format!("plain{index}"), flavour);
+            assert_eq!(run("verify --json", &plain).exits(0).json()["skipped_count"], 0);
+            fs::remove_file(plain.join(&table)).unwrap();
+            run("verify -d 5", &plain).exits(2).says(&format!("{table}: it is lost"));
+        }
+        run("verify", backup(&cluster, "bare", "--no-manifest")).exits(0).says("no manifest");
+
+        let tars = backup(&cluster, "tars", "-Ft -Zserver-gzip");
+        assert_eq!(run("verify --json", &tars).exits(0).json()["skipped_count"], 0);
+        // 15 keeps an in-place tablespace in `base.tar`.
+        if major == 15 {
+            continue;
+        }
+        let inside = cluster.sql("SELECT oid FROM pg_tablespace WHERE spcname = 'inside'");
+        fs::remove_file(tars.join(format!("{inside}.tar.gz"))).unwrap();
+        run("verify", &tars).exits(2).says(&format!("tablespace {inside} is missing"));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_restored_cluster_is_not_held_to_its_old_manifest() {
+    let cluster = populated(18, true);
+    let restored = backup(&cluster, "restored", "");
+    cluster.stop();
+    fs::remove_dir_all(cluster.data_dir()).unwrap();
+    fs::rename(restored, cluster.data_dir()).unwrap();
+    cluster.start();
+    cluster.sql("VACUUM FULL kept");
+    run("verify", cluster.data_dir()).exits(0).says("running");
+    let mut command = cluster.command("pg_basebackup");
+    stdout_of(command.args(QUICKLY).args(["-Ft", "-Dagain"]));
+    run("verify", cluster.root().join("again")).exits(0).says("matched with");
+    cluster.crash();
+    run("verify", cluster.data_dir()).exits(0).says("no manifest was used");
+    cluster.start();
+    cluster.stop();
+    fs::remove_file(cluster.data_dir().join("backup_label.old")).unwrap();
+    run("verify", cluster.data_dir()).exits(0).says("stopped");
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use pagesum::cluster::ControlFile;
@@ -79,20 +79,9 @@ fn nothing_else_starts_during_a_run() {
     let cluster = Cluster::init(18, false);
     let data = cluster.data_dir();
     let stop = "-e trace=pwrite64 -e inject=pwrite64:signal=STOP:when=3";
-    let mut command = traced(&cluster.root().join("trace"), stop, "enable -j1");
-    let child = command.arg(&data).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let log = || fs::read_to_string(cluster.root().join("trace")).unwrap_or_default();
-    let has_stopped = (0..3000).any(|_| {
-        std::thread::sleep(Duration::from_millis(20));
-        log().contains("stopped by SIGSTOP")
-    });
-    assert!(has_stopped, "{}", log());
-    let pid = fs::read_to_string(data.join("postmaster.pid")).unwrap();
-    let pid = pid.lines().next().unwrap().trim_start_matches('-');
+    let (child, pid) = stopped(&cluster.root().join("trace"), stop, "enable -j1", &data);
     let (started, second) = (cluster.try_start().status.success(), run("enable", &data));
-    ran(Command::new("sh").args(["-c", &format!("kill -INT {pid}; kill -CONT {pid}")])).exits(0);
-
-    Ran::from(child.wait_with_output().unwrap()).says("interrupted");
+    resume(child, &pid, "INT").says("interrupted");
     assert!(!started && cluster.log().contains("already exists"), "{}", cluster.log());
     second.exits(2).says("another pagesum");
     assert!(!is_on(&data) && !data.join("postmaster.pid").exists());
@@ -103,7 +92,7 @@ fn nothing_else_starts_during_a_run() {
 fn a_failed_call_leaves_the_setting_alone() {
     let faults = [
         ("base/5/100", "pwrite64", "ENOSPC", "No space left"),
-        ("base/5/200", "pread64", "EIO", "cannot read"),
+        ("base/5/200", "pread64,preadv,preadv2", "EIO", "cannot read"),
         ("base/5/200", "fsync", "EIO", "cannot sync"),
         ("base/5", "fsync", "EIO", "cannot sync"),
         ("global/pg_control", "pwrite64", "EIO", "cannot write"),
@@ -156,4 +145,99 @@ fn an_unreadable_file_costs_only_itself() {
     let mut command = traced(&it.root().join("trace"), &inject, "verify --json --io sync");
     let report = ran(command.arg(it.dir())).exits(2).says("cannot read block 3").json();
     assert_eq!([&report["pages"], &report["error_count"]], [10, 4]);
+}
+
+/// Starts a run, and returns with its process ID once strace has stopped it.
+fn stopped(log: &Path, stop: &str, arguments: &str, data: &Path) -> (Child, String) {
+    let mut command = traced(log, stop, arguments);
+    let child = command.arg(data).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let pid = (0..3000).find_map(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        let log = fs::read_to_string(log).unwrap_or_default();
+        let line = log.lines().find(|line| line.contains("stopped by SIGSTOP"))?;
+        line.split(' ').next().map(String::from)
+    });
+    (child, pid.expect("it has stopped"))
+}
+
+fn resume(child: Child, pid: &str, signals: &str) -> Ran {
+    let line = format!("for signal in {signals} CONT; do kill -$signal {pid}; done");
+    ran(Command::new("sh").args(["-c", &line])).exits(0);
+    child.wait_with_output().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs strace: run ci/server-tests"]
+fn a_hang_up_leaves_no_lock() {
+    let it = Fixture::without_checksums();
+    let log = it.root().join("trace");
+    // Whoever runs the tests may have told them to ignore it.
+    let stop = "-e trace=pwrite64 -e inject=pwrite64:signal=STOP:when=1 env --default-signal=HUP";
+    let (child, pid) = stopped(&log, stop, "enable -j1", &it.dir());
+    resume(child, &pid, "HUP").says("interrupted").says("unchanged");
+    assert!(!is_on(&it.dir()) && !it.path("postmaster.pid").exists());
+
+    fs::remove_file(&log).unwrap();
+    let (child, pid) = stopped(&log, &stop.replace("default", "ignore"), "enable -j1", &it.dir());
+    resume(child, &pid, "HUP").exits(0);
+}
+
+#[test]
+#[ignore = "needs strace: run ci/server-tests"]
+fn a_stale_lock_goes_to_one_taker() {
+    let it = Fixture::without_checksums();
+    it.write("postmaster.pid", b"2147483000\n");
+    // It has judged the file stale, and looked once more that it is the same.
+    let watch = format!("-P {} -e trace=statx", it.path("postmaster.pid").display());
+    let log = it.root().join("trace");
+    ran(traced(&log, &format!("{watch},/rename"), "disable").arg(it.dir())).exits(0);
+    let looks =
+        fs::read_to_string(&log).unwrap().lines().take_while(|it| it.contains("statx(")).count();
+
+    it.write("postmaster.pid", b"2147483000\n");
+    let stop = format!("{watch} -e inject=statx:signal=STOP:when={looks}");
+    let (child, pid) = stopped(&log, &stop, "enable", &it.dir());
+    it.remove("postmaster.pid");
+    it.write("postmaster.pid", b"1\n");
+    resume(child, &pid, "").exits(2).says("has just locked");
+    assert_eq!(fs::read(it.path("postmaster.pid")).unwrap(), b"1\n");
+}
+
+#[test]
+#[ignore = "needs strace: run ci/server-tests"]
+fn hard_links_are_not_needed() {
+    let it = Fixture::without_checksums();
+    it.write("postmaster.pid", b"2147483000\n");
+    let inject = "-e trace=/link -e inject=/^link:error=EOPNOTSUPP";
+    ran(traced(&it.root().join("trace"), inject, "enable").arg(it.dir())).exits(0);
+    assert!(fs::read_to_string(it.root().join("trace")).unwrap().contains("INJECTED"));
+    assert!(is_on(&it.dir()) && !it.path("postmaster.pid").exists());
+}
+
+#[test]
+#[ignore = "needs strace: run ci/server-tests"]
+fn an_archive_is_read_where_a_ring_or_direct_reads_are_refused() {
+    let it = Fixture::new();
+    let (log, tar) = (it.root().join("trace"), it.beside("x.tar", &it.tar()));
+    let no_ring = "-e inject=io_uring_setup:error=EPERM";
+    ran(traced(&log, no_ring, "verify --stats --io io_uring").arg(&tar)).exits(0).says("seccomp");
+    ran(traced(&log, no_ring, "verify --io io_uring").arg(it.dir())).exits(2);
+    let watch = format!("-P {} -e trace=fcntl,/fadvise", tar.display());
+    ran(traced(&log, &watch, "verify -j1 --direct").arg(&tar)).exits(0);
+    let calls = fs::read_to_string(&log).unwrap();
+    let nth = 1 + calls.lines().take_while(|line| !line.contains("O_DIRECT")).count();
+    let no_direct = format!("{watch} -e inject=fcntl:error=EINVAL:when={nth}");
+    ran(traced(&log, &no_direct, "verify -j1 --direct").arg(&tar)).exits(0).says("14 pages");
+    let log = fs::read_to_string(log).unwrap();
+    assert!(log.contains("O_DIRECT) = -1") && log.contains("POSIX_FADV_DONTNEED"), "{log}");
+}
+
+#[test]
+#[ignore = "needs a limit on memory: run ci/server-tests"]
+fn a_lack_of_memory_is_one_error() {
+    let it = Fixture::new();
+    let limited = ["sh", "-c", r#"ulimit -v 400000 && exec "$@""#, "sh"];
+    let ran = ran(wrapped(&limited, "verify --json -j2 --depth 1024").arg(it.dir()));
+    let report = ran.exits(2).json();
+    assert!(report["error_count"] == 1 && report["errors"][0]["reason"] == "out_of_resources");
 }

@@ -69,3 +69,24 @@ fn load_raises_no_alarm_and_hides_no_damage() {
         assert!(kept_running && results.iter().all(Result::is_ok));
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn tablespaces_may_come_and_go() {
+    let cluster = pagesum_testkit::Cluster::init(18, true);
+    cluster.start();
+    let round = format!(
+        "CREATE TABLESPACE brief LOCATION '{}';\n\
+         CREATE TABLE t TABLESPACE brief AS SELECT 1;\nDROP TABLE t;\nDROP TABLESPACE brief;\n",
+        cluster.make_dir("brief").display()
+    );
+    std::fs::write(cluster.root().join("churn.sql"), round.repeat(150)).unwrap();
+    let mut psql = cluster.command("psql");
+    let mut psql = psql.args(["-Xq", "-vON_ERROR_STOP=1", "-fchurn.sql"]).spawn().unwrap();
+    while psql.try_wait().unwrap().is_none() {
+        // The fewer files a check has to read, the more often it meets a change.
+        run("verify -d 0", cluster.data_dir()).exits(0);
+        run("verify", cluster.data_dir()).exits(0);
+    }
+    assert!(psql.wait().unwrap().success());
+}

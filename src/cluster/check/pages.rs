@@ -1,0 +1,201 @@
+//! Counts a file's pages, and notes those that fail.
+//!
+//! Most come with the stream's verdicts. Those that were decompressed, or lie in an incremental
+//! file, are verified here.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
+
+use super::contract::{Check, Extent, FileCheck, Needs, RelationFile};
+use super::incremental::IncrementalFile;
+use crate::checksum::{self, Checksummer, Verdict};
+use crate::cluster::error::{Error, ErrorKind};
+use crate::cluster::facts::{FailingPage, Fault, FileFacts};
+use crate::cluster::format::byte_order;
+use crate::cluster::format::sizes::Sizes;
+use crate::cluster::sys::lock;
+use crate::cpu::Kernel;
+use crate::stream::Verified;
+
+pub(crate) struct PageCheck {
+    check: checksum::Check,
+    kernel: Kernel,
+    /// What was verified here, and not by the stream.
+    pub verified: Mutex<Verified>,
+}
+
+impl PageCheck {
+    pub(crate) fn new(check: checksum::Check, kernel: Kernel) -> Self {
+        Self { check, kernel, verified: Mutex::default() }
+    }
+}
+
+impl Check for PageCheck {
+    fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
+        let settled = lock(&file.ledger.guess).settled_for(file.name.segment);
+        Some(Box::new(FilePages {
+            check: self,
+            file: file.clone(),
+            sizes: settled.map_or_else(OnceLock::new, OnceLock::from),
+            len: OnceLock::new(),
+            incremental: file.name.incremental.then(Box::default),
+            pages: 0.into(),
+            new_pages: 0.into(),
+            failing_pages: 0.into(),
+        }))
+    }
+}
+
+struct FilePages<'a> {
+    check: &'a PageCheck,
+    file: RelationFile<'a>,
+    /// Once they are known, or guessed for good.
+    sizes: OnceLock<Sizes>,
+    len: OnceLock<u64>,
+    incremental: Option<Box<Mutex<IncrementalFile>>>,
+    pages: AtomicU32,
+    new_pages: AtomicU32,
+    failing_pages: AtomicU32,
+}
+
+impl FilePages<'_> {
+    fn first_block(&self, sizes: Sizes, len: u64) -> Result<u32, Error> {
+        let RelationFile { folder, name, .. } = &self.file;
+        let message = "its pages would lie beyond the last block that a relation can have";
+        let error = || Error::at(ErrorKind::Layout, &folder.path_of(*name), message);
+        sizes.first_block(name.segment, len).ok_or_else(error)
+    }
+
+    /// The sizes for these pages, which teach them if need be. `None` if they are all zeros in a
+    /// later segment, and so tell nothing.
+    fn learn_sizes(&self, bytes: &[u8], blocks: impl Iterator<Item = u32>) -> Option<Sizes> {
+        self.sizes.get().copied().or_else(|| {
+            let (mut guess, segment) = (lock(&self.file.ledger.guess), self.file.name.segment);
+            guess.learn(segment, bytes, blocks);
+            guess.settled_for(segment).map(|sizes| *self.sizes.get_or_init(|| sizes))
+        })
+    }
+
+    /// `blocks` count in the segment.
+    fn check(
+        &self,
+        extent: Extent<'_>,
+        blocks: impl Iterator<Item = u32> + Clone,
+    ) -> Result<(), Error> {
+        let learnt = self.learn_sizes(extent.bytes, blocks.clone());
+        let sizes = learnt.unwrap_or_else(|| lock(&self.file.ledger.guess).sizes());
+        let end = extent.offset + extent.bytes.len() as u64;
+        let first_block = learnt.map_or(Ok(0), |sizes| self.first_block(sizes, end))?;
+        let checksummer = Checksummer::new(sizes.page_size).with_kernel(self.check.kernel);
+        let numbers = blocks.clone().map(|block| first_block.saturating_add(block));
+        let pages = extent.bytes.chunks_exact(sizes.page_size.bytes());
+        let own_verdicts;
+        let verdicts = match extent.verdicts {
+            Some(verdicts) => verdicts,
+            None => {
+                own_verdicts = self.verify(checksummer, pages.clone().zip(numbers.clone()))?;
+                &own_verdicts
+            }
+        };
+
+        let RelationFile { ledger, folder, name, entry } = &self.file;
+        let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count();
+        let (valid, new) = (count(Verdict::Valid), count(Verdict::New));
+        if valid > 0 {
+            ledger.note_valid_page();
+        }
+        self.pages.fetch_add(verdicts.len() as u32, Relaxed);
+        self.new_pages.fetch_add(new as u32, Relaxed);
+        if valid + new == verdicts.len() {
+            return Ok(());
+        }
+        // Beside a page that is valid here, a swapped header is damage.
+        let looks_foreign = valid == 0 && pages.clone().any(byte_order::is_foreign);
+        let judged = pages.zip(verdicts).zip(blocks.zip(numbers));
+        for ((page, verdict), (block, number)) in judged.filter(|it| !it.0.1.is_sound()) {
+            let computed = match *verdict {
+                Verdict::ChecksumMismatch { computed, .. } => Some(computed),
+                _ => None,
+            };
+            let failing = FailingPage {
+                block,
+                has_sane_header: computed.is_some(),
+                stored: checksum::stored(page).unwrap_or_default(),
+                computed: computed.or_else(|| checksummer.compute(page, number).ok()).unwrap_or(0),
+                lsn: checksum::lsn(page).unwrap_or_default(),
+                looks_foreign,
+                keeps_changing: extent.keeps_changing,
+            };
+            self.failing_pages.fetch_add(1, Relaxed);
+            ledger.add_fault(folder, *name, *entry, Fault::Page(failing));
+        }
+        Ok(())
+    }
+
+    fn verify<'p>(
+        &self,
+        checksummer: Checksummer,
+        pages: impl Iterator<Item = (&'p [u8], u32)>,
+    ) -> Result<Vec<Verdict>, Error> {
+        let (began, pages) = (Instant::now(), Vec::from_iter(pages));
+        let mut verdicts = vec![Verdict::BadHeader; pages.len()];
+        let checksummer = checksummer.with_check(self.check.check);
+        checksummer.verify_scattered(&pages, &mut verdicts).map_err(|error| {
+            let path = self.file.folder.path_of(self.file.name);
+            Error::at(ErrorKind::Layout, &path, error.to_string())
+        })?;
+        *lock(&self.check.verified) +=
+            Verified { pages: pages.len() as u64, time: began.elapsed() };
+        Ok(verdicts)
+    }
+}
+
+impl FileCheck for FilePages<'_> {
+    fn needs(&self) -> Needs {
+        let sizes = self.sizes.get();
+        let first_block = sizes.and_then(|sizes| sizes.first_block(self.file.name.segment, 0));
+        Needs {
+            page_size: sizes.map(|sizes| sizes.page_size).unwrap_or_default(),
+            first_block: first_block.filter(|_| self.incremental.is_none()),
+        }
+    }
+
+    fn set_len(&self, len: u64) -> Result<(), Error> {
+        self.sizes.get().map(|&sizes| self.first_block(sizes, len)).transpose()?;
+        let _ = self.len.set(len);
+        Ok(())
+    }
+
+    fn take(&self, extent: Extent<'_>) -> Result<(), Error> {
+        let Some(incremental) = &self.incremental else {
+            // Past the first extent, the page size has been guessed.
+            let known = self.sizes.get().copied();
+            let sizes = known.unwrap_or_else(|| lock(&self.file.ledger.guess).sizes());
+            return self.check(extent, (extent.offset / sizes.page_bytes()) as u32..u32::MAX);
+        };
+        let (mut incremental, len) = (lock(incremental), self.len.get().copied());
+        incremental.pages_in(extent, len, &self.file.ledger.guess).map_or(
+            Ok(()),
+            |(bytes, blocks)| {
+                self.check(Extent { offset: 0, bytes, ..extent }, blocks.iter().copied())
+            },
+        )
+    }
+
+    fn end(&mut self) -> Result<(), Error> {
+        let RelationFile { ledger, folder, name, entry } = &self.file;
+        let mut facts = FileFacts::new(folder, *name, *entry, self.len.get().copied());
+        (facts.pages, facts.new_pages) = (*self.pages.get_mut(), *self.new_pages.get_mut());
+        facts.failing_pages = *self.failing_pages.get_mut();
+        if let Some(incremental) = self.incremental.as_deref().map(lock) {
+            facts.segment_pages_needed = incremental.segment_pages_needed;
+            let flaw = incremental.flaw.or_else(|| incremental.ensure_len(facts.len()?).err());
+            if let Some(flaw) = flaw {
+                ledger.add_fault(folder, *name, *entry, Fault::Incremental(flaw));
+            }
+        }
+        ledger.add_file(folder, facts);
+        Ok(())
+    }
+}

@@ -1,0 +1,168 @@
+//! `global/pg_control`: the cluster's sizes, state and checksum setting.
+
+use std::time::SystemTime;
+
+use super::control_layout::{FORMATS, Format};
+use super::sizes::Sizes;
+use super::{byte_order, word};
+use crate::checksum::PageSize;
+use crate::cluster::error::{Error, ErrorKind, ErrorReason};
+
+const VERSION_AT: usize = 8;
+const CATALOG_AT: usize = 12;
+const STATE_AT: usize = 16;
+/// The server keeps all fields within one sector, so that a write of them is atomic.
+pub(crate) const SECTOR_BYTES: usize = 512;
+
+/// 13 to 16 share a format. These are the last catalog versions of 13, 14 and 15.
+const CATALOGS_OF_1300: [u32; 3] = [202_007_201, 202_107_181, 202_209_061];
+
+/// A `pg_control` of PostgreSQL 12 to 19 whose CRC is right.
+///
+/// Needs the feature `cluster`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ControlFile {
+    /// Up to and with the CRC.
+    bytes: Vec<u8>,
+    format: &'static Format,
+    sizes: Sizes,
+}
+
+impl ControlFile {
+    /// Parses the content of the file.
+    ///
+    /// # Errors
+    /// It is cut short, corrupt, or of an unknown version.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let bad = |what: String| Error::new(ErrorKind::BadControlFile, what);
+        let cut_short = || bad(format!("pg_control is cut short, at {} bytes", bytes.len()));
+        if bytes.len() < STATE_AT + 4 {
+            return Err(cut_short());
+        }
+        let version = word(bytes, VERSION_AT);
+        let formats = || FORMATS.iter().filter(|format| format.version == version);
+        let Some(format) = formats().find(|format| crc_is_right(bytes, format)) else {
+            return Err(match formats().next() {
+                Some(usual) if bytes.len() < usual.crc_at + 4 => cut_short(),
+                Some(_) if !has_some_crc(bytes) => {
+                    bad("pg_control has a wrong CRC, so it is corrupt".into())
+                        .because(ErrorReason::WrongCrc)
+                }
+                _ => unknown_version(bytes, version),
+            });
+        };
+        // This machine's rules for a page's header would fail that cluster's sequences.
+        if format.alignment < align_of::<f64>() {
+            let message = "pg_control is from a 32-bit x86 machine; check it with a build for one";
+            let error = Error::new(ErrorKind::Unsupported, message);
+            return Err(error.because(ErrorReason::OtherMachine));
+        }
+        let bytes = &bytes[..format.crc_at + 4];
+        let page_bytes = word(bytes, format.page_size_at);
+        let segment_pages = word(bytes, format.page_size_at + 4);
+        match PageSize::new(page_bytes as usize) {
+            Ok(page_size) if segment_pages > 0 => {
+                let sizes = Sizes { page_size, segment_pages };
+                Ok(Self { bytes: bytes.to_vec(), format, sizes })
+            }
+            _ => Err(bad(format!(
+                "pg_control claims segments of {segment_pages} pages of {page_bytes} bytes"
+            ))),
+        }
+    }
+
+    /// The major version of PostgreSQL that made the cluster.
+    pub fn major_version(&self) -> u32 {
+        let later = CATALOGS_OF_1300.iter().filter(|&&last| self.catalog_version() > last).count();
+        self.format.major + if self.format.version == 1300 { later as u32 } else { 0 }
+    }
+
+    /// The catalog version, which is part of the name of the cluster's folder in a tablespace.
+    pub fn catalog_version(&self) -> u32 {
+        word(&self.bytes, CATALOG_AT)
+    }
+
+    /// The size of a page.
+    pub fn page_size(&self) -> PageSize {
+        self.sizes.page_size
+    }
+
+    /// The pages in a full segment file.
+    pub fn segment_pages(&self) -> u32 {
+        self.sizes.segment_pages
+    }
+
+    /// Whether every page has a checksum.
+    pub fn checksums_enabled(&self) -> bool {
+        word(&self.bytes, self.format.checksums_at) == 1
+    }
+
+    /// Whether the server, a primary or a standby, was shut down cleanly.
+    pub fn is_shut_down(&self) -> bool {
+        matches!(word(&self.bytes, STATE_AT), 1 | 2)
+    }
+
+    /// The number that `initdb` gave the cluster, and that its standbys and backups share.
+    pub fn system_identifier(&self) -> u64 {
+        self.long_word(0)
+    }
+
+    /// The LSN of the last checkpoint.
+    pub(crate) fn checkpoint(&self) -> u64 {
+        self.long_word(self.format.time_at + 8)
+    }
+
+    fn long_word(&self, at: usize) -> u64 {
+        u64::from_ne_bytes(std::array::from_fn(|index| self.bytes[at + index]))
+    }
+
+    pub(crate) fn sizes(&self) -> Sizes {
+        self.sizes
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub(crate) fn is_writable(&self) -> bool {
+        self.format.writable && word(&self.bytes, self.format.checksums_at) <= 1
+    }
+
+    /// The content with another checksum setting, the present time and a new CRC.
+    pub(crate) fn with_checksums(&self, enabled: bool) -> Vec<u8> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
+        let Format { time_at, checksums_at, crc_at, .. } = *self.format;
+        let mut bytes = self.bytes.clone();
+        bytes[time_at..][..8].copy_from_slice(&now.to_ne_bytes());
+        bytes[checksums_at..][..4].copy_from_slice(&u32::from(enabled).to_ne_bytes());
+        let crc = crc32c::crc32c(&bytes[..crc_at]);
+        bytes[crc_at..].copy_from_slice(&crc.to_ne_bytes());
+        bytes
+    }
+}
+
+fn crc_is_right(bytes: &[u8], format: &Format) -> bool {
+    bytes.len() >= format.crc_at + 4
+        && crc32c::crc32c(&bytes[..format.crc_at]) == word(bytes, format.crc_at)
+}
+
+/// Whether any word is the CRC of all before it, as in a sound file of whatever layout.
+fn has_some_crc(bytes: &[u8]) -> bool {
+    let end = bytes.len().min(SECTOR_BYTES).saturating_sub(3);
+    (STATE_AT..end).step_by(4).any(|at| crc32c::crc32c(&bytes[..at]) == word(bytes, at))
+}
+
+fn unknown_version(bytes: &[u8], version: u32) -> Error {
+    if FORMATS.iter().any(|format| format.version == version.swap_bytes()) {
+        return byte_order::error("pg_control is");
+    }
+    if !has_some_crc(bytes) {
+        let message = format!("pg_control has version {version} and no right CRC: it is corrupt");
+        return Error::new(ErrorKind::Unsupported, message).because(ErrorReason::WrongCrc);
+    }
+    let message = format!(
+        "pg_control is sound, but has the unknown version {version}: it is from a fork of \
+         PostgreSQL, or not of 12 to 19"
+    );
+    Error::new(ErrorKind::Unsupported, message).because(ErrorReason::UnknownVersion)
+}

@@ -1,0 +1,178 @@
+//! Judges a target once all its stores have been read.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::case::{Case, Scope};
+use super::inventory::{Inventory, Item};
+use super::{contents, manifest, second_look, segments};
+use crate::cluster::error::{Error, ErrorKind, ErrorReason};
+use crate::cluster::facts::{Facts, Fault, FileFacts, Witness};
+use crate::cluster::format::byte_order;
+use crate::cluster::format::control::ControlFile;
+use crate::cluster::format::incremental::Flaw;
+use crate::cluster::format::layout::Level;
+use crate::cluster::report::coverage::NotCovered;
+use crate::cluster::report::target::{Target, TargetKind};
+
+/// The filenodes and databases of a filter that some file has had.
+#[derive(Default)]
+pub(crate) struct Matched {
+    pub filenodes: BTreeSet<u32>,
+    pub databases: BTreeSet<u32>,
+}
+
+impl Case<'_> {
+    pub(crate) fn add_target(&self, path: &Path, kind: TargetKind) {
+        let premises = &self.premises;
+        self.tally.report().targets.push(Target {
+            path: path.to_owned(),
+            kind,
+            state: premises.state,
+            major_version: premises.control.map(ControlFile::major_version),
+            page_size: premises.sizes.page_size,
+            segment_pages: premises.sizes.segment_pages,
+            wal_range: premises.start_lsn.zip(premises.end_lsn).map(|(start, end)| start..=end),
+            system_identifier: premises.control.map(ControlFile::system_identifier),
+            manifest: premises.manifest.map(|(path, _)| path.to_owned()),
+        });
+    }
+
+    pub(crate) fn conclude(&self, stores: &[&Facts], matched: &mut Matched) {
+        let inventory = Inventory::new(stores, &self.premises);
+        if let Scope::Archives { .. } = self.scope {
+            if self.is_all_foreign(&inventory) {
+                return self.tally.error(byte_order::error("it holds pages").with_path(self.path));
+            }
+            inventory.items().for_each(|item| self.judge_held(item));
+        }
+        for Item { place, file, .. } in inventory.items().take_while(|_| !self.filter.is_all()) {
+            matched
+                .filenodes
+                .extend(self.filter.filenodes.iter().find(|&&it| it == file.name.filenode));
+            matched.databases.extend(place.database);
+        }
+        self.count(&inventory);
+        self.explain_excused_pages();
+        contents::list_skipped(self, &inventory);
+        // What has not been read yet is not lost.
+        if self.tally.meter.is_stopped() {
+            return self.note_coverage(false);
+        }
+
+        let mut left_out = Vec::new();
+        match self.scope {
+            Scope::Archives { are_all, beside, is_base_alone } => {
+                contents::check_archives(self, &inventory, are_all);
+                left_out =
+                    contents::check_archived_tablespaces(self, &inventory, beside, is_base_alone);
+            }
+            Scope::Folder(_) | Scope::Files => {
+                contents::check_linked_tablespaces(self, &inventory);
+                contents::check_folder(self, &inventory);
+            }
+        }
+        // An archive that lacks `pg_control` is a part of something, and has had its error.
+        let is_fragment = matches!(self.scope, Scope::Archives { .. })
+            && stores.iter().any(|it| it.listing.has_data_directory)
+            && stores.iter().all(|it| it.listing.records.control.is_none());
+        if !matches!(self.scope, Scope::Files) && !is_fragment {
+            inventory.segmented_forks().for_each(|fork| self.judge_gaps(&inventory, &fork));
+        }
+        manifest::compare(self, &inventory, &left_out);
+        self.note_coverage(left_out.is_empty());
+    }
+
+    /// With pages of another size too, not even the lengths mean anything.
+    fn is_all_foreign(&self, inventory: &Inventory<'_>) -> bool {
+        let is_foreign = |fault| match fault {
+            Fault::Page(page) => page.looks_foreign,
+            Fault::Incremental(flaw) => flaw == Flaw::OtherByteOrder,
+        };
+        self.premises.control.is_none()
+            && !inventory.stores.iter().any(|store| store.saw_valid_page)
+            && inventory.items().any(|item| item.store.faults_of(item.file).any(is_foreign))
+    }
+
+    /// Does for a file in an archive what was done at once for one in a folder.
+    fn judge_held(&self, Item { store, folder, file, .. }: Item<'_>) {
+        if self.outgrows_segment(file) {
+            let flaw = Flaw::LongSegment(file.segment_pages_needed);
+            self.fault(folder, file.name, Fault::Incremental(flaw));
+        } else {
+            let mut only_counted = file.failing_pages;
+            for fault in store.faults_of(file) {
+                only_counted -= u32::from(matches!(fault, Fault::Page(_)));
+                self.fault(folder, file.name, fault);
+            }
+            // So many pages are not torn by a backup.
+            self.tally.report().damaged_pages += u64::from(only_counted);
+        }
+        self.file(folder, file);
+    }
+
+    /// An incremental file's pages then count for nothing, as if that had been known in time.
+    fn outgrows_segment(&self, file: &FileFacts) -> bool {
+        self.premises.knows_segment_size
+            && file.segment_pages_needed > self.premises.sizes.segment_pages
+    }
+
+    fn count(&self, inventory: &Inventory<'_>) {
+        let (mut report, mut pages) = (self.tally.report(), 0);
+        for Item { file, .. } in inventory.items() {
+            report.files += u64::from(file.len().is_some());
+            if !self.outgrows_segment(file) {
+                pages += u64::from(file.pages);
+                report.new_pages += u64::from(file.new_pages);
+            }
+        }
+        pages -= self.counts.foreign_pages.load(Relaxed);
+        report.pages += pages;
+        report.bytes += pages * self.premises.sizes.page_bytes();
+    }
+
+    /// Pages that fail and are not called damaged must not pass in silence.
+    fn explain_excused_pages(&self) {
+        if self.counts.foreign_pages.load(Relaxed) + self.counts.foreign_files.load(Relaxed) > 0 {
+            self.tally.error(byte_order::error("it holds pages").with_path(self.path));
+        }
+        if self.counts.replay_pages.load(Relaxed) > 0 && self.premises.end_lsn.is_none() {
+            let message = "failing pages claim to have changed after the backup began, and no \
+                           backup_manifest says when it ended";
+            let error = Error::at(ErrorKind::BadBackup, self.path, message);
+            self.tally.error(error.because(ErrorReason::UnknownEnd));
+        }
+    }
+
+    fn judge_gaps(&self, inventory: &Inventory<'_>, fork: &[Item<'_>]) {
+        if inventory.is_unseen(fork[0].place) {
+            return;
+        }
+        let (files, sizes) = (Vec::from_iter(fork.iter().map(Item::segment)), self.premises.sizes);
+        let (mut named, unnamed) = segments::gaps(&files, sizes);
+        if let Some(patience) = self.patience {
+            let now = || segments::gaps(&second_look::segments_now(&files), sizes).0;
+            second_look::keep_lasting(&mut named, patience, self.tally, now);
+        }
+        self.tally.report().damaged_files += if named.is_empty() { 0 } else { unnamed };
+        named.into_iter().for_each(|damage| self.tally.damage(damage));
+    }
+
+    fn note_coverage(&self, was_all_read: bool) {
+        let is_whole = match self.scope {
+            Scope::Folder(top) => top.level == Level::DataDirectory,
+            Scope::Files => false,
+            Scope::Archives { .. } => self.premises.control.is_some(),
+        };
+        let not_covered = &mut self.tally.report().not_covered;
+        not_covered.extend(
+            (!is_whole || !was_all_read || !self.filter.is_all())
+                .then_some(NotCovered::OtherRelations),
+        );
+        let misses_lost_files = self.premises.manifest.is_none()
+            || matches!(self.scope, Scope::Files)
+            || self.tally.meter.is_stopped();
+        not_covered.extend(misses_lost_files.then_some(NotCovered::LostFiles));
+    }
+}

@@ -1,0 +1,16 @@
+//! From all the facts of a target to its findings. Nothing here depends on the order in which the
+//! facts came, so a folder, its tar, and that tar in parts get the same report.
+//!
+//! The [`premises`] come first: what `pg_control`, the label and the manifest say. Under them a
+//! [`case`] judges single pages and files. The rest needs the list of all files: gaps between
+//! [`segments`], what the [`contents`] lack, and where they differ from the [`manifest`].
+
+pub(super) mod case;
+pub(super) mod conclusion;
+mod contents;
+pub(super) mod copies;
+mod inventory;
+mod manifest;
+pub(super) mod premises;
+mod second_look;
+mod segments;

@@ -1,0 +1,150 @@
+//! What a target is, by its own records: which of them count, and what follows from them.
+
+use std::path::{Path, PathBuf};
+
+use crate::cluster::error::{Error, ErrorKind};
+use crate::cluster::facts::{Record, Records};
+use crate::cluster::format::control::ControlFile;
+use crate::cluster::format::guess::Guess;
+use crate::cluster::format::label::show_lsn;
+use crate::cluster::format::manifest::Manifest;
+use crate::cluster::format::sizes::Sizes;
+use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
+use crate::cluster::report::tally::Tally;
+use crate::cluster::report::target::ClusterState;
+
+pub(crate) struct Premises<'a> {
+    pub control: Option<&'a ControlFile>,
+    pub sizes: Sizes,
+    pub knows_segment_size: bool,
+    pub state: ClusterState,
+    /// The WAL that a backup needs.
+    pub start_lsn: Option<u64>,
+    pub end_lsn: Option<u64>,
+    pub manifest: Option<(&'a Path, &'a Manifest)>,
+    /// The tablespaces in a backup's `tablespace_map`.
+    pub mapped_tablespaces: &'a [(u32, PathBuf)],
+}
+
+impl<'a> Premises<'a> {
+    /// For a cluster that is no backup. The guess serves where there is no `pg_control`.
+    pub(crate) fn new(control: Option<&'a ControlFile>, guess: Guess, is_running: bool) -> Self {
+        Self {
+            control,
+            sizes: control.map_or(guess.sizes(), ControlFile::sizes),
+            knows_segment_size: control.is_some() || guess.segment_is_known,
+            state: match control.map(ControlFile::is_shut_down) {
+                _ if is_running => ClusterState::Running,
+                Some(true) => ClusterState::Stopped,
+                Some(false) => ClusterState::Crashed,
+                None => ClusterState::Unknown,
+            },
+            start_lsn: None,
+            end_lsn: None,
+            manifest: None,
+            mapped_tablespaces: &[],
+        }
+    }
+
+    /// Takes in what the records of a backup say, if it is one, and reports those that are amiss.
+    pub(crate) fn with_records(
+        mut self,
+        records: &[&'a Records],
+        end_lsn: Option<u64>,
+        tally: &Tally<'_>,
+    ) -> Self {
+        let label = records.iter().find_map(|it| it.label.as_ref());
+        let old_label = records.iter().find_map(|it| it.old_label.as_ref());
+        let usable = |error: &Error| tally.error(error.clone());
+        self.start_lsn =
+            label.and_then(|label| label.content.as_ref().map_err(usable).ok()).copied();
+
+        let mut of_others = Vec::new();
+        for Record { path, content } in records.iter().flat_map(|it| &it.manifests) {
+            match content {
+                // A server has run on it since.
+                Err(_)
+                    if label.is_none()
+                        && old_label.is_some()
+                        && self.state == ClusterState::Stopped => {}
+                Err(error) => bad_manifest(path, error.message(), tally),
+                Ok(manifest) if self.has_outlived(manifest, label.is_some(), old_label) => {}
+                Ok(manifest) => match self.difference_from(manifest) {
+                    Some(difference) => of_others.push((path, difference)),
+                    None => self.manifest = self.manifest.or(Some((path, manifest))),
+                },
+            }
+        }
+        for (path, difference) in of_others.iter().filter(|_| self.manifest.is_none()) {
+            bad_manifest(path, &format!("it is another backup's, {difference}"), tally);
+        }
+        if label.is_none() && self.manifest.is_none() {
+            return self;
+        }
+
+        self.state = ClusterState::Backup;
+        let range = self.manifest.and_then(|(_, manifest)| manifest.wal_range.as_ref());
+        self.end_lsn = range.map(|range| *range.end()).or(end_lsn);
+        if label.is_none() {
+            self.start_lsn = range.map(|range| *range.start());
+        }
+        if let Some((start, end)) = self.start_lsn.zip(self.end_lsn).filter(|it| it.1 < it.0) {
+            let (start, end) = (show_lsn(start), show_lsn(end));
+            let message = format!("the backup began at {start}, so it cannot have ended at {end}");
+            let path = label.map_or(Path::new(""), |label| &label.path);
+            tally.error(Error::at(ErrorKind::Options, path, message));
+            self.end_lsn = None;
+        }
+        if let Some(map) = records.iter().find_map(|it| it.tablespace_map.as_ref()) {
+            self.mapped_tablespaces = map.content.as_deref().map_err(usable).unwrap_or_default();
+        }
+        // A tablespace's archive by itself has neither label nor `pg_control`.
+        if let (None, Some((path, _)), Some(_)) = (label, self.manifest, self.control) {
+            let detail = "it is missing, though backup_manifest is there: a server would start on \
+                          this backup without replaying all its WAL";
+            let path = path.with_file_name("backup_label");
+            tally.bad_backup(Discrepancy::new(DiscrepancyKind::LostLabel, path, detail));
+        }
+        self
+    }
+
+    /// Whether this is the manifest of a backup that the cluster was once restored from. Nothing
+    /// removes that file, and it says nothing about the cluster now.
+    fn has_outlived(
+        &self,
+        manifest: &Manifest,
+        has_label: bool,
+        old_label: Option<&Record<u64>>,
+    ) -> bool {
+        let Some(range) = &manifest.wal_range else { return !has_label && old_label.is_some() };
+        let start = Some(*range.start());
+        if old_label.and_then(|label| label.content.clone().ok()) == start {
+            return self.start_lsn != start;
+        }
+        let has_gone_on = |control: &ControlFile| {
+            (control.is_shut_down() || old_label.is_some()) && control.checkpoint() > *range.end()
+        };
+        !has_label && self.control.is_some_and(has_gone_on)
+    }
+
+    fn difference_from(&self, manifest: &Manifest) -> Option<String> {
+        let clusters =
+            manifest.system_identifier.zip(self.control.map(|it| it.system_identifier()));
+        let starts = manifest.wal_range.as_ref().map(|range| *range.start()).zip(self.start_lsn);
+        if let Some((theirs, ours)) = clusters.filter(|(theirs, ours)| theirs != ours) {
+            return Some(format!("of the cluster {theirs} and not {ours}"));
+        }
+        let (theirs, ours) = starts.filter(|(theirs, ours)| theirs != ours)?;
+        Some(format!("which began at {} and not at {}", show_lsn(theirs), show_lsn(ours)))
+    }
+
+    /// Whether something lies in a tablespace's folder for another version of PostgreSQL.
+    pub(super) fn is_of_other_version(&self, catalog: Option<u32>) -> bool {
+        self.control.zip(catalog).is_some_and(|(ours, theirs)| ours.catalog_version() != theirs)
+    }
+}
+
+fn bad_manifest(path: &Path, cause: &str, tally: &Tally<'_>) {
+    let detail = format!("{cause}; so lost files cannot be told");
+    tally.bad_backup(Discrepancy::new(DiscrepancyKind::BadManifest, path.to_owned(), detail));
+}

@@ -1,0 +1,193 @@
+//! The options of a check.
+
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::error::{Error, ErrorKind, ErrorReason};
+use super::format::control::ControlFile;
+use super::format::layout::Place;
+use super::format::names::RelationName;
+use super::format::sizes::Sizes;
+use super::report::observer::{Observer, SharedObserver};
+use crate::checksum::{Check, PageSize};
+use crate::cpu::Kernel;
+use crate::stream::{EngineOptions, StreamOptions};
+
+/// The relations to look at. An empty list means all.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Filter {
+    pub filenodes: Vec<u32>,
+    pub databases: Vec<u32>,
+}
+
+impl Filter {
+    pub(crate) fn is_all(&self) -> bool {
+        self.filenodes.is_empty() && self.databases.is_empty()
+    }
+
+    pub(crate) fn takes_place(&self, place: Place) -> bool {
+        self.databases.is_empty() || place.database.is_some_and(|oid| self.databases.contains(&oid))
+    }
+
+    pub(crate) fn takes(&self, place: Place, name: RelationName) -> bool {
+        self.takes_place(place)
+            && (self.filenodes.is_empty() || self.filenodes.contains(&name.filenode))
+    }
+}
+
+/// How [`verify`](super::verify) works. The default checks everything, on all cores.
+///
+/// Needs the feature `cluster`.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct VerifyOptions {
+    pub(crate) jobs: Option<NonZeroUsize>,
+    pub(crate) check: Check,
+    pub(crate) kernel: Kernel,
+    pub(crate) page_size: Option<PageSize>,
+    pub(crate) segment_pages: Option<u32>,
+    pub(crate) filter: Filter,
+    pub(crate) end_lsn: Option<u64>,
+    pub(crate) max_report: usize,
+    pub(crate) max_rate: Option<NonZeroU64>,
+    pub(crate) direct: bool,
+    pub(crate) assume_running: bool,
+    pub(crate) recheck_time: Duration,
+    pub(crate) engine: EngineOptions,
+    pub(crate) stream: StreamOptions,
+    pub(crate) observer: SharedObserver,
+}
+
+impl Default for VerifyOptions {
+    fn default() -> Self {
+        Self {
+            jobs: None,
+            check: Check::Full,
+            kernel: Kernel::best(),
+            page_size: None,
+            segment_pages: None,
+            filter: Filter::default(),
+            end_lsn: None,
+            max_report: 1000,
+            max_rate: None,
+            direct: false,
+            assume_running: false,
+            recheck_time: Duration::from_millis(500),
+            engine: EngineOptions::default(),
+            stream: StreamOptions::default().combine_bytes(1 << 20),
+            observer: SharedObserver::default(),
+        }
+    }
+}
+
+impl VerifyOptions {
+    /// How many cores to use. Default: all. A low limit on open files lowers it.
+    pub fn jobs(self, jobs: NonZeroUsize) -> Self {
+        Self { jobs: Some(jobs), ..self }
+    }
+
+    /// What to test in each page. A cluster without checksums needs [`Check::HeaderOnly`].
+    pub fn check(self, check: Check) -> Self {
+        Self { check, ..self }
+    }
+
+    /// The checksum kernel. Default: the best one.
+    pub fn kernel(self, kernel: Kernel) -> Self {
+        Self { kernel, ..self }
+    }
+
+    /// The page size, where no `pg_control` tells it. Default: 8 KiB.
+    pub fn page_size(self, page_size: PageSize) -> Self {
+        Self { page_size: Some(page_size), ..self }
+    }
+
+    /// The pages per segment, where no `pg_control` tells them. Default: those in 1 GiB.
+    pub fn segment_pages(self, pages: NonZeroU32) -> Self {
+        Self { segment_pages: Some(pages.get()), ..self }
+    }
+
+    /// Checks only the relations with these file numbers. Default, and if empty: all.
+    pub fn filenodes(mut self, filenodes: impl IntoIterator<Item = u32>) -> Self {
+        self.filter.filenodes = filenodes.into_iter().collect();
+        self
+    }
+
+    /// Checks only the databases with these OIDs; 0 stands for the shared relations. Default, and
+    /// if empty: all.
+    pub fn databases(mut self, oids: impl IntoIterator<Item = u32>) -> Self {
+        self.filter.databases = oids.into_iter().collect();
+        self
+    }
+
+    /// The LSN at which a backup ended, for one without a manifest to tell it. Up to there, replay
+    /// mends torn pages.
+    pub fn end_lsn(self, lsn: u64) -> Self {
+        Self { end_lsn: Some(lsn), ..self }
+    }
+
+    /// The most entries in each list of the report. Default: 1000.
+    pub fn max_report(self, max_report: usize) -> Self {
+        Self { max_report, ..self }
+    }
+
+    /// Limits the reads of all jobs together. Default: no limit.
+    pub fn max_rate(self, bytes_per_second: NonZeroU64) -> Self {
+        Self { max_rate: Some(bytes_per_second), ..self }
+    }
+
+    /// Reads past the operating system's cache, and so leaves it as it is. Where that is refused,
+    /// an archive is read through the cache, and then dropped from it.
+    pub fn direct(self, direct: bool) -> Self {
+        Self { direct, ..self }
+    }
+
+    /// Treats the files as those of a running server, for one that cannot be seen from here.
+    pub fn assume_running(self, assume_running: bool) -> Self {
+        Self { assume_running, ..self }
+    }
+
+    /// How long a page of a running cluster must stay the same and fail, to count as damaged.
+    /// Default: half a second. At most an hour.
+    pub fn recheck_time(self, time: Duration) -> Self {
+        Self { recheck_time: time.min(Duration::from_secs(3600)), ..self }
+    }
+
+    /// The read pipeline's method, placement and workers. Its cores are set from the jobs.
+    pub fn engine(self, engine: EngineOptions) -> Self {
+        Self { engine, ..self }
+    }
+
+    /// The depth and memory of each job's stream. Its check, kernel and policy are set here.
+    pub fn stream(self, stream: StreamOptions) -> Self {
+        Self { stream, ..self }
+    }
+
+    /// Who follows the progress, and may stop the check.
+    pub fn observer(self, observer: Arc<dyn Observer>) -> Self {
+        Self { observer: SharedObserver(observer), ..self }
+    }
+
+    /// Whether a cluster can be checked with these options.
+    pub(crate) fn suit(&self, control: &ControlFile) -> Result<(), Error> {
+        let Sizes { page_size, segment_pages } = control.sizes();
+        if self.page_size.is_some_and(|size| size != page_size)
+            || self.segment_pages.is_some_and(|pages| pages != segment_pages)
+        {
+            let message = format!(
+                "pg_control says segments of {segment_pages} pages of {} bytes, which is not what \
+                 was given",
+                page_size.bytes()
+            );
+            return Err(Error::new(ErrorKind::Options, message));
+        }
+        if self.check != Check::HeaderOnly && !control.checksums_enabled() {
+            let error = Error::new(ErrorKind::ChecksumsOff, "data checksums are off");
+            return Err(match control.is_writable() {
+                true => error,
+                false => error.because(ErrorReason::ReadOnlyVersion),
+            });
+        }
+        Ok(())
+    }
+}

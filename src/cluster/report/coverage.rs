@@ -1,0 +1,55 @@
+//! What a check leaves open, so that "sound" is not taken for more than it says.
+
+use std::fmt;
+
+/// Something that a check did not look at. It prints as a few words.
+///
+/// Needs the feature `cluster`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum NotCovered {
+    /// Only page headers were tested.
+    Checksums,
+    /// Only checksums were tested.
+    Headers,
+    /// A filter, or the path, left relations out.
+    OtherRelations,
+    /// A relation that is gone as a whole, or cut at the end of a page, shows only where a whole
+    /// folder is matched with a manifest.
+    LostFiles,
+    /// A page of zeros passes as new, and an old page has a right checksum too.
+    LostWrites,
+    /// The write-ahead log.
+    Wal,
+    /// Files that hold no pages of relations, such as `pg_xact` and the configuration.
+    OtherFiles,
+}
+
+impl NotCovered {
+    /// A name in snake case, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Checksums => "checksums",
+            Self::Headers => "headers",
+            Self::OtherRelations => "other_relations",
+            Self::LostFiles => "lost_files",
+            Self::LostWrites => "lost_writes",
+            Self::Wal => "wal",
+            Self::OtherFiles => "other_files",
+        }
+    }
+}
+
+impl fmt::Display for NotCovered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Checksums => "checksums",
+            Self::Headers => "page headers",
+            Self::OtherRelations => "the rest of the cluster",
+            Self::LostFiles => "lost or shortened files",
+            Self::LostWrites => "zeroed or outdated pages",
+            Self::Wal => "the WAL",
+            Self::OtherFiles => "files that are not relations",
+        })
+    }
+}

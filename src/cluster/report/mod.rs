@@ -1,0 +1,10 @@
+//! What a check tells its caller: during the run through an observer, and at the end.
+
+pub(super) mod coverage;
+pub(super) mod damage;
+pub(super) mod discrepancy;
+pub(super) mod meter;
+pub(super) mod observer;
+pub(super) mod result;
+pub(super) mod tally;
+pub(super) mod target;

@@ -1,0 +1,153 @@
+//! The work that is waiting for a job.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use super::file::FileInProgress;
+use super::intake::Intake;
+use crate::cluster::sys::lock;
+
+/// Long enough to make opening the file once more cheap, short enough to keep all jobs busy to the
+/// end.
+pub(super) const EXTENT_BYTES: u64 = 32 << 20;
+/// Less is not worth opening its file once more. In a tar it is read with the headers round it.
+pub(super) const MIN_STRETCH_BYTES: u64 = 1 << 20;
+/// How many files the listing of an archive may run ahead of their reading.
+const MAX_WAITING_FILES: usize = 1024;
+
+/// The most files that a job takes at a time. One by one, jobs would queue for the listing.
+const BATCH_FILES: usize = 64;
+
+/// Bytes of a file that has a location.
+pub(super) struct Stretch<'a> {
+    pub file: Arc<FileInProgress<'a>>,
+    pub bytes: Range<u64>,
+}
+
+pub(super) enum Task<'b, 'a> {
+    /// Read this store from its start to its end.
+    InOrder(&'b mut Intake<'a>, Promise<'b, 'a>),
+    /// Read what [`Board::next_located`] gives.
+    Located,
+}
+
+/// Located files that one job has taken, and not yet opened. Until then their lengths are unknown,
+/// and any of them may be more work for the others.
+#[derive(Default)]
+pub(super) struct Batch<'b, 'a> {
+    pub files: VecDeque<Arc<FileInProgress<'a>>>,
+    promise: Option<Promise<'b, 'a>>,
+}
+
+pub(super) enum Located<'a> {
+    File(Arc<FileInProgress<'a>>),
+    Stretch(Stretch<'a>),
+}
+
+/// While one of these lives, more work may come, and idle jobs wait for it.
+pub(super) struct Promise<'b, 'a>(&'b Board<'b, 'a>);
+
+impl Drop for Promise<'_, '_> {
+    fn drop(&mut self) {
+        let mut state = self.0.lock();
+        state.promises -= 1;
+        if state.promises == 0 && state.idle_jobs > 0 {
+            self.0.changed.notify_all();
+        }
+    }
+}
+
+#[derive(Default)]
+struct State<'b, 'a> {
+    in_order: VecDeque<&'b mut Intake<'a>>,
+    /// Any job takes their next file.
+    listed: VecDeque<&'b mut Intake<'a>>,
+    stretches: VecDeque<Stretch<'a>>,
+    files_listed: usize,
+    promises: usize,
+    idle_jobs: usize,
+}
+
+pub(super) struct Board<'b, 'a> {
+    state: Mutex<State<'b, 'a>>,
+    changed: Condvar,
+}
+
+impl<'b, 'a> Board<'b, 'a> {
+    pub(super) fn new(intakes: &'b mut [Intake<'a>]) -> Self {
+        let mut state = State::default();
+        for intake in intakes {
+            match intake.content() {
+                Some(_) => state.in_order.push_back(intake),
+                None => state.listed.push_back(intake),
+            }
+        }
+        Self { state: Mutex::new(state), changed: Condvar::new() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State<'b, 'a>> {
+        lock(&self.state)
+    }
+
+    /// `None` when all is done.
+    pub(super) fn wait_for_task(&'b self) -> Option<Task<'b, 'a>> {
+        let mut state = self.lock();
+        loop {
+            if let Some(intake) = state.in_order.pop_front() {
+                state.promises += 1;
+                return Some(Task::InOrder(intake, Promise(self)));
+            }
+            if !state.stretches.is_empty() || !state.listed.is_empty() {
+                return Some(Task::Located);
+            }
+            if state.promises == 0 {
+                return None;
+            }
+            state.idle_jobs += 1;
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state.idle_jobs -= 1;
+        }
+    }
+
+    /// It does not wait. Files that have been begun come before a new batch, so that they end soon.
+    pub(super) fn next_located(&'b self, batch: &mut Batch<'b, 'a>) -> Option<Located<'a>> {
+        if let Some(file) = batch.files.pop_front() {
+            return Some(Located::File(file));
+        }
+        batch.promise = None;
+        let mut state = self.lock();
+        if let Some(Stretch { file, bytes }) = state.stretches.front_mut() {
+            if bytes.end - bytes.start <= EXTENT_BYTES {
+                return state.stretches.pop_front().map(Located::Stretch);
+            }
+            bytes.start += EXTENT_BYTES;
+            let (file, bytes) = (Arc::clone(file), bytes.start - EXTENT_BYTES..bytes.start);
+            return Some(Located::Stretch(Stretch { file, bytes }));
+        }
+        // Batches grow with the count of files, so that a few are still spread over all jobs.
+        let wanted = (1 + state.files_listed / (4 * BATCH_FILES)).min(BATCH_FILES);
+        while let Some(intake) = state.listed.front_mut().filter(|_| batch.files.len() < wanted) {
+            let Some(file) = intake.next_file() else {
+                state.listed.pop_front();
+                continue;
+            };
+            let _ = intake.locate().map(|location| file.location.set(location));
+            batch.files.push_back(Arc::new(file));
+        }
+        state.files_listed += batch.files.len();
+        let file = batch.files.pop_front()?;
+        state.promises += 1;
+        batch.promise = Some(Promise(self));
+        Some(Located::File(file))
+    }
+
+    pub(super) fn has_room_for_stretch(&self) -> bool {
+        self.lock().stretches.len() < MAX_WAITING_FILES
+    }
+
+    pub(super) fn post_stretch(&self, stretch: Stretch<'a>) {
+        self.lock().stretches.push_back(stretch);
+        self.changed.notify_all();
+    }
+}

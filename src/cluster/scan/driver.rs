@@ -1,0 +1,201 @@
+//! What each job does.
+
+use std::borrow::Borrow;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::{iter, thread};
+
+use super::board::{Batch, Board, EXTENT_BYTES, Located, MIN_STRETCH_BYTES, Stretch, Task};
+use super::file::FileInProgress;
+use super::in_order;
+use super::intake::Intake;
+use super::live::{Patience, Suspects};
+use crate::cluster::check::contract::Extent;
+use crate::cluster::error::Error;
+use crate::cluster::report::tally::Tally;
+use crate::cluster::store::file_bytes::Reader;
+use crate::cluster::sys;
+use crate::stream::{self, Run, Source, SourceOptions};
+
+/// A job holds a file, perhaps a ring, and now and then a second file.
+const DESCRIPTORS_PER_JOB: usize = 4;
+const MAX_JOBS: usize = 1024;
+
+/// The jobs asked for, or one per core, as far as the limit on open files allows.
+pub(crate) fn count_jobs(asked: Option<NonZeroUsize>) -> usize {
+    let jobs = asked.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    jobs.min(sys::spare_descriptors() / DESCRIPTORS_PER_JOB).clamp(1, MAX_JOBS)
+}
+
+pub(crate) struct Driver<'a> {
+    pub reader: &'a Reader<'a>,
+    pub tally: &'a Tally<'a>,
+    pub jobs: usize,
+    /// There if a server is running.
+    pub patience: Option<&'a Patience<'a>>,
+}
+
+/// A file as one job has it open. The stream holds one reference for each page that it is to read,
+/// which is why they are not atomic.
+#[derive(Clone)]
+struct Open<'a>(Rc<OpenFile<'a>>);
+
+struct OpenFile<'a> {
+    file: Arc<FileInProgress<'a>>,
+    source: Source,
+    /// Counts the job's open files.
+    _token: Rc<()>,
+}
+
+impl Borrow<Source> for Open<'_> {
+    fn borrow(&self) -> &Source {
+        &self.0.source
+    }
+}
+
+impl<'a> Driver<'a> {
+    /// Returns when all stores have been read, or the run was stopped.
+    pub(crate) fn scan(&self, intakes: &mut [Intake<'a>]) {
+        let board = Board::new(intakes);
+        let job = || {
+            while !self.reader.meter.is_stopped() {
+                match board.wait_for_task() {
+                    Some(Task::InOrder(intake, _promise)) => in_order::read(&board, intake),
+                    Some(Task::Located) => {
+                        let mut batch = Batch::default();
+                        self.read_located(&board, &mut batch);
+                        while !batch.files.is_empty() && !self.reader.meter.is_stopped() {
+                            self.read_located(&board, &mut batch);
+                        }
+                    }
+                    None => break,
+                }
+            }
+        };
+        // Jobs pull their work, so a thread that the system refuses only costs time.
+        thread::scope(|scope| {
+            let spawn =
+                |_| thread::Builder::new().name("pagesum-job".into()).spawn_scoped(scope, job);
+            (1..self.jobs).map_while(|number| spawn(number).ok()).for_each(drop);
+            job();
+        });
+    }
+
+    /// Reads through one stream, for as long as there is work and descriptors are left.
+    fn read_located<'b>(&self, board: &'b Board<'b, 'a>, batch: &mut Batch<'b, 'a>) {
+        let Reader { engine, meter, .. } = self.reader;
+        let (token, most_open) = (Rc::new(()), sys::spare_descriptors() / 2 / self.jobs);
+        let stretches = iter::from_fn(|| {
+            let may_open = Rc::strong_count(&token) <= most_open.max(1) && !meter.is_stopped();
+            let work = may_open.then(|| board.next_located(batch))??;
+            Some(self.open(board, work, batch.files.is_empty(), &token))
+        });
+        let requests = (stretches.flatten()).flat_map(|(open, blocks)| {
+            blocks.map(move |block| (open.clone(), block, open.clone()))
+        });
+        let mut stream = match engine.stream_many(requests, &self.reader.stream) {
+            Ok(stream) => stream,
+            Err(error) => return self.tally.halt_with(Error::of_stream("".as_ref(), &error)),
+        };
+
+        let mut doubtful: Option<(Open<'a>, Suspects)> = None;
+        let recheck = |doubtful: Option<(Open<'a>, Suspects)>| {
+            if let Some(((Open(open), suspects), patience)) = doubtful.zip(self.patience) {
+                suspects.recheck(&open.file, &open.source, self.reader, patience);
+            }
+        };
+        while !meter.is_stopped() {
+            match stream.next_run() {
+                Ok(Some(run)) => {
+                    let open = &run.values()[0];
+                    recheck(doubtful.take_if(|(earlier, _)| !Rc::ptr_eq(&earlier.0, &open.0)));
+                    self.deliver(&run, &mut doubtful);
+                    meter.read(run.bytes().len() as u64);
+                }
+                Ok(None) => break,
+                Err(error) => {
+                    stream.take_failed_value().inspect(|open| self.fail(&open.0.file, &error));
+                }
+            }
+        }
+        recheck(doubtful);
+    }
+
+    /// The source and the blocks of a piece of work. `None` if there is nothing to read in it.
+    fn open(
+        &self,
+        board: &Board<'_, 'a>,
+        work: Located<'a>,
+        is_last_of_batch: bool,
+        token: &Rc<()>,
+    ) -> Option<(Open<'a>, Range<u32>)> {
+        let (file, bytes) = match work {
+            Located::File(file) => (file, None),
+            Located::Stretch(Stretch { file, bytes }) => (file, Some(bytes)),
+        };
+        let (needs, location) = (file.needs(), file.location.get().filter(|_| !file.has_failed())?);
+        let options =
+            SourceOptions::default().page_size(needs.page_size).direct(self.reader.direct);
+        let source = match location.open(&options.first_block(needs.first_block.unwrap_or(0))) {
+            Ok(source) if needs.first_block.is_some() => source,
+            Ok(source) => source.plain_bytes(),
+            Err(error) if self.patience.is_some() && error.is_not_found() => {
+                file.note_change();
+                return None;
+            }
+            Err(error) => {
+                let len = location.len().inspect(|&len| file.set_len(len));
+                // An empty file has nothing to keep from us.
+                if len != Some(0) {
+                    file.fail(error);
+                }
+                return None;
+            }
+        };
+        let bytes = bytes.unwrap_or_else(|| {
+            let len = source.len_bytes();
+            file.set_len(len);
+            // A batch of large files would keep one job busy after the others have ended.
+            let own = if is_last_of_batch || len < MIN_STRETCH_BYTES { EXTENT_BYTES } else { 0 };
+            if len <= own || needs.first_block.is_none() || file.has_failed() {
+                return 0..len;
+            }
+            board.post_stretch(Stretch { file: Arc::clone(&file), bytes: own..len });
+            0..own
+        });
+        // The judge tells a partial page from the length.
+        let page_bytes = needs.page_size.bytes() as u64;
+        let end = if needs.first_block.is_some() { bytes.end } else { bytes.end + page_bytes - 1 };
+        let block_at = |offset| u32::try_from(offset / page_bytes).unwrap_or(u32::MAX);
+        let blocks = block_at(bytes.start)..block_at(end);
+        (!blocks.is_empty() && !file.has_failed())
+            .then(|| (Open(Rc::new(OpenFile { file, source, _token: Rc::clone(token) })), blocks))
+    }
+
+    /// A running server's failing pages are held back, to be read again.
+    fn deliver(&self, run: &Run<'_, Open<'a>>, doubtful: &mut Option<(Open<'a>, Suspects)>) {
+        let open = &run.values()[0];
+        let offset = u64::from(run.first_block()) * open.0.source.page_size().bytes() as u64;
+        let (bytes, verdicts) = (run.bytes(), run.verdicts());
+        let extent = Extent { offset, bytes, verdicts, keeps_changing: false };
+        match verdicts.filter(|_| self.patience.is_some()) {
+            Some(verdicts) if !verdicts.iter().all(|verdict| verdict.is_sound()) => {
+                let (_, suspects) =
+                    doubtful.get_or_insert_with(|| (open.clone(), Suspects::default()));
+                suspects.sort_out(&open.0.file, run.first_block(), extent, verdicts);
+            }
+            _ => open.0.file.deliver(extent),
+        }
+    }
+
+    fn fail(&self, file: &FileInProgress<'a>, error: &stream::Error) {
+        match error {
+            stream::Error::PastEnd { .. } if self.patience.is_some() => file.note_change(),
+            // A bad sector costs only its own page.
+            stream::Error::Read { .. } => file.ledger.error(Error::of_stream(&file.path, error)),
+            _ => file.fail(Error::of_stream(&file.path, error)),
+        }
+    }
+}

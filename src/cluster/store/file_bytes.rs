@@ -1,0 +1,193 @@
+//! A file as bytes in order, read through the stream: an archive, or a manifest.
+
+use std::fs::File;
+use std::io::{self, BufRead, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::cluster::error::{Context, Error};
+use crate::cluster::report::meter::Meter;
+use crate::cluster::sys;
+use crate::stream::{self, Engine, Source, SourceOptions, Stream, StreamOptions};
+
+/// What is asked for at the start and after a jump. It doubles for as long as reading goes on in
+/// order, so that a tar's headers cost little between large members, and small members get the
+/// stream's whole look-ahead.
+const FIRST_BLOCKS: u32 = 1;
+/// A longer step forward is a jump: reading through it would cost more than starting anew.
+const JUMP_BYTES: u64 = 256 << 10;
+/// What has been read leaves the cache in steps of this size.
+const DROP_BYTES: u64 = 8 << 20;
+
+/// How a run reads, wherever it does.
+pub(crate) struct Reader<'a> {
+    pub engine: Engine,
+    pub stream: StreamOptions,
+    pub direct: bool,
+    pub meter: &'a Meter<'a>,
+}
+
+pub(crate) struct FileBytes<'a> {
+    reader: &'a Reader<'a>,
+    path: PathBuf,
+    source: Source,
+    stream: Option<Stream<Range<u32>>>,
+    /// How many blocks the next stream is to ask for.
+    next_blocks: u32,
+    position: u64,
+    /// The bytes that the stream has lent.
+    lent: Range<u64>,
+    /// How far progress has been reported, if it is.
+    reported: Option<u64>,
+    /// Where direct reads are refused: the file, and how far it has been dropped from the cache.
+    dropped: Option<(File, u64)>,
+}
+
+impl<'a> FileBytes<'a> {
+    pub(crate) fn open(reader: &'a Reader<'a>, path: &Path) -> Result<Self, Error> {
+        let open = |direct| Source::file(path, &SourceOptions::default().direct(direct));
+        let (source, dropped) = match open(reader.direct) {
+            Err(stream::Error::DirectRefused { .. }) => {
+                (open(false), Some((sys::open_regular(path, false).cannot("open", path)?, 0)))
+            }
+            source => (source, None),
+        };
+        Ok(Self {
+            reader,
+            path: path.to_owned(),
+            source: source.map_err(|error| Error::of_stream(path, &error))?.plain_bytes(),
+            stream: None,
+            next_blocks: FIRST_BLOCKS,
+            position: 0,
+            lent: 0..0,
+            reported: None,
+            dropped,
+        })
+    }
+
+    /// Says that all of it will be read.
+    pub(crate) fn without_jumps(self) -> Self {
+        Self { next_blocks: u32::MAX, ..self }
+    }
+
+    fn bytes_left(&self) -> u64 {
+        self.source.len_bytes().saturating_sub(self.position)
+    }
+
+    fn report_progress(&mut self) {
+        if let Some(reported) = self.reported.as_mut().filter(|it| **it < self.position) {
+            self.reader.meter.observer.advance(self.position - *reported);
+            *reported = self.position;
+        }
+    }
+
+    fn drop_cache_behind(&mut self) {
+        let (position, is_at_end) = (self.position, self.bytes_left() == 0);
+        if let Some((file, dropped)) = &mut self.dropped
+            && (is_at_end || position - *dropped >= DROP_BYTES)
+        {
+            // The overlap catches a large folio that lay across the last boundary.
+            let from = dropped.saturating_sub(DROP_BYTES);
+            sys::drop_cache(file, from, position - from);
+            *dropped = position;
+        }
+    }
+
+    /// Has the stream lend its next run, which may still lie before the position.
+    fn fetch(&mut self) -> Result<(), stream::Error> {
+        let block_bytes = self.source.page_size().bytes() as u64;
+        if self.position - self.lent.end > JUMP_BYTES {
+            (self.stream, self.next_blocks) = (None, FIRST_BLOCKS);
+        }
+        // Whatever happens, the last run is no longer lent.
+        self.lent.start = self.lent.end;
+        let stream = match &mut self.stream {
+            Some(stream) => stream,
+            None => {
+                let first = u32::try_from(self.position / block_bytes).unwrap_or(u32::MAX);
+                let blocks = first..first.saturating_add(self.next_blocks).min(self.source.pages());
+                if blocks.is_empty() {
+                    return Err(stream::Error::PastEnd { block: first });
+                }
+                self.next_blocks = self.next_blocks.saturating_mul(2);
+                let stream =
+                    self.reader.engine.stream(&self.source, blocks, &self.reader.stream)?;
+                self.stream.insert(stream)
+            }
+        };
+        let Some(run) = stream.next_run()? else {
+            self.stream = None;
+            return Ok(());
+        };
+        let (start, len) = (u64::from(run.first_block()) * block_bytes, run.bytes().len() as u64);
+        if len % block_bytes != 0 && start + len < self.source.len_bytes() {
+            return Err(stream::Error::PastEnd { block: run.first_block() });
+        }
+        self.lent = start..start + len;
+        self.reader.meter.pace(len);
+        Ok(())
+    }
+}
+
+#[cfg(feature = "archive")]
+impl FileBytes<'_> {
+    /// Counts its bytes as the run's progress.
+    pub(crate) fn with_progress(self) -> Self {
+        Self { reported: Some(0), ..self }
+    }
+
+    pub(super) fn unread(&self) -> u64 {
+        self.bytes_left()
+    }
+
+    pub(super) fn skip(&mut self, bytes: u64) {
+        self.position += bytes;
+    }
+
+    /// Leaves the rest of a stretch to jobs that read it themselves, unless they could not read it
+    /// in the same way. Of its `len` bytes, the first `done` lie behind.
+    pub(super) fn hand_over(&mut self, len: u64, done: u64) -> Option<super::on_disk::OnDisk> {
+        let start = self.position - done;
+        if self.dropped.is_some() || !start.is_multiple_of(self.source.alignment() as u64) {
+            return None;
+        }
+        self.report_progress();
+        self.position = start + len;
+        self.reported = self.reported.map(|_| self.position);
+        let (path, bytes) = (self.path.clone(), Some(start..start + len));
+        Some(super::on_disk::OnDisk { path, bytes, owner: None })
+    }
+}
+
+impl BufRead for FileBytes<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.position >= self.lent.end {
+            self.report_progress();
+            self.drop_cache_behind();
+            if self.bytes_left() == 0 {
+                return Ok(&[]);
+            }
+            if self.reader.meter.is_stopped() {
+                return Err(io::Error::other(Error::cancelled()));
+            }
+            self.fetch().map_err(|error| {
+                self.stream = None;
+                io::Error::other(Error::of_stream(&self.path, &error))
+            })?;
+        }
+        let lent = self.stream.as_ref().map_or(&[][..], Stream::lent_bytes);
+        Ok(&lent[(self.position - self.lent.start) as usize..])
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.position += count as u64;
+    }
+}
+
+impl Read for FileBytes<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}

@@ -1,0 +1,17 @@
+//! Where bytes lie. A [`Store`](entry::Store) lists entries by their path and reads them, and does
+//! not know what a page is.
+
+#[cfg(feature = "archive")]
+pub(super) mod archive;
+#[cfg(feature = "archive")]
+pub(super) mod compression;
+pub(super) mod entry;
+pub(super) mod file_bytes;
+pub(super) mod folder;
+mod on_disk;
+#[cfg(feature = "archive")]
+mod sparse;
+#[cfg(feature = "archive")]
+mod tar;
+#[cfg(feature = "archive")]
+mod tar_input;
