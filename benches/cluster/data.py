@@ -1,5 +1,7 @@
 """The clusters and archives that the benchmarks read. They are made once, and kept."""
 
+import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -14,7 +16,8 @@ CACHE = Path(tempfile.gettempdir()) / f"pagesum-bench-cluster{'-quick' if QUICK 
 OWNER = 65534 if os.geteuid() == 0 else None
 # About 0.55 GB.
 ROWS = 20_000 if QUICK else 3_700_000
-MANY_FILES = 1_000 if QUICK else 100_000
+MANY_FILES = 1_000 if QUICK else 200_000
+FINDINGS = 1_000 if QUICK else 60_000
 # For lz4, linked blocks of 256 KiB without a checksum, in the manner of pg_basebackup.
 COMPRESSORS = {"gzip": ["gzip", "-1"], "lz4": ["lz4", "-q", "-B5", "-BD", "--no-frame-crc"], "zstd": ["zstd", "-q"]}
 
@@ -96,7 +99,37 @@ def many_files_cluster() -> Path:
         for filenode in range(20_000, 20_000 + MANY_FILES):
             (path / f"base/5/{filenode}").write_bytes(page)
 
-    return cached("many-files", make)
+    return cached(f"files-{MANY_FILES}", make)
+
+
+def many_files_backup() -> Path:
+    cluster = many_files_cluster()
+
+    def make(path: Path) -> None:
+        make_skeleton(path, cluster)
+        (path / "base/5").symlink_to(cluster / "base/5")
+        (path / "backup_label").write_text("START WAL LOCATION: 0/1 (file 1)\n")
+        files = [{"Path": str(it.relative_to(cluster)), "Size": it.stat().st_size} for it in relation_files(cluster)]
+        text = json.dumps({"PostgreSQL-Backup-Manifest-Version": 1, "Files": files})[:-1] + ",\n"
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        (path / "backup_manifest").write_text(f'{text}"Manifest-Checksum": "{digest}"}}\n')
+
+    return cached(f"backup-{MANY_FILES}", make)
+
+
+def damaged_cluster() -> Path:
+    """Every other page fails, so that no two findings make a range."""
+    small = small_cluster()
+
+    def make(path: Path) -> None:
+        make_skeleton(path, small)
+        (path / "base/5").mkdir()
+        with (path / "base/5/20000").open("wb") as file:
+            file.truncate(2 * FINDINGS * 8192)
+            for index in range(FINDINGS):
+                os.pwrite(file.fileno(), b"not a page", 2 * index * 8192)
+
+    return cached("damaged", make)
 
 
 def tar_command(cluster: Path) -> list[str]:
@@ -114,6 +147,17 @@ def archive(compression: str) -> Path:
         assert tar.returncode == 0
 
     return cached(f"archive-{compression}", make)
+
+
+def two_archives(compression: str) -> Path:
+    one = archive(compression)
+
+    def make(path: Path) -> None:
+        path.mkdir()
+        for name in ("monday.tar", "tuesday.tar"):
+            (path / name).hardlink_to(one)
+
+    return cached(f"two-{compression}", make)
 
 
 def scratch_cluster() -> Path:
