@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 pub const VERSION_FOLDER: &str = "PG_18_202506291";
 pub const STATE_AT: usize = 16;
+pub const CHECKPOINT_AT: usize = 32;
 pub const CHECKSUMS_AT: usize = 252;
 /// The LSN of every made-up page is 0/1000.
 const LSN: u32 = 0x1000;

@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use pagesum::cluster::{DiscrepancyKind, VerifyOptions, verify_archive};
 use serde_json::Value;
 
-use crate::fixture::{Fixture, STATE_AT, VERSION_FOLDER, gzip, hex, sign, tar_of};
+use crate::fixture::{CHECKPOINT_AT, Fixture, STATE_AT, VERSION_FOLDER, gzip, hex, sign, tar_of};
 use crate::program::{pagesum, ran, run, run_on_stdin};
 
 fn backup() -> Fixture {
@@ -145,6 +145,8 @@ fn a_lost_label_hides_nothing_but_a_restored_cluster_is_its_own() {
     assert_in_every_form(&it, "", 2, &["backup_label lost_label", "200 lost_file"]);
     // It has been shut down since, at a checkpoint after the backup's end.
     it.set_control(STATE_AT, 1);
+    // Its LSN is 1/1, in either byte order.
+    [CHECKPOINT_AT, CHECKPOINT_AT + 4].into_iter().for_each(|at| it.set_control(at, 1));
     assert_in_every_form(&it, "", 0, &[]);
     it.write("backup_manifest", it.manifest("F/1", "F/2").as_bytes());
     assert_in_every_form(&it, "", 2, &["backup_label lost_label"]);

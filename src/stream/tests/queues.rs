@@ -97,6 +97,10 @@ fn answers_come_as_they_complete_or_in_order_and_polling_never_blocks() {
         let mut queue = engine().queue(order, &StreamOptions::default()).unwrap();
         [10, 20, 30].into_iter().for_each(|block| queue.submit(&source, block, block));
         assert!(queue.poll().is_none() && queue.wait_timeout(Duration::from_millis(5)).is_none());
+        // A caller that waits without a limit makes a read itself that no worker has begun.
+        while gated.waiting.load(SeqCst) < 3 {
+            assert!(queue.wait_timeout(Duration::from_millis(5)).is_none());
+        }
         gated.let_through(30);
         if order == Order::Completed {
             assert_eq!(queue.wait().unwrap().0, 30);
