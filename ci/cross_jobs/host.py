@@ -86,8 +86,9 @@ def type_check(system: str) -> Outcome:
         return Outcome(not_run=[no_library(triple)])
     command = [str(toolchain / "cargo"), "check", "--locked", "--all-targets", *packages]
     command += ["--features=pagesum/zstd,pagesum/postgres-types,pagesum/serde", "--target", triple]
-    # This stands in for zstd's build script, which would want the system's C headers.
-    command += [f"--config=target.{triple}.zstd.rustc-link-lib={json.dumps(['zstd'])}"]
+    # These stand in for the decoders' build scripts, which would want the system's C headers.
+    for library in ("zstd", "lz4"):
+        command += [f"--config=target.{triple}.{library}.rustc-link-lib={json.dumps([library])}"]
     variables = STRICT | {"RUSTC": str(toolchain / "rustc"), "TARGET_CC": "clang"}
     variables |= {"TARGET_AR": "llvm-lib" if system == "Windows" else "llvm-ar"}
     variables |= {"SDKROOT": "/", "MACOSX_DEPLOYMENT_TARGET": "11.0"}

@@ -69,6 +69,7 @@ fn json_lines_have_every_finding_and_then_the_summary() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "x86", ignore = "under qemu-i386 a signal mixes up the threads")]
 fn a_finding_is_printed_long_before_the_end() {
     let it = Fixture::with_sizes(8192, 131_072);
     it.damage("global/1262", 1);
@@ -87,6 +88,7 @@ fn a_finding_is_printed_long_before_the_end() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "x86", ignore = "under qemu-i386 a signal mixes up the threads")]
 fn a_hang_up_prints_what_a_silent_pipe_has_brought() {
     let it = Fixture::with_sizes(8192, 131_072);
     it.damage("base/5/100", 1);

@@ -137,6 +137,7 @@ fn a_lost_report_is_no_success() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "x86", ignore = "under qemu-i386 a signal mixes up the threads")]
 fn ctrl_c_ends_a_check_without_a_success() {
     let it = Fixture::new();
     let mut command = pagesum("verify --max-rate 1k");
