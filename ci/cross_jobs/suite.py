@@ -23,6 +23,9 @@ MODEL_CHECKS = ("model", "model::")
 REAL_RING = "real_ring"
 # Most of the time of an emulated or unoptimised run. The recorded answers reach the same kernels.
 LONG_ARITHMETIC = "identities::"
+# Slow under an emulator, and only another byte order or word size could change them.
+PROGRAM_LOGIC = ["equality::", "manifests::", "output::", "tars::"]
+EMULATORS_LIKE_THE_HOST = ("qemu-aarch64", "qemu-ppc64le")
 # For one test binary, so that a hang is a failure with a name.
 TIME_LIMIT = "10m"
 
@@ -61,6 +64,8 @@ class Suite:
         pattern for the names of test binaries. `quick` is for the host's own architecture."""
         skips = [MODEL_CHECKS[1], *([REAL_RING] if runner else [])]
         skips += [LONG_ARITHMETIC] if quick else []
+        if runner and Path(runner[0]).name.startswith(EMULATORS_LIKE_THE_HOST):
+            skips += PROGRAM_LOGIC
         arguments = ["--show-output", *(f"--skip={name}" for name in skips)]
         environment = {
             "PAGESUM_EXPECT_KERNELS": " ".join(kernels),
