@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::fixture::{CHECKSUMS_AT, Fixture, overwrite};
+use crate::fixture::{Fixture, overwrite};
 use crate::program::{Ran, findings, pagesum, ran, run, wrapped};
 
 fn signal(child: &Child, name: &str) {
@@ -230,6 +230,9 @@ fn a_lost_report_does_not_hide_a_change() {
     for (command, code) in [("disable", 2), ("pg_checksums -d", 1)] {
         let (it, full) = (Fixture::new(), fs::File::create("/dev/full").unwrap());
         ran(pagesum(command).arg(it.dir()).stdout(full)).exits(code).says("the setting did change");
-        assert_eq!(fs::read(it.path("global/pg_control")).unwrap()[CHECKSUMS_AT..][..4], [0; 4]);
+        assert_eq!(
+            fs::read(it.path("global/pg_control")).unwrap()[crate::fixture::CHECKSUMS_AT..][..4],
+            [0; 4]
+        );
     }
 }
