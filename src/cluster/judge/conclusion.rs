@@ -76,7 +76,7 @@ impl Case<'_> {
         // An archive that lacks `pg_control` is a part of something, and has had its error.
         let is_fragment = matches!(self.scope, Scope::Archives { .. })
             && stores.iter().any(|it| it.listing.has_data_directory)
-            && stores.iter().all(|it| it.listing.records.control.is_none());
+            && !inventory.has_control();
         if !matches!(self.scope, Scope::Files) && !is_fragment {
             inventory.segmented_forks().for_each(|fork| self.judge_gaps(&inventory, &fork));
         }

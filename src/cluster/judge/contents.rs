@@ -49,9 +49,8 @@ pub(super) fn check_folder(case: &Case<'_>, inventory: &Inventory<'_>) {
         }
     }
     let Scope::Folder(top) = case.scope else { return };
-    let has_base = matches!(top.level, Level::DataDirectory | Level::Databases)
-        && top.place.contains(Place::BASE)
-        && (top.level == Level::DataDirectory || top.place == Place::BASE);
+    let has_base = top.level == Level::DataDirectory
+        || top.level == Level::Databases && top.place == Place::BASE;
     let fail = |kind, path: &Path, message| case.tally.error(Error::at(kind, path, message));
     if has_base
         && !inventory.is_unseen(Place::BASE)
@@ -141,10 +140,11 @@ pub(super) fn check_archives(case: &Case<'_>, inventory: &Inventory<'_>, are_all
         return;
     }
     let base = inventory.stores.iter().find(|store| store.listing.has_data_directory);
-    let has_control = listings(inventory).any(|listing| listing.records.control.is_some());
     let path = base.filter(|_| inventory.stores.len() == 1).map_or(case.path, |it| &it.path);
     match base {
-        Some(_) if !has_control => fail(path, "it lacks global/pg_control, so it is incomplete"),
+        Some(_) if !inventory.has_control() => {
+            fail(path, "it lacks global/pg_control, so it is incomplete")
+        }
         Some(_) if !listings(inventory).any(|listing| listing.has_database) => {
             fail(path, "it holds no database, so it is incomplete");
         }

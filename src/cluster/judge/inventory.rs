@@ -103,6 +103,11 @@ impl<'a> Inventory<'a> {
             .map(|fork| fork.iter().map(|&index| self.item(index)).collect())
     }
 
+    /// Whether an archive has a `pg_control`, sound or not.
+    pub(super) fn has_control(&self) -> bool {
+        self.stores.iter().any(|store| store.listing.records.control.is_some())
+    }
+
     /// Whether files may lie there that no store could list.
     pub(super) fn is_unseen(&self, place: Place) -> bool {
         self.stores.iter().flat_map(|store| &store.listing.unseen).any(|it| it.contains(place))

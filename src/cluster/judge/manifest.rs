@@ -54,14 +54,13 @@ pub(super) fn compare(case: &Case<'_>, inventory: &Inventory<'_>, left_out: &[u3
 
 /// Whether a file that belongs there, and was not seen, is lost.
 fn must_hold(case: &Case<'_>, inventory: &Inventory<'_>, place: Place) -> bool {
-    let has_control = || inventory.stores.iter().any(|it| it.listing.records.control.is_some());
     let is_in_scope = match case.scope {
         Scope::Files => false,
         Scope::Folder(top) if top.level == Level::Tablespaces => !place.is_built_in(),
         Scope::Folder(top) => top.place.contains(place),
         Scope::Archives { .. } => {
             place.tablespace.is_some_and(|oid| inventory.tablespaces.contains(&oid))
-                || has_control()
+                || inventory.has_control()
         }
     };
     is_in_scope && !inventory.is_unseen(place)

@@ -70,7 +70,7 @@ impl<'a> FileBytes<'a> {
         Self { next_blocks: u32::MAX, ..self }
     }
 
-    fn bytes_left(&self) -> u64 {
+    pub(super) fn bytes_left(&self) -> u64 {
         self.source.len_bytes().saturating_sub(self.position)
     }
 
@@ -134,10 +134,6 @@ impl FileBytes<'_> {
     /// Counts its bytes as the run's progress.
     pub(crate) fn with_progress(self) -> Self {
         Self { reported: Some(0), ..self }
-    }
-
-    pub(super) fn unread(&self) -> u64 {
-        self.bytes_left()
     }
 
     pub(super) fn skip(&mut self, bytes: u64) {

@@ -45,7 +45,7 @@ impl<'a> Input<'a> {
 
     /// The bytes still to come, if known.
     pub(super) fn unread(&self) -> Option<u64> {
-        if let Self::File(file) = self { Some(file.unread()) } else { None }
+        if let Self::File(file) = self { Some(file.bytes_left()) } else { None }
     }
 
     pub(super) fn skip(&mut self, bytes: u64) -> io::Result<()> {
