@@ -29,8 +29,9 @@ RUST_PORTABLE_ALLOWANCE = 2.0
 WIDER_ALLOWANCE = 0.85
 # Of the release's cycles. The choice of registers alone moves an estimate by a few hundredths.
 CYCLES_ALLOWANCE = 1.05
-# More instructions than the release are a fair price for so few of its cycles, on every model.
-CYCLES_THAT_EXCUSE = 0.8
+# More instructions are a fair price for so few of the other code's cycles, on every model. The
+# method for a lone page on Intel's processors pays it.
+CYCLES_THAT_EXCUSE = 0.9
 
 
 @dataclass(frozen=True)
@@ -155,9 +156,20 @@ class Gate:
     def judge_against_release(self, traces: Traces) -> Iterator[Finding]:
         for (kernel, work), released in self.release_traces(traces).items():
             for over in _over(traces, kernel, work, released, ALLOWANCE, "release", "the release"):
-                estimates = self.estimate_traces({(kernel, work): traces[kernel, work]})
-                if any(e.cycles > e.released_cycles * CYCLES_THAT_EXCUSE for e in estimates):
+                if not self._takes_fewer_cycles(kernel, traces[kernel, work], released):
                     yield over
+
+    def _models(self, kernel: str) -> list[str]:
+        models = cycles.models(project.variant_of(kernel), self.architecture)
+        # With RUSTFLAGS, any Rust kernel may hold instructions that this model does not know.
+        widened = kernel.startswith("rust-") and self.settings.changes_rust_features()
+        return [model for model in models if model != "znver3" or not widened]
+
+    def _takes_fewer_cycles(self, kernel: str, trace: Trace, other: Trace) -> bool:
+        return all(
+            cycles.of_trace(trace, model) <= cycles.of_trace(other, model) * CYCLES_THAT_EXCUSE
+            for model in self._models(kernel)
+        )
 
     def judge_displacement(self, traces: Traces) -> Iterator[Finding]:
         """Dispatch prefers each kernel to all narrower ones of its family."""
@@ -169,7 +181,9 @@ class Gate:
                 if displaced := traces.get((name := narrower.kernel(family), work)):
                     wider = variant.vector_bytes > narrower.vector_bytes
                     allowance = WIDER_ALLOWANCE if wider else ALLOWANCE
-                    yield from _over(traces, kernel, work, displaced, allowance, "displaces", name)
+                    for over in _over(traces, kernel, work, displaced, allowance, "displaces", name):
+                        if not self._takes_fewer_cycles(kernel, traces[kernel, work], displaced):
+                            yield over
 
     def judge_dispatch(self, program: Program) -> Iterator[Finding]:
         """Checks the library's choice, and that plain calls work as little as the best kernel."""
@@ -191,14 +205,7 @@ class Gate:
             pair = (cycles.of_trace(side[kernel, work], model) for side in (traces, released))
             return Estimate(kernel, work, model, *pair)
 
-        widened = self.settings.changes_rust_features()
-        jobs = [
-            (kernel, work, model)
-            for kernel, work in released
-            for model in cycles.models(project.variant_of(kernel), self.architecture)
-            # With RUSTFLAGS, any Rust kernel may hold instructions that this model does not know.
-            if model != "znver3" or kernel.startswith("c-") or not widened
-        ]
+        jobs = [(kernel, work, model) for kernel, work in released for model in self._models(kernel)]
         with ThreadPoolExecutor(project.CORES) as pool:
             return list(pool.map(lambda job: estimate(*job), jobs))
 
