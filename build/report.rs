@@ -19,6 +19,8 @@ pub struct Row {
     pub algorithm: String,
     pub variant: String,
     pub features: Vec<String>,
+    /// Whether there is C for it, built or not.
+    pub has_c: bool,
     /// Those that were seen to be in force.
     pub c_flags: String,
     pub c_failure: Option<String>,
@@ -33,8 +35,11 @@ impl Report {
             algorithm: algorithm.name.clone(),
             variant: variant.name.clone(),
             features: algorithm.features(variant).map(|feature| feature.name().into()).collect(),
+            has_c: algorithm.has_c_for(variant),
             c_flags: String::new(),
-            c_failure: Some(unbuilt.to_owned()),
+            c_failure: Some(
+                if algorithm.has_c_for(variant) { unbuilt } else { "it has no C" }.into(),
+            ),
         });
         Self { rows: rows.collect(), ..Self::default() }
     }
@@ -57,7 +62,7 @@ impl Report {
 
 impl Row {
     fn to_rust(&self) -> String {
-        let Self { algorithm, variant, features, c_flags, c_failure } = self;
+        let Self { algorithm, variant, features, c_flags, c_failure, .. } = self;
         format!(
             "        Row {{ algorithm: {algorithm:?}, variant: {variant:?}, \
              features: &{features:?}, c_flags: {c_flags:?}, c_failure: {c_failure:?} }},\n"

@@ -106,7 +106,7 @@ pub fn describe(table: &Table, report: &mut Report) {
 fn can_be_chosen(table: &Table, report: &Report) -> bool {
     let narrowest = table.variants.iter().find(|variant| !variant.portable);
     let name = narrowest.map_or("portable", |variant| &variant.name);
-    report.rows.iter().any(|row| row.variant == name && row.c_failure.is_some())
+    report.rows.iter().any(|row| row.variant == name && row.has_c && row.c_failure.is_some())
 }
 
 /// Every `-C` option, however it was spelled, as `name` or `name=value`.

@@ -36,6 +36,8 @@ pub struct Algorithm {
     needs: Vec<(String, Feature)>,
     /// The required flags that do nothing for it.
     pub ignored_flags: Vec<String>,
+    /// The variants for which it has no C.
+    skipped: Vec<String>,
 }
 
 /// A feature of the processor, as the table spells it.
@@ -98,6 +100,7 @@ impl Table {
                 self.algorithms.last_mut()?.needs.extend(needs);
             }
             ["ignores", ref flags @ ..] => self.algorithms.last_mut()?.ignored_flags = owned(flags),
+            ["skips", ref variants @ ..] => self.algorithms.last_mut()?.skipped = owned(variants),
             _ => return None,
         }
         Some(())
@@ -118,6 +121,10 @@ impl Variant {
 }
 
 impl Algorithm {
+    pub fn has_c_for(&self, variant: &Variant) -> bool {
+        !self.skipped.contains(&variant.name)
+    }
+
     /// All that its code for this variant may use, and so all that the processor must have.
     pub fn features<'a>(&'a self, variant: &'a Variant) -> impl Iterator<Item = &'a Feature> {
         let needed = self.needs.iter().filter(|(name, _)| *name == variant.name);

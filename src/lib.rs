@@ -6,6 +6,7 @@
 //! | [`checksum`] | always | Computes, verifies and stamps page checksums. |
 //! | [`cpu`] | always | Lists the kernels, and says which one runs. |
 //! | `numeric` | `numeric` | PostgreSQL's NUMERIC, to the last digit. |
+//! | `column` | `column` | Converts and computes whole columns of decimals. |
 //! | `stream` | `stream` (Unix) | Reads pages ahead of their use, and verifies them. |
 //! | `cluster` | `cluster` (Unix) | Checks clusters and backups; turns checksums on and off. |
 //!
@@ -100,6 +101,8 @@ assert_eq!(report.outcome(), Outcome::Sound);
 pub mod checksum;
 #[cfg(all(feature = "cluster", unix))]
 pub mod cluster;
+#[cfg(feature = "column")]
+pub mod column;
 pub mod cpu;
 #[cfg(feature = "numeric")]
 pub mod numeric;

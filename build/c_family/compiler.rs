@@ -9,9 +9,9 @@ use super::user_flags;
 use crate::table::Table;
 use crate::{out_dir, version_of};
 
-/// The dialect of the sources; no C library; machine code that can be checked and linked; and no
-/// warning for a user's `-Werror` to turn into a lost kernel.
-const FIXED_FLAGS: [&str; 4] = ["-std=gnu11", "-ffreestanding", "-fno-lto", "-w"];
+/// The dialect of the sources; no C library; IEEE arithmetic; machine code that can be checked and
+/// linked; and no warning for a user's `-Werror` to turn into a lost kernel.
+const FIXED_FLAGS: [&str; 5] = ["-std=gnu11", "-ffreestanding", "-fno-fast-math", "-fno-lto", "-w"];
 
 #[derive(Clone)]
 pub struct Compiler {

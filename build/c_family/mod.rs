@@ -29,6 +29,7 @@ pub fn build(table: &Table, prefix: &str, report: &mut Report) -> Result<(), Str
     let overriding = setting(OVERRIDE);
     let overriding = overriding.as_deref();
     let jobs: Vec<_> = (table.rows())
+        .filter(|(algorithm, variant)| algorithm.has_c_for(variant))
         .map(|(algorithm, variant)| Job { table, algorithm, variant, prefix, overriding })
         .collect();
     let all_fail = |cause: String| jobs.iter().map(|_| Err(cause.clone().into())).collect();
@@ -41,7 +42,8 @@ pub fn build(table: &Table, prefix: &str, report: &mut Report) -> Result<(), Str
     }
 
     let (mut lost, mut slow) = (KernelsByCause::default(), KernelsByCause::default());
-    for ((job, outcome), row) in jobs.iter().zip(outcomes).zip(&mut report.rows) {
+    let rows = report.rows.iter_mut().filter(|row| row.has_c);
+    for ((job, outcome), row) in jobs.iter().zip(outcomes).zip(rows) {
         match outcome {
             Ok(compiled) => {
                 compiled.doubts.iter().for_each(|doubt| slow.add(doubt, job));

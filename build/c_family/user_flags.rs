@@ -5,10 +5,12 @@
 
 use std::ffi::{OsStr, OsString};
 
-/// After `-f` or `-fno-`: steers the optimiser, or defers code generation to the linker.
+/// After `-f` or `-fno-`: steers the optimiser, defers code generation to the linker, or changes
+/// what floating-point arithmetic gives.
 const OPTIMISER: &str = "tree- vectorize slp- vect- simd-cost unroll peel- split-ivs inline \
     ivopts gcse dce dse schedule- forward-propagate guess-branch move-loop loop- graphite ipa- \
-    expensive-opt disable- lto fat-lto thinlto whole-program virtual-function-elim embed-bitcode";
+    expensive-opt disable- lto fat-lto thinlto whole-program virtual-function-elim embed-bitcode \
+    unsafe-math associative-math reciprocal-math single-precision-constant";
 
 /// After `-m` or `-mno-`, on x86-64 and aarch64: picks instructions, or tunes their choice.
 const INSTRUCTIONS: &str = "arch= cpu= tune prefer- general-regs-only implicit-float soft-float \

@@ -52,6 +52,8 @@ macro_rules! c_symbol {
 
 mod build_report;
 mod checksum;
+#[cfg(feature = "column")]
+pub(crate) mod column;
 mod detect;
 mod error;
 #[cfg(all(test, unix, feature = "numeric"))]

@@ -12,6 +12,14 @@ pub(super) fn magnitudes(a: View<'_>, b: View<'_>) -> Ordering {
     size(a).cmp(&size(b)).then_with(|| limbs::compare_from_top(a.limbs, b.limbs))
 }
 
+pub(crate) fn views(a: View<'_>, b: View<'_>) -> Ordering {
+    match (a.negative, b.negative) {
+        (false, false) => magnitudes(a, b),
+        (true, true) => magnitudes(b, a),
+        (a_negative, b_negative) => b_negative.cmp(&a_negative),
+    }
+}
+
 fn compare(a: &Numeric, b: &Numeric) -> Ordering {
     let rank = |value: &Numeric| match value.0 {
         Repr::Special(Special::NegativeInfinity) => -1,
@@ -19,12 +27,7 @@ fn compare(a: &Numeric, b: &Numeric) -> Ordering {
         Repr::Special(Special::NaN) => 2,
         _ => 0,
     };
-    let finite = a.with_views(b, |a, b| match (a.negative, b.negative) {
-        (false, false) => magnitudes(a, b),
-        (true, true) => magnitudes(b, a),
-        (a_negative, b_negative) => b_negative.cmp(&a_negative),
-    });
-    finite.unwrap_or_else(|| rank(a).cmp(&rank(b)))
+    a.with_views(b, views).unwrap_or_else(|| rank(a).cmp(&rank(b)))
 }
 
 impl Ord for Numeric {

@@ -3,8 +3,10 @@
 use std::fmt::{self, Write};
 use std::str::FromStr;
 
+use super::codec::parse;
 use super::limbs::BASE;
 use super::small::{self, Small};
+use super::value::Decoded;
 use super::view::{View, ViewBuffer};
 use super::{Error, Numeric, Rounding};
 
@@ -40,11 +42,11 @@ impl Numeric {
     /// # Ok::<(), Error>(())
     /// ```
     ///
-    /// To refuse a fraction instead, ask [`is_integer`](Self::is_integer) first.
+    /// [`Rounding::Exact`] refuses a fraction instead.
     ///
     /// # Errors
     ///
-    /// [`Error::OutOfRange`] and [`Error::NotFinite`].
+    /// [`Error::OutOfRange`], [`Error::NotFinite`] and [`Error::Inexact`].
     pub fn to_integer<T>(&self, rounding: Rounding) -> Result<T, Error>
     where
         T: TryFrom<i128> + TryFrom<u128>,
@@ -86,7 +88,7 @@ impl Numeric {
     ///
     /// # Errors
     ///
-    /// [`Error::OutOfRange`] and [`Error::NotFinite`].
+    /// [`Error::OutOfRange`], [`Error::NotFinite`] and [`Error::Inexact`].
     pub fn to_scaled_i128(&self, scale: i32, rounding: Rounding) -> Result<i128, Error> {
         self.to_scaled(scale, rounding)
     }
@@ -113,6 +115,7 @@ impl Numeric {
         }
         let (mut buffer, mut rounded_buffer) = Default::default();
         let view = self.view(&mut buffer).map_err(|_| Error::NotFinite)?;
+        view.check_rounding(scale, rounding)?;
         let rounded = view.rounded(scale.min(view.scale), rounding);
         let view = rounded.view(&mut rounded_buffer).map_err(|_| Error::NotFinite)?;
         let Some((&lowest, upper)) = view.limbs.split_first() else { return Ok(0) };
@@ -159,9 +162,7 @@ impl Numeric {
     }
 
     fn from_float(value: f64, digits: u32) -> Self {
-        let mut text = ShortText::default();
-        write!(text, "{value:.*e}", digits as usize - 1).expect("a float's digits are few");
-        text.as_str().parse::<Self>().expect("every float is a numeric").trim_scale()
+        with_float(value, digits, Self::from_decoded).trim_scale()
     }
 
     fn to_float<F: FromStr + Copy + Into<f64>>(&self) -> Result<F, Error> {
@@ -181,20 +182,27 @@ impl Numeric {
     }
 }
 
-/// Text on the stack, long enough for a small value with an exponent.
-struct ShortText {
-    bytes: [u8; 64],
+/// Calls `work` with the nearest value of this many significant digits.
+pub(crate) fn with_float<R>(value: f64, digits: u32, work: impl FnOnce(Decoded<'_>) -> R) -> R {
+    let mut text = ShortText::default();
+    write!(text, "{value:.*e}", digits as usize - 1).expect("a float's digits are few");
+    parse::with_decoded(text.as_str().as_bytes(), work).expect("every float is a numeric")
+}
+
+/// Text on the stack, long enough for 256 bits with an exponent.
+pub(crate) struct ShortText {
+    bytes: [u8; 96],
     len: usize,
 }
 
 impl Default for ShortText {
     fn default() -> Self {
-        Self { bytes: [0; 64], len: 0 }
+        Self { bytes: [0; 96], len: 0 }
     }
 }
 
 impl ShortText {
-    fn as_str(&self) -> &str {
+    pub fn as_str(&self) -> &str {
         str::from_utf8(&self.bytes[..self.len]).expect("only whole strings are written")
     }
 }

@@ -36,6 +36,8 @@ pub enum Error {
     InvalidTypmod,
     /// 0A000: NaN and the infinities have no integer value.
     NotFinite,
+    /// 22000: [`Rounding::Exact`](super::Rounding::Exact) would lose a digit.
+    Inexact,
 }
 
 impl Error {
@@ -54,6 +56,7 @@ impl Error {
             Self::NegativeRoot => "2201F",
             Self::InvalidTypmod => "22023",
             Self::NotFinite => "0A000",
+            Self::Inexact => "22000",
         }
     }
 }
@@ -75,6 +78,7 @@ impl fmt::Display for Error {
             Self::NegativeRoot => "a negative number has no square root",
             Self::InvalidTypmod => "precision must be 1 to 1000, and scale -1000 to 1000",
             Self::NotFinite => "NaN and infinity have no integer value",
+            Self::Inexact => "exact rounding would lose a digit",
         })
     }
 }

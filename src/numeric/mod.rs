@@ -51,3 +51,14 @@ pub use error::Error;
 pub use round::Rounding;
 pub use typmod::Typmod;
 pub use value::Numeric;
+
+/// What the columns build their slow path on.
+#[cfg(feature = "column")]
+pub(crate) mod internals {
+    pub(crate) use super::aggregate::Lanes;
+    pub(crate) use super::codec::{disk, parse, print, wire};
+    pub(crate) use super::compare::views as compare_views;
+    pub(crate) use super::convert::{ShortText, with_float};
+    pub(crate) use super::value::{Decoded, Special};
+    pub(crate) use super::view::{View, ViewBuffer};
+}

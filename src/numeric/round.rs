@@ -26,6 +26,8 @@ pub enum Rounding {
     Floor,
     /// Toward positive infinity.
     Ceiling,
+    /// Not at all: to drop a digit other than zero is [`Error::Inexact`].
+    Exact,
 }
 
 impl Rounding {
@@ -34,7 +36,8 @@ impl Rounding {
         match self {
             Self::HalfAwayFromZero => dropped_against_half.is_ge(),
             Self::HalfEven => dropped_against_half.then(odd.cmp(&true)).is_ge(),
-            Self::TowardZero => false,
+            // `Exact` was refused before it came to this.
+            Self::TowardZero | Self::Exact => false,
             Self::AwayFromZero => true,
             Self::Floor => negative,
             Self::Ceiling => !negative,
@@ -68,8 +71,13 @@ impl Numeric {
     ///
     /// # Errors
     ///
-    /// [`Error::Overflow`].
+    /// [`Error::Overflow`] and [`Error::Inexact`].
     pub fn round_with(&self, places: i32, rounding: Rounding) -> Result<Self, Error> {
+        if rounding == Rounding::Exact
+            && let Ok(view) = self.view(&mut ViewBuffer::default())
+        {
+            view.check_rounding(places, rounding)?;
+        }
         self.rounded(places, rounding).within_limits()
     }
 
@@ -102,9 +110,7 @@ impl Numeric {
     pub fn trim_scale(&self) -> Self {
         let mut buffer = ViewBuffer::default();
         let Ok(view) = self.view(&mut buffer) else { return self.clone() };
-        let lowest = view.limbs.first().copied().unwrap_or(0);
-        let zeros = (1..8).take_while(|&zeros| lowest % power_of_ten(zeros) == 0).count() as i32;
-        Self::from_view(View { scale: (-8 * view.exponent - zeros).max(0), ..view })
+        Self::from_view(View { scale: view.needed_places().unwrap_or(0).max(0), ..view })
     }
 
     fn rounded(&self, places: i32, rounding: Rounding) -> Self {
@@ -138,6 +144,20 @@ fn round_small(value: Small, places: i32, rounding: Rounding) -> Option<Small> {
 }
 
 impl View<'_> {
+    /// The places up to the last digit that is not zero, which may lie before the point. `None`
+    /// for zero.
+    pub(crate) fn needed_places(self) -> Option<i32> {
+        let lowest = self.limbs.first()?;
+        let zeros = (1..8).take_while(|&zeros| lowest % power_of_ten(zeros) == 0).count() as i32;
+        Some(-8 * self.exponent - zeros)
+    }
+
+    /// Fails if the rounding is `Exact`, and would lose a digit.
+    pub(crate) fn check_rounding(self, places: i32, rounding: Rounding) -> Result<(), Error> {
+        let refused = rounding == Rounding::Exact && self.needed_places() > Some(places);
+        if refused { Err(Error::Inexact) } else { Ok(()) }
+    }
+
     pub(super) fn rounded(self, places: i32, rounding: Rounding) -> Numeric {
         let unit_exponent = (-places).div_euclid(8);
         if self.is_zero() || unit_exponent < self.exponent {

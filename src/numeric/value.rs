@@ -53,11 +53,14 @@ pub(super) enum Repr {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Special {
+pub(crate) enum Special {
     NegativeInfinity,
     Infinity,
     NaN,
 }
+
+/// A value as a codec has read it, before anything is allocated for it.
+pub(crate) type Decoded<'a> = Result<View<'a>, Special>;
 
 impl Numeric {
     /// Zero, with scale 0.
@@ -170,12 +173,17 @@ impl Numeric {
 
     /// Copies a view. The variance needs values beyond the format's limits on its way, so the
     /// check for those is apart, in [`within_limits`](Self::within_limits).
-    pub(super) fn from_view(view: View<'_>) -> Self {
+    pub(crate) fn from_view(view: View<'_>) -> Self {
         let View { limbs, exponent, scale, negative } = view;
         if view.is_zero() || view.integer_digits() + scale <= small::DIGITS {
             return Self::from_small(view.to_small());
         }
         Self(Repr::Large { limbs: limbs.into(), exponent, scale: scale as u16, negative })
+    }
+
+    #[inline]
+    pub(super) fn from_decoded(decoded: Decoded<'_>) -> Self {
+        decoded.map_or_else(|special| Self(Repr::Special(special)), Self::from_view)
     }
 
     #[inline]
@@ -191,7 +199,7 @@ impl Numeric {
 
     /// The value as limbs, for which a small one borrows `buffer`.
     #[inline]
-    pub(super) fn view<'a>(&'a self, buffer: &'a mut ViewBuffer) -> Result<View<'a>, Special> {
+    pub(crate) fn view<'a>(&'a self, buffer: &'a mut ViewBuffer) -> Decoded<'a> {
         match self.0 {
             Repr::Special(special) => Err(special),
             _ => Ok(self.finite_view(buffer)),

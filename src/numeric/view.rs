@@ -5,12 +5,12 @@ use super::scale::Shape;
 use super::small::{self, POWERS, Small, power_of_ten};
 
 /// Room for the 39 digits of a [`Small`], and the 7 that may align it with the point.
-pub(super) type ViewBuffer = [u32; 6];
+pub(crate) type ViewBuffer = [u32; 6];
 
 /// The value `limbs * BASE^exponent`. The point always falls between two limbs, so that neither
 /// addition nor the binary formats have to shift digits.
 #[derive(Clone, Copy)]
-pub(super) struct View<'a> {
+pub(crate) struct View<'a> {
     /// Least significant first, with no zero at either end, and no digit beyond the scale.
     pub limbs: &'a [u32],
     pub exponent: i32,
@@ -32,14 +32,14 @@ impl<'a> View<'a> {
     }
 
     #[inline(always)]
-    pub fn of_small(small: Small, buffer: &'a mut ViewBuffer) -> Self {
+    pub(super) fn of_small(small: Small, buffer: &'a mut ViewBuffer) -> Self {
         let fraction_limbs = (small.scale + 7) / 8;
         write_shifted(buffer, small.coefficient, 8 * fraction_limbs - small.scale);
         Self::new(buffer, -fraction_limbs, small.scale, small.negative)
     }
 
     /// The caller has checked that the digits fit.
-    pub fn to_small(self) -> Small {
+    pub(super) fn to_small(self) -> Small {
         let coefficient = match self.limbs {
             [] => 0,
             [lowest, upper @ ..] => match 8 * self.exponent + self.scale {
@@ -72,7 +72,7 @@ impl<'a> View<'a> {
         self.limbs.last().map_or(0, |top| 8 * (self.end() - 1) + top.ilog10() as i32 + 1)
     }
 
-    pub fn shape(self) -> Shape {
+    pub(super) fn shape(self) -> Shape {
         let (weight, group) = match self.limbs.last() {
             None => (0, 0),
             Some(&top @ 10_000..) => (2 * self.end() - 1, top / 10_000),

@@ -5,8 +5,8 @@ use crate::numeric::Numeric;
 use crate::numeric::codec::wire::Plain;
 use crate::numeric::limbs::BASE;
 use crate::numeric::scratch::with_zeros;
-use crate::numeric::thresholds::SHORT_WIRE_GROUPS;
-use crate::numeric::view::View;
+use crate::numeric::thresholds::{ROWS_PER_CARRY, SHORT_WIRE_GROUPS};
+use crate::numeric::view::{View, ViewBuffer};
 
 const GROUP_BASE: i64 = 10_000;
 /// Lanes above the largest value: more than the carries of 2^64 rows reach, and enough for the
@@ -16,18 +16,21 @@ const HEADROOM: i32 = SHORT_WIRE_GROUPS as i32;
 /// One signed lane per group of four digits, the most significant first, as on the wire. A row
 /// adds less than `BASE` to a lane.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     lanes: Vec<i64>,
     /// Lane `i` counts `10000^(end - 1 - i)`. Both this and the length are even, to pair into limbs.
     end: i32,
     scale: i32,
+    /// The sum of the latest coefficients, which has not yet gone to the lanes, and their scale.
+    pending: i128,
+    pending_scale: i32,
 }
 
 impl Lanes {
     /// Adds a value of up to eight groups within two words, with no loop and no call. Returns
     /// false, and changes nothing, if it is longer or invalid, or the lanes must grow first.
     #[inline(always)]
-    pub fn add_short_wire(&mut self, value: &Plain<'_>, bytes: &[u8]) -> bool {
+    pub(super) fn add_short_wire(&mut self, value: &Plain<'_>, bytes: &[u8]) -> bool {
         const EACH: u64 = 0x0001_0001_0001_0001;
         const LAST_GROUPS: [u64; 5] = [0, 0xFFFF, 0xFFFF_FFFF, 0xFFFF_FFFF_FFFF, u64::MAX];
         let count = value.groups.len();
@@ -61,7 +64,7 @@ impl Lanes {
     }
 
     /// Returns false, with the sum as it was, if a group is invalid.
-    pub fn add_wire(&mut self, value: &Plain<'_>, kernel: Kernel) -> bool {
+    pub(super) fn add_wire(&mut self, value: &Plain<'_>, kernel: Kernel) -> bool {
         let lanes = self.window(value.weight + 1, value.groups.len());
         if !kernel.numeric().accumulate(lanes, value.groups, value.negative) {
             kernel.numeric().accumulate(lanes, value.groups, !value.negative);
@@ -80,20 +83,51 @@ impl Lanes {
         self.scale = self.scale.max(value.scale);
     }
 
+    /// Adds `coefficient / 10^scale`. While the scale stays the same, that is one addition.
+    #[cfg(feature = "column")]
+    #[inline(always)]
+    pub fn add_scaled(&mut self, coefficient: i128, scale: i32) {
+        match self.pending.checked_add(coefficient) {
+            Some(sum) if scale == self.pending_scale => self.pending = sum,
+            _ => {
+                self.add_pending(self.pending, self.pending_scale);
+                (self.pending, self.pending_scale) = (coefficient, scale);
+                self.scale = self.scale.max(scale);
+            }
+        }
+    }
+
+    #[cold]
+    fn add_pending(&mut self, coefficient: i128, scale: i32) {
+        if coefficient != 0 {
+            let value = Numeric::from_scaled_i128(coefficient, scale).expect("a column's scale");
+            self.add(value.view(&mut ViewBuffer::default()).expect("it is finite"));
+        }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         if !other.lanes.is_empty() {
             // The other's headroom serves for both, or each merge would add more.
             self.cover(other.end, other.start());
             let first = (self.end - other.end) as usize;
             self.lanes[first..].iter_mut().zip(&other.lanes).for_each(|(lane, add)| *lane += add);
+        }
+        self.add_pending(other.pending, other.pending_scale);
+        self.carry();
+        self.scale = self.scale.max(other.scale);
+    }
+
+    /// Carries if the count of rows is about to reach a multiple of `ROWS_PER_CARRY`.
+    #[inline(always)]
+    pub(super) fn carry_if_due(&mut self, count: u64, more_rows: u64) {
+        if count % ROWS_PER_CARRY + more_rows >= ROWS_PER_CARRY {
             self.carry();
         }
-        self.scale = self.scale.max(other.scale);
     }
 
     /// Brings every lane back under `GROUP_BASE` in magnitude.
     #[cold]
-    pub fn carry(&mut self) {
+    fn carry(&mut self) {
         let mut carry = 0;
         for lane in self.lanes.iter_mut().rev() {
             (carry, *lane) = ((*lane + carry) / GROUP_BASE, (*lane + carry) % GROUP_BASE);
@@ -102,6 +136,11 @@ impl Lanes {
 
     /// The sum, which may be beyond the format's limits.
     pub fn total(&self) -> Numeric {
+        if self.pending != 0 {
+            let mut settled = Self { pending: 0, ..self.clone() };
+            settled.add_pending(self.pending, self.pending_scale);
+            return settled.total();
+        }
         with_zeros(self.lanes.len() / 2, |limbs| {
             let negative = self.write_limbs(limbs, 1) < 0;
             if negative {

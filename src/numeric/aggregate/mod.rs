@@ -4,5 +4,7 @@ mod lanes;
 mod sum;
 mod variance;
 
+#[cfg(feature = "column")]
+pub(crate) use lanes::Lanes;
 pub use sum::Accumulator;
 pub use variance::VarianceAccumulator;

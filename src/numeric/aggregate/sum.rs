@@ -6,7 +6,6 @@ use std::iter::Sum;
 use super::lanes::Lanes;
 use crate::cpu::Kernel;
 use crate::numeric::codec::wire::{self, Plain};
-use crate::numeric::thresholds::ROWS_PER_CARRY;
 use crate::numeric::value::{Repr, Special};
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Engine, Error, Numeric};
@@ -108,6 +107,14 @@ impl Accumulator {
         self.sum()?.map(|sum| Engine::new(self.kernel).div(&sum, &self.count.into())).transpose()
     }
 
+    /// Counts this many rows, and gives the lanes that they must be added to.
+    #[inline(always)]
+    pub(crate) fn lanes_for(&mut self, rows: u64) -> &mut Lanes {
+        self.lanes.carry_if_due(self.count, rows);
+        self.count += rows;
+        &mut self.lanes
+    }
+
     fn add_long_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
         if Plain::read(bytes).is_some_and(|value| self.lanes.add_wire(&value, self.kernel)) {
             self.count_row();
@@ -131,10 +138,7 @@ impl Accumulator {
 
     #[inline]
     fn count_row(&mut self) {
-        self.count += 1;
-        if self.count.is_multiple_of(ROWS_PER_CARRY) {
-            self.lanes.carry();
-        }
+        self.lanes_for(1);
     }
 }
 

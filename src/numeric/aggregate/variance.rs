@@ -7,7 +7,6 @@ use super::lanes::Lanes;
 use super::sum::{Accumulator, collects_rows};
 use crate::cpu::Kernel;
 use crate::numeric::codec::wire;
-use crate::numeric::thresholds::ROWS_PER_CARRY;
 use crate::numeric::value::Special;
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Engine, Error, Numeric, add};
@@ -128,19 +127,25 @@ impl VarianceAccumulator {
         self.variance(0).map(|variance| self.root(&variance).within_limits()).transpose()
     }
 
+    /// Counts this many finite rows, and gives the lanes for them and for their squares.
+    #[cfg(feature = "column")]
+    #[inline(always)]
+    pub(crate) fn lanes_for(&mut self, rows: u64) -> (&mut Lanes, &mut Lanes) {
+        self.squares.carry_if_due(self.count(), rows);
+        (self.values.lanes_for(rows), &mut self.squares)
+    }
+
     fn engine(&self) -> Engine {
         Engine::new(self.values.kernel)
     }
 
     fn add_row(&mut self, row: Result<View<'_>, Special>) {
+        self.squares.carry_if_due(self.count(), 1);
         self.values.add_row(row);
         if let Ok(View { limbs, exponent, scale, .. }) = row {
             self.engine().0.with_product(limbs, limbs, |square| {
                 self.squares.add(View::new(square, 2 * exponent, 2 * scale, false));
             });
-        }
-        if self.count().is_multiple_of(ROWS_PER_CARRY) {
-            self.squares.carry();
         }
     }
 

@@ -1,8 +1,8 @@
 //! NUMERIC as text, on the wire and on disk.
 
-mod disk;
+pub(crate) mod disk;
 mod groups;
-mod parse;
-mod print;
+pub(crate) mod parse;
+pub(crate) mod print;
 mod radix;
-pub(super) mod wire;
+pub(crate) mod wire;

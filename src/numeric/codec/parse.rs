@@ -5,7 +5,8 @@ use std::str::FromStr;
 use super::radix;
 use crate::numeric::scratch::with_zeros;
 use crate::numeric::small::{Small, WORD_DIGITS, power_of_ten};
-use crate::numeric::view::View;
+use crate::numeric::value::Decoded;
+use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Error, Numeric};
 
 /// The server gives up on an exponent beyond this, even after a zero.
@@ -23,7 +24,7 @@ impl FromStr for Numeric {
     fn from_str(text: &str) -> Result<Self, Error> {
         match parse_short(text.as_bytes()) {
             Some(small) => Ok(Self::from_small(small)),
-            None => parse(text.as_bytes()),
+            None => with_decoded(text.as_bytes(), Self::from_decoded),
         }
     }
 }
@@ -76,7 +77,11 @@ fn eight_digits(text: [u8; 8]) -> Option<u32> {
     Some((fours as u32) * 10_000 + (fours >> 32) as u32)
 }
 
-fn parse(text: &[u8]) -> Result<Numeric, Error> {
+/// Reads any text that the server does, and calls `work`.
+pub(crate) fn with_decoded<R>(
+    text: &[u8],
+    work: impl FnOnce(Decoded<'_>) -> R,
+) -> Result<R, Error> {
     let is_blank = |byte: &&u8| matches!(byte, b' ' | b'\t'..=b'\r');
     let text = &text[text.iter().take_while(is_blank).count()..];
     let text = &text[..text.len() - text.iter().rev().take_while(is_blank).count()];
@@ -85,13 +90,13 @@ fn parse(text: &[u8]) -> Result<Numeric, Error> {
         [b'0', b'x' | b'X', digits @ ..] => radix::parse(digits, 4),
         [b'0', b'o' | b'O', digits @ ..] => radix::parse(digits, 3),
         [b'0', b'b' | b'B', digits @ ..] => radix::parse(digits, 1),
-        [b'0'..=b'9' | b'.', ..] => parse_decimal(unsigned),
+        [b'0'..=b'9' | b'.', ..] => return parse_decimal(unsigned, negative, work),
         _ if text.eq_ignore_ascii_case(b"nan") => Ok(Numeric::NAN),
         _ if unsigned.eq_ignore_ascii_case(b"inf") => Ok(Numeric::INFINITY),
         _ if unsigned.eq_ignore_ascii_case(b"infinity") => Ok(Numeric::INFINITY),
         _ => Err(Error::InvalidText),
     };
-    Ok(magnitude?.with_sign(negative))
+    Ok(work(magnitude?.with_sign(negative).view(&mut ViewBuffer::default())))
 }
 
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {
@@ -153,7 +158,11 @@ impl<'a> Run<'a> {
     }
 }
 
-fn parse_decimal(text: &[u8]) -> Result<Numeric, Error> {
+fn parse_decimal<R>(
+    text: &[u8],
+    negative: bool,
+    work: impl FnOnce(Decoded<'_>) -> R,
+) -> Result<R, Error> {
     let (integer, rest) = Run::split(text);
     let (fraction, rest) = rest.strip_prefix(b".").map_or((Run::default(), rest), Run::split);
     if integer.digits + fraction.digits == 0 {
@@ -178,7 +187,7 @@ fn parse_decimal(text: &[u8]) -> Result<Numeric, Error> {
     Ok(with_zeros((offset + digits as usize).div_ceil(8), |limbs| {
         integer.write(limbs, offset + fraction.digits as usize);
         fraction.write(limbs, offset);
-        Numeric::from_view(View::new(limbs, last.div_euclid(8), (-last).max(0), false))
+        work(Ok(View::new(limbs, last.div_euclid(8), (-last).max(0), negative)))
     }))
 }
 

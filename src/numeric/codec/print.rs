@@ -112,7 +112,7 @@ fn print_special(special: Special, formatter: &mut fmt::Formatter<'_>) -> fmt::R
 
 /// Splits within one word: the limb to fours, to pairs, to digits.
 #[inline]
-fn eight_digits(limb: u32) -> [u8; 8] {
+pub(crate) fn eight_digits(limb: u32) -> [u8; 8] {
     let fours = u64::from(limb / 10_000) | u64::from(limb % 10_000) << 32;
     let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
     let pairs = hundreds | (fours - hundreds * 100) << 16;

@@ -2,7 +2,7 @@
 
 use super::groups::{self, GROUP_BASE};
 use crate::numeric::small::{Small, power_of_ten, shifted};
-use crate::numeric::value::{Repr, Special};
+use crate::numeric::value::{Decoded, Special};
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Error, Numeric};
 
@@ -56,9 +56,9 @@ impl<'a> Plain<'a> {
 }
 
 /// Validates in the server's order, so that the error is the server's too, and calls `work`.
-pub(in crate::numeric) fn with_decoded<R>(
+pub(crate) fn with_decoded<R>(
     bytes: &[u8],
-    work: impl FnOnce(Result<View<'_>, Special>) -> R,
+    work: impl FnOnce(Decoded<'_>) -> R,
 ) -> Result<R, Error> {
     let (fields, _) = bytes.as_chunks::<2>();
     let field = |index| fields.get(index).copied().map(u16::from_be_bytes).ok_or(Error::Truncated);
@@ -108,9 +108,7 @@ impl Numeric {
         if let Some(small) = Plain::read(bytes).and_then(|plain| plain.to_small()) {
             return Ok(Self::from_small(small));
         }
-        with_decoded(bytes, |decoded| {
-            decoded.map_or_else(|special| Self(Repr::Special(special)), Self::from_view)
-        })
+        with_decoded(bytes, Self::from_decoded)
     }
 
     /// The bytes that the server would send for this value: at most 73,736.
@@ -122,18 +120,21 @@ impl Numeric {
 
     /// Appends what [`to_wire`](Self::to_wire) returns, to a `Vec<u8>` or a `BytesMut`, say.
     pub fn write_wire(&self, out: &mut impl Extend<u8>) {
-        let mut buffer = ViewBuffer::default();
-        let (view, sign, scale) = match self.view(&mut buffer) {
-            Ok(view) => (view, if view.negative { NEGATIVE } else { 0 }, view.scale as u16),
-            Err(special) => {
-                let scale = if special == Special::NaN { 0 } else { INFINITY_SCALE };
-                (View::new(&[], 0, 0, false), special.code(), scale)
-            }
-        };
-        let groups = groups::of_view(view);
-        let header = [groups.len() as u16, view.shape().weight as u16, sign, scale];
-        out.extend(header.into_iter().chain(groups).flat_map(u16::to_be_bytes));
+        write(self.view(&mut ViewBuffer::default()), out);
     }
+}
+
+pub(crate) fn write(value: Decoded<'_>, out: &mut impl Extend<u8>) {
+    let (view, sign, scale) = match value {
+        Ok(view) => (view, if view.negative { NEGATIVE } else { 0 }, view.scale as u16),
+        Err(special) => {
+            let scale = if special == Special::NaN { 0 } else { INFINITY_SCALE };
+            (View::new(&[], 0, 0, false), special.code(), scale)
+        }
+    };
+    let groups = groups::of_view(view);
+    let header = [groups.len() as u16, view.shape().weight as u16, sign, scale];
+    out.extend(header.into_iter().chain(groups).flat_map(u16::to_be_bytes));
 }
 
 impl Plain<'_> {

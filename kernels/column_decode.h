@@ -1,0 +1,265 @@
+/*
+ * Text and PostgreSQL's binary formats to columns.
+ *
+ * Each row's bytes take a segment of a vector. A shuffle, by where the row has its point, puts the
+ * digits in the places that the column's scale gives them. From there on all rows are alike.
+ */
+#include "column_rows.h"
+
+/* A kernel reads this much from the start of a field, whatever its length. The caller has as much. */
+#define READ_AHEAD 32
+
+/* Returns the fields' lengths. A field too near the end of the bytes is not easy, and not read. */
+INLINE lanes find_fields(const struct job *job, size_t row, const uint8_t *at[LANES], lanes *easy)
+{
+    size_t last_start = job->byte_count - READ_AHEAD;
+    lanes starts, ends;
+    uint64_t offsets[LANES] UNINITIALIZED;
+    if (LIKELY(job->a.width == 4)) {
+        const uint8_t *first = job->a.start + 4 * row, *last = job->b.start + 4 * row;
+        starts = (lanes)__builtin_convertvector(*(const half_lanes *)first, signed_lanes);
+        ends = (lanes)__builtin_convertvector(*(const half_lanes *)last, signed_lanes);
+        UNROLLED for (size_t index = 0; index < LANES; index++)
+            offsets[index] = (uint64_t)((const unaligned_32 *)first)[index];
+    } else {
+        starts = *(const unaligned_lanes *)(job->a.start + 8 * row);
+        ends = *(const unaligned_lanes *)(job->b.start + 8 * row);
+        UNROLLED for (size_t index = 0; index < LANES; index++)
+            offsets[index] = ((const unaligned_64 *)job->a.start)[row + index];
+    }
+    lanes outside = starts | (last_start - starts);
+    if (__builtin_expect(top_bits(outside), 0)) {
+        *easy &= ~reorder(outside);
+        UNROLLED for (size_t index = 0; index < LANES; index++)
+            offsets[index] = offsets[index] <= last_start ? offsets[index] : 0;
+    }
+    UNROLLED for (size_t lane = 0; lane < LANES; lane++)
+        at[lane] = job->bytes + offsets[ROW_OF(lane)];
+    return reorder(ends - starts);
+}
+
+/* The lowest byte of each lane, all over that row's segment. */
+INLINE struct segments spread(lanes a)
+{
+    return (struct segments){shuffle(a, splat(0)), shuffle(a, splat(8 * EACH_BYTE))};
+}
+
+INLINE lanes sum_of_segments(struct segments a)
+{
+    lanes first = first_words(a.even, a.odd), second = second_words(a.even, a.odd);
+    return sum_of_bytes((lanes)((bytes)first + (bytes)second));
+}
+
+/* Clears what lies beyond a length. */
+INLINE lanes cut_to(lanes raw, bytes index, lanes length)
+{
+    return raw & (lanes)((signed_bytes)index < (signed_bytes)length);
+}
+
+/* Two numbers of eight digits, the more significant first, as one. */
+INLINE lanes join_halves(lanes a)
+{
+    return multiply_halves(a, splat(100000000)) + (a >> 32);
+}
+
+INLINE struct wide add_low(struct wide a, lanes addend)
+{
+    lanes low = a.low + addend;
+    return (struct wide){low, a.high - below(low, addend)};
+}
+
+/* Returns the digits, with zeros for all else. It counts that, and adds each point's index + 1. */
+INLINE lanes read_digits(lanes raw, bytes index, lanes length, lanes *others, lanes *points)
+{
+    bytes values = (bytes)cut_to(raw ^ '0' * EACH_BYTE, index, length);
+    bytes is_digit = (bytes)(values <= 9);
+    *others = (lanes)((bytes)*others + (~is_digit & 1));
+    *points = (lanes)((bytes)*points + ((bytes)(values == ('.' ^ '0')) & (index + 1)));
+    return (lanes)(values & is_digit);
+}
+
+/* Sixteen digits of each row. `window` gives their indices, counted from the point. */
+INLINE struct segments pick_digits(const struct segments digits[2], size_t parts, bytes window,
+                                   struct segments point)
+{
+    struct segments picked = {{0}, {0}};
+    UNROLLED for (size_t part = 0; part < parts; part++) {
+        bytes in_part = window - (uint8_t)(16 * part);
+        picked.even |= look_up(digits[part].even, in_part + (bytes)point.even);
+        picked.odd |= look_up(digits[part].odd, in_part + (bytes)point.odd);
+    }
+    return picked;
+}
+
+INLINE lanes value_of_digits(struct segments digits)
+{
+    digits.even = join_shorts(join_digits(digits.even), 100);
+    digits.odd = join_shorts(join_digits(digits.odd), 100);
+    return join_halves(join_shorts(narrow_to_lanes(digits), 10000));
+}
+
+/* The places of the result's upper and lower sixteen digits, and of those that are rounded off. */
+struct windows {
+    bytes upper, lower, dropped;
+};
+
+/* For the sixteen digits that end `last` places after the point, which they step over. */
+INLINE bytes window_ending_at(unsigned last)
+{
+    bytes from_point = BYTE_INDEX + (uint8_t)(last - 16);
+    return from_point - (bytes)((signed_bytes)from_point >= 0);
+}
+
+/* An optional sign, then digits with at most one point, in `parts` times sixteen bytes. */
+INLINE lanes parse_fields(const struct job *job, size_t row, const struct windows *windows,
+                          const uint8_t *const at[LANES], lanes length, size_t parts, lanes easy)
+{
+    struct segments digits[2] UNINITIALIZED, lengths = spread(length);
+    struct segments others = {{0}, {0}}, points = {{0}, {0}};
+    lanes first = {0};
+    UNROLLED for (size_t part = 0; part < parts; part++) {
+        struct segments raw = gather(at, 16 * part);
+        bytes index = BYTE_INDEX + (uint8_t)(16 * part);
+        digits[part].even = read_digits(raw.even, index, lengths.even, &others.even, &points.even);
+        digits[part].odd = read_digits(raw.odd, index, lengths.odd, &others.odd, &points.odd);
+        if (part == 0)
+            first = first_words(raw.even, raw.odd) & 0xFF;
+    }
+    lanes negative = equal(first, splat('-')), has_sign = negative | equal(first, splat('+'));
+    lanes other_count = sum_of_segments(others), after_point = sum_of_segments(points);
+    lanes no_point = is_zero(after_point), point = choose(no_point, length, after_point - 1);
+    /* Only the sign and one point are no digits, there is a digit, and the windows hold them all. */
+    easy &= equal(other_count + has_sign, no_point + 1) & less(other_count, length);
+    easy &= ~((16 * parts - length) | (32 - job->scale - point));
+    if (parts > 1)
+        easy &= ~(point + 17 + job->scale - length);
+
+    struct segments at_point = spread(point);
+    struct segments upper = pick_digits(digits, parts, windows->upper, at_point);
+    struct segments dropped = pick_digits(digits, parts, windows->dropped, at_point);
+    lanes lower = value_of_digits(pick_digits(digits, parts, windows->lower, at_point));
+    struct wide value = {lower, splat(0)};
+    if (any_bit(upper.even | upper.odd | dropped.even | dropped.odd)) {
+        lanes unit = splat(POWERS[16]);
+        lower -= rounds_up(job, lower, value_of_digits(dropped), unit, negative, &easy);
+        value = add_low(multiply_wide(value_of_digits(upper), unit), lower);
+    }
+    return easy & store_magnitude(job, row, value, negative);
+}
+
+INLINE lanes parse_step(const struct job *job, size_t row, const struct windows *windows)
+{
+    const uint8_t *at[LANES] UNINITIALIZED;
+    lanes easy = splat(UINT64_MAX), length = find_fields(job, row, at, &easy);
+    if (LIKELY(!top_bits(16 - length)))
+        return parse_fields(job, row, windows, at, length, 1, easy);
+    return parse_fields(job, row, windows, at, length, 2, easy);
+}
+
+KERNEL(void, column_parse)(struct job *restrict job)
+{
+    const struct windows windows = {
+        window_ending_at(job->scale - 16),
+        window_ending_at(job->scale),
+        window_ending_at(job->scale + 16),
+    };
+    EACH_ROW(job, parse_step(job, row, &windows));
+}
+
+/* Eight groups of four digits, of which the last has one to four beyond the column's scale. */
+struct group_window {
+    lanes top_weight, unit, reciprocal, middle_factor, upper_factor;
+    uint64_t shift;
+};
+
+struct header {
+    lanes count, weight, scale, negative;
+};
+
+INLINE struct header read_wire_header(lanes raw, lanes length, lanes *easy)
+{
+    lanes fields = swap_bytes(raw), count = fields & 0xFFFF;
+    *easy &= equal(length, 8 + (count << 1)) & is_zero(fields & 0xC000BFFF00000000);
+    lanes weight = ((fields >> 16 & 0xFFFF) ^ 0x8000) - 0x8000;
+    return (struct header){count, weight, fields >> 48, is_negative(fields << 17)};
+}
+
+/* Only the short header, which the server uses for every value that could be easy. */
+INLINE struct header read_disk_header(lanes raw, lanes length, lanes *easy)
+{
+    lanes count = (length - 2) >> 1;
+    *easy &= equal((raw & 0xC000) | (length & 1), splat(0x8000));
+    /* Zero has no sign and no weight, and no other value starts with a zero group. */
+    *easy &= choose(is_zero(count), is_zero(raw & 0x207F), ~is_zero(raw & 0xFFFF0000));
+    lanes weight = ((raw & 0x7F) ^ 0x40) - 0x40;
+    return (struct header){count, weight, raw >> 7 & 0x3F, is_negative(raw << 50)};
+}
+
+/* Whether the last group, if any, is not zero and has no digit beyond the value's own scale. */
+INLINE lanes ends_well(struct header header, struct segments groups)
+{
+    /* A group is a multiple of 10^n just if its product with the nth of these, modulo 2^32, is less. */
+    const lanes TESTS = {EACH_SEGMENT((uint64_t)429496730 << 32, (uint64_t)4294968 << 32 | 42949673)};
+    lanes index = (header.count << 1) - 2;
+    index = ((index | index << 8) + 0x100) | 0x8080808080800000;
+    lanes last = first_words(shuffle(groups.even, index), shuffle(groups.odd, second_words(index, index)));
+    lanes hidden = ((header.count - 1 - header.weight) << 2) - header.scale;
+    lanes test = shuffle(TESTS, multiply_halves(hidden, splat(0x04040404)) + 0x8080808003020100);
+    lanes is_multiple = less(multiply_halves(last, test) & LOW_HALF, test) & less(hidden, splat(4));
+    return is_zero(header.count) | (~is_zero(last) & (less(hidden, splat(1)) | is_multiple));
+}
+
+INLINE lanes decode_step(const struct job *job, size_t row, const struct group_window *window)
+{
+    const uint8_t *at[LANES] UNINITIALIZED;
+    lanes easy = splat(UINT64_MAX), length = find_fields(job, row, at, &easy);
+    struct segments start = gather(at, 0), groups;
+    struct header header;
+    if (LIKELY(!job->mode)) {
+        header = read_wire_header(first_words(start.even, start.odd), length, &easy);
+        groups = gather(at, 8);
+        groups = (struct segments){swap_bytes(groups.even), swap_bytes(groups.odd)};
+    } else {
+        header = read_disk_header(first_words(start.even, start.odd), length, &easy);
+        groups = gather(at, 2);
+    }
+    struct segments lengths = spread(header.count << 1);
+    groups.even = cut_to(groups.even, BYTE_INDEX, lengths.even);
+    groups.odd = cut_to(groups.odd, BYTE_INDEX, lengths.odd);
+    lanes valid_even = (lanes)((shorts)groups.even <= 9999), valid_odd = (lanes)((shorts)groups.odd <= 9999);
+    easy &= is_zero(~(first_words(valid_even, valid_odd) & second_words(valid_even, valid_odd)));
+    /* How many groups of the window lie before the first of the value. */
+    lanes skipped = (window->top_weight - header.weight) & ~is_zero(header.count);
+    easy &= ends_well(header, groups) & ~(skipped | (8 - header.count) | (64 - skipped));
+
+    struct segments shift = spread(skipped << 1);
+    lanes even = join_shorts(look_up(groups.even, BYTE_INDEX - (bytes)shift.even), 10000);
+    lanes odd = join_shorts(look_up(groups.odd, BYTE_INDEX - (bytes)shift.odd), 10000);
+    lanes upper = first_words(even, odd), lower = second_words(even, odd);
+    lanes kept = multiply_halves(lower >> 32, window->reciprocal) >> window->shift;
+    /* Groups beyond the window are not all zero, and count as half a unit of its last digit. */
+    lanes remainder = (((lower >> 32) - multiply_halves(kept, window->unit)) << 1)
+        - less(splat(8), skipped + header.count);
+    lower = multiply_halves(lower, window->middle_factor) + kept;
+    lower -= rounds_up(job, lower, remainder, window->unit << 1, header.negative, &easy);
+    struct wide value = {lower, splat(0)};
+    if (any_bit(upper))
+        value = add_low(multiply_wide(join_halves(upper), window->upper_factor), lower);
+    return easy & store_magnitude(job, row, value, header.negative);
+}
+
+KERNEL(void, column_decode)(struct job *restrict job)
+{
+    unsigned hidden = 4 - job->scale % 4;
+    /* The reciprocal fits 32 bits, and is exact for all numbers of eight digits. */
+    unsigned shift = 30 + 3 * hidden;
+    const struct group_window window = {
+        .top_weight = splat(6 - (uint64_t)(job->scale / 4)),
+        .unit = splat(POWERS[hidden]),
+        .reciprocal = splat(((uint64_t)1 << shift) / POWERS[hidden] + 1),
+        .middle_factor = splat(POWERS[8 - hidden]),
+        .upper_factor = splat(POWERS[16 - hidden]),
+        .shift = shift,
+    };
+    EACH_ROW(job, decode_step(job, row, &window));
+}

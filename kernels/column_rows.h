@@ -1,0 +1,218 @@
+/* What every column kernel shares: the job, the walk over its rows, loading, rounding and storing. */
+#ifndef PAGESUM_COLUMN_ROWS_H
+#define PAGESUM_COLUMN_ROWS_H
+
+#include "column_lanes.h"
+
+/* src/cpu/column/job.rs describes these, and c.rs beside it has the same fields. */
+struct values {
+    uint8_t *start;
+    size_t width, step;
+};
+
+enum rounding { HALF_AWAY, HALF_EVEN, TOWARD_ZERO, AWAY_FROM_ZERO, FLOOR, CEILING, EXACT };
+
+struct job {
+    size_t rows;
+    const unaligned_64 *valid;
+    unaligned_64 *hard;
+    struct values a, b, c, out;
+    const uint8_t *bytes;
+    size_t byte_count;
+    uint64_t limit[2];
+    uint64_t results[4];
+    uint32_t rounding, scale, mode;
+};
+
+#define LIKELY(condition) __builtin_expect(condition, 1)
+
+static const uint64_t POWERS[] = {
+    1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000, 10000000000,
+    100000000000, 1000000000000, 10000000000000, 100000000000000, 1000000000000000,
+    10000000000000000, 100000000000000000, 1000000000000000000,
+};
+
+/*
+ * Clears the lanes of `easy` whose value needs more than 128 bits. The width is the same for every
+ * row, so testing it each time costs less than a copy of each kernel for each mix of widths.
+ */
+INLINE struct wide load_wide(const struct values *from, size_t row, lanes *easy)
+{
+    const uint8_t *at = from->start + row * from->step;
+    if (LIKELY(from->width == 16)) {
+        lanes first = ((const unaligned_lanes *)at)[0], last = ((const unaligned_lanes *)at)[1];
+        return (struct wide){LOW_WORDS(first, last), HIGH_WORDS(first, last)};
+    }
+    if (from->width <= 8) {
+        lanes low;
+        if (LIKELY(from->width == 8))
+            low = *(const unaligned_lanes *)at;
+        else
+            low = (lanes)__builtin_convertvector(*(const half_lanes *)at, signed_lanes);
+        return (struct wide){reorder(low), is_negative(reorder(low))};
+    }
+#define ADDRESS(lane) at + 32 * ROW_OF(lane)
+    const uint8_t *const rows[LANES] = {EACH_LANE(ADDRESS)};
+#undef ADDRESS
+    struct segments lower = gather(rows, 0), upper = gather(rows, 16);
+    lanes high = second_words(lower.even, lower.odd), sign = is_negative(high);
+    *easy &= equal(first_words(upper.even, upper.odd), sign);
+    *easy &= equal(second_words(upper.even, upper.odd), sign);
+    return (struct wide){first_words(lower.even, lower.odd), high};
+}
+
+struct magnitude {
+    lanes value, negative;
+};
+
+/* Clears the lanes of `easy` whose value needs more than 64 bits. */
+INLINE struct magnitude load_magnitude(const struct values *from, size_t row, lanes *easy)
+{
+    struct wide value = load_wide(from, row, easy);
+    lanes negative = is_negative(value.low);
+    *easy &= equal(value.high, negative);
+    return (struct magnitude){negate_if(value.low, negative), negative};
+}
+
+INLINE void store_wide(const struct values *to, size_t row, struct wide value)
+{
+    uint8_t *at = to->start + row * to->step;
+    if (LIKELY(to->width == 16)) {
+        ((unaligned_lanes *)at)[0] = FIRST_ROWS(value.low, value.high);
+        ((unaligned_lanes *)at)[1] = LAST_ROWS(value.low, value.high);
+    } else if (LIKELY(to->width == 8)) {
+        *(unaligned_lanes *)at = reorder(value.low);
+    } else if (to->width == 4) {
+        *(half_lanes *)at = __builtin_convertvector(reorder(value.low), half_lanes);
+    } else {
+        scatter(at, 32, value.low, value.high);
+        scatter(at + 16, 32, is_negative(value.high), is_negative(value.high));
+    }
+}
+
+/*
+ * Sets the top bit where a magnitude under 2^127 is below the job's limit. Leaving out the lowest
+ * bit makes the comparison a signed one; a row that it wrongs is only judged again.
+ */
+INLINE lanes within_limit(const struct job *job, struct wide magnitude)
+{
+    return magnitude.high - job->limit[1] + less(magnitude.low >> 1, splat(job->limit[0] >> 1));
+}
+
+/* Returns what `within_limit` does. */
+INLINE lanes store_magnitude(const struct job *job, size_t row, struct wide value, lanes negative)
+{
+    lanes high = (value.high ^ negative) - (negative & is_zero(value.low));
+    store_wide(&job->out, row, (struct wide){negate_if(value.low, negative), high});
+    return within_limit(job, value);
+}
+
+/* All ones where a quotient's magnitude must grow by one. The divisor is under 2^63. */
+INLINE lanes rounds_up(const struct job *job, lanes quotient, lanes remainder, lanes divisor,
+                       lanes negative, lanes *easy)
+{
+    if (LIKELY(job->rounding == HALF_AWAY))
+        return less((divisor - 1) >> 1, remainder);
+    if (job->rounding == HALF_EVEN)
+        return less((divisor - (quotient & 1)) >> 1, remainder);
+    lanes exact = is_zero(remainder);
+    uint64_t if_negative = job->rounding == AWAY_FROM_ZERO || job->rounding == FLOOR;
+    uint64_t if_positive = job->rounding == AWAY_FROM_ZERO || job->rounding == CEILING;
+    *easy &= exact | -(uint64_t)(job->rounding != EXACT);
+    return ~exact & choose(negative, splat(-if_negative), splat(-if_positive));
+}
+
+/* Divides by multiplying. */
+struct divisor {
+    lanes value, reciprocal;
+};
+
+/* For an exponent from 1 to 18. */
+INLINE struct divisor power_of_ten(unsigned exponent)
+{
+    return (struct divisor){splat(POWERS[exponent]), splat(UINT64_MAX / POWERS[exponent])};
+}
+
+/* Of a dividend up to 2^63. The reciprocal is rounded down, so the estimate is at most one short. */
+INLINE lanes divide_by(lanes dividend, struct divisor divisor, lanes *remainder)
+{
+    lanes quotient = multiply_wide(dividend, divisor.reciprocal).high;
+    lanes rest = dividend - multiply_low(quotient, divisor.value);
+    lanes is_short = ~less(rest, divisor.value);
+    *remainder = rest - (divisor.value & is_short);
+    return quotient - is_short;
+}
+
+/* The rows that one word of the job's bitmaps stands for. */
+struct word {
+    /* Whole vectors lie from `first` to `end`. */
+    size_t first, end;
+    /* The rows that are neither null nor left over from an earlier kernel. */
+    uint64_t wanted;
+    /* What `collect` has made of the lanes that the kernel has finished. */
+    uint64_t easy;
+    /* How many more words go straight to the caller. */
+    unsigned resting;
+};
+
+INLINE uint64_t collect(uint64_t bits, lanes mask)
+{
+    return bits >> LANES | top_bits(mask) << (64 - LANES);
+}
+
+/* With the word's first row as the lowest bit. */
+INLINE uint64_t collected(const struct word *word, uint64_t bits)
+{
+    return reorder_bits(bits >> ((word->first - word->end) & 63));
+}
+
+INLINE bool begin_word(const struct job *job, struct word *word)
+{
+    if (word->first >= job->rows)
+        return false;
+    size_t rows = job->rows - word->first;
+    word->end = word->first + (word->resting ? 0 : rows < 64 ? rows / LANES * LANES : 64);
+    word->wanted = job->valid[word->first / 64] & ~job->hard[word->first / 64];
+    word->easy = 0;
+    return true;
+}
+
+static __attribute__((noinline)) void zero_rows(uint8_t *start, size_t width, uint64_t rows)
+{
+    ROLLED for (; rows; rows &= rows - 1) {
+        uint8_t *at = start + (unsigned)__builtin_ctzll(rows) * width;
+        if (LIKELY(width >= 16))
+            *(segment *)at = *(segment *)(at + width - 16) = (segment){0, 0};
+        else
+            *(unaligned_32 *)at = *(unaligned_32 *)(at + width - 4) = 0;
+    }
+}
+
+/* Notes the hard rows, and gives the null ones a zero. */
+INLINE void end_word(const struct job *job, struct word *word)
+{
+    size_t index = word->first / 64, rows = job->rows - word->first;
+    uint64_t hard = word->wanted & ~collected(word, word->easy);
+    uint64_t null = ~job->valid[index] & (rows < 64 ? ((uint64_t)1 << rows) - 1 : UINT64_MAX);
+    if (null && job->out.width)
+        zero_rows(job->out.start + word->first * job->out.step, job->out.width, null);
+    job->hard[index] |= hard;
+    /* Where nearly all rows are hard, most of the tries are saved. */
+    if (word->resting)
+        word->resting--;
+    else if (hard && __builtin_popcountll(hard) > 52)
+        word->resting = 7;
+    word->first += 64;
+}
+
+#define EACH_WORD(job, word) for (; begin_word(job, &word); end_word(job, &word))
+#define EACH_VECTOR(word, row) ROLLED for (size_t row = word.first; row < word.end; row += LANES)
+
+/* A kernel's whole body. `step` does the vector at `row`, and sets the top bit of each easy lane. */
+#define EACH_ROW(job, step) \
+    struct word word = {0}; \
+    EACH_WORD(job, word) \
+        EACH_VECTOR(word, row) \
+            word.easy = collect(word.easy, step)
+
+#endif

@@ -1,0 +1,80 @@
+//! Texts or binary values that lie in one buffer.
+
+use std::fmt;
+
+use super::{Bitmap, Error};
+use crate::cpu::column::{Plain, Values};
+
+/// The integers that say where fields lie: `i32` and `i64`, as in Arrow.
+///
+/// Needs the feature `column`.
+pub trait Offset: Plain + TryFrom<usize> + Into<i64> {}
+
+impl Offset for i32 {}
+impl Offset for i64 {}
+
+/// A borrowed text or binary value for each row, or a null. The offsets of a null may be anything.
+///
+/// Needs the feature `column`.
+#[derive(Clone, Copy)]
+pub struct Fields<'a> {
+    pub(super) starts: Values<'a>,
+    pub(super) ends: Values<'a>,
+    pub(super) bytes: &'a [u8],
+    pub(super) validity: Option<Bitmap<'a>>,
+}
+
+impl<'a> Fields<'a> {
+    /// Fields that lie back to back, as in Arrow: row `i` is `bytes[offsets[i]..offsets[i + 1]]`.
+    pub fn new<O: Offset>(offsets: &'a [O], bytes: &'a [u8]) -> Self {
+        let ends = offsets.get(1..).unwrap_or_default();
+        let starts = Values::new(&offsets[..ends.len()]);
+        Self { starts, ends: Values::new(ends), bytes, validity: None }
+    }
+
+    /// Fields that lie anywhere, as in a CSV file or a COPY stream: row `i` is
+    /// `bytes[starts[i]..ends[i]]`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`], unless there are as many ends as starts.
+    pub fn between<O: Offset>(
+        starts: &'a [O],
+        ends: &'a [O],
+        bytes: &'a [u8],
+    ) -> Result<Self, Error> {
+        Error::check_length(starts.len(), ends.len())?;
+        Ok(Self { starts: Values::new(starts), ends: Values::new(ends), bytes, validity: None })
+    }
+
+    /// The same fields, of which those with a clear bit are null.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`], if the bitmap is too short.
+    pub fn with_validity(self, validity: Bitmap<'a>) -> Result<Self, Error> {
+        Ok(Self { validity: Some(validity.covering(self.len())?), ..self })
+    }
+
+    /// The rows, null or not.
+    pub fn len(&self) -> usize {
+        self.starts.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(super) fn get(&self, row: usize) -> Result<&'a [u8], Error> {
+        let offset = |offsets: Values<'_>| usize::try_from(offsets.get_i64(row)).ok();
+        let range = offset(self.starts).zip(offset(self.ends));
+        range.and_then(|(start, end)| self.bytes.get(start..end)).ok_or(Error::Offsets { row })
+    }
+}
+
+impl fmt::Debug for Fields<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fields").field("rows", &self.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,207 @@
+//! A column to write, and the loop that fills it: a kernel for each block, then its hard rows.
+
+use std::fmt;
+use std::mem::MaybeUninit;
+
+use super::input::check_type;
+use super::stages::Stages;
+use super::{Bitmap, Coefficient, Error, I256, bitmap, exact};
+use crate::cpu::Kernel;
+use crate::cpu::column::{Block, Kernels, ValuesMut, WORD_ROWS, set_bits};
+use crate::numeric::{self, Rounding, Typmod};
+
+/// Where a result goes, and what it must be like. One operation uses it up.
+///
+/// The operation has as many rows as the output. Each row's true value is rounded once, to the
+/// output's scale, and must then fit its precision. A row is null, with the value 0, if an input is
+/// null there. Every operation returns the number of nulls.
+///
+/// Needs the feature `column`.
+///
+/// ```
+/// use pagesum::column::{Column, Output};
+/// use pagesum::numeric::{Rounding, Typmod};
+///
+/// let (mut shares, mut validity) = ([0_i64; 3], [0]);
+/// let nulls = Output::new(&mut shares, Typmod::new(10, 2)?)?
+///     .rounding(Rounding::Floor)
+///     .null_on_error(&mut validity)
+///     .div(100, Column::integers(&[6, 0, -3]))?;
+/// assert_eq!((shares, validity, nulls), ([1666, 0, -3334], [0b101], 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// Every operation fails with [`Error::Length`] if an input has another length, or the bitmap is
+/// too short, and with [`Error::Null`] for a null where there is no bitmap. [`Error::Row`] has
+/// [`FieldOverflow`](numeric::Error::FieldOverflow) for a result that does not fit, and
+/// [`Inexact`](numeric::Error::Inexact) where [`Rounding::Exact`] would lose a digit. After a
+/// failure, some of the output is written and some is not.
+#[must_use = "an output does nothing until it is given an operation"]
+pub struct Output<'a> {
+    values: ValuesMut<'a>,
+    pub(super) scale: i32,
+    /// `None` if the integers' own range is the limit.
+    precision: Option<i32>,
+    pub(super) rounding: Rounding,
+    validity: Option<&'a mut [u8]>,
+    null_on_error: bool,
+    kernel: Option<Kernel>,
+}
+
+impl<'a> Output<'a> {
+    /// An output of this precision and scale, which rounds half away from zero and takes no nulls.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Type`].
+    pub fn new<T: Coefficient>(values: &'a mut [T], typmod: Typmod) -> Result<Self, Error> {
+        check_type::<T>(typmod).map(|()| Self::over(ValuesMut::new(values), Some(typmod)))
+    }
+
+    /// As [`new`](Self::new), over memory that is not initialised. If the operation succeeds, all
+    /// of it is.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Type`].
+    pub fn uninit<T: Coefficient>(
+        values: &'a mut [MaybeUninit<T>],
+        typmod: Typmod,
+    ) -> Result<Self, Error> {
+        check_type::<T>(typmod).map(|()| Self::over(ValuesMut::uninit(values), Some(typmod)))
+    }
+
+    /// As [`new`](Self::new), for values of type `T` in this machine's byte order, at any address.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Type`] and [`Error::PartialValue`].
+    pub fn from_bytes<T: Coefficient>(bytes: &'a mut [u8], typmod: Typmod) -> Result<Self, Error> {
+        check_type::<T>(typmod)?;
+        Ok(Self::over(ValuesMut::from_bytes::<T>(bytes).ok_or(Error::PartialValue)?, Some(typmod)))
+    }
+
+    /// Plain integers: an output of scale 0 that [ignores precision](Self::ignore_precision).
+    pub fn integers<T: Coefficient>(values: &'a mut [T]) -> Self {
+        Self::over(ValuesMut::new(values), None)
+    }
+
+    fn over(values: ValuesMut<'a>, typmod: Option<Typmod>) -> Self {
+        Self {
+            values,
+            scale: typmod.map_or(0, Typmod::scale),
+            precision: typmod.map(Typmod::precision),
+            rounding: Rounding::default(),
+            validity: None,
+            null_on_error: false,
+            kernel: None,
+        }
+    }
+
+    /// Rounds in this direction.
+    pub fn rounding(self, rounding: Rounding) -> Self {
+        Self { rounding, ..self }
+    }
+
+    /// Takes any result that the integers hold, as Arrow's arithmetic does. One that they do not is
+    /// [`OutOfRange`](numeric::Error::OutOfRange).
+    pub fn ignore_precision(self) -> Self {
+        Self { precision: None, ..self }
+    }
+
+    /// Takes nulls, and writes which rows they are as a [`Bitmap`] of offset 0. The spare bits of
+    /// the last row's byte are cleared.
+    pub fn with_validity(self, validity: &'a mut [u8]) -> Self {
+        Self { validity: Some(validity), ..self }
+    }
+
+    /// As [`with_validity`](Self::with_validity), and a row that has no result is null too.
+    pub fn null_on_error(self, validity: &'a mut [u8]) -> Self {
+        Self { null_on_error: true, ..self.with_validity(validity) }
+    }
+
+    /// Runs on a kernel of your choice. Every kernel gives the same results.
+    pub fn with_kernel(self, kernel: Kernel) -> Self {
+        Self { kernel: Some(kernel), ..self }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The least and the greatest result, and the error for one beyond them.
+    fn range(&self) -> (I256, I256, numeric::Error) {
+        if let Some(precision) = self.precision {
+            let greatest = exact::nines(precision);
+            return (greatest.negated_if(true), greatest, numeric::Error::FieldOverflow);
+        }
+        let greatest = match self.values.width() {
+            32 => I256::MAX,
+            width => (i128::MAX >> (128 - 8 * width)).into(),
+        };
+        (greatest.complement(), greatest, numeric::Error::OutOfRange)
+    }
+
+    /// `easy` takes a block through the kernels, and `hard` gives a row that they left. An
+    /// [`Overflow`](numeric::Error::Overflow) from it means a result beyond 256 bits.
+    #[inline(always)]
+    pub(super) fn fill(
+        mut self,
+        validities: &[Option<Bitmap<'_>>],
+        mut easy: impl FnMut(&mut Stages<'_>, ValuesMut<'_>),
+        mut hard: impl FnMut(usize) -> Result<Result<I256, numeric::Error>, Error>,
+    ) -> Result<usize, Error> {
+        if let Some(validity) = &self.validity {
+            Error::check_room(self.len(), validity.len().saturating_mul(8))?;
+        }
+        let (kernels, (least, greatest, overflow)) = (Kernels::of(self.kernel), self.range());
+        let limit = greatest.to_i128().unwrap_or(i128::MAX) as u128;
+        let mut nulls = 0;
+        for rows in bitmap::block_ranges(self.len()) {
+            let mut block = Block::new(rows.clone());
+            nulls += rows.len() - bitmap::apply(kernels, validities, &mut block);
+            let stages = &mut Stages::new(kernels, &mut block).ending_in(limit, self.rounding);
+            easy(stages, self.values.slice(rows.clone()));
+
+            let refused_null = (nulls > 0 && self.validity.is_none())
+                .then(|| rows.start + set_bits(&block.nulls()).next().expect("a row is null"));
+            let end = refused_null.unwrap_or(rows.end);
+            for index in set_bits(&block.hard).take_while(|index| rows.start + index < end) {
+                let row = rows.start + index;
+                let cause = match hard(row)? {
+                    Ok(value) if value.is_within(least, greatest) => {
+                        self.values.set(row, value);
+                        continue;
+                    }
+                    Ok(_) | Err(numeric::Error::Overflow) => overflow,
+                    Err(cause) => cause,
+                };
+                if !self.null_on_error {
+                    return Err(Error::Row { row, cause });
+                }
+                self.values.set(row, I256::default());
+                block.valid[index / WORD_ROWS] &= !(1 << (index % WORD_ROWS));
+                nulls += 1;
+            }
+            match (&mut self.validity, refused_null) {
+                (Some(validity), _) => bitmap::store(&block.valid, &rows, validity),
+                (None, Some(row)) => return Err(Error::Null { row }),
+                (None, None) => {}
+            }
+        }
+        Ok(nulls)
+    }
+}
+
+impl fmt::Debug for Output<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Output").field("rows", &self.len()))
+            .field("bits", &(8 * self.values.width()))
+            .field("precision", &self.precision)
+            .field("scale", &self.scale)
+            .field("rounding", &self.rounding)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,97 @@
+//! Arithmetic, comparison and aggregates.
+
+use super::rows::{POWERS, div_rem, map, rounded, signed, visit, words};
+use crate::cpu::column::job::Job;
+
+#[inline(always)]
+fn narrow(value: i128) -> Option<i64> {
+    value.try_into().ok()
+}
+
+#[inline(always)]
+fn product(a: i128, b: i128) -> Option<i128> {
+    Some(i128::from(narrow(a)?) * i128::from(narrow(b)?))
+}
+
+#[inline(always)]
+fn divisor(value: i128) -> Option<u64> {
+    Some(narrow(value)?.unsigned_abs()).filter(|&divisor| divisor != 0)
+}
+
+dispatched! {
+    pub(super) fn add(job: &mut Job<'_>) {
+        map(job, |[a, b]| a.checked_add(b));
+    }
+
+    pub(super) fn subtract(job: &mut Job<'_>) {
+        map(job, |[a, b]| a.checked_sub(b));
+    }
+
+    pub(super) fn multiply(job: &mut Job<'_>) {
+        map(job, |[a, b]| product(a, b));
+    }
+
+    pub(super) fn round(job: &mut Job<'_>, exponent: u32) {
+        let (unit, direction) = (POWERS[exponent as usize], job.direction);
+        let reciprocal = u128::from(u64::MAX / unit);
+        map(job, #[inline(always)] |[a]| {
+            // The reciprocal is rounded down, so the estimate is at most one short.
+            let magnitude = narrow(a)?.unsigned_abs();
+            let estimate = ((u128::from(magnitude) * reciprocal) >> 64) as u64;
+            let quotient = estimate + u64::from(magnitude - estimate * unit >= unit);
+            rounded((quotient.into(), magnitude - quotient * unit), unit, a < 0, direction)
+        });
+    }
+
+    pub(super) fn divide(job: &mut Job<'_>) {
+        let direction = job.direction;
+        map(job, #[inline(always)] |[a, b, c]| {
+            let (dividend, divisor) = (product(a, b)?, divisor(c)?);
+            rounded(div_rem(dividend.unsigned_abs(), divisor), divisor, dividend ^ c < 0, direction)
+        });
+    }
+
+    pub(super) fn remainder(job: &mut Job<'_>) {
+        map(job, #[inline(always)] |[a, b, c]| {
+            let dividend = product(a, b)?;
+            Some(signed(div_rem(dividend.unsigned_abs(), divisor(c)?).1.into(), dividend < 0))
+        });
+    }
+
+    pub(super) fn compare(job: &mut Job<'_>, orders: u32) {
+        let (mut left, mut right) = (None, None);
+        let Some(matches) = &mut job.matches else { return };
+        for (word, rows) in words(job.block) {
+            let (mut hard, mut holds) = (job.block.hard[word], 0);
+            let a = job.inputs[0].widened(rows.clone(), &mut left, &mut hard);
+            let b = job.inputs[1].widened(rows, &mut right, &mut hard);
+            for (index, (a, b)) in a.iter().zip(b).enumerate() {
+                let order = i128::from_ne_bytes(*a).cmp(&i128::from_ne_bytes(*b));
+                holds |= u64::from(orders >> (order as i8 + 1) & 1) << index;
+            }
+            job.block.hard[word] = job.block.valid[word] & hard;
+            matches[word] = job.block.valid[word] & !hard & holds;
+        }
+    }
+
+    pub(super) fn sum(job: &mut Job<'_>) {
+        let (mut low, mut high) = (0_u128, 0_i128);
+        visit(job, |value, wanted| {
+            low += u128::from((value & wanted) as u64);
+            high += (value & wanted) >> 64;
+        });
+        let parts = [low as u32 as u64, (low >> 32) as u64, high as u32 as u64, (high >> 32) as u64];
+        job.results = parts;
+    }
+
+    /// The greatest value is the complement of the least complement, so `flip` is 0 or -1.
+    pub(super) fn extreme(job: &mut Job<'_>, flip: i128) {
+        let mut least = i128::MAX;
+        visit(job, |value, wanted| {
+            if (value ^ flip < least) & (wanted != 0) {
+                least = value ^ flip;
+            }
+        });
+        job.results = [(least ^ flip) as u64, ((least ^ flip) >> 64) as u64, 0, 0];
+    }
+}
