@@ -33,7 +33,7 @@ unsafe impl GlobalAlloc for Measuring {
 static ALLOCATOR: Measuring = Measuring;
 
 /// The result, and the bytes that were allocated for it.
-fn measured<T>(work: impl FnOnce() -> T) -> (T, usize) {
+pub fn measured<T>(work: impl FnOnce() -> T) -> (T, usize) {
     let before = ALLOCATED_BYTES.get();
     let result = black_box(work());
     (result, ALLOCATED_BYTES.get().wrapping_sub(before))

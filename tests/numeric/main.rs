@@ -4,6 +4,8 @@
 mod aggregates;
 mod allocation;
 mod case;
+#[cfg(feature = "column")]
+mod column;
 #[cfg(all(unix, not(pagesum_lean)))]
 mod differential;
 mod formats;

@@ -1,0 +1,176 @@
+//! Arrow's arrays as pagesum's columns, and back, with no copy.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{
+    ByteArrayType, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, Int32Type,
+    Int64Type,
+};
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, GenericByteArray, OffsetSizeTrait, PrimitiveArray,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, i256};
+use arrow_schema::DataType;
+use pagesum::column::{Bitmap, Coefficient, Column, Error, Fields, I256, Offset, Output};
+use pagesum::numeric::Typmod;
+
+/// With fewer rows, setting up costs more than it saves.
+pub const LEAST_ROWS: usize = 64;
+
+/// An Arrow type that holds scaled integers.
+///
+/// # Safety
+///
+/// `Coefficient` has the layout of `Native`.
+pub unsafe trait Scaled: ArrowPrimitiveType {
+    type Coefficient: Coefficient;
+}
+
+macro_rules! scaled {
+    ($($Type:ty: $Coefficient:ty),*) => {$(
+        // SAFETY: it is the same type, or a `repr(C)` struct of the same two fields.
+        unsafe impl Scaled for $Type {
+            type Coefficient = $Coefficient;
+        }
+    )*};
+}
+
+scaled!(Int32Type: i32, Int64Type: i64, Decimal32Type: i32, Decimal64Type: i64);
+scaled!(Decimal128Type: i128, Decimal256Type: I256);
+const _: () = assert!(size_of::<i256>() == 32 && align_of::<i256>() == align_of::<I256>());
+
+/// Calls a generic function with the Arrow type of a decimal `DataType`, or gives `$other`.
+macro_rules! for_decimal {
+    ($data_type:expr, $function:ident($($argument:expr),*), $other:expr) => {{
+        use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type};
+        match $data_type {
+            DataType::Decimal32(..) => $function::<Decimal32Type>($($argument),*),
+            DataType::Decimal64(..) => $function::<Decimal64Type>($($argument),*),
+            DataType::Decimal128(..) => $function::<Decimal128Type>($($argument),*),
+            DataType::Decimal256(..) => $function::<Decimal256Type>($($argument),*),
+            _ => $other,
+        }
+    }};
+}
+
+pub(crate) use for_decimal;
+
+/// `None` unless it is a decimal type.
+pub fn typmod_of(data_type: &DataType) -> Option<Typmod> {
+    match *data_type {
+        DataType::Decimal32(precision, scale)
+        | DataType::Decimal64(precision, scale)
+        | DataType::Decimal128(precision, scale)
+        | DataType::Decimal256(precision, scale) => {
+            Typmod::new(precision.into(), scale.into()).ok()
+        }
+        _ => None,
+    }
+}
+
+fn bitmap_of(array: &dyn Array) -> Option<Bitmap<'_>> {
+    let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0)?;
+    Some(Bitmap::new(nulls.validity(), nulls.offset()))
+}
+
+/// `None` unless it has decimals of a possible precision, or integers of 32 or 64 bits.
+pub fn column_of(array: &dyn Array) -> Option<Column<'_>> {
+    fn decimals<T: Scaled>(array: &dyn Array) -> Option<Column<'_>> {
+        let bytes = array.as_primitive::<T>().values().inner();
+        Column::from_bytes::<T::Coefficient>(bytes, typmod_of(array.data_type())?).ok()
+    }
+    let column = match array.data_type() {
+        DataType::Int32 => Column::integers(array.as_primitive::<Int32Type>().values()),
+        DataType::Int64 => Column::integers(array.as_primitive::<Int64Type>().values()),
+        other => for_decimal!(other, decimals(array), None)?,
+    };
+    bitmap_of(array).map_or(Some(column), |bitmap| column.with_validity(bitmap).ok())
+}
+
+pub fn fields_of<T: ByteArrayType<Offset: Offset>>(array: &GenericByteArray<T>) -> Fields<'_> {
+    let fields = Fields::new(array.value_offsets(), array.value_data());
+    let with_nulls = |bitmap| fields.with_validity(bitmap).expect("an array's bitmap covers it");
+    bitmap_of(array).map_or(fields, with_nulls)
+}
+
+/// Which rows of a result may be null.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nulls {
+    None,
+    OfInputs,
+    OfErrors,
+}
+
+impl Nulls {
+    pub fn of(inputs: &[&dyn Array]) -> Self {
+        if inputs.iter().any(|input| input.null_count() > 0) { Self::OfInputs } else { Self::None }
+    }
+}
+
+/// The values and the validity of a result.
+pub struct Filled<T: Scaled> {
+    pub values: Vec<T::Native>,
+    /// Empty if there is no null.
+    pub validity: Vec<u8>,
+}
+
+impl<T: Scaled> Filled<T> {
+    /// `operation` gets an output, and must return what one operation on it did.
+    pub fn by(
+        rows: usize,
+        typmod: Typmod,
+        nulls: Nulls,
+        operation: impl FnOnce(Output<'_>) -> Result<usize, Error>,
+    ) -> Result<Self, Error> {
+        let mut values = Vec::with_capacity(rows);
+        let mut validity = vec![0; if nulls == Nulls::None { 0 } else { rows.div_ceil(8) }];
+        let room: &mut [MaybeUninit<T::Native>] = &mut values.spare_capacity_mut()[..rows];
+        // SAFETY: `Scaled` promises the layout.
+        let room =
+            unsafe { &mut *(std::ptr::from_mut(room) as *mut [MaybeUninit<T::Coefficient>]) };
+        let output = Output::uninit(room, typmod)?;
+        let null_count = operation(match nulls {
+            Nulls::None => output,
+            Nulls::OfInputs => output.with_validity(&mut validity),
+            Nulls::OfErrors => output.null_on_error(&mut validity),
+        })?;
+        // SAFETY: an operation that succeeds has written every row, and every caller in this crate
+        // returns the result of one.
+        unsafe { values.set_len(rows) };
+        if null_count == 0 {
+            validity.clear();
+        }
+        Ok(Self { values, validity })
+    }
+
+    pub fn into_array(self, data_type: &DataType) -> ArrayRef {
+        let rows = self.values.len();
+        let nulls = (!self.validity.is_empty())
+            .then(|| NullBuffer::new(BooleanBuffer::new(self.validity.into(), 0, rows)));
+        Arc::new(
+            PrimitiveArray::<T>::new(self.values.into(), nulls).with_data_type(data_type.clone()),
+        )
+    }
+}
+
+/// The column's text if `T` is a string type, and else its wire format.
+pub fn encoded<T: ByteArrayType<Offset: Offset + OffsetSizeTrait>>(
+    column: Column<'_>,
+    nulls: Option<&NullBuffer>,
+) -> Result<GenericByteArray<T>, Error> {
+    assert!(nulls.is_none_or(|nulls| nulls.len() == column.len()));
+    let (mut offsets, mut bytes) = (Vec::new(), Vec::new());
+    match T::DATA_TYPE {
+        DataType::Utf8 | DataType::LargeUtf8 => column.print(&mut offsets, &mut bytes)?,
+        _ => column.to_wire(&mut offsets, &mut bytes)?,
+    }
+    // SAFETY: the offsets rise from 0 to the length of the bytes, with one more than there are
+    // rows. Text is ASCII.
+    Ok(unsafe {
+        let offsets = OffsetBuffer::new_unchecked(offsets.into());
+        GenericByteArray::new_unchecked(offsets, bytes.into(), nulls.cloned())
+    })
+}

@@ -1,0 +1,131 @@
+//! The same arguments must give the same array, or the same error, as in arrow-rs.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use arrow_arith::numeric;
+use arrow_array::{Array, ArrayRef, Datum, Float64Array, Int32Array, Scalar, StringArray};
+use arrow_cast::CastOptions;
+use arrow_schema::{ArrowError, DataType};
+use fastrand::Rng;
+
+use crate::generate::{WIDTHS, decimal_type, decimals, lengths, nulls, number, seeded};
+
+type Answer = Result<ArrayRef, ArrowError>;
+type Operator = fn(&dyn Datum, &dyn Datum) -> Answer;
+
+const OPERATORS: [(&str, Operator, Operator); 5] = [
+    ("add", pagesum_arrow::add, numeric::add),
+    ("sub", pagesum_arrow::sub, numeric::sub),
+    ("mul", pagesum_arrow::mul, numeric::mul),
+    ("div", pagesum_arrow::div, numeric::div),
+    ("rem", pagesum_arrow::rem, numeric::rem),
+];
+
+/// Returns whether it was an array.
+#[track_caller]
+fn assert_same(ours: Answer, theirs: Answer, context: impl Fn() -> String) -> bool {
+    let [ours, theirs] = [ours, theirs].map(|answer| answer.map_err(|error| error.to_string()));
+    assert!(ours == theirs, "{}\nours: {ours:?}\nArrow's: {theirs:?}", context());
+    ours.is_ok_and(|array| array.to_data().validate().is_ok())
+}
+
+#[test]
+fn operators() {
+    let (mut rng, mut arrays, mut errors) = (seeded(), 0, 0);
+    for (rows, width) in
+        lengths().flat_map(|rows| [WIDTHS; 4].concat().into_iter().map(move |it| (rows, it)))
+    {
+        let scalar = rng.usize(..6);
+        let [a, b] = [0, 1].map(|side| {
+            let (data_type, edges) = (decimal_type(&mut rng, width), rng.u8(..4) == 0);
+            let array =
+                decimals(&mut rng, &data_type, if side == scalar { 1 } else { rows }, edges);
+            let datum: Box<dyn Datum> =
+                if side == scalar { Box::new(Scalar::new(array)) } else { Box::new(array) };
+            datum
+        });
+        for (name, ours, theirs) in OPERATORS {
+            let context = || format!("{name} of {:?} and {:?}", a.get(), b.get());
+            match assert_same(ours(&*a, &*b), theirs(&*a, &*b), context) {
+                true => arrays += 1,
+                false => errors += 1,
+            }
+        }
+    }
+    assert!(arrays > 2 * errors && errors > 500, "{arrays} arrays, {errors} errors");
+}
+
+fn assert_casts(array: &dyn Array, to_type: &DataType) {
+    for safe in [true, false] {
+        let options = CastOptions { safe, ..CastOptions::default() };
+        // Arrow may panic on a value beyond its type's precision, and that is no rule to follow.
+        let theirs = AssertUnwindSafe(|| arrow_cast::cast_with_options(array, to_type, &options));
+        if let Ok(theirs) = catch_unwind(theirs) {
+            let ours = pagesum_arrow::cast_with_options(array, to_type, &options);
+            assert_same(ours, theirs, || format!("{array:?} to {to_type}, safe: {safe}"));
+        }
+    }
+}
+
+#[test]
+fn casts_from_decimals() {
+    use DataType::*;
+    let mut rng = seeded();
+    for (rows, width) in lengths().flat_map(|rows| WIDTHS.map(|width| (rows, width))) {
+        let (data_type, edges) = (decimal_type(&mut rng, width), rng.u8(..3) == 0);
+        let array = decimals(&mut rng, &data_type, rows, edges);
+        let others = [Utf8, LargeUtf8, Utf8View, Float64, Int32, Int64, UInt8, Decimal128(5, 6)];
+        for to_type in WIDTHS.map(|width| decimal_type(&mut rng, width)).iter().chain(&others) {
+            assert_casts(&array, to_type);
+        }
+    }
+    let zeros = arrow_array::Decimal128Array::from(vec![0; 100]);
+    assert_casts(&zeros.with_precision_and_scale(5, -2).unwrap(), &Utf8);
+}
+
+fn text(rng: &mut Rng, odd: bool) -> String {
+    const ODD: &str = "|.|-|+.5|5.| 1 |\t2\n|\x0B3|\x0C4|1_000|0x1F|0o7|0b1|NaN|inf|1e3|-1.5E-2|1e|\
+        0e9999999999|1e-99999|1e400|1,5|--1|1.2.3|\u{661}|1 2|000000000000000000000000000000000000001";
+    if odd && rng.u8(..20) == 0 {
+        return rng.choice(ODD.split('|').collect::<Vec<_>>()).unwrap().to_owned();
+    }
+    let digits = if odd { *rng.choice(&[6, 16, 40, 76]).unwrap() } else { 6 };
+    let mut text = number(rng, digits).to_string();
+    if rng.u8(..4) > 0 {
+        text.insert(rng.usize(1..=text.len()), '.');
+    }
+    text
+}
+
+#[test]
+fn casts_from_strings() {
+    let mut rng = seeded();
+    for (rows, width) in lengths().flat_map(|rows| WIDTHS.map(|width| (rows, width))) {
+        let odd = rng.bool();
+        let texts = StringArray::from_iter_values((0..rows + 3).map(|_| text(&mut rng, odd)));
+        let (offsets, bytes, _) = texts.into_parts();
+        let texts = StringArray::new(offsets, bytes, nulls(&mut rng, rows + 3)).slice(2, rows);
+        let from = rng.choice([DataType::Utf8, DataType::LargeUtf8, DataType::Utf8View]).unwrap();
+        assert_casts(&arrow_cast::cast(&texts, &from).unwrap(), &decimal_type(&mut rng, width));
+    }
+}
+
+#[test]
+fn other_types_and_bad_arguments_go_to_arrow() {
+    let mut rng = seeded();
+    let mut array = |data_type, rows| decimals(&mut rng, &data_type, rows, false);
+    let integers = Int32Array::from_iter_values(1..=100);
+    let arrays: [&dyn Datum; 5] = [
+        &integers,
+        &Float64Array::from(vec![1.005; 100]),
+        &array(DataType::Decimal128(9, 2), 100),
+        &array(DataType::Decimal128(9, 2), 101),
+        &array(DataType::Decimal64(9, 2), 100),
+    ];
+    for (a, b) in arrays.iter().flat_map(|a| arrays.map(|b| (*a, b))) {
+        for (name, ours, theirs) in OPERATORS {
+            assert_same(ours(a, b), theirs(a, b), || name.to_owned());
+        }
+        assert_casts(a.get().0, b.get().0.data_type());
+    }
+}

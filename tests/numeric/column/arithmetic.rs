@@ -1,0 +1,121 @@
+//! The operators, rescaling and comparison.
+
+use fastrand::Rng;
+use pagesum::column::{Comparison, Constant, Error, Operand, Output};
+use pagesum::numeric::{self, Numeric};
+
+use super::samples::{Sample, Target, bit, kernels, lengths, power_of_ten};
+use crate::seeded;
+
+/// A column or, for one in five, the first of its values as a constant.
+fn operand<'a>(rng: &mut Rng, sample: &'a Sample) -> (Operand<'a>, Vec<Option<Numeric>>) {
+    match sample.values.first() {
+        Some(Some(first)) if rng.u8(..5) == 0 => {
+            let constant = Constant::try_from(first).unwrap();
+            (constant.into(), vec![Some(first.clone()); sample.values.len()])
+        }
+        _ => (sample.column().into(), sample.values.clone()),
+    }
+}
+
+fn assert_operator(
+    natural_scale: fn(i32, i32) -> i32,
+    exact: fn(&Numeric, &Numeric, i32) -> Result<Numeric, numeric::Error>,
+    operation: fn(Output<'_>, Operand<'_>, Operand<'_>) -> Result<usize, Error>,
+) {
+    let mut rng = seeded();
+    for rows in lengths() {
+        let samples = [(); 2].map(|()| Sample::random(&mut rng, rows));
+        let scale = natural_scale(samples[0].typmod.scale(), samples[1].typmod.scale());
+        for _ in 0..2 {
+            let [(a, left), (b, right)] = samples.each_ref().map(|it| operand(&mut rng, it));
+            let target = Target::random(&mut rng, scale);
+            let results = left.iter().zip(&right).map(|(left, right)| {
+                Some(exact(left.as_ref()?, right.as_ref()?, target.typmod.scale()))
+            });
+            target.assert_gives(
+                &results.collect::<Vec<_>>(),
+                |output| operation(output, a, b),
+                |row| format!("{:?} with {:?}, of {a:?} and {b:?}", left[row], right[row]),
+            );
+        }
+    }
+}
+
+#[test]
+fn add() {
+    assert_operator(i32::max, |a, b, _| a.try_add(b), |out, a, b| out.add(a, b));
+}
+
+#[test]
+fn sub() {
+    assert_operator(i32::max, |a, b, _| a.try_sub(b), |out, a, b| out.sub(a, b));
+}
+
+#[test]
+fn mul() {
+    assert_operator(|a, b| a + b, |a, b, _| a.try_mul(b), |out, a, b| out.mul(a, b));
+}
+
+/// One more place than `scale`, and a last 1 if anything is left: it rounds as the true quotient.
+fn quotient(a: &Numeric, b: &Numeric, scale: i32) -> Result<Numeric, numeric::Error> {
+    let dividend = a * power_of_ten(scale + 1);
+    let rest = dividend.try_rem(b)?.sign() * b.sign();
+    Ok((dividend.div_trunc(b)? * Numeric::from(10) + rest) * power_of_ten(-scale - 2))
+}
+
+#[test]
+fn div() {
+    assert_operator(|a, _| a + 4, quotient, |out, a, b| out.div(a, b));
+}
+
+#[test]
+fn rem() {
+    assert_operator(i32::max, |a, b, _| a.try_rem(b), |out, a, b| out.rem(a, b));
+}
+
+#[test]
+fn rescale() {
+    let mut rng = seeded();
+    for rows in lengths() {
+        let sample = Sample::random(&mut rng, rows);
+        let exact: Vec<_> = sample.values.iter().map(|value| value.clone().map(Ok)).collect();
+        for _ in 0..3 {
+            let (target, column) =
+                (Target::random(&mut rng, sample.typmod.scale()), sample.column());
+            target.assert_gives(&exact, |out| out.rescale(column), |_| format!("{column:?}"));
+        }
+    }
+}
+
+#[test]
+fn compare() {
+    type Holds = fn(&Numeric, &Numeric) -> bool;
+    const COMPARISONS: [(Comparison, Holds); 6] = [
+        (Comparison::Equal, Numeric::eq),
+        (Comparison::NotEqual, Numeric::ne),
+        (Comparison::Less, Numeric::lt),
+        (Comparison::LessOrEqual, Numeric::le),
+        (Comparison::Greater, Numeric::gt),
+        (Comparison::GreaterOrEqual, Numeric::ge),
+    ];
+    let mut rng = seeded();
+    for rows in lengths() {
+        let (a, other) = (Sample::random(&mut rng, rows), Sample::random(&mut rng, rows));
+        let other = if rng.u8(..4) == 0 { &a } else { &other };
+        let (b, right) = operand(&mut rng, other);
+        for (comparison, holds) in COMPARISONS {
+            let pairs = a.values.iter().zip(&right).map(|(a, b)| a.as_ref().zip(b.as_ref()));
+            let mut expected: Vec<_> =
+                pairs.map(|it| it.is_some_and(|(a, b)| holds(a, b))).collect();
+            expected.resize(rows.next_multiple_of(8), false);
+            for kernel in kernels() {
+                let mut bits = vec![0xAA; rows.div_ceil(8)];
+                let count = a.column().with_kernel(kernel).compare(comparison, b, &mut bits);
+                let found: Vec<_> = (0..expected.len()).map(|row| bit(&bits, row)).collect();
+                assert_eq!(found, expected, "{kernel}: {:?} {comparison:?} {right:?}", a.values);
+                assert_eq!(count, Ok(expected.iter().filter(|&&holds| holds).count()));
+            }
+        }
+    }
+}

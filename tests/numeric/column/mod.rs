@@ -1,0 +1,9 @@
+//! Columns on every kernel, against `Numeric` and against a real PostgreSQL 18.
+
+mod aggregates;
+mod arithmetic;
+mod codecs;
+mod interface;
+mod samples;
+#[cfg(all(unix, not(pagesum_lean)))]
+mod server;
