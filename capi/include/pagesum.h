@@ -1,5 +1,5 @@
 /*
- * libpagesum: PostgreSQL's page checksum, streams of verified pages, and NUMERIC.
+ * libpagesum: PostgreSQL's page checksum, streams of verified pages, NUMERIC and decimal columns.
  * SPDX-License-Identifier: MIT OR Apache-2.0
  *
  * Errors. A function that returns int gives 0 (PAGESUM_OK) or a negative PAGESUM_ERROR_ code,
@@ -11,9 +11,9 @@
  * and a queue's frames. An output must not overlap an input.
  *
  * Threads. Every function may be called on any thread. Engines, sources and numbers may be used by
- * many threads at once; a stream or a queue by one at a time. Engines, streams, queues and their
- * pages do not survive fork(): the child must neither use nor free them, and makes its own. It may
- * use the parent's sources.
+ * many threads at once; a stream, a queue or an accumulator by one at a time. Engines, streams,
+ * queues and their pages do not survive fork(): the child must neither use nor free them, and makes
+ * its own. It may use the parent's sources.
  *
  * The engine's threads take the signal mask of the thread whose call starts them.
  *
@@ -67,6 +67,11 @@ extern "C" {
 #define PAGESUM_ERROR_DIVISION_BY_ZERO (-44)
 #define PAGESUM_ERROR_NEGATIVE_ROOT (-45)
 #define PAGESUM_ERROR_TYPMOD (-46)
+#define PAGESUM_ERROR_INEXACT (-47)
+#define PAGESUM_ERROR_NOT_FINITE (-48)
+#define PAGESUM_ERROR_COLUMN (-49)
+#define PAGESUM_ERROR_NULL_ROW (-50)
+#define PAGESUM_ERROR_TOO_LONG (-51)
 
 /* What a code means. Never NULL. */
 const char *pagesum_strerror(int code);
@@ -75,8 +80,9 @@ const char *pagesum_strerror(int code);
 const char *pagesum_sqlstate(int code);
 
 /*
- * The last error of an engine, source or stream function on this thread, with its cause, such as
- * the file's name and the system's reason. Never NULL; good until the next such call on the thread.
+ * The last error of an engine, source, stream, column or accumulator function on this thread, with
+ * its cause, such as the file's name and the system's reason, or the row. Never NULL; good until the
+ * next such call on the thread.
  */
 const char *pagesum_last_error(void);
 
@@ -321,15 +327,21 @@ int pagesum_numeric_parse(const char *text, size_t length, pagesum_numeric **out
 /* From the binary wire format, as PQgetvalue gives it for a binary result. */
 int pagesum_numeric_from_wire(const void *bytes, size_t length, pagesum_numeric **out);
 
+/* As a tuple stores it: the bytes after the varlena header, detoasted, in this machine's order. */
+int pagesum_numeric_from_disk(const void *bytes, size_t length, pagesum_numeric **out);
+
 void pagesum_numeric_free(pagesum_numeric *number);
 
 /*
- * Write text with a NUL, or wire bytes. Both set *length, which leaves out the NUL, even when they
- * return PAGESUM_ERROR_BUFFER_TOO_SMALL and write nothing. `buffer` may be NULL if `capacity` is 0.
+ * Write text with a NUL, wire bytes, or tuple bytes. All set *length, which leaves out the NUL, even
+ * when they return PAGESUM_ERROR_BUFFER_TOO_SMALL and write nothing. `buffer` may be NULL if
+ * `capacity` is 0.
  */
 int pagesum_numeric_print(const pagesum_numeric *number, char *buffer, size_t capacity,
                           size_t *length);
 int pagesum_numeric_to_wire(const pagesum_numeric *number, void *buffer, size_t capacity,
+                            size_t *length);
+int pagesum_numeric_to_disk(const pagesum_numeric *number, void *buffer, size_t capacity,
                             size_t *length);
 
 int pagesum_numeric_add(const pagesum_numeric *a, const pagesum_numeric *b, pagesum_numeric **out);
@@ -354,6 +366,177 @@ int pagesum_numeric_cast(const pagesum_numeric *number, int32_t precision, int32
 
 /* Sets *order to -1, 0 or 1. NaN equals NaN, and is above all else. */
 int pagesum_numeric_cmp(const pagesum_numeric *a, const pagesum_numeric *b, int *order);
+
+/*
+ * ---- Decimal columns ----
+ *
+ * A column is an array of scaled integers, as Arrow and Parquet lay them out: signed, of 32, 64, 128
+ * or 256 bits, in this machine's byte order, at any alignment. One of 256 bits has its lower 128
+ * first. A bitmap has a bit for each row, the lowest bit of a byte first; in a validity bitmap, 0 is
+ * a null. What lies under a null never fails. An array with no elements may be NULL.
+ *
+ * These functions start no thread, keep no pointer, and allocate nothing for a row.
+ */
+
+typedef struct pagesum_column {
+    uint32_t size;
+    uint32_t bits;     /* Default 128. */
+    int32_t precision; /* Default: the most that the bits hold, which is 9, 18, 38 or 76. */
+    int32_t scale;     /* -128 to 127. */
+    size_t rows;
+    const void *values;
+    const uint8_t *validity; /* NULL: no row is null. */
+    size_t validity_offset;  /* The bit of the first row. */
+    /* Not NULL: every row has this value, and the other fields are ignored. Only where it is said. */
+    const pagesum_numeric *constant;
+} pagesum_column;
+
+/* A text or a binary value for each row: bytes[starts[row]] up to bytes[ends[row]]. */
+typedef struct pagesum_fields {
+    uint32_t size;
+    uint32_t offset_bits; /* Offsets are int32_t, the default, or with 64 int64_t. */
+    size_t rows;
+    const void *starts;
+    const void *ends; /* NULL: each ends where the next starts, so `starts` has one more, as in Arrow. */
+    const void *bytes;
+    size_t byte_count;
+    const uint8_t *validity;
+    size_t validity_offset;
+} pagesum_fields;
+
+#define PAGESUM_ROUND_HALF_AWAY_FROM_ZERO 0 /* PostgreSQL's. */
+#define PAGESUM_ROUND_HALF_EVEN 1
+#define PAGESUM_ROUND_TOWARD_ZERO 2
+#define PAGESUM_ROUND_AWAY_FROM_ZERO 3
+#define PAGESUM_ROUND_FLOOR 4
+#define PAGESUM_ROUND_CEILING 5
+#define PAGESUM_ROUND_EXACT 6 /* PAGESUM_ERROR_INEXACT rather than lose a digit. */
+
+/*
+ * Where a result goes. Each row's true value is rounded once to the scale, and must then fit the
+ * precision. A row is null, with the value 0, if an input is null there. After an error, some of the
+ * output is written and some is not.
+ */
+typedef struct pagesum_output {
+    uint32_t size;
+    uint32_t bits;     /* Default 128. */
+    int32_t precision; /* Default: any result that the bits hold, as for plain integers. */
+    int32_t scale;
+    uint32_t rounding;
+    uint32_t null_on_error; /* Not 0: a row that has no result is null. It needs `validity`. */
+    size_t rows;
+    void *values;
+    uint8_t *validity; /* (rows + 7) / 8 bytes. NULL: a null is PAGESUM_ERROR_NULL_ROW. */
+} pagesum_output;
+
+/* What became of an operation. Every function takes NULL for it. */
+typedef struct pagesum_outcome {
+    size_t nulls;      /* In the output; 0 after an error. */
+    size_t failed_row; /* The first that failed, from 0; SIZE_MAX if none is at fault. */
+} pagesum_outcome;
+
+/* From text, the wire format and tuple bytes, as the NUMERIC functions of these names read them. */
+int pagesum_column_parse(const pagesum_fields *fields, const pagesum_output *output,
+                         pagesum_outcome *outcome);
+int pagesum_column_from_wire(const pagesum_fields *fields, const pagesum_output *output,
+                             pagesum_outcome *outcome);
+int pagesum_column_from_disk(const pagesum_fields *fields, const pagesum_output *output,
+                             pagesum_outcome *outcome);
+
+/* The server's cast from float8. There are as many `values` as rows. `validity` may be NULL. */
+int pagesum_column_from_double(const double *values, const uint8_t *validity, size_t validity_offset,
+                               const pagesum_output *output, pagesum_outcome *outcome);
+
+/* The same values at the output's scale and width. From or to integers, this is the cast. */
+int pagesum_column_rescale(const pagesum_column *column, const pagesum_output *output,
+                           pagesum_outcome *outcome);
+
+/* Either side may be a constant. */
+int pagesum_column_add(const pagesum_column *a, const pagesum_column *b,
+                       const pagesum_output *output, pagesum_outcome *outcome);
+int pagesum_column_sub(const pagesum_column *a, const pagesum_column *b,
+                       const pagesum_output *output, pagesum_outcome *outcome);
+int pagesum_column_mul(const pagesum_column *a, const pagesum_column *b,
+                       const pagesum_output *output, pagesum_outcome *outcome);
+int pagesum_column_div(const pagesum_column *a, const pagesum_column *b,
+                       const pagesum_output *output, pagesum_outcome *outcome);
+int pagesum_column_mod(const pagesum_column *a, const pagesum_column *b,
+                       const pagesum_output *output, pagesum_outcome *outcome);
+
+#define PAGESUM_EQUAL 1
+#define PAGESUM_NOT_EQUAL 2
+#define PAGESUM_LESS 3
+#define PAGESUM_LESS_OR_EQUAL 4
+#define PAGESUM_GREATER 5
+#define PAGESUM_GREATER_OR_EQUAL 6
+
+/*
+ * Writes a bitmap of (rows + 7) / 8 bytes, with a bit set where the comparison holds and neither side
+ * is null. `b` may be a constant. `count`, which may be NULL, gets the number of such rows.
+ */
+int pagesum_column_compare(const pagesum_column *a, uint32_t comparison, const pagesum_column *b,
+                           uint8_t *matches, size_t *count);
+
+/* Writes the nearest double to each row, and 0 for a null. */
+int pagesum_column_to_double(const pagesum_column *column, double *values);
+
+/*
+ * Write each row's text, with no NUL, or its wire bytes, back to back. A null takes no bytes.
+ * `offsets` gets one more than there are rows, from 0, of `offset_bits`: 32 or 64. Both set *length
+ * and the offsets even when they return PAGESUM_ERROR_BUFFER_TOO_SMALL.
+ */
+int pagesum_column_print(const pagesum_column *column, uint32_t offset_bits, void *offsets,
+                         char *buffer, size_t capacity, size_t *length);
+int pagesum_column_to_wire(const pagesum_column *column, uint32_t offset_bits, void *offsets,
+                           void *buffer, size_t capacity, size_t *length);
+
+/*
+ * ---- Aggregates ----
+ *
+ * An accumulator has one aggregate's state for each of its groups, which count from 0. The results,
+ * and their scales, are PostgreSQL's.
+ */
+
+typedef struct pagesum_accumulator pagesum_accumulator;
+
+#define PAGESUM_AGGREGATE_SUM 1
+#define PAGESUM_AGGREGATE_AVG 2
+#define PAGESUM_AGGREGATE_VAR_SAMP 3
+#define PAGESUM_AGGREGATE_VAR_POP 4
+#define PAGESUM_AGGREGATE_STDDEV_SAMP 5
+#define PAGESUM_AGGREGATE_STDDEV_POP 6
+#define PAGESUM_AGGREGATE_MIN 7
+#define PAGESUM_AGGREGATE_MAX 8
+
+int pagesum_accumulator_new(uint32_t aggregate, size_t groups, pagesum_accumulator **out);
+void pagesum_accumulator_free(pagesum_accumulator *accumulator);
+
+/* Adds empty groups, or drops the last ones. */
+int pagesum_accumulator_resize(pagesum_accumulator *accumulator, size_t groups);
+
+/* After an error from any of these three, nothing has been added. */
+int pagesum_accumulator_add(pagesum_accumulator *accumulator, size_t group,
+                            const pagesum_numeric *number);
+int pagesum_accumulator_add_wire(pagesum_accumulator *accumulator, size_t group, const void *bytes,
+                                 size_t length);
+
+/* Adds each row that is not null to group `groups[row]`; or with NULL for those, to group 0. */
+int pagesum_accumulator_add_column(pagesum_accumulator *accumulator, const pagesum_column *column,
+                                   const uint32_t *groups);
+
+/* Adds the rows of a group of another accumulator, which was made for the same aggregate. */
+int pagesum_accumulator_merge(pagesum_accumulator *accumulator, size_t group,
+                              const pagesum_accumulator *other, size_t other_group);
+
+/* The rows so far. MIN and MAX do not count them. */
+int pagesum_accumulator_count(const pagesum_accumulator *accumulator, size_t group, uint64_t *count);
+
+/*
+ * Where SQL gives NULL, it returns PAGESUM_OK and *out is NULL. The state for SUM or AVG gives both
+ * of them, and that for a variance or a deviation gives all six.
+ */
+int pagesum_accumulator_result(const pagesum_accumulator *accumulator, size_t group,
+                               uint32_t aggregate, pagesum_numeric **out);
 
 #ifdef __cplusplus
 }

@@ -71,7 +71,39 @@ pub unsafe fn output<'a, T>(start: *mut T, length: usize) -> Result<&'a mut [T],
     Ok(unsafe { std::slice::from_raw_parts_mut(start, length) })
 }
 
-/// A struct of integers without padding, whose first field is its size as a `u32`.
+/// As [`input`], for any type. An empty array may be NULL, as Arrow's buffers are.
+///
+/// # Safety
+///
+/// `start` is NULL, or `length` values that nobody writes to during `'a`.
+pub unsafe fn array<'a, T>(start: *const T, length: usize) -> Result<&'a [T], c_int> {
+    if length == 0 {
+        return Ok(&[]);
+    }
+    check_aligned_array(start, length)?;
+    // SAFETY: not NULL, aligned, of a possible length, and the rest is the caller's promise.
+    Ok(unsafe { std::slice::from_raw_parts(start, length) })
+}
+
+/// As [`array`], to write to.
+///
+/// # Safety
+///
+/// `start` is NULL, or `length` places that nobody else touches during `'a`.
+pub unsafe fn array_mut<'a, T>(start: *mut T, length: usize) -> Result<&'a mut [T], c_int> {
+    if length == 0 {
+        return Ok(&mut []);
+    }
+    check_aligned_array(start, length)?;
+    // SAFETY: not NULL, aligned, of a possible length, and the rest is the caller's promise.
+    Ok(unsafe { std::slice::from_raw_parts_mut(start, length) })
+}
+
+fn check_aligned_array<T>(start: *const T, length: usize) -> Result<(), c_int> {
+    if start.is_aligned() { check_array(start, length) } else { Err(PAGESUM_ERROR_COLUMN) }
+}
+
+/// A struct of integers and raw pointers without padding, whose first field is its size as a `u32`.
 ///
 /// # Safety
 ///

@@ -5,8 +5,14 @@
 #![allow(non_camel_case_types, unsafe_code)]
 #![cfg_attr(not(feature = "full"), allow(dead_code, reason = "helpers of the other calls"))]
 
+#[cfg(feature = "full")]
+mod accumulator;
 mod boundary;
 mod checksum;
+#[cfg(feature = "full")]
+mod column;
+#[cfg(feature = "full")]
+mod column_arguments;
 #[cfg(feature = "full")]
 mod numeric;
 #[cfg(feature = "full")]

@@ -7,9 +7,9 @@ use pagesum::numeric::{Error, Numeric, Typmod};
 use crate::boundary::{Out, OutHandle, code_of, free, input, new_handle, output, required};
 use crate::status::*;
 
-type pagesum_numeric = Numeric;
+pub type pagesum_numeric = Numeric;
 
-fn error_code(error: Error) -> c_int {
+pub fn error_code(error: Error) -> c_int {
     match error {
         Error::InvalidText => PAGESUM_ERROR_NUMERIC_TEXT,
         Error::InvalidSign
@@ -22,7 +22,8 @@ fn error_code(error: Error) -> c_int {
         Error::DivisionByZero => PAGESUM_ERROR_DIVISION_BY_ZERO,
         Error::NegativeRoot => PAGESUM_ERROR_NEGATIVE_ROOT,
         Error::InvalidTypmod => PAGESUM_ERROR_TYPMOD,
-        // No call here converts to an integer, which is all that fails in another way.
+        Error::Inexact => PAGESUM_ERROR_INEXACT,
+        Error::NotFinite => PAGESUM_ERROR_NOT_FINITE,
         _ => PAGESUM_ERROR_INTERNAL,
     }
 }
@@ -82,6 +83,16 @@ unsafe extern "C" fn pagesum_numeric_from_wire(
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_numeric_from_disk(
+    bytes: *const c_void,
+    length: usize,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    // SAFETY: the header's contract: `length` bytes.
+    compute(unsafe { input(bytes, length) }, out, Numeric::from_disk)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn pagesum_numeric_free(number: Option<Box<pagesum_numeric>>) {
     free(number);
 }
@@ -109,6 +120,20 @@ unsafe extern "C" fn pagesum_numeric_to_wire(
 ) -> c_int {
     code_of(|| {
         let bytes = required(number)?.to_wire();
+        // SAFETY: the header's contract: `capacity` bytes.
+        unsafe { write_out(&bytes, b"", buffer.cast(), capacity, length) }
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_numeric_to_disk(
+    number: Option<&pagesum_numeric>,
+    buffer: *mut c_void,
+    capacity: usize,
+    length: Out<usize>,
+) -> c_int {
+    code_of(|| {
+        let bytes = required(number)?.to_disk();
         // SAFETY: the header's contract: `capacity` bytes.
         unsafe { write_out(&bytes, b"", buffer.cast(), capacity, length) }
     })

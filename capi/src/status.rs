@@ -32,8 +32,13 @@ pub const PAGESUM_ERROR_NUMERIC_RANGE: c_int = -43;
 pub const PAGESUM_ERROR_DIVISION_BY_ZERO: c_int = -44;
 pub const PAGESUM_ERROR_NEGATIVE_ROOT: c_int = -45;
 pub const PAGESUM_ERROR_TYPMOD: c_int = -46;
+pub const PAGESUM_ERROR_INEXACT: c_int = -47;
+pub const PAGESUM_ERROR_NOT_FINITE: c_int = -48;
+pub const PAGESUM_ERROR_COLUMN: c_int = -49;
+pub const PAGESUM_ERROR_NULL_ROW: c_int = -50;
+pub const PAGESUM_ERROR_TOO_LONG: c_int = -51;
 
-const SQLSTATES: [(c_int, &CStr); 7] = [
+const SQLSTATES: [(c_int, &CStr); 12] = [
     (PAGESUM_ERROR_NUMERIC_TEXT, c"22P02"),
     (PAGESUM_ERROR_NUMERIC_BINARY, c"22P03"),
     (PAGESUM_ERROR_NUMERIC_TRUNCATED, c"08P01"),
@@ -41,6 +46,11 @@ const SQLSTATES: [(c_int, &CStr); 7] = [
     (PAGESUM_ERROR_DIVISION_BY_ZERO, c"22012"),
     (PAGESUM_ERROR_NEGATIVE_ROOT, c"2201F"),
     (PAGESUM_ERROR_TYPMOD, c"22023"),
+    (PAGESUM_ERROR_INEXACT, c"22000"),
+    (PAGESUM_ERROR_NOT_FINITE, c"0A000"),
+    (PAGESUM_ERROR_COLUMN, c"22023"),
+    (PAGESUM_ERROR_NULL_ROW, c"23502"),
+    (PAGESUM_ERROR_TOO_LONG, c"54000"),
 ];
 
 fn meaning(code: c_int) -> &'static CStr {
@@ -71,6 +81,11 @@ fn meaning(code: c_int) -> &'static CStr {
         PAGESUM_ERROR_DIVISION_BY_ZERO => c"division by zero",
         PAGESUM_ERROR_NEGATIVE_ROOT => c"a negative number has no square root",
         PAGESUM_ERROR_TYPMOD => c"precision must be 1 to 1000, and scale -1000 to 1000",
+        PAGESUM_ERROR_INEXACT => c"exact rounding would lose a digit",
+        PAGESUM_ERROR_NOT_FINITE => c"a column cannot hold NaN",
+        PAGESUM_ERROR_COLUMN => c"a column's type, length, offsets or group indices are wrong",
+        PAGESUM_ERROR_NULL_ROW => c"a row is null, and the output has no validity bitmap",
+        PAGESUM_ERROR_TOO_LONG => c"the bytes are too long for 32-bit offsets",
         _ => c"unknown code",
     }
 }

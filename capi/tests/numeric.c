@@ -70,6 +70,9 @@ int main(void)
     EXPECT(length == sizeof wire && memcmp(buffer, wire, length) == 0);
     EXPECT(pagesum_numeric_print(x, (char *)buffer, 7, &length) == PAGESUM_ERROR_BUFFER_TOO_SMALL);
     EXPECT(length == 7 && pagesum_numeric_print(x, NULL, 8, &length) == PAGESUM_ERROR_NULL);
+    EXPECT(pagesum_numeric_to_disk(x, buffer, sizeof buffer, &length) == PAGESUM_OK && length == 6);
+    expect_result(pagesum_numeric_from_disk(buffer, length, &result), &result, "-3389.5");
+    expect_result(pagesum_numeric_from_disk(buffer, 5, &result), &result, "22P03");
     EXPECT(pagesum_numeric_parse(NULL, 1, &result) == PAGESUM_ERROR_NULL);
     EXPECT(pagesum_numeric_parse("1", SIZE_MAX, &result) == PAGESUM_ERROR_OVERFLOW);
 

@@ -4,6 +4,7 @@ from lib import project, trees
 from lib.project import HOST
 
 from .support import (
+    COLUMNS,
     STRICT,
     X86,
     adding,
@@ -56,8 +57,15 @@ def test_a_kernel_includes_only_the_compilers_own_headers() -> None:
         for compiler in (project.gcc_for(architecture), "clang"):
             own = project.run([compiler, "-print-file-name=include"]).strip()
             variables = {"CC": compiler, "CFLAGS": f"-nostdinc -isystem {own}"}
-            objects = build(variables | STRICT, project.triple(architecture))
+            objects = build(variables | STRICT | COLUMNS, project.triple(architecture))
             assert objects.succeeded, objects.output
+
+
+def test_fast_math_cannot_change_a_column() -> None:
+    objects = build({"CFLAGS": "-Ofast -ffast-math -ffp-contract=fast"} | STRICT | COLUMNS)
+    assert objects.succeeded, objects.output
+    assert_right_answers(probe().link(objects))
+    assert_warns(build(wrapper(HOST, adding("-ffast-math")) | COLUMNS).warnings(), "IEEE")
 
 
 def test_a_function_that_source_and_table_disagree_on_fails_the_build() -> None:

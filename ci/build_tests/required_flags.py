@@ -8,6 +8,7 @@ from lib.project import HOST, REQUIRED_FLAGS
 
 from .support import (
     ARM,
+    COLUMNS,
     STRICT,
     X86,
     adding,
@@ -91,9 +92,12 @@ def test_a_flag_that_changes_no_code_raises_no_alarm() -> None:
 
 def test_the_table_knows_which_flags_change_which_algorithm() -> None:
     def code(flags: str) -> dict[str, list[object]]:
-        objects = build({"CC": "gcc", "PAGESUM_KERNEL_CFLAGS": flags})
+        objects = build({"CC": "gcc", "PAGESUM_KERNEL_CFLAGS": flags} | COLUMNS)
         return {
-            name: [disassembly.functions(objects.path(name, v)) for v in project.variants_of(HOST)]
+            name: [
+                disassembly.functions(objects.path(name, variant))
+                for variant in project.c_variants(name, HOST)
+            ]
             for name in project.ALGORITHMS
         }
 

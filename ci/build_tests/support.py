@@ -10,6 +10,8 @@ from lib.project import HOST, ROOT
 
 STRICT = {"PAGESUM_STRICT": "1"}
 NO_COMPILER = {"CC": "/nonexistent/cc"}
+# They take several times as long to compile as the rest, so a test must ask for them.
+COLUMNS = {"CARGO_FEATURE_COLUMN": "1"}
 X86, ARM = map(project.triple, project.ARCHITECTURES)
 
 
@@ -19,6 +21,7 @@ def probe() -> Probe:
 
 
 def build(variables: Mapping[str, str], target: str = "", tree: Path = ROOT) -> Objects:
+    variables = {"CARGO_FEATURE_COLUMN": "", **variables}
     return probe().run_build_script("build-test", variables, target, tree)
 
 
@@ -26,8 +29,8 @@ def machine_code(objects: Objects) -> list[object]:
     assert objects.succeeded and not objects.warnings(), objects.output
     files = (
         objects.path(algorithm, variant)
-        for algorithm in project.ALGORITHMS
         for variant in project.variants_of(HOST)
+        for algorithm in objects.algorithms(variant)
     )
     return [disassembly.functions(file) for file in files]
 

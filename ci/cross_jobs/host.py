@@ -34,6 +34,7 @@ def on_x86(model: str) -> Outcome:
     faults = suite.run(runner, expected, "/(checksum|numeric)$", quick=True) + suite.verify(
         runner, expected
     )
+    faults += suite.run_unit_tests(runner, "cpu::")
     return Outcome().ran("x86_64", expected, faults)
 
 

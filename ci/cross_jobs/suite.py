@@ -109,6 +109,16 @@ class Suite:
         )
         return faults
 
+    def run_unit_tests(self, runner: Sequence[str], prefix: str) -> list[str]:
+        """Returns the faults of the library's own tests whose names start like this."""
+        executable, package = self.tests["./lib/pagesum"]
+        result = project.attempt([*runner, executable, prefix], folder=package)
+        passed = re.search(r"test result: ok. ([1-9]\d*) passed", result.stdout)
+        if not passed:
+            return [f"the tests in {prefix} failed:\n{_failures(result.stdout + result.stderr)}"]
+        print(f"  {passed[1]} tests passed in {prefix}")
+        return []
+
     def verify(
         self, runner: Sequence[str], kernels: Sequence[str], sample: Path = ROOT / "sample/cluster"
     ) -> list[str]:

@@ -142,7 +142,7 @@ def c_library_on_musl(compiler: str) -> list[str]:
     project.run([project.ROOT / "capi/install", prefix], variables)
     search = {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
     flags = project.run(["pkg-config", "--cflags", "--libs", "pagesum"], search).split()
-    for test in ("checksum", "numeric", "stream", "queue"):
+    for test in ("checksum", "numeric", "column", "stream", "queue"):
         source = f"capi/tests/{test}.c"
         project.run([compiler, "-static", "-Wall", "-Werror", source, *flags, "-o", prefix / test])
         project.run([prefix / test, prefix / "pages"])
@@ -159,7 +159,7 @@ def c_library_on_musl(compiler: str) -> list[str]:
 def on_wasm() -> Outcome:
     if not shutil.which("node"):
         return Outcome(not_run=["there is no Node.js"])
-    arguments = ["--package=pagesum", "--no-default-features", "--features=c-kernels,numeric"]
+    arguments = ["--package=pagesum", "--no-default-features", "--features=c-kernels,column"]
     if not (suite := build_suite(WASM, "clang", [*arguments, *FROM_NOTHING], link=False)):
         return Outcome(not_run=[no_library(WASM)])
     # With fast calls into WASI, Node 20 aborts once the module's memory has grown.

@@ -24,6 +24,11 @@ class Objects:
     folder: Path
     succeeded: bool = True
     output: str = ""
+    # The algorithms that were not asked for.
+    left_out: tuple[str, ...] = ()
+
+    def algorithms(self, variant: Variant) -> list[str]:
+        return [name for name in project.algorithms_of(variant) if name not in self.left_out]
 
     def path(self, algorithm: str, variant: Variant) -> Path:
         return self.folder / f"{algorithm}_{variant.name}.o"
@@ -37,7 +42,7 @@ class Objects:
         return [
             variant.name
             for variant in project.VARIANTS
-            if all((algorithm, variant.name) in rows for algorithm in project.ALGORITHMS)
+            if all((algorithm, variant.name) in rows for algorithm in self.algorithms(variant))
         ]
 
     def warnings(self) -> list[str]:
@@ -86,6 +91,10 @@ def package_on(tree: Path, main: str, library: Path | None = None, c_kernels: bo
     manifest = '[workspace]\n[package]\nname = "probe"\nedition = "2024"\n[dependencies]\n'
     manifest += f"pagesum = {{ path = {json.dumps(str(tree))}, default-features = false, "
     manifest += f"features = {features} }}\n"
+    if "column" in re.findall(r"^(\w+) = \[", (tree / "Cargo.toml").read_text(), re.MULTILINE):
+        manifest += '[features]\ndefault = ["column"]\ncolumn = ["pagesum/column"]\n'
+    else:
+        manifest += "[features]\ncolumn = []\n"
     if library:
         # The static library lets us link other C objects in without compiling Rust again.
         manifest += (
@@ -192,6 +201,7 @@ class Probe:
             settings[f"CARGO_CFG_{key.upper()}"].append(value)
         folder = project.empty_folder(name)
         variables = {key: ",".join(values) for key, values in settings.items()} | {
+            "CARGO_FEATURE_COLUMN": "1",
             "CARGO_FEATURE_NUMERIC": "1",
             "CARGO_PKG_VERSION": self._version,
             "DEBUG": "false",
@@ -207,10 +217,11 @@ class Probe:
         }
         result = project.attempt([self._script], chosen, tree)
         directives = re.findall(r"^cargo::(?:rustc-cfg|warning)=.*\n", result.stdout, re.MULTILINE)
-        return Objects(folder, result.returncode == 0, "".join(directives) + result.stderr)
+        left_out = () if "CARGO_FEATURE_COLUMN" in chosen else ("column",)
+        return Objects(folder, result.returncode == 0, "".join(directives) + result.stderr, left_out)
 
     def link(self, objects: Objects) -> Program:
-        """The probe, with these C objects in place of its own."""
+        """The probe, with these C objects in place of its own, but for the algorithms left out."""
         # So that it cannot fall back on the objects that it came with.
         # GNU ar loses the symbols of objects that embed a newer LLVM's bitcode.
         archiver = project.need("llvm-ar", "tools")
@@ -220,7 +231,8 @@ class Probe:
 
         program = objects.folder / "probe"
         entry = "-Wl,--undefined=probe_main,--defsym=main=probe_main,--gc-sections,--strip-debug"
-        files: list[str | Path] = [*sorted(objects.folder.glob("*.o")), self._library]
-        files += ["-lpthread", "-ldl", "-lm"]
+        files: list[str | Path] = [*sorted(objects.folder.glob("*.o"))]
+        files += [path for name in objects.left_out for path in self.objects.folder.glob(f"{name}_*.o")]
+        files += [self._library, "-lpthread", "-ldl", "-lm"]
         project.run([project.gcc_for(self.architecture), entry, "-o", program, *files])
         return Program(program, self.architecture)

@@ -99,7 +99,11 @@ class Gate:
                 errors.append(result.stderr)
             sys.exit(f"the control does not compile:\n{errors[0]}")
 
-        rows = itertools.product(project.ALGORITHMS, project.variants_of(self.architecture))
+        rows = [
+            (algorithm, variant)
+            for algorithm in project.ALGORITHMS
+            for variant in project.c_variants(algorithm, self.architecture)
+        ]
         with ThreadPoolExecutor(project.CORES) as pool:
             list(pool.map(lambda row: compile_one(*row), rows))
         return objects
@@ -122,10 +126,11 @@ class Gate:
         return known
 
     def control_traces(self, traces: Traces) -> Traces:
-        """Of the C kernel with the same instruction set."""
+        """Of the C kernel with the same instruction set. Plain loops have no such equal."""
         names = {kernel: project.variant_of(kernel).kernel() for kernel, _ in traces}
         known = self._traces_of(self.control_program, list(names.values()))
-        return {(kernel, work): known[names[kernel], work] for kernel, work in traces}
+        tuned = (key for key in traces if not project.runs_plain_loops(*key))
+        return {(kernel, work): known[names[kernel], work] for kernel, work in tuned}
 
     def release_traces(self, traces: Traces) -> Traces:
         """Of those kernels that the release has too."""
@@ -178,7 +183,10 @@ class Gate:
             if family == "rust" and self.settings.changes_rust_features():
                 continue
             for narrower in self.running[: self.running.index(variant)]:
-                if displaced := traces.get((name := narrower.kernel(family), work)):
+                name = narrower.kernel(family)
+                if project.runs_plain_loops(name, work):
+                    name = narrower.kernel("rust")
+                if displaced := traces.get((name, work)):
                     wider = variant.vector_bytes > narrower.vector_bytes
                     allowance = WIDER_ALLOWANCE if wider else ALLOWANCE
                     for over in _over(traces, kernel, work, displaced, allowance, "displaces", name):
@@ -196,7 +204,8 @@ class Gate:
         }
         control = self._traces_of(self.control_program, [best])
         for _, work in plain:
-            yield from _over(plain, chosen, work, control[best, work], ALLOWANCE, "dispatch", best)
+            if base := control.get((best, work)):
+                yield from _over(plain, chosen, work, base, ALLOWANCE, "dispatch", best)
 
     def estimate_traces(self, traces: Traces) -> list[Estimate]:
         released = self.release_traces(traces)

@@ -31,7 +31,7 @@ def judge(objects: Objects, control: Objects, architecture: str) -> Iterator[Fin
         yield from (Finding(kernel, "warning", warning) for warning in warnings)
         for flag in set(project.REQUIRED_FLAGS) - set(objects.flags(variant)):
             yield Finding(kernel, "lost flag", f"build.rs did not pass {flag}")
-        for algorithm in project.ALGORITHMS:
+        for algorithm in objects.algorithms(variant):
             path = objects.path(algorithm, variant)
             yield from _judge_width(path, variant)
             yield from _judge_unrolling(path, control.path(algorithm, variant), variant)

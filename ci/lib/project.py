@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -81,6 +82,28 @@ def table_row(algorithm: str, start: str) -> list[str]:
     """The words of an algorithm's rows that start like this, such as `needs avx2`."""
     pattern = "^" + start.replace(" ", " +") + " (.*)"
     return " ".join(re.findall(pattern, ALGORITHMS[algorithm], re.MULTILINE)).split()
+
+
+def c_variants(algorithm: str, architecture: str) -> list[Variant]:
+    """Those for which it has C."""
+    return [v for v in variants_of(architecture) if v.name not in table_row(algorithm, "skips")]
+
+
+def algorithms_of(variant: Variant) -> list[str]:
+    """Those that have C for it."""
+    return [name for name in ALGORITHMS if variant.name not in table_row(name, "skips")]
+
+
+def runs_plain_loops(kernel: str, workload: str) -> bool:
+    """Whether this is the untuned side of an algorithm that is tuned only in C."""
+    algorithm = workload.split("-")[0]
+    only_in_c = algorithm in ALGORITHMS and algorithm not in algorithms_of(VARIANTS[0])
+    return only_in_c and (kernel.startswith("rust-") or kernel == "c-portable")
+
+
+def out_of_time() -> bool:
+    """Whether the moment in PAGESUM_DEADLINE has passed, after which no further check starts."""
+    return time.time() > float(os.environ.get("PAGESUM_DEADLINE", "inf"))
 
 
 def host_variants() -> list[Variant]:

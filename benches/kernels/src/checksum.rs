@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use pagesum::checksum::Checksummer;
 
-use crate::workloads::{Choice, Prepared, Workload, noise};
+use crate::workloads::{Choice, Prepared, Reach, Workload, noise};
 
 #[path = "../../../tests/checksum/reference.rs"]
 mod reference;
@@ -28,7 +28,7 @@ pub const WORKLOADS: &[Workload] = &[
 
 const fn of_pages(name: &'static str, units: usize, prepare: fn(Choice) -> Prepared) -> Workload {
     let (traced_as, unit_bytes) = (Some("checksum"), Some(PAGE_BYTES));
-    Workload { name, traced_as, units, unit_bytes, on_each_kernel: true, prepare }
+    Workload { name, traced_as, units, unit_bytes, reach: Reach::EachKernel, prepare }
 }
 
 /// Aligned, so that no build gains by where its buffer happens to lie.

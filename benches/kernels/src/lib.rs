@@ -3,8 +3,10 @@
 //! so it uses only the public API.
 
 mod checksum;
+#[cfg(feature = "column")]
+mod column;
 mod numeric;
 pub mod probe;
 mod workloads;
 
-pub use workloads::{Choice, Prepared, Workload, workloads};
+pub use workloads::{Choice, Prepared, Reach, Workload, workloads};

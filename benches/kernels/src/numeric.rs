@@ -2,7 +2,7 @@
 
 use pagesum::numeric::{Accumulator, Engine, Numeric};
 
-use crate::workloads::{Choice, Prepared, Workload, noise};
+use crate::workloads::{Choice, Prepared, Reach, Workload, noise};
 
 /// Whole vectors at every width, so that no scalar tail hides the loop.
 const ROW_DIGITS: usize = 1024;
@@ -12,17 +12,17 @@ const PRIME: u64 = 4_294_967_291;
 pub const WORKLOADS: &[Workload] = &[
     Workload { traced_as: Some("numeric"), ..timed("multiply", multiply::<1000>) },
     Workload { traced_as: Some("numeric"), ..timed("sum", sum) },
-    Workload { on_each_kernel: false, ..timed("multiply-18", multiply::<18>) },
+    Workload { reach: Reach::NoKernel, ..timed("multiply-18", multiply::<18>) },
     timed("multiply-100", multiply::<100>),
     timed("multiply-10000", multiply::<10_000>),
-    Workload { on_each_kernel: false, ..timed("divide-18", divide::<18>) },
-    Workload { on_each_kernel: false, ..timed("divide-100", divide::<100>) },
-    Workload { on_each_kernel: false, ..timed("divide-1000", divide::<1000>) },
+    Workload { reach: Reach::NoKernel, ..timed("divide-18", divide::<18>) },
+    Workload { reach: Reach::NoKernel, ..timed("divide-100", divide::<100>) },
+    Workload { reach: Reach::NoKernel, ..timed("divide-1000", divide::<1000>) },
     timed("divide-10000", divide::<10_000>),
 ];
 
 const fn timed(name: &'static str, prepare: fn(Choice) -> Prepared) -> Workload {
-    Workload { name, traced_as: None, units: 1, unit_bytes: None, on_each_kernel: true, prepare }
+    Workload { name, traced_as: None, units: 1, unit_bytes: None, reach: Reach::EachKernel, prepare }
 }
 
 fn number(seed: u64, digits: usize) -> Numeric {

@@ -9,7 +9,13 @@ use crate::{checksum, numeric};
 
 /// The gate fails if an algorithm of `kernels/variants.txt` has no traced workload here.
 pub fn workloads() -> impl Iterator<Item = &'static Workload> {
-    [checksum::WORKLOADS, numeric::WORKLOADS].into_iter().flatten()
+    let lists = [
+        checksum::WORKLOADS,
+        numeric::WORKLOADS,
+        #[cfg(feature = "column")]
+        crate::column::WORKLOADS,
+    ];
+    lists.into_iter().flatten()
 }
 
 pub struct Workload {
@@ -21,9 +27,17 @@ pub struct Workload {
     pub units: usize,
     /// The bytes of one unit, where speed is given in bytes.
     pub unit_bytes: Option<usize>,
-    /// False for work that reaches no kernel, and so is measured only through plain calls.
-    pub on_each_kernel: bool,
+    pub reach: Reach,
     pub prepare: fn(Choice) -> Prepared,
+}
+
+/// The kernels that have code of their own for some work. Plain calls are always measured.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    NoKernel,
+    EachKernel,
+    /// The C vector kernels. All others run the same plain loops, for which `rust-portable` stands.
+    CAndPlainLoops,
 }
 
 /// A kernel, or with `None` the library's plain calls, which are named `default`.
@@ -40,7 +54,13 @@ impl Choice {
     }
 
     pub fn measures(self, workload: &Workload) -> bool {
-        workload.on_each_kernel || self.0.is_none()
+        match (self.0.map(Kernel::name), workload.reach) {
+            (None, _) | (_, Reach::EachKernel) => true,
+            (_, Reach::NoKernel) => false,
+            (Some(name), Reach::CAndPlainLoops) => {
+                name.starts_with("c-") != name.ends_with("-portable")
+            }
+        }
     }
 
     pub fn workloads(self) -> impl Iterator<Item = &'static Workload> {

@@ -24,7 +24,7 @@ pub type Exact = Option<Result<Numeric, numeric::Error>>;
 pub fn kernels() -> impl Iterator<Item = Kernel> {
     Kernel::available().filter(|kernel| match kernel.info().family() {
         Family::C => kernel.name() != "c-portable",
-        Family::Rust => kernel.name() == "rust-portable",
+        _ => kernel.name() == "rust-portable",
     })
 }
 

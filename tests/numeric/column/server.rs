@@ -13,9 +13,9 @@ use crate::seeded;
 
 const HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
 
-type Encoder = fn(&Column<'_>, &mut Vec<i32>, &mut Vec<u8>) -> Result<(), Error>;
+type Encoder<'a> = fn(&Column<'a>, &mut Vec<i32>, &mut Vec<u8>) -> Result<(), Error>;
 
-fn encoded(column: Column<'_>, encode: Encoder) -> Vec<Option<Vec<u8>>> {
+fn encoded<'a>(column: Column<'a>, encode: Encoder<'a>) -> Vec<Option<Vec<u8>>> {
     let (mut offsets, mut bytes) = (Vec::new(), Vec::new());
     encode(&column, &mut offsets, &mut bytes).unwrap();
     let field = |ends: &[i32]| {
