@@ -31,9 +31,8 @@ pub fn assert_column_agrees(
 
     let (mut starts, mut ends, mut expected, mut start) = (vec![], vec![], vec![], 0);
     for field in body.split(|&byte| byte == b',').take(8) {
-        let value = singly(field).and_then(|value| {
-            value.round_with(typmod.scale(), rounding)?.apply_typmod(typmod)
-        });
+        let value = singly(field)
+            .and_then(|value| value.round_with(typmod.scale(), rounding)?.apply_typmod(typmod));
         starts.extend([start; COPIES]);
         ends.extend([start + field.len() as i32; COPIES]);
         expected.extend(vec![value.ok().filter(Numeric::is_finite); COPIES]);

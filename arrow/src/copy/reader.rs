@@ -58,7 +58,7 @@ impl<R: BufRead> Reader<R> {
             return Err(invalid("its header has an unknown flag"));
         }
         let extension = u32::from_be_bytes(reader.array()?);
-        reader.take(extension as usize, |_| ())?;
+        reader.read_through(extension as usize, |_| ())?;
         Ok(reader)
     }
 
@@ -69,7 +69,11 @@ impl<R: BufRead> Reader<R> {
     }
 
     /// Hands on the next `length` bytes as they come, so a false length takes no memory.
-    fn take(&mut self, mut length: usize, mut each: impl FnMut(&[u8])) -> Result<(), ArrowError> {
+    fn read_through(
+        &mut self,
+        mut length: usize,
+        mut each: impl FnMut(&[u8]),
+    ) -> Result<(), ArrowError> {
         while length > 0 {
             let ready = match self.input.fill_buf() {
                 Ok([]) => return Err(invalid("it ends early")),
@@ -115,7 +119,7 @@ impl<R: BufRead> Reader<R> {
                 length @ 0.. => Some(length as usize),
                 _ => return Err(invalid("a field has a negative length")),
             };
-            self.take(length.unwrap_or(0), |bytes| column.bytes.extend_from_slice(bytes))?;
+            self.read_through(length.unwrap_or(0), |bytes| column.bytes.extend_from_slice(bytes))?;
             column.nulls.append(length.is_some());
             column.offsets.push(column.bytes.len() as i64);
             total += length.unwrap_or(0);

@@ -92,7 +92,12 @@ impl Inputs {
 
     fn a(&self) -> Column<'_> {
         let column = Column::new(&self.values[0], typmod(2)).unwrap();
-        self.choice.0.into_iter().fold(column, Column::with_kernel).with_validity(self.validity()).unwrap()
+        self.choice
+            .0
+            .into_iter()
+            .fold(column, Column::with_kernel)
+            .with_validity(self.validity())
+            .unwrap()
     }
 
     fn b(&self) -> Column<'_> {

@@ -22,7 +22,14 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 const fn timed(name: &'static str, prepare: fn(Choice) -> Prepared) -> Workload {
-    Workload { name, traced_as: None, units: 1, unit_bytes: None, reach: Reach::EachKernel, prepare }
+    Workload {
+        name,
+        traced_as: None,
+        units: 1,
+        unit_bytes: None,
+        reach: Reach::EachKernel,
+        prepare,
+    }
 }
 
 fn number(seed: u64, digits: usize) -> Numeric {

@@ -218,11 +218,13 @@ impl Target {
         if self.ignores_precision { output.ignore_precision() } else { output }
     }
 
-    fn stored(self, exact: &Numeric) -> Result<Vec<u8>, numeric::Error> {
+    fn stored(self, exact: Result<Numeric, numeric::Error>) -> Result<Vec<u8>, numeric::Error> {
         let overflow = match self.ignores_precision {
             true => numeric::Error::OutOfRange,
             false => numeric::Error::FieldOverflow,
         };
+        let exact =
+            exact.map_err(|it| if it == numeric::Error::Overflow { overflow } else { it })?;
         if !exact.is_finite() {
             return Err(if exact.is_nan() { numeric::Error::NotFinite } else { overflow });
         }
@@ -243,7 +245,7 @@ impl Target {
         operation: impl Fn(Output<'_>) -> Result<usize, Error>,
         describe: impl Fn(usize) -> String,
     ) {
-        let stored = |exact: &Exact| Some(exact.clone()?.and_then(|exact| self.stored(&exact)));
+        let stored = |exact: &Exact| Some(self.stored(exact.clone()?));
         let expected: Vec<_> = exact.iter().map(stored).collect();
         let nulls = expected.iter().filter(|row| !matches!(row, Some(Ok(_)))).count();
         let first_error = (expected.iter().enumerate())

@@ -61,7 +61,10 @@ fn from_wire(shape: Shape) -> Vec<f64> {
     let one_at_a_time = over(vec![&offsets], |offsets| {
         for (value, ends) in singly.iter_mut().zip(offsets.windows(2)) {
             if let field @ [_, ..] = &bytes[ends[0] as usize..ends[1] as usize] {
-                *value = Numeric::from_wire(field).unwrap().to_scaled_i128(2, Rounding::default()).unwrap();
+                *value = Numeric::from_wire(field)
+                    .unwrap()
+                    .to_scaled_i128(2, Rounding::default())
+                    .unwrap();
             }
         }
     });
