@@ -110,8 +110,9 @@ pub mod numeric;
 pub mod stream;
 
 /// The manual's examples are tests too. The sample that they read is little-endian.
-#[cfg(all(doctest, unix, target_endian = "little", feature = "numeric", feature = "stream"))]
+#[cfg(all(doctest, unix, target_endian = "little", feature = "column", feature = "stream"))]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/column.md")]
 #[doc = include_str!("../docs/linking.md")]
 #[doc = include_str!("../docs/numeric.md")]
 #[doc = include_str!("../docs/stream.md")]

@@ -1,5 +1,5 @@
 //! What only shows below the public interface: which code runs, and which bytes it touches.
-//! `tests/column` judges the results.
+//! `tests/numeric/column` judges the results.
 
 use super::job::Functions;
 use super::*;
