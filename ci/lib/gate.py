@@ -183,10 +183,7 @@ class Gate:
             if family == "rust" and self.settings.changes_rust_features():
                 continue
             for narrower in self.running[: self.running.index(variant)]:
-                name = narrower.kernel(family)
-                if project.runs_plain_loops(name, work):
-                    name = narrower.kernel("rust")
-                if displaced := traces.get((name, work)):
+                if displaced := traces.get((name := narrower.kernel(family), work)):
                     wider = variant.vector_bytes > narrower.vector_bytes
                     allowance = WIDER_ALLOWANCE if wider else ALLOWANCE
                     for over in _over(traces, kernel, work, displaced, allowance, "displaces", name):

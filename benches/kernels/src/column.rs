@@ -5,8 +5,8 @@ use pagesum::numeric::{Accumulator, Numeric, Typmod};
 
 use crate::workloads::{Choice, Prepared, Reach, Workload, noise};
 
-/// A whole block, and few enough to follow instruction by instruction.
-const ROWS: usize = 1024;
+/// Few enough to follow instruction by instruction.
+const ROWS: usize = 512;
 
 pub const WORKLOADS: &[Workload] = &[
     traced("column-add", |on| fill(on, 2, |out, x| out.add(x.a(), x.b()), |a, b| a + b)),

@@ -2,7 +2,7 @@
 
 use arrow_array::{Array, ArrayRef, Datum};
 use arrow_schema::{ArrowError, DataType};
-use pagesum_bench_figures::measure::{figure, over, rounds};
+use pagesum_bench_figures::{figure, over, rounds};
 use pagesum_testkit::{Contender, interleave, print_table};
 
 use crate::batch::{ROWS, SHAPES, Shape};

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
-use pagesum_bench_figures::measure::{figure, over, quick, rounds};
+use pagesum_bench_figures::{figure, over, quick, rounds};
 use pagesum_testkit::{Contender, interleave, print_table};
 
 use crate::batch::{ROWS, SHORT};

@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
 use pagesum::column::{Bitmap, Column, Fields, Output};
 use pagesum::numeric::{Accumulator, Numeric, Rounding, Typmod};
-use pagesum_bench_figures::measure::{figure, over, quick, rounds};
+use pagesum_bench_figures::{figure, over, quick, rounds};
 use pagesum_testkit::{Contender, interleave, print_table};
 
 use crate::batch::{ROWS, SHORT, Shape, WITH_NULLS};
