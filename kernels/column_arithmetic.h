@@ -1,5 +1,5 @@
 /* Arithmetic, comparison, aggregates and floats on columns. */
-#include "column_rows.h"
+#include "column_wide.h"
 
 INLINE lanes add_step(const struct job *job, size_t row)
 {
@@ -10,7 +10,7 @@ INLINE lanes add_step(const struct job *job, size_t row)
     a.high ^= subtracts;
     lanes low = a.low + b.low, high = a.high + b.high - below(low, b.low);
     lanes overflows = (a.high ^ high) & (b.high ^ high), sign = is_negative(high);
-    store_wide(&job->out, row, (struct wide){low ^ subtracts, high ^ subtracts});
+    store_wide(job, row, (struct wide){low ^ subtracts, high ^ subtracts});
     return easy & ~overflows & within_limit(job, (struct wide){low ^ sign, high ^ sign});
 }
 
@@ -30,7 +30,7 @@ INLINE lanes multiply_step(const struct job *job, size_t row)
 
 KERNEL(void, column_multiply)(struct job *restrict job)
 {
-    EACH_ROW(job, multiply_step(job, row));
+    EACH_ROW_OR(job, multiply_step(job, row), wide_multiply);
 }
 
 INLINE lanes round_step(const struct job *job, size_t row, struct divisor unit)
@@ -45,7 +45,7 @@ INLINE lanes round_step(const struct job *job, size_t row, struct divisor unit)
 KERNEL(void, column_round)(struct job *restrict job)
 {
     struct divisor unit = power_of_ten(job->scale);
-    EACH_ROW(job, round_step(job, row, unit));
+    EACH_ROW_OR(job, round_step(job, row, unit), wide_round);
 }
 
 /*
@@ -96,7 +96,7 @@ INLINE lanes divide_step(const struct job *job, size_t row)
 
 KERNEL(void, column_divide)(struct job *restrict job)
 {
-    EACH_ROW(job, divide_step(job, row));
+    EACH_ROW_OR(job, divide_step(job, row), wide_divide);
 }
 
 INLINE lanes less_wide(struct wide a, struct wide b)
@@ -152,6 +152,7 @@ KERNEL(void, column_sum)(struct job *restrict job)
         EACH_VECTOR(word, row) {
             lanes easy = wanted_lanes(&word, row);
             struct wide value = load_wide(&job->a, row, &easy);
+            prefetch(&job->a, row);
             /* The top part is signed, and is biased so as to be shifted without a sign. */
             lanes lower = value.low & easy, upper = (value.high & easy) ^ TOP_BIT;
             low += lower;
@@ -206,7 +207,7 @@ INLINE lanes to_f64_step(const struct job *job, size_t row, double unit)
     lanes easy = splat(UINT64_MAX);
     struct wide value = load_wide(&job->a, row, &easy);
     doubles quotient = to_doubles(value.low) / unit;
-    *(unaligned_lanes *)(job->out.start + 8 * row) = reorder((lanes)quotient);
+    *(unaligned_lanes *)(job->out.start + 8 * row) = reorder(without_nulls(job, row, (lanes)quotient));
     easy &= equal(value.high, is_negative(value.low));
     return easy & is_zero((value.low + EXACT_BELOW) >> 54);
 }

@@ -62,12 +62,6 @@ INLINE lanes join_halves(lanes a)
     return multiply_halves(a, splat(100000000)) + (a >> 32);
 }
 
-INLINE struct wide add_low(struct wide a, lanes addend)
-{
-    lanes low = a.low + addend;
-    return (struct wide){low, a.high - below(low, addend)};
-}
-
 /* Returns the digits, with zeros for all else. It counts that, and adds each point's index + 1. */
 INLINE lanes read_digits(lanes raw, bytes index, lanes length, lanes *others, lanes *points)
 {

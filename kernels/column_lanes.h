@@ -358,6 +358,12 @@ INLINE lanes below(lanes a, lanes b)
     return (lanes)(a < b);
 }
 
+INLINE struct wide add_low(struct wide a, lanes addend)
+{
+    lanes low = a.low + addend;
+    return (struct wide){low, a.high - below(low, addend)};
+}
+
 /* Adding this to a double of magnitude under 2^51 leaves the nearest integer in its lowest bits. */
 #define TO_INTEGER 0x1.8p52
 

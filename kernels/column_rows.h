@@ -61,6 +61,14 @@ INLINE struct wide load_wide(const struct values *from, size_t row, lanes *easy)
     return (struct wide){first_words(lower.even, lower.odd), high};
 }
 
+/* The processor's own prefetcher stops at the end of each page. No address can make this fault. */
+INLINE void prefetch(const struct values *from, size_t row)
+{
+    uintptr_t ahead = (uintptr_t)from->start + row * from->step + 4096;
+    UNROLLED for (size_t line = 0; line < 16 * LANES; line += 64)
+        __builtin_prefetch((const void *)(ahead + line));
+}
+
 struct magnitude {
     lanes value, negative;
 };
@@ -74,8 +82,22 @@ INLINE struct magnitude load_magnitude(const struct values *from, size_t row, la
     return (struct magnitude){negate_if(value.low, negative), negative};
 }
 
-INLINE void store_wide(const struct values *to, size_t row, struct wide value)
+/* AVX-512 clears the null rows of a vector as it stores them. Elsewhere `end_word` does it. */
+#define MASKS_NULLS (KERNEL_VECTOR_BYTES == 64)
+
+INLINE lanes without_nulls(const struct job *job, size_t row, lanes value)
 {
+#if MASKS_NULLS
+    return (lanes)_mm512_maskz_mov_epi64(((const uint8_t *)job->valid)[row / 8], (native)value);
+#else
+    return (void)job, (void)row, value;
+#endif
+}
+
+INLINE void store_wide(const struct job *job, size_t row, struct wide value)
+{
+    const struct values *to = &job->out;
+    value = (struct wide){without_nulls(job, row, value.low), without_nulls(job, row, value.high)};
     uint8_t *at = to->start + row * to->step;
     if (LIKELY(to->width == 16)) {
         ((unaligned_lanes *)at)[0] = FIRST_ROWS(value.low, value.high);
@@ -103,7 +125,7 @@ INLINE lanes within_limit(const struct job *job, struct wide magnitude)
 INLINE lanes store_magnitude(const struct job *job, size_t row, struct wide value, lanes negative)
 {
     lanes high = (value.high ^ negative) - (negative & is_zero(value.low));
-    store_wide(&job->out, row, (struct wide){negate_if(value.low, negative), high});
+    store_wide(job, row, (struct wide){negate_if(value.low, negative), high});
     return within_limit(job, value);
 }
 
@@ -151,9 +173,12 @@ struct word {
     uint64_t wanted;
     /* What `collect` has made of the lanes that the kernel has finished. */
     uint64_t easy;
-    /* How many more words go straight to the caller. */
-    unsigned resting;
+    /* How many tries were in vain for nearly all rows of a word. The later words go without them. */
+    unsigned failed_tries;
 };
+
+/* Returns which of the `hard` rows of the word at `first` it has finished, among others. */
+typedef uint64_t second_try(const struct job *restrict job, size_t first, uint64_t hard);
 
 INLINE uint64_t collect(uint64_t bits, lanes mask)
 {
@@ -166,12 +191,18 @@ INLINE uint64_t collected(const struct word *word, uint64_t bits)
     return reorder_bits(bits >> ((word->first - word->end) & 63));
 }
 
+/* The rows of the word at `first` that fill vectors. */
+INLINE size_t whole_vectors(const struct job *job, size_t first)
+{
+    size_t rows = job->rows - first;
+    return rows < 64 ? rows / LANES * LANES : 64;
+}
+
 INLINE bool begin_word(const struct job *job, struct word *word)
 {
     if (word->first >= job->rows)
         return false;
-    size_t rows = job->rows - word->first;
-    word->end = word->first + (word->resting ? 0 : rows < 64 ? rows / LANES * LANES : 64);
+    word->end = word->first + (word->failed_tries ? 0 : whole_vectors(job, word->first));
     word->wanted = job->valid[word->first / 64] & ~job->hard[word->first / 64];
     word->easy = 0;
     return true;
@@ -188,30 +219,41 @@ static __attribute__((noinline)) void zero_rows(uint8_t *start, size_t width, ui
     }
 }
 
+/* Of at least half a word, so that a few rows decide nothing. */
+INLINE bool is_nearly_all(uint64_t some, uint64_t all)
+{
+    return __builtin_popcountll(some) > 32 && __builtin_popcountll(all & ~some) < 8;
+}
+
 /* Notes the hard rows, and gives the null ones a zero. */
-INLINE void end_word(const struct job *job, struct word *word)
+INLINE void end_word(const struct job *job, struct word *word, second_try *retry)
 {
     size_t index = word->first / 64, rows = job->rows - word->first;
     uint64_t hard = word->wanted & ~collected(word, word->easy);
+    if (__builtin_expect(hard != 0, 0)) {
+        if (!word->failed_tries)
+            word->failed_tries = is_nearly_all(hard, word->wanted);
+        if (retry && word->failed_tries < 2) {
+            hard &= ~retry(job, word->first, hard);
+            word->failed_tries += is_nearly_all(hard, word->wanted);
+        }
+        job->hard[index] |= hard;
+    }
     uint64_t null = ~job->valid[index] & (rows < 64 ? ((uint64_t)1 << rows) - 1 : UINT64_MAX);
+    if (MASKS_NULLS && word->end == word->first + 64)
+        null = 0;
     if (null && job->out.width)
         zero_rows(job->out.start + word->first * job->out.step, job->out.width, null);
-    job->hard[index] |= hard;
-    /* Where nearly all rows are hard, most of the tries are saved. */
-    if (word->resting)
-        word->resting--;
-    else if (hard && __builtin_popcountll(hard) > 52)
-        word->resting = 7;
     word->first += 64;
 }
 
-#define EACH_WORD(job, word) for (; begin_word(job, &word); end_word(job, &word))
+#define EACH_WORD(job, word) for (; begin_word(job, &word); end_word(job, &word, NULL))
 #define EACH_VECTOR(word, row) ROLLED for (size_t row = word.first; row < word.end; row += LANES)
 
 /* A kernel's whole body. `step` does the vector at `row`, and sets the top bit of each easy lane. */
-#define EACH_ROW(job, step) \
-    struct word word = {0}; \
-    EACH_WORD(job, word) \
+#define EACH_ROW(job, step) EACH_ROW_OR(job, step, NULL)
+#define EACH_ROW_OR(job, step, retry) \
+    for (struct word word = {0}; begin_word(job, &word); end_word(job, &word, retry)) \
         EACH_VECTOR(word, row) \
             word.easy = collect(word.easy, step)
 

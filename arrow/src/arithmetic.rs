@@ -79,7 +79,11 @@ impl<'a> Side<'a> {
 
     /// Arrow fails on some quotients and remainders of the least integer, which has no negation.
     fn has_least<T: Scaled>(self) -> bool {
-        self.array.as_primitive::<T>().values().contains(&T::Native::MIN_TOTAL_ORDER)
+        let values = self.array.as_primitive::<T>().values();
+        // A look at the 32-bit parts is vectorized, and nearly always settles it.
+        let parts = values.inner().typed_data::<i32>();
+        parts.iter().fold(0, |any, &part| any | -i32::from(part == i32::MIN)) != 0
+            && values.contains(&T::Native::MIN_TOTAL_ORDER)
     }
 
     /// Arrow brings an operand to the result's scale first, and fails if that overflows.

@@ -3,7 +3,7 @@
 use super::exact::Alignment;
 use super::operand::align;
 use super::stages::{self, Stages};
-use super::{Column, Error, I256, Operand, Output, exact};
+use super::{Column, Error, I256, Operand, Output, exact, long};
 use crate::cpu::column::{MAX_EXPONENT, Operation, Values, ValuesMut};
 use crate::numeric;
 
@@ -16,9 +16,18 @@ impl Output<'_> {
     pub fn rescale(self, column: Column<'_>) -> Result<usize, Error> {
         Error::check_length(self.len(), column.len())?;
         let (values, zeros, rounding) = (column.values, self.scale - column.scale, self.rounding);
+        let factor = exact::rescale(1.into(), zeros, numeric::Rounding::Exact).ok().filter(|_| zeros > 0);
+        let (factor, greatest) = (factor.map(|factor| [factor; _]), self.range().1);
         self.fill(
             &[column.validity],
-            |stages, out| stages.rescale(stages.part(values), zeros, out),
+            |stages, mut out| {
+                let values = stages.part(values);
+                stages.rescale(values, zeros, out.again());
+                if let Some(factor) = &factor {
+                    let operands = [values, Values::repeating(factor)];
+                    long::retry(stages.block, operands, (out, greatest), long::product);
+                }
+            },
             |row| Ok(exact::rescale(values.get(row), zeros, rounding)),
         )
     }
@@ -93,12 +102,21 @@ impl Output<'_> {
         let (a, b, alignment) = align(a, b);
         let (zeros, rounding) = (self.scale - a.scale().max(b.scale()), self.rounding);
         let operation = if subtract { Operation::Subtract } else { Operation::Add };
-        let (mut aligned, mut sums) = (None, None);
+        let (mut aligned, mut sums, greatest) = (None, None, self.range().1);
         self.combine(
             [a, b],
-            |stages, operands, out| {
-                let operands = stages.aligned(operands, alignment, &mut aligned);
-                stages.finish_rescaled((operation, &operands), zeros, &mut sums, out);
+            |stages, given, mut out| {
+                let operands = stages.aligned(given, alignment, &mut aligned);
+                stages.finish_rescaled((operation, &operands), zeros, &mut sums, out.again());
+                match (alignment, zeros, subtract) {
+                    (Alignment(0), 0, false) => {
+                        long::retry(stages.block, given, (out, greatest), I256::checked_add);
+                    }
+                    (Alignment(0), 0, true) => {
+                        long::retry(stages.block, given, (out, greatest), I256::checked_sub);
+                    }
+                    _ => {}
+                }
             },
             #[inline(always)]
             |a, b| exact::sum([a, b], subtract, alignment, zeros, rounding),
@@ -109,14 +127,17 @@ impl Output<'_> {
         let a = a.raised_to(self.scale - b.scale());
         let b = b.raised_to(self.scale - a.scale());
         let (zeros, rounding) = (self.scale - a.scale() - b.scale(), self.rounding);
-        let mut products = None;
+        let (mut products, greatest) = (None, self.range().1);
         self.combine(
             [a, b],
-            |stages, [a, b], out| match stages::power_of_ten(-zeros) {
+            |stages, [a, b], mut out| match stages::power_of_ten(-zeros) {
                 Some(unit) if zeros < 0 => stages.finish(Operation::Divide, &[a, b, unit], out),
                 _ => {
                     let product = (Operation::Multiply, &[a, b][..]);
-                    stages.finish_rescaled(product, zeros, &mut products, out);
+                    stages.finish_rescaled(product, zeros, &mut products, out.again());
+                    if zeros == 0 {
+                        long::retry(stages.block, [a, b], (out, greatest), long::product);
+                    }
                 }
             },
             #[inline(always)]

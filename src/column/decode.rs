@@ -1,6 +1,6 @@
 //! Text and PostgreSQL's binary formats to columns.
 
-use super::{Error, Fields, I256, Output, exact};
+use super::{Error, Fields, I256, Output, exact, long};
 use crate::cpu::column::Operation;
 use crate::numeric::internals::{disk, parse, wire};
 use crate::numeric::{self, Rounding};
@@ -18,7 +18,9 @@ impl Output<'_> {
     /// [`NotFinite`](numeric::Error::NotFinite) for NaN. An infinity does not fit, as in the server.
     pub fn parse(self, texts: Fields<'_>) -> Result<usize, Error> {
         self.decode(texts, Operation::Parse, |text, scale, rounding| {
-            parse::with_decoded(text, |value| exact::from_decoded(value, scale, rounding))?
+            long::parse(text, scale, rounding).unwrap_or_else(|| {
+                parse::with_decoded(text, |value| exact::from_decoded(value, scale, rounding))?
+            })
         })
     }
 

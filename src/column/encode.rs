@@ -1,10 +1,12 @@
 //! Columns to text and to PostgreSQL's wire format.
 
+use super::exact::Signed;
 use super::stages::Stages;
-use super::{Column, Error, Offset, bitmap, exact};
+use super::wide::{Divisor, Wide};
+use super::{Column, Error, I256, Offset, bitmap, exact};
 use crate::cpu::column::{Block, Encoding, Format, Staged, ValuesMut, set_bits};
 use crate::numeric::Rounding;
-use crate::numeric::internals::{View, print, wire};
+use crate::numeric::internals::{print, wire};
 
 impl Column<'_> {
     /// Appends what the server prints for each row to `bytes`, and where it ends to `offsets`. A
@@ -112,26 +114,45 @@ impl Column<'_> {
     }
 
     fn encode_row(&self, format: Format, row: usize, bytes: &mut Vec<u8>) {
-        exact::with_view(self.values.get(row), self.scale, |view| match format {
-            Format::Text => append_text(view, bytes),
-            Format::Wire => wire::write(Ok(view), bytes),
-        });
+        let value = self.values.get(row);
+        match format {
+            Format::Text => append_text(value, self.scale, bytes),
+            Format::Wire => exact::with_view(value, self.scale, |view| wire::write(Ok(view), bytes)),
+        }
     }
 }
 
-fn append_text(view: View<'_>, bytes: &mut Vec<u8>) {
-    let digits = |exponent| print::eight_digits(view.limb_at(exponent));
-    if view.negative {
-        bytes.push(b'-');
+fn append_text(value: I256, scale: i32, bytes: &mut Vec<u8>) {
+    /// Room for a sign, a zero, and the places of any scale.
+    const END: usize = 136;
+    /// Returns where the digits start.
+    #[inline(always)]
+    fn write_digits<const N: usize>(mut rest: Wide<N>, digits: &mut [u8; END]) -> usize {
+        let mut start = END;
+        while !rest.is_zero() {
+            let sixteen;
+            (rest, sixteen) = rest.divided_by_word(Divisor::power_of_ten(16));
+            let eights = [sixteen / 100_000_000, sixteen % 100_000_000];
+            let text = eights.map(|eight| print::eight_digits(eight as u32));
+            digits[start - 16..start].copy_from_slice(text.as_flattened());
+            start -= if rest.is_zero() { sixteen.ilog10() as usize + 1 } else { 16 };
+        }
+        start
     }
-    let top = (view.end() - 1).max(0);
-    let leading_zeros = 8 * (top + 1) - view.integer_digits().max(1);
-    bytes.extend_from_slice(&digits(top)[leading_zeros as usize..]);
-    (0..top).rev().for_each(|exponent| bytes.extend_from_slice(&digits(exponent)));
-    if view.scale > 0 {
+    let Signed { magnitude, negative } = Signed::<4>::new(value).expect("it fits");
+    let mut digits = [b'0'; END];
+    let start = match magnitude.resized::<2>() {
+        Some(narrow) => write_digits(narrow, &mut digits),
+        None => write_digits(magnitude, &mut digits),
+    };
+    let point = END - scale.max(0) as usize;
+    let start = start.min(point - 1);
+    digits[start - 1] = b'-';
+    bytes.extend_from_slice(&digits[start - usize::from(negative)..point]);
+    if scale > 0 {
         bytes.push(b'.');
-        let end = bytes.len() + view.scale as usize;
-        (1..=(view.scale + 7) / 8).for_each(|place| bytes.extend_from_slice(&digits(-place)));
-        bytes.truncate(end);
+        bytes.extend_from_slice(&digits[point..]);
+    } else if scale < 0 && !magnitude.is_zero() {
+        bytes.resize(bytes.len() + scale.unsigned_abs() as usize, b'0');
     }
 }

@@ -84,7 +84,7 @@ impl<const N: usize> Signed<N> {
     }
 
     #[inline(always)]
-    fn rescaled(self, zeros: i32, rounding: Rounding) -> Attempt {
+    pub fn rescaled(self, zeros: i32, rounding: Rounding) -> Attempt {
         if zeros >= 0 {
             return Some(self.times_power(zeros)?.to_i256());
         }
@@ -176,7 +176,7 @@ pub(super) fn sum(
     }
     match operands {
         [a, b] if alignment == Alignment(0) && zeros == 0 => match subtract {
-            true => a.complement().checked_add(b).map(I256::complement),
+            true => a.checked_sub(b),
             false => a.checked_add(b),
         }
         .ok_or(Error::Overflow),

@@ -43,6 +43,7 @@ mod exact;
 mod fields;
 mod floats;
 mod input;
+mod long;
 mod operand;
 mod output;
 mod stages;

@@ -132,7 +132,7 @@ impl<'a> Output<'a> {
     }
 
     /// The least and the greatest result, and the error for one beyond them.
-    fn range(&self) -> (I256, I256, numeric::Error) {
+    pub(super) fn range(&self) -> (I256, I256, numeric::Error) {
         if let Some(precision) = self.precision {
             let greatest = exact::nines(precision);
             return (greatest.negated_if(true), greatest, numeric::Error::FieldOverflow);

@@ -56,6 +56,13 @@ impl I256 {
         let high = self.high.wrapping_add(other.high).wrapping_add(carry.into());
         ((self.high ^ high) & (other.high ^ high) >= 0).then_some(Self { low, high })
     }
+
+    #[inline(always)]
+    pub(crate) fn checked_sub(self, other: Self) -> Option<Self> {
+        let (low, borrow) = self.low.overflowing_sub(other.low);
+        let high = self.high.wrapping_sub(other.high).wrapping_sub(borrow.into());
+        ((self.high ^ high) & (self.high ^ other.high) >= 0).then_some(Self { low, high })
+    }
 }
 
 impl From<i128> for I256 {

@@ -22,7 +22,7 @@ impl Plain for I256 {}
 impl Plain for f64 {}
 
 /// A 128-bit integer at any address.
-pub(super) type Unaligned = [u8; 16];
+type Unaligned = [u8; 16];
 
 /// Integers in the machine's byte order, at any address.
 #[derive(Clone, Copy)]
@@ -90,6 +90,12 @@ impl<'a> Values<'a> {
             }
             _ => self.get_i64(row).into(),
         }
+    }
+
+    /// `None` for any other width.
+    #[inline(always)]
+    pub fn of_256_bits(self) -> Option<&'a [[Unaligned; 2]]> {
+        (self.width == 32).then(|| self.bytes.as_chunks().0.as_chunks().0)
     }
 
     /// For a width of 4 or 8.
@@ -183,18 +189,29 @@ impl<'a> ValuesMut<'a> {
         ValuesMut { bytes: &mut self.bytes[rows.start * width..rows.end * width], width }
     }
 
+    /// For a callee, so that the caller can write here afterwards.
+    #[inline]
+    pub fn again(&mut self) -> ValuesMut<'_> {
+        ValuesMut { bytes: self.bytes, width: self.width }
+    }
+
     /// Keeps as many of the low bits as there is room for.
     #[inline(always)]
     pub fn set(&mut self, row: usize, value: I256) {
         match self.width {
             16 => self.write(row * 16, value.low.to_ne_bytes()),
-            32 => {
-                self.write(row * 32, value.low.to_ne_bytes());
-                self.write(row * 32 + 16, value.high.to_ne_bytes());
-            }
+            32 => self.set_256(row, value),
             8 => self.write(row * 8, (value.low as u64).to_ne_bytes()),
             _ => self.write(row * 4, (value.low as u32).to_ne_bytes()),
         }
+    }
+
+    /// For a width of 32.
+    #[inline(always)]
+    pub fn set_256(&mut self, row: usize, value: I256) {
+        let slot = &mut self.bytes.as_chunks_mut::<32>().0[row];
+        // SAFETY: the slot has the size of the value, and may lie at any address.
+        unsafe { slot.as_mut_ptr().cast::<I256>().write_unaligned(value) };
     }
 
     #[inline(always)]

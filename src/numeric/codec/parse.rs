@@ -66,7 +66,7 @@ fn append_digits(mut value: u64, mut text: &[u8]) -> (u64, &[u8]) {
 
 /// Joins neighbours within one word: digits to pairs, to fours, to the limb.
 #[inline(always)]
-fn eight_digits(text: [u8; 8]) -> Option<u32> {
+pub(crate) fn eight_digits(text: [u8; 8]) -> Option<u32> {
     const EACH: u64 = 0x0101_0101_0101_0101;
     let digits = u64::from_le_bytes(text) ^ (EACH * b'0' as u64);
     if (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xF0) != 0 {

@@ -10,7 +10,10 @@ fn narrow(value: i128) -> Option<i64> {
 
 #[inline(always)]
 fn product(a: i128, b: i128) -> Option<i128> {
-    Some(i128::from(narrow(a)?) * i128::from(narrow(b)?))
+    match narrow(a).zip(narrow(b)) {
+        Some((a, b)) => Some(i128::from(a) * i128::from(b)),
+        None => a.checked_mul(b),
+    }
 }
 
 #[inline(always)]

@@ -10,18 +10,23 @@ const NEGATIVE: u16 = 0x4000;
 
 dispatched! {
     pub(super) fn parse(job: &mut Job<'_>, scale: u32) {
-        let direction = job.direction;
-        map_fields(job, |text| {
+        let (direction, all) = (job.direction, job.bytes);
+        map_fields(job, #[inline(always)] |field| {
+            let text = all.get(field.clone())?;
             let sign = *text.first()?;
             let text = &text[usize::from((sign == b'-') | (sign == b'+'))..];
-            let (magnitude, places) = read_digits(text)?;
+            let (magnitude, places) = match all[..field.end].last_chunk() {
+                Some(window) if (1..=16).contains(&text.len()) => read_short(window, text.len())?,
+                _ => read_digits(text)?,
+            };
             shifted(magnitude, scale as i32 - places as i32, sign == b'-', direction)
         });
     }
 
     pub(super) fn from_wire(job: &mut Job<'_>, scale: u32) {
-        let direction = job.direction;
-        map_fields(job, |bytes| {
+        let (direction, all) = (job.direction, job.bytes);
+        map_fields(job, |field| {
+            let bytes = all.get(field)?;
             let ([count, weight, sign, places, groups @ ..], []) = bytes.as_chunks() else {
                 return None;
             };
@@ -38,8 +43,9 @@ dispatched! {
 
     /// Only the short header, which the server uses for every value that could be easy.
     pub(super) fn from_disk(job: &mut Job<'_>, scale: u32) {
-        let direction = job.direction;
-        map_fields(job, |bytes| {
+        let (direction, all) = (job.direction, job.bytes);
+        map_fields(job, |field| {
+            let bytes = all.get(field)?;
             let ([header, groups @ ..], []) = bytes.as_chunks() else { return None };
             let header = u16::from_ne_bytes(*header);
             // Zero has no sign and no weight, and no other value starts with a zero group.
@@ -113,6 +119,30 @@ fn read_digits(text: &[u8]) -> Option<(u128, usize)> {
     (text.len() > usize::from(point.is_some())).then_some((magnitude, places))
 }
 
+/// As [`read_digits`], of the last bytes of a window. No branch depends on the length.
+#[inline(always)]
+fn read_short(window: &[u8; 16], length: usize) -> Option<(u128, usize)> {
+    const EACH: u128 = u128::MAX / 0xFF;
+    let values = (u128::from_le_bytes(*window) ^ (EACH * 0x30)) & u128::MAX << (128 - 8 * length);
+    // The top bit of each byte that is no digit. A carry comes only from such a byte.
+    let others = (values | values.wrapping_add(EACH * 0x76)) & (EACH * 0x80);
+    let (mut digits, mut places) = (values, 0);
+    if others != 0 {
+        let point = others.trailing_zeros() as usize / 8;
+        if others & (others - 1) != 0 || window[point] != b'.' || length == 1 {
+            return None;
+        }
+        let (before, after) = ((others >> 7) - 1, !(others | (others - 1)));
+        (digits, places) = ((values & before) << 8 | values & after, 15 - point);
+    }
+    let [upper, lower] = [digits as u64, (digits >> 64) as u64].map(|eight| {
+        let pairs = (eight * 10 + (eight >> 8)) & 0x00FF_00FF_00FF_00FF;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
+        (fours & 0xFFFF) * 10_000 + (fours >> 32)
+    });
+    Some(((upper * 100_000_000 + lower).into(), places))
+}
+
 /// The groups as an integer, and the power of ten that it counts. `None` unless the last group
 /// is not zero, and has no digit beyond the value's own places.
 #[inline(always)]
@@ -137,6 +167,9 @@ fn read_groups(
 /// `magnitude * 10^zeros`, rounded.
 #[inline(always)]
 fn shifted(magnitude: u128, zeros: i32, negative: bool, direction: Direction) -> Option<i128> {
+    if zeros == 0 {
+        return Some(signed(magnitude, negative));
+    }
     let power = *POWERS.get(zeros.unsigned_abs() as usize)?;
     if zeros < 0 {
         return rounded(div_rem(magnitude, power), power, negative, direction);

@@ -42,15 +42,15 @@ pub(super) fn map<const N: usize>(job: &mut Job<'_>, result: impl Fn([i128; N]) 
     }
 }
 
-/// Writes `result` of each field's bytes. `None` makes the row hard.
+/// Writes `result` of where each field lies. `None` makes the row hard.
 #[inline(always)]
-pub(super) fn map_fields(job: &mut Job<'_>, result: impl Fn(&[u8]) -> Option<i128>) {
-    let ([starts, ends, _], bytes) = (job.inputs, job.bytes);
+pub(super) fn map_fields(job: &mut Job<'_>, result: impl Fn(Range<usize>) -> Option<i128>) {
+    let [starts, ends, _] = job.inputs;
     for (word, rows) in words(job.block) {
         let first = rows.start;
-        write_word(job, (word, rows), 0, |index| {
+        write_word(job, (word, rows), 0, #[inline(always)] |index| {
             let start = usize::try_from(starts.get_i64(first + index)).ok()?;
-            result(bytes.get(start..usize::try_from(ends.get_i64(first + index)).ok()?)?)
+            result(start..usize::try_from(ends.get_i64(first + index)).ok()?)
         });
     }
 }
@@ -113,11 +113,11 @@ pub(super) fn rounded(
     Some(signed(quotient + u128::from(up), negative))
 }
 
-/// For a magnitude under 2^127. It takes no branch, as signs are hard to predict.
+/// A magnitude of 2^127 gives the least value, which is beyond any limit. It takes no branch, as signs are hard to predict.
 #[inline(always)]
 pub(super) fn signed(magnitude: u128, negative: bool) -> i128 {
     let mask = -i128::from(negative);
-    (magnitude as i128 ^ mask) - mask
+    (magnitude as i128 ^ mask).wrapping_sub(mask)
 }
 
 /// One instruction where the dividend fits a word; a 128-bit division is a call.
