@@ -1,4 +1,5 @@
 /* Arithmetic, comparison, aggregates and floats on columns. */
+#include "column_quick.h"
 #include "column_wide.h"
 
 INLINE lanes add_step(const struct job *job, size_t row)
@@ -16,7 +17,8 @@ INLINE lanes add_step(const struct job *job, size_t row)
 
 KERNEL(void, column_add)(struct job *restrict job)
 {
-    EACH_ROW(job, add_step(job, row));
+    size_t done = job->mode ? quick_add(job, UINT64_MAX) : quick_add(job, 0);
+    EACH_ROW_FROM(done, job, add_step(job, row), NULL);
 }
 
 INLINE lanes multiply_step(const struct job *job, size_t row)
@@ -30,7 +32,7 @@ INLINE lanes multiply_step(const struct job *job, size_t row)
 
 KERNEL(void, column_multiply)(struct job *restrict job)
 {
-    EACH_ROW_OR(job, multiply_step(job, row), wide_multiply);
+    EACH_ROW_FROM(quick_multiply(job), job, multiply_step(job, row), wide_multiply);
 }
 
 INLINE lanes round_step(const struct job *job, size_t row, struct divisor unit)
@@ -45,7 +47,7 @@ INLINE lanes round_step(const struct job *job, size_t row, struct divisor unit)
 KERNEL(void, column_round)(struct job *restrict job)
 {
     struct divisor unit = power_of_ten(job->scale);
-    EACH_ROW_OR(job, round_step(job, row, unit), wide_round);
+    EACH_ROW_FROM(0, job, round_step(job, row, unit), wide_round);
 }
 
 /*
@@ -96,7 +98,7 @@ INLINE lanes divide_step(const struct job *job, size_t row)
 
 KERNEL(void, column_divide)(struct job *restrict job)
 {
-    EACH_ROW_OR(job, divide_step(job, row), wide_divide);
+    EACH_ROW_FROM(0, job, divide_step(job, row), wide_divide);
 }
 
 INLINE lanes less_wide(struct wide a, struct wide b)
@@ -146,14 +148,12 @@ KERNEL(void, column_sum)(struct job *restrict job)
 {
     lanes low = {0}, low_upper = {0}, high = {0}, high_upper = {0};
     uint64_t lanes_seen = 0;
-    struct word word = {0};
+    struct word word = {.first = quick_sum(job)};
     EACH_WORD(job, word) {
         lanes_seen += word.end - word.first;
         EACH_VECTOR(word, row) {
             lanes easy = wanted_lanes(&word, row);
             struct wide value = load_wide(&job->a, row, &easy);
-            prefetch(&job->a, row);
-            /* The top part is signed, and is biased so as to be shifted without a sign. */
             lanes lower = value.low & easy, upper = (value.high & easy) ^ TOP_BIT;
             low += lower;
             low_upper += lower >> 32;
@@ -162,10 +162,10 @@ KERNEL(void, column_sum)(struct job *restrict job)
             word.easy = collect(word.easy, easy);
         }
     }
-    job->results[0] = sum_of_lanes(low - (low_upper << 32));
-    job->results[1] = sum_of_lanes(low_upper);
-    job->results[2] = sum_of_lanes(high - (high_upper << 32));
-    job->results[3] = sum_of_lanes(high_upper) - (lanes_seen << 31);
+    job->results[0] += sum_of_lanes(low - (low_upper << 32));
+    job->results[1] += sum_of_lanes(low_upper);
+    job->results[2] += sum_of_lanes(high - (high_upper << 32));
+    job->results[3] += sum_of_lanes(high_upper) - (lanes_seen << 31);
 }
 
 /* The least value; or the greatest, which is the complement of the least complement. */
@@ -251,6 +251,9 @@ KERNEL(size_t, column_intersect)(unaligned_64 *restrict words, size_t count,
                                  const uint8_t *restrict bits, uint32_t shift)
 {
     size_t set = 0;
+    /* For later blocks: a column streams past too fast for the processor to follow its bitmap. */
+    UNROLLED for (size_t line = 0; line < 2; line++)
+        __builtin_prefetch((const void *)((uintptr_t)bits + 256 + 64 * line));
     ROLLED for (size_t index = 0; index < count; index++, bits += 8) {
         words[index] &= *(const unaligned_64 *)bits >> shift | (uint64_t)bits[8] << 1 << (63 - shift);
         set += (unsigned)__builtin_popcountll(words[index]);

@@ -32,17 +32,36 @@ static const uint64_t POWERS[] = {
     10000000000000000, 100000000000000000, 1000000000000000000,
 };
 
+INLINE uint8_t *address(const struct values *values, size_t row)
+{
+    return values->start + row * values->step;
+}
+
+/* Else gcc loads a vector again for each use, which is dear when it straddles two cache lines. */
+INLINE lanes load_vector(const uint8_t *start, size_t index)
+{
+    lanes vector = ((const unaligned_lanes *)start)[index];
+#ifdef KERNEL_X86
+    __asm__("" : "+v"(vector));
+#endif
+    return vector;
+}
+
+INLINE struct wide load_128(const uint8_t *at)
+{
+    lanes first = load_vector(at, 0), last = load_vector(at, 1);
+    return (struct wide){LOW_WORDS(first, last), HIGH_WORDS(first, last)};
+}
+
 /*
  * Clears the lanes of `easy` whose value needs more than 128 bits. The width is the same for every
  * row, so testing it each time costs less than a copy of each kernel for each mix of widths.
  */
 INLINE struct wide load_wide(const struct values *from, size_t row, lanes *easy)
 {
-    const uint8_t *at = from->start + row * from->step;
-    if (LIKELY(from->width == 16)) {
-        lanes first = ((const unaligned_lanes *)at)[0], last = ((const unaligned_lanes *)at)[1];
-        return (struct wide){LOW_WORDS(first, last), HIGH_WORDS(first, last)};
-    }
+    const uint8_t *at = address(from, row);
+    if (LIKELY(from->width == 16))
+        return load_128(at);
     if (from->width <= 8) {
         lanes low;
         if (LIKELY(from->width == 8))
@@ -59,14 +78,6 @@ INLINE struct wide load_wide(const struct values *from, size_t row, lanes *easy)
     *easy &= equal(first_words(upper.even, upper.odd), sign);
     *easy &= equal(second_words(upper.even, upper.odd), sign);
     return (struct wide){first_words(lower.even, lower.odd), high};
-}
-
-/* The processor's own prefetcher stops at the end of each page. No address can make this fault. */
-INLINE void prefetch(const struct values *from, size_t row)
-{
-    uintptr_t ahead = (uintptr_t)from->start + row * from->step + 4096;
-    UNROLLED for (size_t line = 0; line < 16 * LANES; line += 64)
-        __builtin_prefetch((const void *)(ahead + line));
 }
 
 struct magnitude {
@@ -98,7 +109,7 @@ INLINE void store_wide(const struct job *job, size_t row, struct wide value)
 {
     const struct values *to = &job->out;
     value = (struct wide){without_nulls(job, row, value.low), without_nulls(job, row, value.high)};
-    uint8_t *at = to->start + row * to->step;
+    uint8_t *at = address(to, row);
     if (LIKELY(to->width == 16)) {
         ((unaligned_lanes *)at)[0] = FIRST_ROWS(value.low, value.high);
         ((unaligned_lanes *)at)[1] = LAST_ROWS(value.low, value.high);
@@ -219,6 +230,14 @@ static __attribute__((noinline)) void zero_rows(uint8_t *start, size_t width, ui
     }
 }
 
+/* Of these rows of the word at `first`. */
+INLINE void zero_nulls(const struct job *job, size_t first, uint64_t rows)
+{
+    uint64_t nulls = rows & ~job->valid[first / 64];
+    if (nulls && job->out.width)
+        zero_rows(address(&job->out, first), job->out.width, nulls);
+}
+
 /* Of at least half a word, so that a few rows decide nothing. */
 INLINE bool is_nearly_all(uint64_t some, uint64_t all)
 {
@@ -239,11 +258,8 @@ INLINE void end_word(const struct job *job, struct word *word, second_try *retry
         }
         job->hard[index] |= hard;
     }
-    uint64_t null = ~job->valid[index] & (rows < 64 ? ((uint64_t)1 << rows) - 1 : UINT64_MAX);
-    if (MASKS_NULLS && word->end == word->first + 64)
-        null = 0;
-    if (null && job->out.width)
-        zero_rows(job->out.start + word->first * job->out.step, job->out.width, null);
+    if (!MASKS_NULLS || word->end != word->first + 64)
+        zero_nulls(job, word->first, rows < 64 ? ((uint64_t)1 << rows) - 1 : UINT64_MAX);
     word->first += 64;
 }
 
@@ -251,9 +267,9 @@ INLINE void end_word(const struct job *job, struct word *word, second_try *retry
 #define EACH_VECTOR(word, row) ROLLED for (size_t row = word.first; row < word.end; row += LANES)
 
 /* A kernel's whole body. `step` does the vector at `row`, and sets the top bit of each easy lane. */
-#define EACH_ROW(job, step) EACH_ROW_OR(job, step, NULL)
-#define EACH_ROW_OR(job, step, retry) \
-    for (struct word word = {0}; begin_word(job, &word); end_word(job, &word, retry)) \
+#define EACH_ROW(job, step) EACH_ROW_FROM(0, job, step, NULL)
+#define EACH_ROW_FROM(start, job, step, retry) \
+    for (struct word word = {.first = start}; begin_word(job, &word); end_word(job, &word, retry)) \
         EACH_VECTOR(word, row) \
             word.easy = collect(word.easy, step)
 

@@ -25,7 +25,7 @@ impl Output<'_> {
                 stages.rescale(values, zeros, out.again());
                 if let Some(factor) = &factor {
                     let operands = [values, Values::repeating(factor)];
-                    long::retry(stages.block, operands, (out, greatest), long::product);
+                    long::retry_products(stages.block, operands, (out, greatest));
                 }
             },
             |row| Ok(exact::rescale(values.get(row), zeros, rounding)),
@@ -103,20 +103,18 @@ impl Output<'_> {
         let (zeros, rounding) = (self.scale - a.scale().max(b.scale()), self.rounding);
         let operation = if subtract { Operation::Subtract } else { Operation::Add };
         let (mut aligned, mut sums, greatest) = (None, None, self.range().1);
+        let is_long = alignment == Alignment(0) && zeros == 0 && greatest.high > 0;
         self.combine(
             [a, b],
-            |stages, given, mut out| {
-                let operands = stages.aligned(given, alignment, &mut aligned);
-                stages.finish_rescaled((operation, &operands), zeros, &mut sums, out.again());
-                match (alignment, zeros, subtract) {
-                    (Alignment(0), 0, false) => {
-                        long::retry(stages.block, given, (out, greatest), I256::checked_add);
-                    }
-                    (Alignment(0), 0, true) => {
-                        long::retry(stages.block, given, (out, greatest), I256::checked_sub);
-                    }
-                    _ => {}
+            |stages, operands, out| {
+                if is_long && long::takes(operands, &out) {
+                    return match subtract {
+                        true => long::map(stages.block, operands, (out, greatest), I256::checked_sub),
+                        false => long::map(stages.block, operands, (out, greatest), I256::checked_add),
+                    };
                 }
+                let operands = stages.aligned(operands, alignment, &mut aligned);
+                stages.finish_rescaled((operation, &operands), zeros, &mut sums, out);
             },
             #[inline(always)]
             |a, b| exact::sum([a, b], subtract, alignment, zeros, rounding),
@@ -136,7 +134,7 @@ impl Output<'_> {
                     let product = (Operation::Multiply, &[a, b][..]);
                     stages.finish_rescaled(product, zeros, &mut products, out.again());
                     if zeros == 0 {
-                        long::retry(stages.block, [a, b], (out, greatest), long::product);
+                        long::retry_products(stages.block, [a, b], (out, greatest));
                     }
                 }
             },

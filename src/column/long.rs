@@ -4,75 +4,106 @@
 use super::exact::Signed;
 use super::wide::Wide;
 use super::I256;
-use crate::cpu::column::{Block, Values, ValuesMut, WORD_ROWS};
+use crate::cpu::column::{Block, Values, ValuesMut, WORD_ROWS, set_bits};
 use crate::numeric::internals::parse::eight_digits;
 use crate::numeric::{Error, Rounding};
 
-/// A block's values of 256 bits, or a constant of any width.
-struct Reader<'a> {
-    values: &'a [[[u8; 16]; 2]],
-    /// Takes every row of a constant to the first.
-    mask: usize,
+/// The low and the high half, at any address.
+type Row = [[u8; 16]; 2];
+
+#[inline(always)]
+fn read([low, high]: Row) -> I256 {
+    I256 { low: u128::from_ne_bytes(low), high: i128::from_ne_bytes(high) }
 }
 
-impl<'a> Reader<'a> {
-    #[inline(always)]
-    fn new(values: Values<'a>, constant: &'a mut [[[u8; 16]; 2]; 1]) -> Option<Self> {
+/// Whether all that is not a constant has 256 bits.
+pub(super) fn takes(operands: [Values<'_>; 2], out: &ValuesMut<'_>) -> bool {
+    out.width() == 32 && operands.iter().all(|values| values.is_constant() || values.width() == 32)
+}
+
+/// Calls `visit` with each word's index, and its rows of the operands and of the output.
+#[inline(always)]
+fn each_word(
+    count: usize,
+    operands: [Values<'_>; 2],
+    out: &mut ValuesMut<'_>,
+    mut visit: impl FnMut(usize, [&[Row]; 2], ValuesMut<'_>),
+) {
+    let mut constants = [None; 2];
+    for (copies, values) in constants.iter_mut().zip(operands) {
         if values.is_constant() {
             let I256 { low, high } = values.get(0);
-            *constant = [[low.to_ne_bytes(), high.to_ne_bytes()]];
-            return Some(Self { values: constant, mask: 0 });
+            *copies = Some([[low.to_ne_bytes(), high.to_ne_bytes()]; WORD_ROWS]);
         }
-        Some(Self { values: values.of_256_bits()?, mask: usize::MAX })
     }
-
-    #[inline(always)]
-    fn get(&self, row: usize) -> I256 {
-        let [low, high] = self.values[row & self.mask];
-        I256 { low: u128::from_ne_bytes(low), high: i128::from_ne_bytes(high) }
+    for (word, first) in (0..count).step_by(WORD_ROWS).enumerate() {
+        let rows = first..count.min(first + WORD_ROWS);
+        let side = |side: usize| match &constants[side] {
+            Some(copies) => &copies[..rows.len()],
+            None => &operands[side].of_256_bits()[rows.clone()],
+        };
+        visit(word, [side(0), side(1)], out.slice(rows.clone()));
     }
 }
 
-/// Writes `result` for each hard row that has one well within `greatest`, which is then not hard.
+/// In place of a kernel: a chain of carries costs less than sorting such rows into lanes.
 #[inline(always)]
-pub(super) fn retry(
+pub(super) fn map(
     block: &mut Block,
-    [a, b]: [Values<'_>; 2],
+    operands: [Values<'_>; 2],
     (mut out, greatest): (ValuesMut<'_>, I256),
     result: impl Fn(I256, I256) -> Option<I256>,
 ) {
-    let (mut left, mut right) = Default::default();
-    let (Some(a), Some(b), 32) = (Reader::new(a, &mut left), Reader::new(b, &mut right), out.width())
-    else {
+    each_word(block.rows.len(), operands, &mut out, |word, [a, b], mut out| {
+        out.fill_from(a.iter().zip(b).enumerate().map(#[inline(always)] |(index, (a, b))| {
+            let value = result(read(*a), read(*b));
+            value.filter(|&value| is_within(value, greatest)).unwrap_or_else(|| {
+                mark_hard(block, word, index);
+                I256::default()
+            })
+        }));
+    });
+    set_bits(&block.nulls()).for_each(|row| out.set_256(row, I256::default()));
+}
+
+/// Writes the product for each hard row that has one within `greatest`, which is then not hard.
+pub(super) fn retry_products(
+    block: &mut Block,
+    operands: [Values<'_>; 2],
+    (mut out, greatest): (ValuesMut<'_>, I256),
+) {
+    if !takes(operands, &out) || set_bits(&block.hard).next().is_none() {
         return;
-    };
-    let limit = (greatest.high >> 64) as i64;
-    for (first, hard) in (0..).step_by(WORD_ROWS).zip(&mut block.hard) {
-        let mut untried = std::mem::take(hard);
-        while untried != 0 {
-            let index = untried.trailing_zeros() as usize;
-            match result(a.get(first + index), b.get(first + index)) {
-                Some(value) if is_within(value, limit, greatest) => out.set_256(first + index, value),
-                _ => *hard |= 1 << index,
-            }
-            untried &= untried - 1;
-        }
     }
+    each_word(block.rows.len(), operands, &mut out, |word, [a, b], mut out| {
+        for index in set_bits(&[std::mem::take(&mut block.hard[word])]) {
+            match product(read(a[index]), read(b[index])) {
+                Some(value) if is_within(value, greatest) => out.set_256(index, value),
+                _ => mark_hard(block, word, index),
+            }
+        }
+    });
+}
+
+#[cold]
+fn mark_hard(block: &mut Block, word: usize, index: usize) {
+    block.hard[word] |= block.valid[word] & 1 << index;
 }
 
 #[inline(always)]
-fn is_within(value: I256, top_limit: i64, greatest: I256) -> bool {
+fn is_within(value: I256, greatest: I256) -> bool {
     #[cold]
     fn by_all_words(value: I256, greatest: I256) -> bool {
         value.is_within(greatest.negated_if(true), greatest)
     }
-    let top = (value.high >> 64) as i64;
-    (top ^ top >> 63) < top_limit || by_all_words(value, greatest)
+    // The first test is the cheapest, but holds only for precisions from 58.
+    let top = |value: I256| (value.high >> 64) as i64;
+    top(value) ^ top(value) >> 63 < top(greatest) || value.high ^ value.high >> 127 < greatest.high || by_all_words(value, greatest)
 }
 
 /// By the lengths of the factors, so a product within two bits of the limit is left out.
 #[inline(always)]
-pub(super) fn product(a: I256, b: I256) -> Option<I256> {
+fn product(a: I256, b: I256) -> Option<I256> {
     let spare_bits = |value: I256| {
         let sign = value.high >> 127;
         match value.high ^ sign {

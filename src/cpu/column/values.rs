@@ -20,6 +20,7 @@ impl Plain for i64 {}
 impl Plain for i128 {}
 impl Plain for I256 {}
 impl Plain for f64 {}
+impl Plain for [u64; 2] {}
 
 /// A 128-bit integer at any address.
 type Unaligned = [u8; 16];
@@ -92,10 +93,16 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// `None` for any other width.
+    /// For a width of 32.
     #[inline(always)]
-    pub fn of_256_bits(self) -> Option<&'a [[Unaligned; 2]]> {
-        (self.width == 32).then(|| self.bytes.as_chunks().0.as_chunks().0)
+    pub fn of_256_bits(self) -> &'a [[Unaligned; 2]] {
+        self.bytes.as_chunks().0.as_chunks().0
+    }
+
+    /// Up to a word of rows, for a width of 16.
+    #[inline(always)]
+    pub(super) fn of_128_bits(self, rows: Range<usize>) -> &'a [Unaligned] {
+        &self.bytes[rows.start * self.step..].as_chunks().0[..rows.len()]
     }
 
     /// For a width of 4 or 8.
@@ -124,7 +131,7 @@ impl<'a> Values<'a> {
         'a: 'b,
     {
         if self.width == 16 {
-            return &self.bytes[rows.start * self.step..].as_chunks().0[..rows.len()];
+            return self.of_128_bits(rows);
         }
         let buffer = &mut buffer.get_or_insert([[0; 16]; WORD_ROWS])[..rows.len()];
         *hard |= self.slice(rows).widen_into(buffer);
@@ -133,6 +140,12 @@ impl<'a> Values<'a> {
 
     #[inline(never)]
     fn widen_into(self, buffer: &mut [Unaligned]) -> u64 {
+        if self.step == 8 {
+            for (slot, value) in buffer.iter_mut().zip(self.bytes.as_chunks().0) {
+                *slot = i128::from(i64::from_ne_bytes(*value)).to_ne_bytes();
+            }
+            return 0;
+        }
         let mut hard = 0;
         for (row, slot) in buffer.iter_mut().enumerate() {
             let value = self.get(row);
@@ -223,13 +236,21 @@ impl<'a> ValuesMut<'a> {
     /// Sets each of these rows to `value(index among them)`.
     #[inline(always)]
     pub(super) fn fill_with(&mut self, rows: Range<usize>, mut value: impl FnMut(usize) -> i128) {
-        if self.width != 16 {
-            return rows.enumerate().for_each(|(index, row)| self.set(row, value(index).into()));
+        let indices = 0..rows.len();
+        match self.width {
+            16 => self.slice(rows).fill_from(indices.map(value)),
+            8 => self.slice(rows).fill_from(indices.map(|index| value(index) as i64)),
+            _ => rows.enumerate().for_each(|(index, row)| self.set(row, value(index).into())),
         }
-        let slots = &mut self.bytes[rows.start * 16..].as_chunks_mut::<16>().0[..rows.len()];
-        for (index, slot) in slots.iter_mut().enumerate() {
+    }
+
+    /// Sets every row, for the width of `T`.
+    #[inline(always)]
+    pub fn fill_from<T: Plain>(&mut self, values: impl ExactSizeIterator<Item = T>) {
+        assert!(self.bytes.len() == values.len() * size_of::<T>());
+        for (slot, value) in self.bytes.chunks_exact_mut(size_of::<T>()).zip(values) {
             // SAFETY: the slot has the size of the value, and may lie at any address.
-            unsafe { slot.as_mut_ptr().cast::<i128>().write_unaligned(value(index)) };
+            unsafe { slot.as_mut_ptr().cast::<T>().write_unaligned(value) };
         }
     }
 

@@ -1,6 +1,7 @@
 //! Arithmetic, comparison and aggregates.
 
-use super::rows::{POWERS, div_rem, map, rounded, signed, visit, words};
+use super::quick;
+use super::rows::{POWERS, div_rem, map, map_from, rounded, signed, visit, words};
 use crate::cpu::column::job::Job;
 
 #[inline(always)]
@@ -12,7 +13,10 @@ fn narrow(value: i128) -> Option<i64> {
 fn product(a: i128, b: i128) -> Option<i128> {
     match narrow(a).zip(narrow(b)) {
         Some((a, b)) => Some(i128::from(a) * i128::from(b)),
-        None => a.checked_mul(b),
+        None => {
+            let magnitude = a.unsigned_abs().checked_mul(b.unsigned_abs())?;
+            (magnitude >> 127 == 0).then(|| signed(magnitude, a ^ b < 0))
+        }
     }
 }
 
@@ -23,23 +27,25 @@ fn divisor(value: i128) -> Option<u64> {
 
 dispatched! {
     pub(super) fn add(job: &mut Job<'_>) {
-        map(job, |[a, b]| a.checked_add(b));
+        map_from(quick::add(job, 0), job, |[a, b]| a.checked_add(b));
     }
 
     pub(super) fn subtract(job: &mut Job<'_>) {
-        map(job, |[a, b]| a.checked_sub(b));
+        map_from(quick::add(job, u64::MAX), job, |[a, b]| a.checked_sub(b));
     }
 
     pub(super) fn multiply(job: &mut Job<'_>) {
-        map(job, |[a, b]| product(a, b));
+        map_from(quick::multiply(job), job, |[a, b]| product(a, b));
     }
 
     pub(super) fn round(job: &mut Job<'_>, exponent: u32) {
         let (unit, direction) = (POWERS[exponent as usize], job.direction);
         let reciprocal = u128::from(u64::MAX / unit);
         map(job, #[inline(always)] |[a]| {
+            let Some(magnitude) = narrow(a).map(i64::unsigned_abs) else {
+                return rounded(div_rem(a.unsigned_abs(), unit), unit, a < 0, direction);
+            };
             // The reciprocal is rounded down, so the estimate is at most one short.
-            let magnitude = narrow(a)?.unsigned_abs();
             let estimate = ((u128::from(magnitude) * reciprocal) >> 64) as u64;
             let quotient = estimate + u64::from(magnitude - estimate * unit >= unit);
             rounded((quotient.into(), magnitude - quotient * unit), unit, a < 0, direction)

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod codecs;
 mod floats;
+mod quick;
 mod rows;
 
 use super::job::{Encoding, Format, Functions, Job, Operation};

@@ -26,8 +26,18 @@ pub(super) fn words(block: &Block) -> impl Iterator<Item = (usize, Range<usize>)
 /// Writes `result` of the first `N` inputs in each row. `None` makes the row hard.
 #[inline(always)]
 pub(super) fn map<const N: usize>(job: &mut Job<'_>, result: impl Fn([i128; N]) -> Option<i128>) {
+    map_from(0, job, result);
+}
+
+/// As [`map`], from this word on.
+#[inline(always)]
+pub(super) fn map_from<const N: usize>(
+    first_word: usize,
+    job: &mut Job<'_>,
+    result: impl Fn([i128; N]) -> Option<i128>,
+) {
     let mut buffers = [None; N];
-    for (word, rows) in words(job.block) {
+    for (word, rows) in words(job.block).skip(first_word) {
         let (mut hard, mut inputs) = (0, [&[][..]; N]);
         for ((input, values), buffer) in inputs.iter_mut().zip(job.inputs).zip(&mut buffers) {
             *input = values.widened(rows.clone(), buffer, &mut hard);
@@ -76,9 +86,13 @@ fn write_word(
             }
         },
     );
-    let valid = job.block.valid[word];
-    job.block.hard[word] |= hard & valid;
-    let nulls = !valid & u64::MAX >> (WORD_ROWS - rows.len());
+    job.block.hard[word] |= hard & job.block.valid[word];
+    zero_nulls(job, word, rows);
+}
+
+#[inline(always)]
+pub(super) fn zero_nulls(job: &mut Job<'_>, word: usize, rows: Range<usize>) {
+    let nulls = !job.block.valid[word] & u64::MAX >> (WORD_ROWS - rows.len());
     set_bits(&[nulls]).for_each(|index| job.out.set(rows.start + index, 0.into()));
 }
 
@@ -113,7 +127,8 @@ pub(super) fn rounded(
     Some(signed(quotient + u128::from(up), negative))
 }
 
-/// A magnitude of 2^127 gives the least value, which is beyond any limit. It takes no branch, as signs are hard to predict.
+/// A magnitude of 2^127 gives the least value, which is beyond any limit. It takes no branch, as
+/// signs are hard to predict.
 #[inline(always)]
 pub(super) fn signed(magnitude: u128, negative: bool) -> i128 {
     let mask = -i128::from(negative);

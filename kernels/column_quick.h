@@ -1,0 +1,125 @@
+/*
+ * The usual case, at the start of a block: whole words of 128-bit rows, none of them near a limit.
+ * One test then serves 64 rows. Each function returns how many rows it has done, and the kernel
+ * goes on from there with a test for each row.
+ */
+#ifndef PAGESUM_COLUMN_QUICK_H
+#define PAGESUM_COLUMN_QUICK_H
+
+#include "column_rows.h"
+
+#define WORD_VECTORS (64 / SEGMENTS)
+#define EACH_WHOLE_WORD(job, first, is_usual) \
+    ROLLED for (size_t end = (is_usual) ? job->rows / 64 * 64 : 0; first < end; first += 64)
+
+INLINE lanes in_high_words(uint64_t value)
+{
+    return (lanes){EACH_SEGMENT(0, value)};
+}
+
+/* A power of two up to a quarter of the limit's high word, or 0 if the job is not a usual one. */
+INLINE uint64_t high_word_bound(const struct job *job)
+{
+    if (job->a.width != 16 || job->b.width != 16 || job->out.width != 16 || job->limit[1] == 0)
+        return 0;
+    return TOP_BIT >> __builtin_clzll(job->limit[1]) >> 2;
+}
+
+/* All ones in the rows whose bit is clear. Each lane of `bitmap` starts with the vector's bits. */
+INLINE lanes unless_set(lanes bitmap)
+{
+#define BIT(lane) 1 << (lane) / 2
+    return is_zero(bitmap & (lanes){EACH_LANE(BIT)});
+#undef BIT
+}
+
+/* Rows stay as they lie in memory, as only the carry crosses lanes. a - b is ~(~a + b). */
+INLINE size_t quick_add(const struct job *job, uint64_t subtracts)
+{
+    uint64_t bound = high_word_bound(job);
+    size_t first = 0;
+    EACH_WHOLE_WORD(job, first, bound != 0) {
+        const uint8_t *a = address(&job->a, first), *b = address(&job->b, first);
+        unaligned_lanes *out = (unaligned_lanes *)address(&job->out, first);
+        lanes biased = splat(0), nulls = splat(~job->valid[first / 64]);
+        ROLLED for (size_t pair = 0; pair < WORD_VECTORS; pair += 2) {
+            UNROLLED for (size_t index = pair; index < pair + 2; index++, nulls >>= SEGMENTS) {
+                lanes left = load_vector(a, index) ^ subtracts, right = load_vector(b, index);
+                lanes sum = left + right;
+                sum = (sum - first_words(splat(0), below(sum, right))) ^ subtracts;
+                out[index] = MASKS_NULLS ? sum & unless_set(nulls) : sum;
+                biased |= (left + bound) | (right + bound);
+            }
+        }
+        if (any_bit(biased & in_high_words(-2 * bound)))
+            break;
+        if (!MASKS_NULLS)
+            zero_nulls(job, first, UINT64_MAX);
+    }
+    return first;
+}
+
+/*
+ * AVX-512 has the low word of a signed product in one instruction. Under 2^110, doubles give the
+ * rest to within 2^60, and so exactly.
+ */
+INLINE size_t quick_multiply(const struct job *job)
+{
+    size_t first = 0;
+#if KERNEL_VECTOR_BYTES == 64
+    uint64_t bound = high_word_bound(job);
+    bound = bound < (uint64_t)1 << 46 ? bound : (uint64_t)1 << 46;
+    EACH_WHOLE_WORD(job, first, bound != 0) {
+        const uint8_t *a = address(&job->a, first), *b = address(&job->b, first);
+        unaligned_lanes *out = (unaligned_lanes *)address(&job->out, first);
+        lanes too_long = splat(0), biased = splat(0);
+        ROLLED for (size_t row = 0; row < 64; row += LANES, out += 2) {
+            struct wide left = load_128(a + 16 * row), right = load_128(b + 16 * row);
+            too_long |= left.high ^ (lanes)((signed_lanes)left.low >> 63);
+            too_long |= right.high ^ (lanes)((signed_lanes)right.low >> 63);
+            lanes low = left.low * right.low;
+            doubles product = to_doubles(left.low) * to_doubles(right.low);
+            lanes high = nearest_integer((product - __builtin_convertvector(low, doubles)) * 0x1p-64);
+            biased |= high + bound;
+            low = without_nulls(job, first + row, low);
+            high = without_nulls(job, first + row, high);
+            out[0] = FIRST_ROWS(low, high);
+            out[1] = LAST_ROWS(low, high);
+        }
+        if (any_bit(too_long | (biased & -2 * bound)))
+            break;
+    }
+#endif
+    return (void)job, first;
+}
+
+/* Adds to `job->results` as `column_sum` does. No row of 128 bits is hard for a sum. */
+INLINE size_t quick_sum(struct job *job)
+{
+    lanes whole = splat(0), upper = splat(0);
+    size_t first = 0;
+    EACH_WHOLE_WORD(job, first, job->a.width == 16) {
+        const uint8_t *start = address(&job->a, first);
+        lanes unwanted = splat(~job->valid[first / 64] | job->hard[first / 64]);
+        ROLLED for (size_t line = 0; line < 16; line++, start += 64) {
+            /* The processor's own prefetcher stops at the end of each page. This cannot fault. */
+            __builtin_prefetch((const void *)((uintptr_t)start + 4096), 0, 0);
+            UNROLLED for (size_t index = 0; index < 4 / SEGMENTS; index++, unwanted >>= SEGMENTS) {
+                /* The top part is signed, and is biased so as to be shifted without a sign. */
+                lanes value = load_vector(start, index) & unless_set(unwanted);
+                value ^= in_high_words(TOP_BIT);
+                whole += value;
+                upper += value >> 32;
+            }
+        }
+    }
+    lanes lower = whole - (upper << 32);
+    UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
+        job->results[lane % 2 * 2] += lower[lane];
+        job->results[lane % 2 * 2 + 1] += upper[lane];
+    }
+    job->results[3] -= (uint64_t)first << 31;
+    return first;
+}
+
+#endif
