@@ -168,28 +168,30 @@ struct group_window {
 
 struct header {
     lanes count, weight, scale, negative;
+    /* Not zero where the row is not easy. */
+    lanes faults;
 };
 
-INLINE struct header read_wire_header(lanes raw, lanes length, lanes *easy)
+INLINE struct header read_wire_header(lanes raw, lanes length)
 {
     lanes fields = swap_bytes(raw), count = fields & 0xFFFF;
-    *easy &= equal(length, 8 + (count << 1)) & is_zero(fields & 0xC000BFFF00000000);
+    lanes faults = (length ^ (8 + (count << 1))) | (fields & 0xC000BFFF00000000);
     lanes weight = ((fields >> 16 & 0xFFFF) ^ 0x8000) - 0x8000;
-    return (struct header){count, weight, fields >> 48, is_negative(fields << 17)};
+    return (struct header){count, weight, fields >> 48, is_negative(fields << 17), faults};
 }
 
 /* Only the short header, which the server uses for every value that could be easy. */
-INLINE struct header read_disk_header(lanes raw, lanes length, lanes *easy)
+INLINE struct header read_disk_header(lanes raw, lanes length)
 {
     lanes count = (length - 2) >> 1;
-    *easy &= equal((raw & 0xC000) | (length & 1), splat(0x8000));
+    lanes faults = ((raw & 0xC000) ^ 0x8000) | (length & 1);
     /* Zero has no sign and no weight, and no other value starts with a zero group. */
-    *easy &= choose(is_zero(count), is_zero(raw & 0x207F), ~is_zero(raw & 0xFFFF0000));
+    faults |= choose(is_zero(count), raw & 0x207F, is_zero(raw & 0xFFFF0000));
     lanes weight = ((raw & 0x7F) ^ 0x40) - 0x40;
-    return (struct header){count, weight, raw >> 7 & 0x3F, is_negative(raw << 50)};
+    return (struct header){count, weight, raw >> 7 & 0x3F, is_negative(raw << 50), faults};
 }
 
-/* Whether the last group, if any, is not zero and has no digit beyond the value's own scale. */
+/* Sets the top bit if the last group, if any, is not zero and has no digit beyond the value's scale. */
 INLINE lanes ends_well(struct header header, struct segments groups)
 {
     /* A group is a multiple of 10^n just if its product with the nth of these, modulo 2^32, is less. */
@@ -199,8 +201,8 @@ INLINE lanes ends_well(struct header header, struct segments groups)
     lanes last = first_words(shuffle(groups.even, index), shuffle(groups.odd, second_words(index, index)));
     lanes hidden = ((header.count - 1 - header.weight) << 2) - header.scale;
     lanes test = shuffle(TESTS, multiply_halves(hidden, splat(0x04040404)) + 0x8080808003020100);
-    lanes is_multiple = less(multiply_halves(last, test) & LOW_HALF, test) & less(hidden, splat(4));
-    return is_zero(header.count) | (~is_zero(last) & (less(hidden, splat(1)) | is_multiple));
+    lanes is_multiple = ((multiply_halves(last, test) & LOW_HALF) - test) & (hidden - 4);
+    return (header.count - 1) | (-last & ((hidden - 1) | is_multiple));
 }
 
 INLINE lanes decode_step(const struct job *job, size_t row, const struct group_window *window)
@@ -210,18 +212,18 @@ INLINE lanes decode_step(const struct job *job, size_t row, const struct group_w
     struct segments start = gather(at, 0), groups;
     struct header header;
     if (LIKELY(!job->mode)) {
-        header = read_wire_header(first_words(start.even, start.odd), length, &easy);
+        header = read_wire_header(first_words(start.even, start.odd), length);
         groups = gather(at, 8);
         groups = (struct segments){swap_bytes(groups.even), swap_bytes(groups.odd)};
     } else {
-        header = read_disk_header(first_words(start.even, start.odd), length, &easy);
+        header = read_disk_header(first_words(start.even, start.odd), length);
         groups = gather(at, 2);
     }
     struct segments lengths = spread(header.count << 1);
     groups.even = cut_to(groups.even, BYTE_INDEX, lengths.even);
     groups.odd = cut_to(groups.odd, BYTE_INDEX, lengths.odd);
-    lanes valid_even = (lanes)((shorts)groups.even <= 9999), valid_odd = (lanes)((shorts)groups.odd <= 9999);
-    easy &= is_zero(~(first_words(valid_even, valid_odd) & second_words(valid_even, valid_odd)));
+    struct segments excess = {excess_over(groups.even, 9999), excess_over(groups.odd, 9999)};
+    easy &= is_zero(header.faults | first_words(excess.even, excess.odd) | second_words(excess.even, excess.odd));
     /* How many groups of the window lie before the first of the value. */
     lanes skipped = (window->top_weight - header.weight) & ~is_zero(header.count);
     easy &= ends_well(header, groups) & ~(skipped | (8 - header.count) | (64 - skipped));

@@ -106,6 +106,12 @@ INLINE shorts multiply_high(shorts a, uint16_t b)
     return (shorts)X86(mulhi_epu16)((native)a, X86(set1_epi16)((short)b));
 }
 
+/* Of each 16 bits, and 0 where there is none. */
+INLINE lanes excess_over(lanes a, uint16_t limit)
+{
+    return (lanes)X86(subs_epu16)((native)a, X86(set1_epi16)((short)limit));
+}
+
 /* Within each segment. Every index is under 16, or has its top bit set for a zero. */
 INLINE lanes shuffle(lanes table, lanes index)
 {
@@ -163,6 +169,11 @@ INLINE shorts multiply_high(shorts a, uint16_t b)
     uint32x4_t first = vmull_n_u16(vget_low_u16((uint16x8_t)a), b);
     uint32x4_t second = vmull_high_n_u16((uint16x8_t)a, b);
     return (shorts)vuzp2q_u16((uint16x8_t)first, (uint16x8_t)second);
+}
+
+INLINE lanes excess_over(lanes a, uint16_t limit)
+{
+    return (lanes)vqsubq_u16((uint16x8_t)a, vdupq_n_u16(limit));
 }
 
 INLINE lanes shuffle(lanes table, lanes index)

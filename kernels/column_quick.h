@@ -101,10 +101,8 @@ INLINE size_t quick_sum(struct job *job)
     EACH_WHOLE_WORD(job, first, job->a.width == 16) {
         const uint8_t *start = address(&job->a, first);
         lanes unwanted = splat(~job->valid[first / 64] | job->hard[first / 64]);
-        ROLLED for (size_t line = 0; line < 16; line++, start += 64) {
-            /* The processor's own prefetcher stops at the end of each page. This cannot fault. */
-            __builtin_prefetch((const void *)((uintptr_t)start + 4096), 0, 0);
-            UNROLLED for (size_t index = 0; index < 4 / SEGMENTS; index++, unwanted >>= SEGMENTS) {
+        ROLLED for (size_t row = 0; row < 64; row += 8, start += 128) {
+            UNROLLED for (size_t index = 0; index < 8 / SEGMENTS; index++, unwanted >>= SEGMENTS) {
                 /* The top part is signed, and is biased so as to be shifted without a sign. */
                 lanes value = load_vector(start, index) & unless_set(unwanted);
                 value ^= in_high_words(TOP_BIT);

@@ -16,7 +16,8 @@ impl Output<'_> {
     pub fn rescale(self, column: Column<'_>) -> Result<usize, Error> {
         Error::check_length(self.len(), column.len())?;
         let (values, zeros, rounding) = (column.values, self.scale - column.scale, self.rounding);
-        let factor = exact::rescale(1.into(), zeros, numeric::Rounding::Exact).ok().filter(|_| zeros > 0);
+        let factor =
+            exact::rescale(1.into(), zeros, numeric::Rounding::Exact).ok().filter(|_| zeros > 0);
         let (factor, greatest) = (factor.map(|factor| [factor; _]), self.range().1);
         self.fill(
             &[column.validity],
@@ -109,8 +110,12 @@ impl Output<'_> {
             |stages, operands, out| {
                 if is_long && long::takes(operands, &out) {
                     return match subtract {
-                        true => long::map(stages.block, operands, (out, greatest), I256::checked_sub),
-                        false => long::map(stages.block, operands, (out, greatest), I256::checked_add),
+                        true => {
+                            long::map(stages.block, operands, (out, greatest), I256::checked_sub)
+                        }
+                        false => {
+                            long::map(stages.block, operands, (out, greatest), I256::checked_add)
+                        }
                     };
                 }
                 let operands = stages.aligned(operands, alignment, &mut aligned);

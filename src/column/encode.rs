@@ -117,7 +117,9 @@ impl Column<'_> {
         let value = self.values.get(row);
         match format {
             Format::Text => append_text(value, self.scale, bytes),
-            Format::Wire => exact::with_view(value, self.scale, |view| wire::write(Ok(view), bytes)),
+            Format::Wire => {
+                exact::with_view(value, self.scale, |view| wire::write(Ok(view), bytes))
+            }
         }
     }
 }

@@ -1,9 +1,9 @@
 //! A quicker way for the usual hard rows of 256 bits: sums and products that need no rounding, and
 //! plain text. Like a kernel, it may leave any row to the exact way.
 
+use super::I256;
 use super::exact::Signed;
 use super::wide::Wide;
-use super::I256;
 use crate::cpu::column::{Block, Values, ValuesMut, WORD_ROWS, set_bits};
 use crate::numeric::internals::parse::eight_digits;
 use crate::numeric::{Error, Rounding};
@@ -55,13 +55,16 @@ pub(super) fn map(
     result: impl Fn(I256, I256) -> Option<I256>,
 ) {
     each_word(block.rows.len(), operands, &mut out, |word, [a, b], mut out| {
-        out.fill_from(a.iter().zip(b).enumerate().map(#[inline(always)] |(index, (a, b))| {
-            let value = result(read(*a), read(*b));
-            value.filter(|&value| is_within(value, greatest)).unwrap_or_else(|| {
-                mark_hard(block, word, index);
-                I256::default()
-            })
-        }));
+        out.fill_from(a.iter().zip(b).enumerate().map(
+            #[inline(always)]
+            |(index, (a, b))| {
+                let value = result(read(*a), read(*b));
+                value.filter(|&value| is_within(value, greatest)).unwrap_or_else(|| {
+                    mark_hard(block, word, index);
+                    I256::default()
+                })
+            },
+        ));
     });
     set_bits(&block.nulls()).for_each(|row| out.set_256(row, I256::default()));
 }
@@ -98,7 +101,9 @@ fn is_within(value: I256, greatest: I256) -> bool {
     }
     // The first test is the cheapest, but holds only for precisions from 58.
     let top = |value: I256| (value.high >> 64) as i64;
-    top(value) ^ top(value) >> 63 < top(greatest) || value.high ^ value.high >> 127 < greatest.high || by_all_words(value, greatest)
+    top(value) ^ top(value) >> 63 < top(greatest)
+        || value.high ^ value.high >> 127 < greatest.high
+        || by_all_words(value, greatest)
 }
 
 /// By the lengths of the factors, so a product within two bits of the limit is left out.

@@ -9,30 +9,41 @@ use crate::cpu::column::job::Job;
 /// a - b is !(!a + b), so `flip` is 0 to add, and all ones to subtract.
 #[inline(always)]
 pub(super) fn add(job: &mut Job<'_>, flip: u64) -> usize {
-    map(job, #[inline(always)] |[a_low, a_high], [b_low, b_high], bound| {
-        let (a_low, a_high) = (a_low ^ flip, a_high ^ flip);
-        let low = a_low.wrapping_add(b_low);
-        let carry = (a_low & b_low | (a_low | b_low) & !low) >> 63;
-        let high = a_high.wrapping_add(b_high).wrapping_add(carry);
-        ([low ^ flip, high ^ flip], a_high.wrapping_add(bound) | b_high.wrapping_add(bound), 0)
-    })
+    map(
+        job,
+        #[inline(always)]
+        |[a_low, a_high], [b_low, b_high], bound| {
+            let (a_low, a_high) = (a_low ^ flip, a_high ^ flip);
+            let low = a_low.wrapping_add(b_low);
+            let carry = (a_low & b_low | (a_low | b_low) & !low) >> 63;
+            let high = a_high.wrapping_add(b_high).wrapping_add(carry);
+            ([low ^ flip, high ^ flip], a_high.wrapping_add(bound) | b_high.wrapping_add(bound), 0)
+        },
+    )
 }
 
 #[inline(always)]
 pub(super) fn multiply(job: &mut Job<'_>) -> usize {
     let too_long = |[low, high]: [u64; 2]| high ^ (low as i64 >> 63) as u64;
-    map(job, #[inline(always)] |a, b, bound| {
-        let product = i128::from(a[0] as i64) * i128::from(b[0] as i64);
-        let high = (product >> 64) as u64;
-        ([product as u64, high], high.wrapping_add(bound), too_long(a) | too_long(b))
-    })
+    map(
+        job,
+        #[inline(always)]
+        |a, b, bound| {
+            let product = i128::from(a[0] as i64) * i128::from(b[0] as i64);
+            let high = (product >> 64) as u64;
+            ([product as u64, high], high.wrapping_add(bound), too_long(a) | too_long(b))
+        },
+    )
 }
 
 /// `result` gets the low and high word of two operands, and a power of two up to a quarter of the
 /// limit's high word. Beside its value it gives a number that must be under twice that bound, and
 /// one that must be zero.
 #[inline(always)]
-fn map(job: &mut Job<'_>, result: impl Fn([u64; 2], [u64; 2], u64) -> ([u64; 2], u64, u64)) -> usize {
+fn map(
+    job: &mut Job<'_>,
+    result: impl Fn([u64; 2], [u64; 2], u64) -> ([u64; 2], u64, u64),
+) -> usize {
     let [a, b, _] = job.inputs;
     let (Some(bits), [16, 16, 16]) =
         ((job.limit >> 66).checked_ilog2(), [a.width(), b.width(), job.out.width()])
@@ -43,11 +54,14 @@ fn map(job: &mut Job<'_>, result: impl Fn([u64; 2], [u64; 2], u64) -> ([u64; 2],
     for (word, rows) in words(job.block) {
         let (a, b) = (a.of_128_bits(rows.clone()), b.of_128_bits(rows.clone()));
         let (mut biased, mut doubt) = (0, 0);
-        job.out.slice(rows.clone()).fill_from(a.iter().zip(b).map(#[inline(always)] |(a, b)| {
-            let (value, more_biased, more_doubt) = result(halves(a), halves(b), bound);
-            (biased, doubt) = (biased | more_biased, doubt | more_doubt);
-            low_first(value)
-        }));
+        job.out.slice(rows.clone()).fill_from(a.iter().zip(b).map(
+            #[inline(always)]
+            |(a, b)| {
+                let (value, more_biased, more_doubt) = result(halves(a), halves(b), bound);
+                (biased, doubt) = (biased | more_biased, doubt | more_doubt);
+                low_first(value)
+            },
+        ));
         if biased >= 2 * bound || doubt != 0 {
             return word;
         }

@@ -58,10 +58,16 @@ pub(super) fn map_fields(job: &mut Job<'_>, result: impl Fn(Range<usize>) -> Opt
     let [starts, ends, _] = job.inputs;
     for (word, rows) in words(job.block) {
         let first = rows.start;
-        write_word(job, (word, rows), 0, #[inline(always)] |index| {
-            let start = usize::try_from(starts.get_i64(first + index)).ok()?;
-            result(start..usize::try_from(ends.get_i64(first + index)).ok()?)
-        });
+        write_word(
+            job,
+            (word, rows),
+            0,
+            #[inline(always)]
+            |index| {
+                let start = usize::try_from(starts.get_i64(first + index)).ok()?;
+                result(start..usize::try_from(ends.get_i64(first + index)).ok()?)
+            },
+        );
     }
 }
 
