@@ -54,6 +54,7 @@ fn usual_values_are_easy() {
         random.i128(1..magnitude) * if random.bool() { 1 } else { -1 }
     };
     let (a, b) = ([0; ROWS].map(|_| number()), [0; ROWS].map(|_| number()));
+    let long = a.map(|a| a * (10_i128.pow(16) + 1));
     let floats = a.map(|a| a as f64 / 100.0);
     let mut staged: Staged = [0; _];
     staged[..ROWS].copy_from_slice(&a.map(|a| a as i64));
@@ -71,6 +72,12 @@ fn usual_values_are_easy() {
         is_easy(Operation::Round(4), &numbers, &[]);
         is_easy(Operation::Divide, &numbers, &[]);
         is_easy(Operation::Remainder, &numbers, &[]);
+        let long = [Values::new(&long), Values::ONES, numbers[2]];
+        is_easy(Operation::Add, &[long[0], long[0]], &[]);
+        is_easy(Operation::Multiply, &[long[0], numbers[1]], &[]);
+        is_easy(Operation::Round(4), &long, &[]);
+        is_easy(Operation::Divide, &long, &[]);
+        is_easy(Operation::Remainder, &long, &[]);
         is_easy(Operation::FromF64(2), &[Values::new(&floats)], &[]);
         for (format, back) in
             [(Format::Text, Operation::Parse(2)), (Format::Wire, Operation::FromWire(2))]
@@ -144,6 +151,27 @@ mod guarded {
         each_case(computes::<i64>);
         each_case(computes::<i128>);
         each_case(computes::<I256>);
+    }
+
+    /// Such values, and a limit this wide, take other loops.
+    #[test]
+    fn first_and_second_tries_stay_within_their_columns() {
+        use Operation::*;
+        each_case(|kernel, rows, edge| {
+            for value in [120, 1 << 80] {
+                let values = Guarded::read_only(&vec![value; rows], edge);
+                let ones = Guarded::read_only(&vec![1_i128; rows], edge);
+                let inputs = [Values::new::<i128>(&values), Values::new(&ones), Values::new(&ones)];
+                for (operation, result) in [(Add, value + 1), (Multiply, value), (Divide, value)] {
+                    let (mut block, mut out) =
+                        (Block::new(0..rows), Guarded::new(&vec![7; rows], edge));
+                    let job = Job::new(operation, &mut block, &inputs);
+                    kernel.run(&mut Job { out: ValuesMut::new::<i128>(&mut out), ..job });
+                    let done = out.iter().filter(|&&found| found == result).count();
+                    assert!(done + set_bits(&block.hard).count() >= rows, "{operation:?}");
+                }
+            }
+        });
     }
 
     fn decodes<O: Plain + From<i32>>(kernel: Kernels, rows: usize, edge: Edge) {

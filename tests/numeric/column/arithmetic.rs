@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use pagesum::column::{Comparison, Constant, Error, Operand, Output};
-use pagesum::numeric::{self, Numeric};
+use pagesum::numeric::{self, Numeric, Rounding, Typmod};
 
 use super::samples::{Sample, Target, bit, kernels, lengths, power_of_ten};
 use crate::seeded;
@@ -55,6 +55,38 @@ fn sub() {
 #[test]
 fn mul() {
     assert_operator(|a, b| a + b, |a, b, _| a.try_mul(b), |out, a, b| out.mul(a, b));
+}
+
+/// Short rows are tested 64 at a time, so here the one that is long must be noticed.
+#[test]
+fn one_long_row_among_short_ones() {
+    type Exact = fn(&Numeric, &Numeric) -> Result<Numeric, numeric::Error>;
+    type Operation = fn(Output<'_>, Operand<'_>, Operand<'_>) -> Result<usize, Error>;
+    let operators: [(Exact, Operation); 3] = [
+        (Numeric::try_add, |out, a, b| out.add(a, b)),
+        (Numeric::try_sub, |out, a, b| out.sub(a, b)),
+        (Numeric::try_mul, |out, a, b| out.mul(a, b)),
+    ];
+    let mut rng = seeded();
+    let sizes =
+        (60..128).map(|bits| (16, bits)).chain((126..256).step_by(3).map(|bits| (32, bits)));
+    for (width, bits) in sizes {
+        for (index, (exact, operation)) in operators.into_iter().enumerate() {
+            let (row, part) = (rng.usize(..64), rng.usize(bits / 2 - 8..=bits / 2 + 8));
+            let lengths = if index < 2 { [bits, bits] } else { [part, bits + 1 - part] };
+            let [a, b] = lengths.map(|bits| Sample::with_one_long(&mut rng, width, row, bits));
+            let results: Vec<_> = (a.values.iter().zip(&b.values))
+                .map(|(a, b)| Some(exact(a.as_ref()?, b.as_ref()?)))
+                .collect();
+            let digits = (bits * 3 / 10 + rng.usize(..3)).min(width / 16 * 38);
+            let (typmod, rounding) = (Typmod::new(digits as i32, 0).unwrap(), Rounding::Exact);
+            Target { width, typmod, rounding, ignores_precision: rng.u8(..4) == 0 }.assert_gives(
+                &results,
+                |output| operation(output, a.column().into(), b.column().into()),
+                |row| format!("{:?} with {:?}", a.values[row], b.values[row]),
+            );
+        }
+    }
 }
 
 /// One more place than `scale`, and a last 1 if anything is left: it rounds as the true quotient.

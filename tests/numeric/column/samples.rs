@@ -170,6 +170,19 @@ impl Sample {
         Self { bytes, validity, width, typmod, values }
     }
 
+    /// 64 integers of a few digits, but for the one in `row`, which is next to `2^bits`.
+    pub fn with_one_long(rng: &mut Rng, width: usize, row: usize, bits: usize) -> Self {
+        let mut integers: Vec<_> = (0..=64).map(|_| integer(rng, 4)).collect();
+        let long = power_of_two(bits) - Numeric::from(rng.u8(1..=2));
+        integers[row + 1] = if rng.bool() { -long - Numeric::from(1) } else { long };
+        let bytes = [0].into_iter().chain(integers.iter().flat_map(|it| bytes_of(it, width)));
+        let (bytes, validity) = (bytes.collect(), Validity::random(rng, 65));
+        let values = (integers.into_iter().enumerate().skip(1))
+            .map(|(row, integer)| validity.holds(row).then_some(integer))
+            .collect();
+        Self { bytes, validity, width, typmod: Typmod::new(38, 0).unwrap(), values }
+    }
+
     pub fn column(&self) -> Column<'_> {
         let new = match self.width {
             4 => Column::from_bytes::<i32>,
