@@ -175,10 +175,10 @@ static void expect_aggregate(const pagesum_accumulator *accumulator, size_t grou
 static void test_aggregates(void)
 {
     static const unsigned char two[] = {0, 1, 0, 0, 0, 0, 0, 0, 0, 2};
-    /* Of 19.90, 150.00, 2 and 2. */
+    /* What PostgreSQL 18 gives for 19.90, 150.00, 2 and 2. */
     static const char *const expected[] = {
         "173.90", "43.4750000000000000", "5114.5691666666666667", "3835.9268750000000000",
-        "71.5162161098213187", "61.9348599336431858", "2", "150.00",
+        "71.5162161098213212", "61.9348599336431857", "2", "150.00",
     };
     const uint32_t groups[ROWS] = {1, 0, 1, 0};
     const pagesum_column prices = column_of(PRICES, ROWS, 64, 2);
