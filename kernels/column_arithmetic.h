@@ -47,7 +47,7 @@ INLINE lanes round_step(const struct job *job, size_t row, struct divisor unit)
 KERNEL(void, column_round)(struct job *restrict job)
 {
     struct divisor unit = power_of_ten(job->scale);
-    EACH_ROW_FROM(0, job, round_step(job, row, unit), wide_round);
+    EACH_ROW_FROM(quick_round(job), job, round_step(job, row, unit), wide_round);
 }
 
 /*

@@ -93,6 +93,38 @@ INLINE size_t quick_multiply(const struct job *job)
     return (void)job, first;
 }
 
+/*
+ * Half a unit further from zero, no value is nearer than that to a tie. Under 2^49, doubles err by
+ * less, and so the nearest integer is the one that rounding half away from zero gives.
+ */
+INLINE size_t quick_round(const struct job *job)
+{
+    const uint64_t BOUND = (uint64_t)1 << 49, unit = POWERS[job->scale];
+    bool all_fit = job->limit[1] != 0 || job->limit[0] > BOUND / unit;
+    bool is_usual = job->a.width == 16 && job->out.width == 16 && job->rounding == HALF_AWAY && all_fit;
+    double units_per_half = 0.5 / (double)(int64_t)unit;
+    size_t first = 0;
+    EACH_WHOLE_WORD(job, first, is_usual) {
+        const uint8_t *a = address(&job->a, first);
+        unaligned_lanes *out = (unaligned_lanes *)address(&job->out, first);
+        lanes too_long = splat(0), biased = splat(0);
+        ROLLED for (size_t row = 0; row < 64; row += LANES, out += 2) {
+            struct wide value = load_128(a + 16 * row);
+            too_long |= value.high ^ is_negative(value.low);
+            biased |= value.low + BOUND;
+            doubles halves = to_doubles(2 * value.low + (value.high | 1));
+            lanes units = without_nulls(job, first + row, nearest_integer(halves * units_per_half));
+            out[0] = FIRST_ROWS(units, is_negative(units));
+            out[1] = LAST_ROWS(units, is_negative(units));
+        }
+        if (any_bit(too_long | (biased & -2 * BOUND)))
+            break;
+        if (!MASKS_NULLS)
+            zero_nulls(job, first, UINT64_MAX);
+    }
+    return first;
+}
+
 /* Adds to `job->results` as `column_sum` does. No row of 128 bits is hard for a sum. */
 INLINE size_t quick_sum(struct job *job)
 {

@@ -55,6 +55,11 @@ INLINE lanes quotient_digit(struct wide rest, doubles inverse)
     return nearest_integer(wide_to_doubles(rest) * inverse - 0.5);
 }
 
+INLINE struct wide join_quotient(lanes top, lanes middle, lanes bottom)
+{
+    return add_low((struct wide){middle << 42, (top << 20) + (middle >> 22)}, bottom);
+}
+
 /*
  * Long division in three digits of 42 bits, each estimated in doubles. No estimate is too high, so
  * the rest never falls below zero, and what one digit leaves goes to the next.
@@ -88,7 +93,7 @@ INLINE lanes wide_quotient(const struct job *job, size_t row, struct wide divide
     lanes reaches_half = ~is_negative(lead.high), passes_half = reaches_half & ~is_zero(lead.low | lead.high);
     lanes quarters = 1 + is_zero(rest.low | rest.high) - reaches_half - passes_half;
     bottom -= rounds_up(job, bottom, quarters, splat(4), negative ^ flips, &easy);
-    struct wide quotient = add_low((struct wide){middle << 42, (top << 20) + (middle >> 22)}, bottom);
+    struct wide quotient = join_quotient(top, middle, bottom);
     return easy & ~quotient.high & store_magnitude(job, row, quotient, negative ^ flips);
 }
 
@@ -99,11 +104,28 @@ INLINE lanes wide_divide_step(const struct job *job, size_t row)
     return wide_quotient(job, row, dividend, divisor, easy);
 }
 
+/* The same division by a power of ten, which is so short that the rest fits a word. */
 INLINE lanes wide_round_step(const struct job *job, size_t row)
 {
-    lanes easy = splat(UINT64_MAX);
-    struct wide dividend = load_wide(&job->a, row, &easy);
-    return wide_quotient(job, row, dividend, (struct wide){splat(POWERS[job->scale]), splat(0)}, easy);
+    const uint64_t DIGIT = ((uint64_t)1 << 42) - 1;
+    lanes easy = splat(UINT64_MAX), unit = splat(POWERS[job->scale]);
+    double inverse = (1 - 0x1p-48) / (double)(int64_t)POWERS[job->scale];
+    struct wide value = load_wide(&job->a, row, &easy);
+    lanes negative = is_negative(value.high), rest = {0};
+    value = negate_wide_if(value, negative);
+    lanes digits[] = {value.high >> 20, (value.high << 22 | value.low >> 42) & DIGIT, value.low & DIGIT};
+    UNROLLED for (size_t at = 0; at < 3; at++) {
+        doubles estimate = to_doubles(digits[at]) * inverse - 0.5;
+        if (at > 0)
+            estimate += to_doubles(rest) * (inverse * 0x1p42);
+        rest = rest << 42 | digits[at];
+        digits[at] = nearest_integer(estimate);
+        rest -= multiply_low(digits[at], unit);
+    }
+    lanes is_short = ~less(rest, unit), bottom = digits[2] - is_short;
+    bottom -= rounds_up(job, bottom, rest - (unit & is_short), unit, negative, &easy);
+    struct wide quotient = join_quotient(digits[0], digits[1], bottom);
+    return easy & store_magnitude(job, row, quotient, negative);
 }
 
 /*

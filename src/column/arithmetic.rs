@@ -27,6 +27,9 @@ impl Output<'_> {
                 if let Some(factor) = &factor {
                     let operands = [values, Values::repeating(factor)];
                     long::retry_products(stages.block, operands, (out, greatest));
+                } else if zeros < 0 {
+                    let how = (zeros.unsigned_abs(), rounding);
+                    long::retry_rounding(stages.block, values, (out, greatest), how);
                 }
             },
             |row| Ok(exact::rescale(values.get(row), zeros, rounding)),

@@ -70,7 +70,7 @@ impl<const N: usize> Signed<N> {
     }
 
     #[inline(always)]
-    fn to_i256(self) -> Result<I256, Error> {
+    pub fn to_i256(self) -> Result<I256, Error> {
         let words = self.magnitude.resized::<4>().ok_or(Error::Overflow)?.0.map(u128::from);
         let magnitude =
             I256 { low: words[1] << 64 | words[0], high: (words[3] << 64 | words[2]) as i128 };

@@ -1,9 +1,9 @@
-//! A quicker way for the usual hard rows of 256 bits: sums and products that need no rounding, and
-//! plain text. Like a kernel, it may leave any row to the exact way.
+//! A quicker way for the usual hard rows of 256 bits: sums and products that need no rounding,
+//! rescaling and plain text. Like a kernel, it may leave any row to the exact way.
 
 use super::I256;
 use super::exact::Signed;
-use super::wide::Wide;
+use super::wide::{Divisor, WORD_EXPONENT, Wide};
 use crate::cpu::column::{Block, Values, ValuesMut, WORD_ROWS, set_bits};
 use crate::numeric::internals::parse::eight_digits;
 use crate::numeric::{Error, Rounding};
@@ -69,18 +69,64 @@ pub(super) fn map(
     set_bits(&block.nulls()).for_each(|row| out.set_256(row, I256::default()));
 }
 
-/// Writes the product for each hard row that has one within `greatest`, which is then not hard.
+/// Writes the product for each hard row that has one within the greatest, which is then not hard.
 pub(super) fn retry_products(
     block: &mut Block,
     operands: [Values<'_>; 2],
+    out: (ValuesMut<'_>, I256),
+) {
+    retry(block, operands, out, product);
+}
+
+/// The same for `values / 10^exponent`, with an exponent above 0.
+pub(super) fn retry_rounding(
+    block: &mut Block,
+    values: Values<'_>,
+    out: (ValuesMut<'_>, I256),
+    (exponent, rounding): (u32, Rounding),
+) {
+    if exponent > WORD_EXPONENT {
+        return;
+    }
+    let unit = Divisor::power_of_ten(exponent);
+    // Rounding is truncation once this is added: to a positive magnitude, and to a negative one.
+    let (half, nearly_one) = (unit.value() / 2, unit.value() - 1);
+    let biases = match rounding {
+        Rounding::HalfAwayFromZero | Rounding::HalfEven => [half, half],
+        Rounding::TowardZero | Rounding::Exact => [0, 0],
+        Rounding::AwayFromZero => [nearly_one, nearly_one],
+        Rounding::Floor => [0, nearly_one],
+        Rounding::Ceiling => [nearly_one, 0],
+    };
+    let (ties_to_even, exact) = (rounding == Rounding::HalfEven, rounding == Rounding::Exact);
+    retry(
+        block,
+        [values, values],
+        out,
+        #[inline(always)]
+        |value, _| {
+            let Signed { magnitude, negative } = Signed::<4>::new(value)?;
+            let (mut magnitude, remainder) =
+                magnitude.biased_quotient(biases[usize::from(negative)], unit);
+            magnitude.0[0] &= !u64::from(ties_to_even & (remainder == 0));
+            Signed { magnitude, negative }.to_i256().ok().filter(|_| !exact | (remainder == 0))
+        },
+    );
+}
+
+#[inline(always)]
+fn retry(
+    block: &mut Block,
+    operands: [Values<'_>; 2],
     (mut out, greatest): (ValuesMut<'_>, I256),
+    result: impl Fn(I256, I256) -> Option<I256>,
 ) {
     if !takes(operands, &out) || set_bits(&block.hard).next().is_none() {
         return;
     }
     each_word(block.rows.len(), operands, &mut out, |word, [a, b], mut out| {
         for index in set_bits(&[std::mem::take(&mut block.hard[word])]) {
-            match product(read(a[index]), read(b[index])) {
+            match result(read(a[index]), read(b[index])) {
                 Some(value) if is_within(value, greatest) => out.set_256(index, value),
                 _ => mark_hard(block, word, index),
             }

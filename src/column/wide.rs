@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 /// Words that hold any step towards a result that fits: 256 bits times 10^383.
 pub(super) const WIDEST: usize = 25;
 /// The greatest power of ten in a word.
-const WORD_EXPONENT: u32 = 19;
+pub(super) const WORD_EXPONENT: u32 = 19;
 
 /// The least significant word first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub(super) struct Divisor {
     /// The divisor, shifted until its top bit is set.
     normalized: u64,
     shift: u32,
+    /// `2^shift`.
+    factor: u64,
     /// `(2^128 - 1) / normalized - 2^64`.
     reciprocal: u64,
 }
@@ -44,7 +46,7 @@ impl Divisor {
         let shift = value.leading_zeros();
         let normalized = value << shift;
         let reciprocal = (join(!normalized, u64::MAX) / normalized as u128) as u64;
-        Self { normalized, shift, reciprocal }
+        Self { normalized, shift, factor: 1 << shift, reciprocal }
     }
 
     #[inline(always)]
@@ -53,7 +55,7 @@ impl Divisor {
     }
 
     #[inline(always)]
-    fn value(self) -> u64 {
+    pub fn value(self) -> u64 {
         self.normalized >> self.shift
     }
 
@@ -214,14 +216,28 @@ impl<const N: usize> Wide<N> {
 
     #[inline(always)]
     pub fn divided_by_word(self, divisor: Divisor) -> (Self, u64) {
-        let (mut quotient, shift) = (Self::ZERO, divisor.shift);
+        self.biased_quotient(0, divisor)
+    }
+
+    /// The quotient and the remainder of `self + bias`, with a bias below the divisor.
+    #[inline(always)]
+    pub fn biased_quotient(mut self, bias: u64, divisor: Divisor) -> (Self, u64) {
         let len = if N <= 4 { N } else { self.len().max(1) };
-        let mut remainder = shifted_left(0, self.0[len - 1], shift);
-        for at in (0..len).rev() {
-            let word = shifted_left(self.0[at], if at > 0 { self.0[at - 1] } else { 0 }, shift);
-            (quotient.0[at], remainder) = divisor.divide(remainder, word);
+        // A product normalizes faster than shifts across words, which are slow on AMD's cores.
+        let (factor, mut remainder) = (divisor.factor, bias * divisor.factor);
+        for word in &mut self.0[..len] {
+            let product = u128::from(*word) * u128::from(factor) + u128::from(remainder);
+            (*word, remainder) = (product as u64, (product >> 64) as u64);
         }
-        (quotient, remainder >> shift)
+        let top = &mut self.0[len - 1];
+        (*top, remainder) = match remainder == 0 && *top < divisor.normalized {
+            true => (0, *top),
+            false => divisor.divide(remainder, *top),
+        };
+        for word in self.0[..len - 1].iter_mut().rev() {
+            (*word, remainder) = divisor.divide(remainder, *word);
+        }
+        (self, remainder >> divisor.shift)
     }
 
     /// The quotient and the remainder. The divisor is not zero.

@@ -162,10 +162,14 @@ mod guarded {
                 let values = Guarded::read_only(&vec![value; rows], edge);
                 let ones = Guarded::read_only(&vec![1_i128; rows], edge);
                 let inputs = [Values::new::<i128>(&values), Values::new(&ones), Values::new(&ones)];
-                for (operation, result) in [(Add, value + 1), (Multiply, value), (Divide, value)] {
+                let tenth = (value + 5) / 10;
+                let cases =
+                    [(Add, value + 1), (Multiply, value), (Divide, value), (Round(1), tenth)];
+                for (operation, result) in cases {
                     let (mut block, mut out) =
                         (Block::new(0..rows), Guarded::new(&vec![7; rows], edge));
                     let job = Job::new(operation, &mut block, &inputs);
+                    let job = Job { direction: Direction::HalfAway, ..job };
                     kernel.run(&mut Job { out: ValuesMut::new::<i128>(&mut out), ..job });
                     let done = out.iter().filter(|&&found| found == result).count();
                     assert!(done + set_bits(&block.hard).count() >= rows, "{operation:?}");

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use pagesum::column::{Comparison, Constant, Error, Operand, Output};
 use pagesum::numeric::{self, Numeric, Rounding, Typmod};
 
-use super::samples::{Sample, Target, bit, kernels, lengths, power_of_ten};
+use super::samples::{ROUNDINGS, Sample, Target, bit, kernels, lengths, power_of_ten};
 use crate::seeded;
 
 /// A column or, for one in five, the first of its values as a constant.
@@ -116,6 +116,28 @@ fn rescale() {
             let (target, column) =
                 (Target::random(&mut rng, sample.typmod.scale()), sample.column());
             target.assert_gives(&exact, |out| out.rescale(column), |_| format!("{column:?}"));
+        }
+    }
+}
+
+/// The quick ways estimate in doubles, so they would go wrong next to a tie or a whole unit.
+#[test]
+fn dropping_places_near_ties() {
+    let mut rng = seeded();
+    for (width, bits) in [(16, 49), (16, 53), (16, 63), (16, 86), (16, 127), (32, 200), (32, 255)] {
+        for exponent in 1..=20 {
+            let sample = Sample::near_ties(&mut rng, width, bits, exponent);
+            let exact: Vec<_> = sample.values.iter().map(|value| value.clone().map(Ok)).collect();
+            for rounding in [Rounding::HalfAwayFromZero, rng.choice(ROUNDINGS).unwrap()] {
+                let (most, tight) = (width as i32 / 16 * 38, bits as i32 * 3 / 10 - exponent);
+                let precision = if rng.u8(..4) > 0 { most } else { tight.clamp(1, most) };
+                let typmod = Typmod::new(precision, -exponent).unwrap();
+                Target { width, typmod, rounding, ignores_precision: false }.assert_gives(
+                    &exact,
+                    |out| out.rescale(sample.column()),
+                    |row| format!("{:?}", sample.values[row]),
+                );
+            }
         }
     }
 }

@@ -175,6 +175,23 @@ impl Sample {
         let mut integers: Vec<_> = (0..=64).map(|_| integer(rng, 4)).collect();
         let long = power_of_two(bits) - Numeric::from(rng.u8(1..=2));
         integers[row + 1] = if rng.bool() { -long - Numeric::from(1) } else { long };
+        Self::of_integers(rng, width, integers)
+    }
+
+    /// 64 integers under `2^bits`, each at or next to a multiple of half of `10^exponent`.
+    pub fn near_ties(rng: &mut Rng, width: usize, bits: usize, exponent: i32) -> Self {
+        let half = power_of_ten(exponent - 1) * Numeric::from(5);
+        let most = (power_of_two(bits) - Numeric::from(2)).div_trunc(&half).unwrap();
+        let near_tie = |_| {
+            let halves = &most - integer(rng, 76).abs() % (&most + Numeric::from(1));
+            let near = halves * &half + Numeric::from(rng.i8(-1..=1));
+            if rng.bool() { -near } else { near }
+        };
+        let integers = (0..=64).map(near_tie).collect();
+        Self::of_integers(rng, width, integers)
+    }
+
+    fn of_integers(rng: &mut Rng, width: usize, integers: Vec<Numeric>) -> Self {
         let bytes = [0].into_iter().chain(integers.iter().flat_map(|it| bytes_of(it, width)));
         let (bytes, validity) = (bytes.collect(), Validity::random(rng, 65));
         let values = (integers.into_iter().enumerate().skip(1))
