@@ -24,7 +24,10 @@ INLINE struct wide negate_wide_if(struct wide a, lanes mask)
     return (struct wide){negate_if(a.low, mask), (a.high ^ mask) - (mask & is_zero(a.low))};
 }
 
-/* To 51 bits. The lower word is taken as signed too, so that the two never cancel. */
+/*
+ * To 51 bits. The lower word is taken as signed too, so that the two never cancel. A value within
+ * 2^63 of the greatest gets the wrong sign.
+ */
 INLINE doubles wide_to_doubles(struct wide a)
 {
     return to_doubles(a.high - is_negative(a.low)) * 0x1p64 + to_doubles(a.low);
@@ -70,7 +73,8 @@ INLINE lanes wide_quotient(const struct job *job, size_t row, struct wide divide
     lanes negative = is_negative(dividend.high), flips = is_negative(signed_divisor.high);
     struct wide rest = negate_wide_if(dividend, negative), divisor = negate_wide_if(signed_divisor, flips);
     lanes no_divisor = is_zero(divisor.low | divisor.high);
-    easy &= ~(no_divisor | rest.high | divisor.high);
+    /* The last term refuses a divisor that would be negative as a double. */
+    easy &= ~(no_divisor | rest.high | divisor.high | (divisor.high + 1));
     divisor.low -= no_divisor;
     doubles inverse = (1 - 0x1p-48) / wide_to_doubles(divisor);
 

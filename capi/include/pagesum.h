@@ -375,8 +375,10 @@ int pagesum_numeric_cmp(const pagesum_numeric *a, const pagesum_numeric *b, int 
  * first. A bitmap has a bit for each row, the lowest bit of a byte first; in a validity bitmap, 0 is
  * a null. What lies under a null never fails. An array with no elements may be NULL.
  *
- * These functions start no thread, keep no pointer, and allocate nothing for a row. They compute with
- * doubles, and need the default rounding mode: do not call them under fesetround().
+ * These functions start no thread and keep no pointer. They allocate nothing for a row, but for the
+ * very long ones that docs/column.md names. They compute with doubles, and need the default
+ * floating-point environment: no fesetround(), and no flush to zero, which linking with -ffast-math
+ * turns on.
  */
 
 typedef struct pagesum_column {

@@ -195,7 +195,7 @@ unsafe extern "C" fn pagesum_accumulator_add_column(
         // SAFETY: the header's contract.
         let given = unsafe { Given::read(column) }?;
         let column = given.column()?;
-        if groups.is_null() {
+        if groups.is_null() && !column.is_empty() {
             return accumulator.add_column(column);
         }
         // SAFETY: the header's contract: an index for each row.

@@ -181,7 +181,7 @@ static void test_aggregates(void)
         "71.5162161098213212", "61.9348599336431857", "2", "150.00",
     };
     const uint32_t groups[ROWS] = {1, 0, 1, 0};
-    const pagesum_column prices = column_of(PRICES, ROWS, 64, 2);
+    const pagesum_column prices = column_of(PRICES, ROWS, 64, 2), empty = column_of(NULL, 0, 64, 2);
     pagesum_accumulator *some, *all;
     pagesum_numeric *number;
     uint32_t aggregate;
@@ -189,7 +189,9 @@ static void test_aggregates(void)
 
     EXPECT(pagesum_numeric_from_wire(two, sizeof two, &number) == PAGESUM_OK);
     for (aggregate = PAGESUM_AGGREGATE_SUM; aggregate <= PAGESUM_AGGREGATE_MAX; aggregate++) {
-        EXPECT(pagesum_accumulator_new(aggregate, 1, &some) == PAGESUM_OK);
+        EXPECT(pagesum_accumulator_new(aggregate, 0, &some) == PAGESUM_OK);
+        EXPECT(pagesum_accumulator_add_column(some, &empty, NULL) == PAGESUM_OK);
+        EXPECT(pagesum_accumulator_resize(some, 1) == PAGESUM_OK);
         EXPECT(pagesum_accumulator_new(aggregate, 1, &all) == PAGESUM_OK);
         EXPECT(pagesum_accumulator_add_column(some, &prices, groups) == PAGESUM_ERROR_COLUMN);
         expect_aggregate(some, 0, aggregate, NULL);

@@ -75,12 +75,9 @@ impl Numeric {
         } else if scale >= 0 || coefficient == 0 {
             Ok(Self::from_small(Small { scale: scale.max(0), ..integer }))
         } else {
-            // A view takes the scale's remainder by eight as a shift of the digits.
             let scale = scale.max(-(Self::MAX_INTEGER_DIGITS as i32));
             let mut buffer = ViewBuffer::default();
-            let view = View::of_small(Small { scale: scale.rem_euclid(8), ..integer }, &mut buffer);
-            let exponent = view.exponent - scale.div_euclid(8);
-            Self::from_view(View { exponent, scale: 0, ..view }).within_limits()
+            Self::from_view(View::of_scaled(integer, scale, &mut buffer)).within_limits()
         }
     }
 

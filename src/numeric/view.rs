@@ -38,6 +38,13 @@ impl<'a> View<'a> {
         Self::new(buffer, -fraction_limbs, small.scale, small.negative)
     }
 
+    /// `integer / 10^scale`, where the scale may be negative.
+    pub(super) fn of_scaled(integer: Small, scale: i32, buffer: &'a mut ViewBuffer) -> Self {
+        // The scale's remainder by eight shifts the digits, and the rest moves whole limbs.
+        let view = Self::of_small(Small { scale: scale.rem_euclid(8), ..integer }, buffer);
+        Self { exponent: view.exponent - scale.div_euclid(8), scale: scale.max(0), ..view }
+    }
+
     /// The caller has checked that the digits fit.
     pub(super) fn to_small(self) -> Small {
         let coefficient = match self.limbs {

@@ -10,7 +10,7 @@
 mod reader;
 mod writer;
 
-use arrow_array::types::GenericBinaryType;
+use arrow_array::types::{GenericBinaryType, validate_decimal_precision_and_scale};
 use arrow_array::{Array, ArrayRef, GenericBinaryArray, OffsetSizeTrait};
 use arrow_cast::CastOptions;
 use arrow_schema::{ArrowError, DataType};
@@ -42,6 +42,7 @@ pub fn from_wire<O: OffsetSizeTrait + Offset>(
     to_type: &DataType,
     options: &CastOptions,
 ) -> Result<ArrayRef, ArrowError> {
+    check_decimal(to_type)?;
     decode(fields, to_type, options.safe, 0)
 }
 
@@ -52,6 +53,13 @@ pub fn to_wire<O: OffsetSizeTrait + Offset>(
     let column = column_of(array).filter(|_| typmod_of(array.data_type()).is_some());
     let column = column.ok_or_else(|| not_decimal(array.data_type()))?;
     encoded::<GenericBinaryType<O>>(column, array.nulls()).map_err(|error| external(error, 0))
+}
+
+/// Unlike the server, Arrow takes no scale above the precision.
+fn check_decimal(data_type: &DataType) -> Result<(), ArrowError> {
+    let typmod = typmod_of(data_type).ok_or_else(|| not_decimal(data_type))?;
+    let (precision, scale) = (typmod.precision() as u8, typmod.scale() as i8);
+    for_decimal!(data_type, validate_decimal_precision_and_scale(precision, scale), Ok(()))
 }
 
 /// An error counts rows from `first_row`.

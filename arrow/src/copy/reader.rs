@@ -7,8 +7,7 @@ use arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch, RecordBatchOptions, R
 use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType, SchemaRef};
 
-use super::{ABSENT, SIGNATURE, decode};
-use crate::arrays::typmod_of;
+use super::{ABSENT, SIGNATURE, check_decimal, decode};
 
 const BATCH_ROWS: usize = 8192;
 /// A batch of long rows ends early, once it has this much.
@@ -38,16 +37,15 @@ struct Gathered {
 impl<R: BufRead> Reader<R> {
     /// Reads the stream's header.
     pub fn new(input: R, schema: SchemaRef) -> Result<Self, ArrowError> {
-        let is_readable = |data_type: &DataType| {
-            matches!(data_type, DataType::Binary | DataType::LargeBinary)
-                || typmod_of(data_type).is_some()
-        };
-        if let Some(field) = schema.fields().iter().find(|field| !is_readable(field.data_type())) {
-            return Err(ArrowError::SchemaError(format!(
-                "column {:?} is {}, but COPY is read as decimals or as binary",
-                field.name(),
-                field.data_type()
-            )));
+        for field in schema.fields() {
+            if !matches!(field.data_type(), DataType::Binary | DataType::LargeBinary) {
+                check_decimal(field.data_type()).map_err(|cause| {
+                    ArrowError::SchemaError(format!(
+                        "COPY is read as decimals or as binary, and column {:?} is neither: {cause}",
+                        field.name()
+                    ))
+                })?;
+            }
         }
         let mut reader = Self { input, schema, null_on_error: false, rows_read: 0, ended: false };
         if reader.array()? != *SIGNATURE {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray, RecordBatch};
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 use pagesum::numeric::Numeric;
-use pagesum_arrow::copy::{Reader, Writer};
+use pagesum_arrow::copy::{Reader, Writer, from_wire};
 
 use crate::generate::{WIDTHS, decimal_type, decimals, seeded};
 
@@ -71,4 +71,21 @@ fn nan_names_its_row_or_becomes_null() {
     let error = error.downcast::<pagesum::column::Error>().unwrap();
     assert_eq!((error.row(), error.sqlstate()), (Some(8200), "0A000"));
     assert_eq!(reader().null_on_error().last().unwrap().unwrap().column(0).null_count(), 1);
+}
+
+#[test]
+fn types_that_arrow_refuses_are_refused() {
+    let fields = BinaryArray::from_iter_values([Numeric::ZERO.to_wire()]);
+    let stream = written(&batch_of([Arc::new(fields.clone()) as _]));
+    for (data_type, cause) in [
+        (DataType::Decimal128(5, 10), "greater than precision"),
+        (DataType::Decimal32(20, 2), "greater than max"),
+        (DataType::Int64, "not a valid decimal type"),
+    ] {
+        let error = from_wire(&fields, &data_type, &Default::default()).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+        let schema = Arc::new(Schema::new(vec![Field::new("n", data_type, true)]));
+        let Err(error) = Reader::new(&stream[..], schema) else { panic!("no error") };
+        assert!(error.to_string().contains(cause), "{error}");
+    }
 }

@@ -5,6 +5,7 @@ use crate::numeric::Numeric;
 use crate::numeric::codec::wire::Plain;
 use crate::numeric::limbs::BASE;
 use crate::numeric::scratch::with_zeros;
+use crate::numeric::small::Small;
 use crate::numeric::thresholds::{ROWS_PER_CARRY, SHORT_WIRE_GROUPS};
 use crate::numeric::view::{View, ViewBuffer};
 
@@ -100,8 +101,8 @@ impl Lanes {
     #[cold]
     fn add_pending(&mut self, coefficient: i128, scale: i32) {
         if coefficient != 0 {
-            let value = Numeric::from_scaled_i128(coefficient, scale).expect("a column's scale");
-            self.add(value.view(&mut ViewBuffer::default()).expect("it is finite"));
+            let integer = Small::integer(coefficient.unsigned_abs(), coefficient < 0);
+            self.add(View::of_scaled(integer, scale, &mut ViewBuffer::default()));
         }
     }
 

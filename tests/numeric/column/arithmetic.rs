@@ -106,6 +106,25 @@ fn rem() {
     assert_operator(i32::max, |a, b, _| a.try_rem(b), |out, a, b| out.rem(a, b));
 }
 
+/// The second try takes 128-bit divisors as doubles, and the greatest round up to 2^127.
+#[test]
+fn long_values_by_the_neighbours_of_each_power_of_two() {
+    let mut rng = seeded();
+    for bits in 1..=127 {
+        let (dividends, sign) = (Sample::near_ties(&mut rng, 16, 126, 1), 1 - bits as i128 % 2 * 2);
+        let divisor = sign * (i128::MAX >> (127 - bits)).saturating_add(rng.i128(0..3));
+        let (typmod, rounding) = (Typmod::new(38, 0).unwrap(), rng.choice(ROUNDINGS).unwrap());
+        let target = Target { width: 16, typmod, rounding, ignores_precision: false };
+        let each = |exact: fn(&Numeric, &Numeric) -> _| -> Vec<_> {
+            dividends.values.iter().map(|a| Some(exact(a.as_ref()?, &divisor.into()))).collect()
+        };
+        let describe = |row| format!("{:?} by {divisor}", dividends.values[row]);
+        let (quotients, rests) = (each(|a, b| quotient(a, b, 0)), each(Numeric::try_rem));
+        target.assert_gives(&quotients, |out| out.div(dividends.column(), divisor), describe);
+        target.assert_gives(&rests, |out| out.rem(dividends.column(), divisor), describe);
+    }
+}
+
 #[test]
 fn rescale() {
     let mut rng = seeded();

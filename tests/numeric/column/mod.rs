@@ -1,6 +1,7 @@
 //! Columns on every kernel, against `Numeric` and against a real PostgreSQL 18.
 
 mod aggregates;
+mod allocation;
 mod arithmetic;
 mod codecs;
 mod interface;
