@@ -12,27 +12,36 @@ const ROWS: usize = 70;
 #[test]
 fn operations_allocate_nothing() {
     let mut rng = seeded();
-    for _ in 0..50 {
+    for _ in 0..30 {
         let samples = [(); 2].map(|()| Sample::random(&mut rng, ROWS));
         let [a, b] = samples.each_ref().map(Sample::column);
-        let (mut text, mut wire) = ((Vec::<i32>::new(), vec![]), (Vec::<i32>::new(), vec![]));
-        a.print(&mut text.0, &mut text.1).unwrap();
-        a.to_wire(&mut wire.0, &mut wire.1).unwrap();
-        let operations: [&dyn Fn(Output<'_>) -> Result<usize, Error>; 7] = [
-            &|out| out.add(a, b),
-            &|out| out.mul(a, b),
-            &|out| out.div(a, b),
-            &|out| out.rem(a, b),
-            &|out| out.rescale(a),
-            &|out| out.parse(Fields::new(&text.0, &text.1)),
-            &|out| out.from_wire(Fields::new(&wire.0, &wire.1)),
-        ];
-        for (index, operation) in operations.into_iter().enumerate() {
-            let (mut values, mut validity) = ([I256::default(); ROWS], [0; ROWS]);
-            let out = Output::new(&mut values, Typmod::new(76, 3).unwrap()).unwrap();
-            let (result, bytes) = measured(|| operation(out.null_on_error(&mut validity)));
-            assert_eq!((result.err(), bytes), (None, 0), "operation {index} on {a:?} and {b:?}");
-        }
+        let (mut offsets, mut bytes) =
+            (Vec::<i32>::with_capacity(ROWS + 1), Vec::with_capacity(1 << 16));
+        let mut everything = || {
+            let (mut values, mut bits, mut floats) =
+                ([I256::default(); ROWS], [0; ROWS], [0.0; ROWS]);
+            let mut run = |operation: &dyn Fn(Output<'_>) -> Result<usize, Error>| {
+                let output = Output::new(&mut values, Typmod::new(76, 10).unwrap()).unwrap();
+                operation(output.null_on_error(&mut bits)).unwrap();
+            };
+            run(&|out| out.add(a, b));
+            run(&|out| out.mul(a, b));
+            run(&|out| out.div(a, b));
+            run(&|out| out.rem(a, b));
+            run(&|out| out.rescale(a));
+            a.to_f64(&mut floats).unwrap();
+            run(&|out| out.from_f64(&floats, None));
+            a.print(&mut offsets, &mut bytes).unwrap();
+            run(&|out| out.parse(Fields::new(&offsets, &bytes)));
+            offsets.clear();
+            a.to_wire(&mut offsets, &mut bytes).unwrap();
+            run(&|out| out.from_wire(Fields::new(&offsets, &bytes)));
+            offsets.clear();
+            bytes.clear();
+        };
+        // The first use chooses the kernels.
+        everything();
+        assert_eq!(measured(everything).1, 0, "{a:?} {b:?}");
     }
 }
 

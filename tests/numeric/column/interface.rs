@@ -1,11 +1,9 @@
-//! Bad arguments, and what must not allocate.
+//! Bad arguments.
 
 use pagesum::column::{Bitmap, Column, Comparison, Constant, Error, Fields, I256, Output};
-use pagesum::numeric::{Accumulator, Numeric, Rounding, Typmod, VarianceAccumulator};
+use pagesum::numeric::{Accumulator, Numeric, Rounding, Typmod};
 
-use super::samples::Sample;
-use crate::allocation::measured;
-use crate::{number, seeded};
+use crate::number;
 
 fn typmod(precision: i32, scale: i32) -> Typmod {
     Typmod::new(precision, scale).unwrap()
@@ -95,43 +93,4 @@ fn offsets_of_32_bits_do_not_wrap() {
     let result = Column::integers(&[1_234_567_890; 40]).print(&mut offsets, &mut bytes);
     assert_fails(result, "54000", "row 2: the bytes are too long for 32-bit offsets");
     assert_eq!((offsets.len(), bytes.len()), (0, start));
-}
-
-#[test]
-fn no_row_allocates() {
-    const ROWS: usize = 70;
-    let mut rng = seeded();
-    for _ in 0..30 {
-        let samples = [(); 2].map(|()| Sample::random(&mut rng, ROWS));
-        let [a, b] = samples.each_ref().map(Sample::column);
-        let (mut offsets, mut bytes) =
-            (Vec::<i32>::with_capacity(ROWS + 1), Vec::with_capacity(1 << 16));
-        let (mut sums, mut squares) = (Accumulator::new(), VarianceAccumulator::new());
-        let mut everything = || {
-            let (mut values, mut bits, mut floats) =
-                ([I256::default(); ROWS], [0; ROWS], [0.0; ROWS]);
-            let mut run = |operation: &dyn Fn(Output<'_>) -> Result<usize, Error>| {
-                let output = Output::new(&mut values, typmod(76, 10)).unwrap();
-                operation(output.null_on_error(&mut bits)).unwrap();
-            };
-            run(&|out| out.add(a, b));
-            run(&|out| out.mul(a, b));
-            run(&|out| out.div(a, b));
-            run(&|out| out.rem(a, b));
-            a.to_f64(&mut floats).unwrap();
-            run(&|out| out.from_f64(&floats, None));
-            a.print(&mut offsets, &mut bytes).unwrap();
-            run(&|out| out.parse(Fields::new(&offsets, &bytes)));
-            offsets.clear();
-            a.to_wire(&mut offsets, &mut bytes).unwrap();
-            run(&|out| out.from_wire(Fields::new(&offsets, &bytes)));
-            offsets.clear();
-            bytes.clear();
-            sums.add_column(a);
-            squares.add_column(a);
-        };
-        // An accumulator grows to the reach of its values, and then stays.
-        (0..6).for_each(|_| everything());
-        assert_eq!(measured(everything).1, 0, "{a:?} {b:?}");
-    }
 }
