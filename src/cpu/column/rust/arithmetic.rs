@@ -11,18 +11,27 @@ fn narrow(value: i128) -> Option<i64> {
 
 #[inline(always)]
 fn product(a: i128, b: i128) -> Option<i128> {
-    match narrow(a).zip(narrow(b)) {
-        Some((a, b)) => Some(i128::from(a) * i128::from(b)),
-        None => {
-            let magnitude = a.unsigned_abs().checked_mul(b.unsigned_abs())?;
-            (magnitude >> 127 == 0).then(|| signed(magnitude, a ^ b < 0))
-        }
+    match (narrow(a), narrow(b)) {
+        (Some(a), Some(b)) => Some(i128::from(a) * i128::from(b)),
+        (None, Some(b)) => long_product(a, b),
+        (Some(a), None) => long_product(b, a),
+        (None, None) => None,
     }
 }
 
 #[inline(always)]
-fn divisor(value: i128) -> Option<u64> {
-    Some(narrow(value)?.unsigned_abs()).filter(|&divisor| divisor != 0)
+fn long_product(long: i128, short: i64) -> Option<i128> {
+    let low = i128::from(long as u64) * i128::from(short);
+    let high = narrow((long >> 64) * i128::from(short) + (low >> 64))?;
+    Some(i128::from(high) << 64 | i128::from(low as u64))
+}
+
+/// Of magnitudes: the quotient and the remainder, then the divisor.
+#[inline(always)]
+fn divided(dividend: i128, divisor: i128) -> Option<((u128, u128), u128)> {
+    let [dividend, divisor] =
+        [dividend, divisor].map(|value| signed(value as u128, value < 0) as u128);
+    (divisor != 0).then(|| (div_rem(dividend, divisor), divisor))
 }
 
 dispatched! {
@@ -43,7 +52,8 @@ dispatched! {
         let reciprocal = u128::from(u64::MAX / unit);
         map(job, #[inline(always)] |[a]| {
             let Some(magnitude) = narrow(a).map(i64::unsigned_abs) else {
-                return rounded(div_rem(a.unsigned_abs(), unit), unit, a < 0, direction);
+                let (quotient, rest) = divided(a, unit.into())?.0;
+                return rounded((quotient, rest as u64), unit, a < 0, direction);
             };
             // The reciprocal is rounded down, so the estimate is at most one short.
             let estimate = ((u128::from(magnitude) * reciprocal) >> 64) as u64;
@@ -55,15 +65,16 @@ dispatched! {
     pub(super) fn divide(job: &mut Job<'_>) {
         let direction = job.direction;
         map(job, #[inline(always)] |[a, b, c]| {
-            let (dividend, divisor) = (product(a, b)?, divisor(c)?);
-            rounded(div_rem(dividend.unsigned_abs(), divisor), divisor, dividend ^ c < 0, direction)
+            let dividend = product(a, b)?;
+            let (parts, divisor) = divided(dividend, c)?;
+            rounded(parts, divisor, dividend ^ c < 0, direction)
         });
     }
 
     pub(super) fn remainder(job: &mut Job<'_>) {
         map(job, #[inline(always)] |[a, b, c]| {
             let dividend = product(a, b)?;
-            Some(signed(div_rem(dividend.unsigned_abs(), divisor(c)?).1.into(), dividend < 0))
+            Some(signed(divided(dividend, c)?.0.1, dividend < 0))
         });
     }
 

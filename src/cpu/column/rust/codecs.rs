@@ -172,7 +172,7 @@ fn shifted(magnitude: u128, zeros: i32, negative: bool, direction: Direction) ->
     }
     let power = *POWERS.get(zeros.unsigned_abs() as usize)?;
     if zeros < 0 {
-        return rounded(div_rem(magnitude, power), power, negative, direction);
+        return rounded(div_rem(magnitude, power.into()), power.into(), negative, direction);
     }
     let product = magnitude.checked_mul(power.into()).filter(|product| product >> 127 == 0)?;
     Some(signed(product, negative))

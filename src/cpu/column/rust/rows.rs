@@ -1,6 +1,6 @@
 //! What the plain loops share: the walk over a job's rows, and rounding.
 
-use std::ops::Range;
+use std::ops::{Range, Sub};
 
 use crate::cpu::column::job::{Block, Direction, Job, set_bits};
 use crate::cpu::column::values::WORD_ROWS;
@@ -41,6 +41,11 @@ pub(super) fn map_from<const N: usize>(
         let (mut hard, mut inputs) = (0, [&[][..]; N]);
         for ((input, values), buffer) in inputs.iter_mut().zip(job.inputs).zip(&mut buffers) {
             *input = values.widened(rows.clone(), buffer, &mut hard);
+        }
+        if hard == u64::MAX {
+            job.block.hard[word] = job.block.valid[word];
+            zero_nulls(job, word, rows);
+            continue;
         }
         write_word(
             job,
@@ -122,14 +127,19 @@ pub(super) fn visit(job: &mut Job<'_>, mut visit: impl FnMut(i128, i128)) {
 
 /// A quotient with its sign, rounded by what the division left over.
 #[inline(always)]
-pub(super) fn rounded(
-    (quotient, remainder): (u128, u64),
-    divisor: u64,
+pub(super) fn rounded<T: Copy + Default + Ord + Sub<Output = T>>(
+    (quotient, remainder): (u128, T),
+    divisor: T,
     negative: bool,
     direction: Direction,
 ) -> Option<i128> {
     let against_half = remainder.cmp(&(divisor - remainder));
-    let up = direction.rounds_up(remainder != 0, against_half, quotient & 1 == 1, negative)?;
+    let up = direction.rounds_up(
+        remainder != T::default(),
+        against_half,
+        quotient & 1 == 1,
+        negative,
+    )?;
     Some(signed(quotient + u128::from(up), negative))
 }
 
@@ -141,12 +151,13 @@ pub(super) fn signed(magnitude: u128, negative: bool) -> i128 {
     (magnitude as i128 ^ mask).wrapping_sub(mask)
 }
 
-/// One instruction where the dividend fits a word; a 128-bit division is a call.
+/// One instruction where both fit a word; a 128-bit division is a call.
 #[inline(always)]
-pub(super) fn div_rem(dividend: u128, divisor: u64) -> (u128, u64) {
-    if let Ok(dividend) = u64::try_from(dividend) {
-        return ((dividend / divisor).into(), dividend % divisor);
+pub(super) fn div_rem(dividend: u128, divisor: u128) -> (u128, u128) {
+    if (dividend | divisor) >> 64 == 0 {
+        let (dividend, divisor) = (dividend as u64, divisor as u64);
+        return ((dividend / divisor).into(), (dividend % divisor).into());
     }
-    let quotient = dividend / u128::from(divisor);
-    (quotient, (dividend as u64).wrapping_sub((quotient as u64).wrapping_mul(divisor)))
+    let quotient = dividend / divisor;
+    (quotient, dividend - quotient * divisor)
 }
