@@ -21,6 +21,8 @@ UNOPTIMISED = "--config=profile.test.package.pagesum.opt-level=0"
 MODEL_CHECKS = ("model", "model::")
 # qemu-user has no io_uring.
 REAL_RING = "real_ring"
+# If another thread is opening a file, qemu-user's child can inherit a lock of qemu's own, and hang.
+FORK_BESIDE_A_READER = "a_forked_child_reads_a_source"
 # Most of the time of an emulated or unoptimised run. The recorded answers reach the same kernels.
 LONG_ARITHMETIC = "identities::"
 # Slow under an emulator, and only another byte order or word size could change them.
@@ -62,7 +64,7 @@ class Suite:
     ) -> list[str]:
         """Returns the faults. `kernels` must be exactly the ones that run, best first. `only` is a
         pattern for the names of test binaries. `quick` is for the host's own architecture."""
-        skips = [MODEL_CHECKS[1], *([REAL_RING] if runner else [])]
+        skips = [MODEL_CHECKS[1], *([REAL_RING, FORK_BESIDE_A_READER] if runner else [])]
         skips += [LONG_ARITHMETIC] if quick else []
         if runner and Path(runner[0]).name.startswith(EMULATORS_LIKE_THE_HOST):
             skips += PROGRAM_LOGIC
