@@ -64,6 +64,29 @@ impl Engine {
         quotient.unwrap_or_else(|| special_quotient(a, b)).within_limits()
     }
 
+    /// As [`Numeric::div_round`].
+    pub fn div_round(
+        &self,
+        a: &Numeric,
+        b: &Numeric,
+        places: i32,
+        rounding: Rounding,
+    ) -> Result<Numeric, Error> {
+        check_divisor(a, b)?;
+        let places = scale::clamp_places(places);
+        let fraction = guarded_fraction_limbs(places);
+        let quotient = a.with_views(b, |a, b| {
+            self.divide(a, b, fraction, Remainder::Needed, |quotient, remainder| {
+                // A last digit of 0 or 5 would pass for exact or for a tie.
+                let inexact = remainder.iter().any(|&limb| limb != 0);
+                quotient[0] += u32::from(inexact && quotient[0] % 5 == 0);
+                View::new(quotient, -fraction, 0, false).check_rounding(places, rounding)?;
+                Ok(round_limbs(quotient, -fraction, a.negative != b.negative, places, rounding))
+            })
+        });
+        quotient.unwrap_or_else(|| special_quotient(a, b).round(places))?.within_limits()
+    }
+
     /// As [`Numeric::div_trunc`].
     pub fn div_trunc(&self, a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
         check_divisor(a, b)?;
@@ -140,14 +163,14 @@ impl Engine {
     /// Calls `finish` with the magnitude of the quotient, cut off `fraction` limbs after the point
     /// and with two zero limbs on top, and with that of the remainder.
     #[inline]
-    fn divide(
+    fn divide<R>(
         &self,
         a: View<'_>,
         b: View<'_>,
         fraction: i32,
         rest: Remainder,
-        finish: impl FnOnce(&mut [u32], &[u32]) -> Numeric,
-    ) -> Numeric {
+        finish: impl FnOnce(&mut [u32], &[u32]) -> R,
+    ) -> R {
         // Limbs of the dividend below this exponent go straight into the remainder.
         let cut = b.exponent - fraction;
         let exponent = a.exponent.min(cut);
@@ -167,7 +190,7 @@ impl Engine {
 
 /// Room for one digit beyond the scale. Cut off there, a result still rounds as the exact one.
 fn guarded_fraction_limbs(scale: i32) -> i32 {
-    scale / 8 + 1
+    scale.div_euclid(8) + 1
 }
 
 fn check_divisor(a: &Numeric, b: &Numeric) -> Result<(), Error> {

@@ -38,6 +38,26 @@ pub enum Error {
     NotFinite,
     /// 22000: [`Rounding::Exact`](super::Rounding::Exact) would lose a digit.
     Inexact,
+    /// 2201E: the logarithm of zero.
+    ZeroLogarithm,
+    /// 2201E: the logarithm of a negative number.
+    NegativeLogarithm,
+    /// 2201F: zero to a negative power.
+    ZeroToNegativePower,
+    /// 2201F: a negative number to a power that is not whole.
+    ComplexPower,
+    /// 22003: the factorial of a negative number.
+    NegativeFactorial,
+    /// 2201G: no buckets, equal or infinite bounds, or NaN, in `width_bucket`.
+    InvalidBuckets,
+    /// 22P03: the bytes are not a sort key.
+    InvalidSortKey,
+    /// 22P03: the bytes are not the state of this kind of accumulator.
+    InvalidState,
+    /// 0A000: a sort key or a state is in a format of a later release.
+    UnknownVersion,
+    /// 22000: the accumulator cannot hold the row that it is asked to remove.
+    NoSuchRow,
 }
 
 impl Error {
@@ -49,14 +69,20 @@ impl Error {
             | Self::InvalidScale
             | Self::InvalidDigit
             | Self::TrailingBytes
-            | Self::InvalidDiskValue => "22P03",
+            | Self::InvalidDiskValue
+            | Self::InvalidSortKey
+            | Self::InvalidState => "22P03",
             Self::Truncated => "08P01",
-            Self::Overflow | Self::FieldOverflow | Self::OutOfRange => "22003",
+            Self::Overflow | Self::FieldOverflow | Self::OutOfRange | Self::NegativeFactorial => {
+                "22003"
+            }
             Self::DivisionByZero => "22012",
-            Self::NegativeRoot => "2201F",
+            Self::ZeroLogarithm | Self::NegativeLogarithm => "2201E",
+            Self::NegativeRoot | Self::ZeroToNegativePower | Self::ComplexPower => "2201F",
+            Self::InvalidBuckets => "2201G",
             Self::InvalidTypmod => "22023",
-            Self::NotFinite => "0A000",
-            Self::Inexact => "22000",
+            Self::NotFinite | Self::UnknownVersion => "0A000",
+            Self::Inexact | Self::NoSuchRow => "22000",
         }
     }
 }
@@ -79,6 +105,18 @@ impl fmt::Display for Error {
             Self::InvalidTypmod => "precision must be 1 to 1000, and scale -1000 to 1000",
             Self::NotFinite => "NaN and infinity have no integer value",
             Self::Inexact => "exact rounding would lose a digit",
+            Self::ZeroLogarithm => "zero has no logarithm",
+            Self::NegativeLogarithm => "a negative number has no logarithm",
+            Self::ZeroToNegativePower => "zero has no negative power",
+            Self::ComplexPower => "a negative number has only whole powers",
+            Self::NegativeFactorial => "a negative number has no factorial",
+            Self::InvalidBuckets => {
+                "buckets need a count above zero, two different finite bounds, and no NaN"
+            }
+            Self::InvalidSortKey => "the bytes are not a numeric's sort key",
+            Self::InvalidState => "the bytes are not the state of this kind of accumulator",
+            Self::UnknownVersion => "the bytes are in a format that this release does not know",
+            Self::NoSuchRow => "the row to remove was never added",
         })
     }
 }

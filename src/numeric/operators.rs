@@ -4,7 +4,7 @@ use std::iter::{Product, Sum};
 use std::ops;
 
 use super::small::Small;
-use super::{Engine, Error, Numeric, add};
+use super::{Engine, Error, Numeric, Rounding, add};
 
 /// Tries `short` where both values are small, and falls back on `long`.
 macro_rules! short_or_long {
@@ -57,6 +57,23 @@ impl Numeric {
     /// [`Error::DivisionByZero`], unless `self` is NaN, and [`Error::Overflow`].
     pub fn try_div(&self, other: &Self) -> Result<Self, Error> {
         short_or_long!(self, other, Small::div, Ok, Engine::default().div(self, other))
+    }
+
+    /// `self / other`, rounded once, to `places` and in the given direction. Places are as for
+    /// [`round`](Self::round). To round the result of `/` would round twice.
+    ///
+    /// ```
+    /// # use pagesum::numeric::{Numeric, Rounding};
+    /// let share = Numeric::from(100).div_round(&Numeric::from(3), 2, Rounding::Ceiling)?;
+    /// assert_eq!(share.to_string(), "33.34");
+    /// # Ok::<(), pagesum::numeric::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DivisionByZero`], unless `self` is NaN, [`Error::Overflow`] and [`Error::Inexact`].
+    pub fn div_round(&self, other: &Self, places: i32, rounding: Rounding) -> Result<Self, Error> {
+        Engine::default().div_round(self, other, places, rounding)
     }
 
     /// `self % other`, with the sign of `self` and the larger of the two scales.

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::scratch::with_zeros;
 use super::small::{self, POWERS, Small, power_of_ten};
 use super::view::{View, ViewBuffer};
-use super::{Error, Numeric, limbs};
+use super::{Error, Numeric, limbs, scale};
 
 /// Which way to go when digits must be dropped.
 ///
@@ -32,7 +32,12 @@ pub enum Rounding {
 
 impl Rounding {
     /// Whether the magnitude grows, given that what is dropped is not zero.
-    fn increments(self, dropped_against_half: Ordering, odd: bool, negative: bool) -> bool {
+    pub(super) fn increments(
+        self,
+        dropped_against_half: Ordering,
+        odd: bool,
+        negative: bool,
+    ) -> bool {
         match self {
             Self::HalfAwayFromZero => dropped_against_half.is_ge(),
             Self::HalfEven => dropped_against_half.then(odd.cmp(&true)).is_ge(),
@@ -114,8 +119,7 @@ impl Numeric {
     }
 
     fn rounded(&self, places: i32, rounding: Rounding) -> Self {
-        // Further left, every value is under half a unit, and a whole unit overflows.
-        let places = places.clamp(-1 - Self::MAX_INTEGER_DIGITS as i32, Self::MAX_SCALE as i32);
+        let places = scale::clamp_places(places);
         if let Some(small) = self.small().and_then(|small| round_small(small, places, rounding)) {
             return Self::from_small(small);
         }

@@ -1,6 +1,7 @@
 //! PostgreSQL's limit on the scale, and its rules for the scale of an inexact result.
 
 pub(super) const MAX: u32 = 16_383;
+pub(super) const MAX_INTEGER_DIGITS: u32 = 131_072;
 
 /// The server aims at this many significant digits.
 const SIGNIFICANT_DIGITS: i32 = 16;
@@ -24,4 +25,11 @@ pub(super) fn of_quotient(dividend: Shape, divisor: Shape) -> i32 {
 #[inline]
 pub(super) fn of_root(square: Shape) -> i32 {
     (SIGNIFICANT_DIGITS - 1 - 2 * square.weight).max(square.scale).min(MAX_CHOSEN_SCALE)
+}
+
+/// The places to round to. Further left, every value is under half a unit, and a whole unit
+/// overflows.
+#[inline]
+pub(super) fn clamp_places(places: i32) -> i32 {
+    places.clamp(-1 - MAX_INTEGER_DIGITS as i32, MAX as i32)
 }

@@ -49,6 +49,14 @@ pub(super) enum Repr {
         scale: u16,
         negative: bool,
     },
+    /// The same, for a literal: its limbs are part of the program.
+    #[allow(dead_code)]
+    Literal {
+        limbs: &'static [u32],
+        exponent: i32,
+        scale: u16,
+        negative: bool,
+    },
     Special(Special),
 }
 
@@ -74,7 +82,7 @@ impl Numeric {
     /// Negative infinity.
     pub const NEG_INFINITY: Self = Self(Repr::Special(Special::NegativeInfinity));
     /// The most digits before the point.
-    pub const MAX_INTEGER_DIGITS: u32 = 131_072;
+    pub const MAX_INTEGER_DIGITS: u32 = scale::MAX_INTEGER_DIGITS;
     /// The most digits after the point.
     pub const MAX_SCALE: u32 = scale::MAX;
 
@@ -101,7 +109,9 @@ impl Numeric {
     /// Whether this is below zero. There is no negative zero, and NaN has no sign.
     pub fn is_negative(&self) -> bool {
         match self.0 {
-            Repr::Small { negative, .. } | Repr::Large { negative, .. } => negative,
+            Repr::Small { negative, .. }
+            | Repr::Large { negative, .. }
+            | Repr::Literal { negative, .. } => negative,
             Repr::Special(special) => special == Special::NegativeInfinity,
         }
     }
@@ -119,7 +129,9 @@ impl Numeric {
     /// The number of digits after the point, as SQL's `scale`. `None` unless finite.
     pub fn scale(&self) -> Option<u32> {
         match self.0 {
-            Repr::Small { scale, .. } | Repr::Large { scale, .. } => Some(scale.into()),
+            Repr::Small { scale, .. } | Repr::Large { scale, .. } | Repr::Literal { scale, .. } => {
+                Some(scale.into())
+            }
             Repr::Special(_) => None,
         }
     }
@@ -144,7 +156,9 @@ impl Numeric {
     pub(super) fn with_sign(mut self, minus: bool) -> Self {
         match &mut self.0 {
             Repr::Small { low: 0, high: 0, .. } | Repr::Special(Special::NaN) => {}
-            Repr::Small { negative, .. } | Repr::Large { negative, .. } => *negative = minus,
+            Repr::Small { negative, .. }
+            | Repr::Large { negative, .. }
+            | Repr::Literal { negative, .. } => *negative = minus,
             Repr::Special(infinity) if minus => *infinity = Special::NegativeInfinity,
             Repr::Special(infinity) => *infinity = Special::Infinity,
         }
@@ -227,6 +241,9 @@ impl Numeric {
                 View::of_small(Small::from_halves(low, high, scale, negative), buffer)
             }
             Repr::Large { ref limbs, exponent, scale, negative } => {
+                View { limbs, exponent, scale: scale.into(), negative }
+            }
+            Repr::Literal { limbs, exponent, scale, negative } => {
                 View { limbs, exponent, scale: scale.into(), negative }
             }
             Repr::Special(_) => unreachable!("the caller has checked"),

@@ -8,7 +8,10 @@ mod case;
 mod column;
 #[cfg(all(unix, not(pagesum_lean)))]
 mod differential;
+mod engines;
+mod everyday;
 mod formats;
+mod functions;
 #[cfg_attr(any(not(unix), pagesum_lean), allow(dead_code, reason = "for the server"))]
 mod generate;
 mod identities;

@@ -1,0 +1,1 @@
+//! Literals that are checked at compile time.

@@ -1,0 +1,1 @@
+//! Exponentials, logarithms, powers and the functions on integers.

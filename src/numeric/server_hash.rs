@@ -1,0 +1,1 @@
+//! The server's hash of a value.

@@ -1,0 +1,1 @@
+//! Bytes that compare as the values do.

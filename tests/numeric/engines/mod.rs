@@ -1,0 +1,1 @@
+//! Hashes, sort keys and stored states.

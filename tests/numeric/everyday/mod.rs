@@ -1,0 +1,1 @@
+//! The everyday Rust interface.

@@ -1,0 +1,1 @@
+//! exp, ln, log, power and the functions on integers.
