@@ -7,7 +7,7 @@ use crate::numeric::view::View;
 pub(super) const GROUP_BASE: u32 = 10_000;
 
 /// The groups of a value, without zeros at either end.
-pub(super) fn of_view(view: View<'_>) -> impl ExactSizeIterator<Item = u16> {
+pub(in crate::numeric) fn of_view(view: View<'_>) -> impl ExactSizeIterator<Item = u16> {
     let lowest = view.limbs.first().map_or(1, |limb| i32::from(limb % GROUP_BASE == 0));
     (2 * view.exponent + lowest..view.shape().weight + 1).rev().map(move |weight| {
         let limb = view.limb_at(weight >> 1);

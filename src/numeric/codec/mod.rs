@@ -1,7 +1,7 @@
 //! NUMERIC as text, on the wire and on disk.
 
 pub(crate) mod disk;
-mod groups;
+pub(super) mod groups;
 pub(crate) mod parse;
 pub(crate) mod print;
 mod radix;

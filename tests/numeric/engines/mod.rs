@@ -1,1 +1,9 @@
-//! Hashes, sort keys and stored states.
+//! What an engine needs: the server's hash, sort keys, windows and stored states.
+
+mod hash;
+
+/// The lines of a sample that are not comments, split at `|`.
+fn records(sample: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
+    assert!(sample.lines().any(|line| !line.starts_with('#')), "the sample is empty");
+    sample.lines().filter(|line| !line.starts_with('#')).map(|line| line.split('|').collect())
+}
