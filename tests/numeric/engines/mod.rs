@@ -1,6 +1,7 @@
 //! What an engine needs: the server's hash, sort keys, windows and stored states.
 
 mod hash;
+mod sort_key;
 
 /// The lines of a sample that are not comments, split at `|`.
 fn records(sample: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
