@@ -16,7 +16,8 @@ impl Accumulator {
     /// Needs the feature `column`.
     pub fn add_column(&mut self, column: Column<'_>) {
         column.each_block(|stages, valid| {
-            let (values, lanes) = (stages.part(column.values), self.lanes_for(valid as u64));
+            let values = stages.part(column.values);
+            let lanes = self.lanes_for(valid as u64, column.scale);
             add(lanes, join_parts(stages.aggregate(Operation::Sum, values)), column.scale);
             set_bits(&stages.block.hard).for_each(|row| add(lanes, values.get(row), column.scale));
         });
@@ -43,7 +44,7 @@ impl Accumulator {
         column: Column<'_>,
     ) -> Result<(), Error> {
         column.each_in_group(groups, indices, |group, value| {
-            add(group.lanes_for(1), value, column.scale);
+            add(group.lanes_for(1, column.scale), value, column.scale);
         })
     }
 }
@@ -56,7 +57,7 @@ impl VarianceAccumulator {
         let mut scratch = None;
         column.each_block(|stages, valid| {
             let (values, (sum, squares)) =
-                (stages.part(column.values), self.lanes_for(valid as u64));
+                (stages.part(column.values), self.lanes_for(valid as u64, column.scale));
             // A row that is easy to square is easy to sum, so both sums leave out the same rows.
             let squared = stages.step(Operation::Multiply, &[values, values], &mut scratch);
             add(sum, join_parts(stages.aggregate(Operation::Sum, values)), column.scale);
@@ -80,7 +81,7 @@ impl VarianceAccumulator {
         column: Column<'_>,
     ) -> Result<(), Error> {
         column.each_in_group(groups, indices, |group, value| {
-            add_with_square(group.lanes_for(1), value, column.scale);
+            add_with_square(group.lanes_for(1, column.scale), value, column.scale);
         })
     }
 }
@@ -185,7 +186,7 @@ fn join_parts(parts: [u64; 4]) -> I256 {
 #[inline(always)]
 fn add(lanes: &mut Lanes, value: I256, scale: i32) {
     match value.to_i128() {
-        Some(value) => lanes.add_scaled(value, scale),
+        Some(value) => lanes.add_coefficient(value),
         None => exact::with_view(value, scale, |view| lanes.add(view)),
     }
 }
@@ -194,7 +195,7 @@ fn add(lanes: &mut Lanes, value: I256, scale: i32) {
 fn add_with_square((sum, squares): (&mut Lanes, &mut Lanes), value: I256, scale: i32) {
     add(sum, value, scale);
     match value.to_i128().and_then(|value| i64::try_from(value).ok()) {
-        Some(value) => squares.add_scaled(i128::from(value) * i128::from(value), 2 * scale),
+        Some(value) => squares.add_coefficient(i128::from(value) * i128::from(value)),
         None => add_long_square(squares, value, scale),
     }
 }

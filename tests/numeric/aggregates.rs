@@ -3,6 +3,8 @@
 use pagesum::cpu::Kernel;
 use pagesum::numeric::{Accumulator, Error, Numeric, VarianceAccumulator};
 
+use crate::allocation::measured;
+use crate::case::{expand, from_hex};
 use crate::thresholds::{ROWS_PER_CARRY, SHORT_WIRE_GROUPS};
 use crate::{generate, number, seeded};
 
@@ -64,4 +66,48 @@ fn a_bad_group_anywhere_changes_nothing() {
             );
         }
     }
+}
+
+/// What an accumulator holds on the heap.
+fn bytes_held(accumulator: &impl Clone) -> usize {
+    measured(|| accumulator.clone()).1
+}
+
+#[test]
+fn a_bad_row_grows_nothing() {
+    let long = expand("00097fff00000000{0001*8}ffff");
+    for bad in ["00017fff00000000ffff", "0001f00100003fffffff", &long].map(from_hex) {
+        for rows in [&[][..], &[Numeric::ONE]] {
+            let mut sums = Accumulator::from_iter(rows);
+            let mut squares = VarianceAccumulator::from_iter(rows);
+            let before = format!("{sums:?} {squares:?}");
+            let outcome = measured(|| [sums.add_wire(&bad), squares.add_wire(&bad)]);
+            assert_eq!(outcome, ([Err(Error::InvalidDigit); 2], 0));
+            assert_eq!(format!("{sums:?} {squares:?}"), before);
+        }
+    }
+}
+
+#[test]
+fn one_far_row_stays_small() {
+    for row in ["1e131071", "-1e-16383"].map(number) {
+        let (mut from_wire, mut merged) = (Accumulator::new(), Accumulator::new());
+        from_wire.add_wire(&row.to_wire()).unwrap();
+        merged.merge(&from_wire);
+        for sums in [Accumulator::from_iter([&row]), from_wire, merged] {
+            assert!(bytes_held(&sums) <= 256);
+            assert_eq!(sums.sum(), Ok(Some(row.clone())));
+        }
+        assert!(bytes_held(&VarianceAccumulator::from_iter([&row])) <= 512);
+    }
+}
+
+#[test]
+fn zeros_from_the_wire_take_no_room_wherever_they_claim_to_be() {
+    let mut sums = Accumulator::from_iter([Numeric::ONE]);
+    for zero in ["00007fff00000000", "00017fff000000000000", "0000800000000000"] {
+        sums.add_wire(&from_hex(zero)).unwrap();
+    }
+    assert!(bytes_held(&sums) <= 256);
+    assert_eq!((sums.count(), sums.sum()), (4, Ok(Some(Numeric::ONE))));
 }

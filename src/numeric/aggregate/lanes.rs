@@ -1,11 +1,15 @@
 //! A running sum whose carries wait.
+//!
+//! Each group of four digits has a 64-bit lane, so a row is added, or taken away, with no carry from
+//! lane to lane. The lanes span only the digits that the rows have reached. They know nothing of
+//! scales: whoever asks for the total says at which.
 
 use crate::cpu::Kernel;
 use crate::numeric::Numeric;
 use crate::numeric::codec::wire::Plain;
 use crate::numeric::limbs::BASE;
 use crate::numeric::scratch::with_zeros;
-use crate::numeric::small::Small;
+use crate::numeric::small::{Small, power_of_ten};
 use crate::numeric::thresholds::{ROWS_PER_CARRY, SHORT_WIRE_GROUPS};
 use crate::numeric::view::{View, ViewBuffer};
 
@@ -13,18 +17,27 @@ const GROUP_BASE: i64 = 10_000;
 /// Lanes above the largest value: more than the carries of 2^64 rows reach, and enough for the
 /// fixed window of a short value.
 const HEADROOM: i32 = SHORT_WIRE_GROUPS as i32;
+/// Zero lanes at the ends are given back once there are more than this.
+const MOST_IDLE: usize = 256;
 
 /// One signed lane per group of four digits, the most significant first, as on the wire. A row
 /// adds less than `BASE` to a lane.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Lanes {
-    lanes: Vec<i64>,
+    lanes: Box<[i64]>,
     /// Lane `i` counts `10000^(end - 1 - i)`. Both this and the length are even, to pair into limbs.
     end: i32,
-    scale: i32,
+    rows_until_carry: u32,
     /// The sum of the latest coefficients, which has not yet gone to the lanes, and their scale.
     pending: i128,
     pending_scale: i32,
+}
+
+impl Default for Lanes {
+    fn default() -> Self {
+        let rows_until_carry = ROWS_PER_CARRY as u32;
+        Self { lanes: Box::default(), end: 0, rows_until_carry, pending: 0, pending_scale: 0 }
+    }
 }
 
 impl Lanes {
@@ -60,40 +73,68 @@ impl Lanes {
             *upper += sign * (pairs >> 32) as i64;
             *lower += sign * i64::from(pairs as u32);
         }
-        self.scale = self.scale.max(value.scale);
+        self.carry_if_due();
         true
     }
 
-    /// Returns false, with the sum as it was, if a group is invalid.
+    /// Returns false, with the sum as it was, if a group is invalid or the lanes must grow first.
+    /// Bytes that are not yet checked must never make them grow.
+    #[inline(always)]
     pub(super) fn add_wire(&mut self, value: &Plain<'_>, kernel: Kernel) -> bool {
-        let lanes = self.window(value.weight + 1, value.groups.len());
+        let first = self.end - 1 - value.weight;
+        if first < HEADROOM {
+            return false;
+        }
+        let first = first as usize;
+        let Some(lanes) = self.lanes.get_mut(first..first + value.groups.len()) else {
+            return false;
+        };
         if !kernel.numeric().accumulate(lanes, value.groups, value.negative) {
             kernel.numeric().accumulate(lanes, value.groups, !value.negative);
             return false;
         }
-        self.scale = self.scale.max(value.scale);
+        self.carry_if_due();
         true
     }
 
     pub fn add(&mut self, value: View<'_>) {
         let sign = if value.negative { -1 } else { 1 };
-        let pairs = self.window(2 * value.end(), 2 * value.limbs.len()).as_chunks_mut::<2>().0;
+        // A zero gets a place too, or no zero from the wire would find one.
+        let len = value.limbs.len().max(1);
+        let pairs = self.window(2 * (value.exponent + len as i32), 2 * len).as_chunks_mut::<2>().0;
         for ([_, lane], &limb) in pairs.iter_mut().zip(value.limbs.iter().rev()) {
             *lane += sign * i64::from(limb);
         }
-        self.scale = self.scale.max(value.scale);
+        self.carry_if_due();
     }
 
-    /// Adds `coefficient / 10^scale`. While the scale stays the same, that is one addition.
+    pub(super) fn subtract(&mut self, value: View<'_>) {
+        self.add(View { negative: !value.negative, ..value });
+        self.shrink_if_idle();
+    }
+
+    /// The scale of the coefficients that [`add_coefficient`](Self::add_coefficient) takes.
+    #[inline(always)]
+    pub fn pending_scale(&self) -> i32 {
+        self.pending_scale
+    }
+
+    #[cfg(feature = "column")]
+    pub(super) fn set_pending_scale(&mut self, scale: i32) {
+        let pending = std::mem::take(&mut self.pending);
+        self.add_pending(pending, self.pending_scale);
+        self.pending_scale = scale;
+    }
+
+    /// Adds `coefficient / 10^pending_scale`, nearly always in one addition.
     #[cfg(feature = "column")]
     #[inline(always)]
-    pub fn add_scaled(&mut self, coefficient: i128, scale: i32) {
+    pub fn add_coefficient(&mut self, coefficient: i128) {
         match self.pending.checked_add(coefficient) {
-            Some(sum) if scale == self.pending_scale => self.pending = sum,
-            _ => {
+            Some(sum) => self.pending = sum,
+            None => {
                 self.add_pending(self.pending, self.pending_scale);
-                (self.pending, self.pending_scale) = (coefficient, scale);
-                self.scale = self.scale.max(scale);
+                self.pending = coefficient;
             }
         }
     }
@@ -115,13 +156,12 @@ impl Lanes {
         }
         self.add_pending(other.pending, other.pending_scale);
         self.carry();
-        self.scale = self.scale.max(other.scale);
     }
 
-    /// Carries if the count of rows is about to reach a multiple of `ROWS_PER_CARRY`.
     #[inline(always)]
-    pub(super) fn carry_if_due(&mut self, count: u64, more_rows: u64) {
-        if count % ROWS_PER_CARRY + more_rows >= ROWS_PER_CARRY {
+    fn carry_if_due(&mut self) {
+        self.rows_until_carry -= 1;
+        if self.rows_until_carry == 0 {
             self.carry();
         }
     }
@@ -129,25 +169,38 @@ impl Lanes {
     /// Brings every lane back under `GROUP_BASE` in magnitude.
     #[cold]
     fn carry(&mut self) {
+        self.rows_until_carry = ROWS_PER_CARRY as u32;
         let mut carry = 0;
         for lane in self.lanes.iter_mut().rev() {
             (carry, *lane) = ((*lane + carry) / GROUP_BASE, (*lane + carry) % GROUP_BASE);
         }
     }
 
-    /// The sum, which may be beyond the format's limits.
-    pub fn total(&self) -> Numeric {
+    /// The sum, which may be beyond the format's limits. It has no digit beyond `scale`.
+    pub(super) fn total(&self, scale: i32) -> Numeric {
+        self.with_total(|total| Numeric::from_view(View { scale, ..total }))
+    }
+
+    /// Whether rows of at most this scale could have this sum. `None` is for no rows.
+    pub(super) fn fits(&self, scale: Option<i32>) -> bool {
+        self.with_total(|total| total.is_zero() || scale.is_some_and(|it| ends_within(total, it)))
+    }
+
+    /// Calls `work` with the sum, whose scale is left at 0 and means nothing.
+    pub(super) fn with_total<R>(&self, work: impl FnOnce(View<'_>) -> R) -> R {
+        let mut settled;
+        let mut sum = self;
         if self.pending != 0 {
-            let mut settled = Self { pending: 0, ..self.clone() };
+            settled = self.clone();
             settled.add_pending(self.pending, self.pending_scale);
-            return settled.total();
+            sum = &settled;
         }
-        with_zeros(self.lanes.len() / 2, |limbs| {
-            let negative = self.write_limbs(limbs, 1) < 0;
+        with_zeros(sum.lanes.len() / 2, |limbs| {
+            let negative = sum.write_limbs(limbs, 1) < 0;
             if negative {
-                self.write_limbs(limbs, -1);
+                sum.write_limbs(limbs, -1);
             }
-            Numeric::from_view(View::new(limbs, self.start() / 2, self.scale, negative))
+            work(View::new(limbs, sum.start() / 2, 0, negative))
         })
     }
 
@@ -176,7 +229,7 @@ impl Lanes {
     #[inline]
     fn cover(&mut self, end: i32, start: i32) {
         if end > self.end || start < self.start() {
-            self.grow(end.max(self.end), start.min(self.start()));
+            self.grow(end, start);
         }
     }
 
@@ -184,8 +237,35 @@ impl Lanes {
     fn grow(&mut self, end: i32, start: i32) {
         // Whole cache lines, so that a column of like values settles after a row or two.
         let (end, start) = ((end + 7) & !7, start & !7);
-        let mut lanes = vec![0; (end - start) as usize];
+        if self.lanes.is_empty() {
+            self.end = end;
+        }
+        let (end, start) = (end.max(self.end), start.min(self.start()));
+        let mut lanes: Box<[i64]> = std::iter::repeat_n(0, (end - start) as usize).collect();
         lanes[(end - self.end) as usize..][..self.lanes.len()].copy_from_slice(&self.lanes);
         (self.lanes, self.end) = (lanes, end);
     }
+
+    /// So that a far-flung row does not slow every sum after it has left.
+    #[inline]
+    pub(super) fn shrink_if_idle(&mut self) {
+        if self.lanes.len() > MOST_IDLE {
+            // A row may come in by groups and leave by limbs, so only a pair of lanes cancels.
+            let is_idle = |[high, low]: &&[i64; 2]| high * GROUP_BASE + low == 0;
+            let pairs = self.lanes.as_chunks().0;
+            let above = pairs.iter().take_while(is_idle).count();
+            let below = pairs[above..].iter().rev().take_while(is_idle).count();
+            if 2 * (above + below) > MOST_IDLE {
+                let old = std::mem::take(self);
+                self.pending_scale = old.pending_scale;
+                old.with_total(|total| self.add(total));
+            }
+        }
+    }
+}
+
+/// Whether a value has no digit beyond the scale.
+pub(super) fn ends_within(value: View<'_>, scale: i32) -> bool {
+    let hidden = (-8 * value.exponent - scale).max(0);
+    value.limbs.first().is_none_or(|lowest| hidden < 8 && lowest % power_of_ten(hidden) == 0)
 }

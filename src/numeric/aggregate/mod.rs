@@ -1,5 +1,6 @@
 //! SQL's aggregates over NUMERIC.
 
+mod counts;
 mod lanes;
 mod sum;
 mod variance;

@@ -1,17 +1,25 @@
 //! `sum` and `avg`.
+//!
+//! The sum is exact, so removing a row is a subtraction. What a subtraction cannot undo, the scale
+//! and the special values, follows from the counts of rows by kind.
 
 use std::borrow::Borrow;
 use std::iter::Sum;
 
+use super::counts::Counts;
 use super::lanes::Lanes;
 use crate::cpu::Kernel;
 use crate::numeric::codec::wire::{self, Plain};
-use crate::numeric::value::{Repr, Special};
-use crate::numeric::view::{View, ViewBuffer};
+use crate::numeric::value::{Decoded, Repr};
+use crate::numeric::view::ViewBuffer;
 use crate::numeric::{Engine, Error, Numeric};
 
-/// SQL's `sum` and `avg`. It allocates only when a value reaches further from the point than all
-/// before it, and only the final sum can overflow.
+/// The most rows that a restored or checked accumulator holds. Adding rows one by one can then
+/// never overflow the count.
+pub(super) const MAX_ROWS: u64 = 1 << 63;
+
+/// SQL's `sum` and `avg`. It allocates only for a row whose digits or scale lie beyond those of all
+/// before it, and for the first that is not finite. Only the final sum can overflow.
 ///
 /// Accumulators [`merge`](Self::merge), and an iterator's `sum` merges all that it yields, so
 /// threads can share a column:
@@ -31,9 +39,10 @@ use crate::numeric::{Engine, Error, Numeric};
 #[derive(Clone, Debug)]
 pub struct Accumulator {
     pub(super) lanes: Lanes,
-    count: u64,
-    /// The sum of the rows that are not finite.
-    pub(super) special: Option<Special>,
+    pub(super) counts: Counts,
+    /// Rows of columns at the lanes' pending scale. They are not yet in `counts`, so that a group
+    /// that gets only such rows allocates nothing.
+    pending_rows: u64,
     pub(super) kernel: Kernel,
 }
 
@@ -45,7 +54,7 @@ impl Accumulator {
 
     /// As [`new`](Self::new), on a kernel of your choice. Every kernel gives the same results.
     pub fn with_kernel(kernel: Kernel) -> Self {
-        Self { lanes: Lanes::default(), count: 0, special: None, kernel }
+        Self { lanes: Lanes::default(), counts: Counts::default(), pending_rows: 0, kernel }
     }
 
     /// Adds a row. Leave out a NULL, as SQL does.
@@ -60,11 +69,55 @@ impl Accumulator {
     /// Those of [`Numeric::from_wire`]. The row then does not count, and the sum is as it was.
     #[inline]
     pub fn add_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        if Plain::read(bytes).is_some_and(|value| self.lanes.add_short_wire(&value, bytes)) {
-            self.count_row();
+        if let Some(value) = Plain::read(bytes)
+            && let Some(count) = self.counts.existing(value.scale)
+            && self.lanes.add_short_wire(&value, bytes)
+        {
+            *count += 1;
             return Ok(());
         }
         self.add_long_wire(bytes)
+    }
+
+    /// Removes a row that was added, with the same scale, as when it leaves a window. Rows may
+    /// leave in any order. Every result is then that of the remaining rows, scale included.
+    ///
+    /// ```
+    /// # use pagesum::numeric::{Accumulator, Numeric};
+    /// let rows: [Numeric; 3] = ["NaN".parse()?, "0.125".parse()?, "2.5".parse()?];
+    /// let mut window = Accumulator::from_iter(&rows);
+    /// window.remove(&rows[0])?;
+    /// assert_eq!(window.sum()?.unwrap().to_string(), "2.625");
+    /// window.remove(&rows[1])?;
+    /// assert_eq!(window.sum()?.unwrap().to_string(), "2.5");
+    /// # Ok::<(), pagesum::numeric::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoSuchRow`], with nothing changed, if no row has this scale or special value, or the
+    /// remaining rows' scales could not give the remaining sum. The rows themselves are not kept,
+    /// so any other row that was never added is subtracted all the same.
+    pub fn remove(&mut self, value: &Numeric) -> Result<(), Error> {
+        self.remove_row(value.view(&mut ViewBuffer::default()))
+    }
+
+    /// As [`remove`](Self::remove), straight from a row's wire bytes.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Numeric::from_wire`], and [`Error::NoSuchRow`]. Nothing has then changed.
+    pub fn remove_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        // While another row of its scale stays, there is nothing to check.
+        if let Some(value) = Plain::read(bytes)
+            && let Some(count @ 2..) = self.counts.existing(value.scale)
+            && self.lanes.add_short_wire(&Plain { negative: !value.negative, ..value }, bytes)
+        {
+            *count -= 1;
+            self.lanes.shrink_if_idle();
+            return Ok(());
+        }
+        wire::with_decoded(bytes, |row| self.remove_row(row))?
     }
 
     /// Adds all rows of `other`.
@@ -73,16 +126,28 @@ impl Accumulator {
     ///
     /// If the two have more than `u64::MAX` rows together.
     pub fn merge(&mut self, other: &Self) {
-        self.count = self.count.checked_add(other.count).expect("too many rows to count");
+        self.count().checked_add(other.count()).expect("too many rows to count");
         self.lanes.merge(&other.lanes);
-        if let Some(special) = other.special {
-            self.add_special(special);
+        self.counts.merge(&other.counts);
+        if let Some(scale) = other.scale_of_pending_rows() {
+            self.counts.add_finite(scale, other.pending_rows);
         }
+    }
+
+    /// As [`merge`](Self::merge), for states from elsewhere, which may claim any count.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`], with nothing changed, if the two have more than 2^63 rows together.
+    pub fn try_merge(&mut self, other: &Self) -> Result<(), Error> {
+        self.check_room_for(other)?;
+        self.merge(other);
+        Ok(())
     }
 
     /// The rows so far, finite or not.
     pub fn count(&self) -> u64 {
-        self.count
+        self.counts.total() + self.pending_rows
     }
 
     /// The sum, at the largest scale of any row. `None`, for SQL's NULL, if there are no rows.
@@ -91,11 +156,10 @@ impl Accumulator {
     ///
     /// [`Error::Overflow`].
     pub fn sum(&self) -> Result<Option<Numeric>, Error> {
-        match self.special {
-            _ if self.count == 0 => Ok(None),
-            Some(special) => Ok(Some(Numeric(Repr::Special(special)))),
-            None => self.lanes.total().within_limits().map(Some),
+        if let Some(special) = self.counts.special_sum() {
+            return Ok(Some(Numeric(Repr::Special(special))));
         }
+        self.largest_scale().map(|scale| self.lanes.total(scale).within_limits()).transpose()
     }
 
     /// The [`sum`](Self::sum) divided by the count. `None` if there are no rows.
@@ -104,41 +168,91 @@ impl Accumulator {
     ///
     /// [`Error::Overflow`], where the sum overflows.
     pub fn avg(&self) -> Result<Option<Numeric>, Error> {
-        self.sum()?.map(|sum| Engine::new(self.kernel).div(&sum, &self.count.into())).transpose()
+        self.sum()?.map(|sum| Engine::new(self.kernel).div(&sum, &self.count().into())).transpose()
     }
 
-    /// Counts this many rows, and gives the lanes that they must be added to.
+    /// Counts this many rows of a column, and gives the lanes that they must be added to.
+    #[cfg(feature = "column")]
     #[inline(always)]
-    pub(crate) fn lanes_for(&mut self, rows: u64) -> &mut Lanes {
-        self.lanes.carry_if_due(self.count, rows);
-        self.count += rows;
+    pub(crate) fn lanes_for(&mut self, rows: u64, scale: i32) -> &mut Lanes {
+        if scale != self.lanes.pending_scale() {
+            self.set_pending_scale(scale);
+        }
+        self.pending_rows += rows;
         &mut self.lanes
     }
 
+    #[cfg(feature = "column")]
+    #[cold]
+    fn set_pending_scale(&mut self, scale: i32) {
+        self.count_pending_rows();
+        self.lanes.set_pending_scale(scale);
+    }
+
+    /// A column's scale may be negative, and a row's may not.
+    fn scale_of_pending_rows(&self) -> Option<i32> {
+        (self.pending_rows > 0).then(|| self.lanes.pending_scale().max(0))
+    }
+
+    fn count_pending_rows(&mut self) {
+        if let Some(scale) = self.scale_of_pending_rows() {
+            self.counts.add_finite(scale, std::mem::take(&mut self.pending_rows));
+        }
+    }
+
+    /// `None` if no row is finite.
+    pub(super) fn largest_scale(&self) -> Option<i32> {
+        self.counts.largest_scale().max(self.scale_of_pending_rows())
+    }
+
+    pub(super) fn check_room_for(&self, other: &Self) -> Result<(), Error> {
+        let rows = self.count().saturating_add(other.count());
+        if rows <= MAX_ROWS { Ok(()) } else { Err(Error::OutOfRange) }
+    }
+
     fn add_long_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        if Plain::read(bytes).is_some_and(|value| self.lanes.add_wire(&value, self.kernel)) {
-            self.count_row();
+        if let Some(value) = Plain::read(bytes)
+            && let Some(count) = self.counts.existing(value.scale)
+            && self.lanes.add_wire(&value, self.kernel)
+        {
+            *count += 1;
             return Ok(());
         }
+        self.add_any_wire(bytes)
+    }
+
+    /// Checks the whole row before anything grows for it.
+    #[inline(never)]
+    fn add_any_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
         wire::with_decoded(bytes, |row| self.add_row(row))
     }
 
-    pub(super) fn add_row(&mut self, row: Result<View<'_>, Special>) {
-        match row {
-            Ok(view) => self.lanes.add(view),
-            Err(special) => self.add_special(special),
-        }
-        self.count_row();
-    }
-
-    fn add_special(&mut self, special: Special) {
-        let agrees = self.special.is_none_or(|so_far| so_far == special);
-        self.special = Some(if agrees { special } else { Special::NaN });
-    }
-
     #[inline]
-    fn count_row(&mut self) {
-        self.lanes_for(1);
+    pub(super) fn add_row(&mut self, row: Decoded<'_>) {
+        match row {
+            Ok(view) => {
+                self.counts.add_finite(view.scale, 1);
+                self.lanes.add(view);
+            }
+            Err(special) => self.counts.add_special(special, 1),
+        }
+    }
+
+    pub(super) fn remove_row(&mut self, row: Decoded<'_>) -> Result<(), Error> {
+        self.count_pending_rows();
+        if !self.counts.remove(row) {
+            return Err(Error::NoSuchRow);
+        }
+        let Ok(view) = row else { return Ok(()) };
+        self.lanes.subtract(view);
+        // A value must have no digit beyond its scale, which a wrong row could leave behind.
+        let scale = self.largest_scale();
+        if scale < Some(view.scale) && !self.lanes.fits(scale) {
+            self.add_row(row);
+            self.lanes.shrink_if_idle();
+            return Err(Error::NoSuchRow);
+        }
+        Ok(())
     }
 }
 

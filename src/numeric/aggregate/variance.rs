@@ -1,4 +1,4 @@
-//! Variance and standard deviation.
+//! Variance and standard deviation, from the exact sums of the rows and of their squares.
 
 use std::borrow::Borrow;
 use std::iter::Sum;
@@ -7,7 +7,7 @@ use super::lanes::Lanes;
 use super::sum::{Accumulator, collects_rows};
 use crate::cpu::Kernel;
 use crate::numeric::codec::wire;
-use crate::numeric::value::Special;
+use crate::numeric::value::Decoded;
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Engine, Error, Numeric, add};
 
@@ -29,8 +29,8 @@ use crate::numeric::{Engine, Error, Numeric, add};
 /// ```
 #[derive(Clone, Debug)]
 pub struct VarianceAccumulator {
-    values: Accumulator,
-    squares: Lanes,
+    pub(super) values: Accumulator,
+    pub(super) squares: Lanes,
 }
 
 impl VarianceAccumulator {
@@ -58,6 +58,24 @@ impl VarianceAccumulator {
         wire::with_decoded(bytes, |row| self.add_row(row))
     }
 
+    /// As [`Accumulator::remove`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoSuchRow`]. Nothing has then changed.
+    pub fn remove(&mut self, value: &Numeric) -> Result<(), Error> {
+        self.remove_row(value.view(&mut ViewBuffer::default()))
+    }
+
+    /// As [`Accumulator::remove_wire`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Numeric::from_wire`], and [`Error::NoSuchRow`]. Nothing has then changed.
+    pub fn remove_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        wire::with_decoded(bytes, |row| self.remove_row(row))?
+    }
+
     /// As [`Accumulator::merge`].
     ///
     /// # Panics
@@ -66,6 +84,17 @@ impl VarianceAccumulator {
     pub fn merge(&mut self, other: &Self) {
         self.values.merge(&other.values);
         self.squares.merge(&other.squares);
+    }
+
+    /// As [`Accumulator::try_merge`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`]. Nothing has then changed.
+    pub fn try_merge(&mut self, other: &Self) -> Result<(), Error> {
+        self.values.check_room_for(&other.values)?;
+        self.merge(other);
+        Ok(())
     }
 
     /// As [`Accumulator::count`].
@@ -130,42 +159,69 @@ impl VarianceAccumulator {
     /// Counts this many finite rows, and gives the lanes for them and for their squares.
     #[cfg(feature = "column")]
     #[inline(always)]
-    pub(crate) fn lanes_for(&mut self, rows: u64) -> (&mut Lanes, &mut Lanes) {
-        self.squares.carry_if_due(self.count(), rows);
-        (self.values.lanes_for(rows), &mut self.squares)
+    pub(crate) fn lanes_for(&mut self, rows: u64, scale: i32) -> (&mut Lanes, &mut Lanes) {
+        if scale != self.values.lanes.pending_scale() {
+            self.squares.set_pending_scale(2 * scale);
+        }
+        (self.values.lanes_for(rows, scale), &mut self.squares)
     }
 
     fn engine(&self) -> Engine {
         Engine::new(self.values.kernel)
     }
 
-    fn add_row(&mut self, row: Result<View<'_>, Special>) {
-        self.squares.carry_if_due(self.count(), 1);
+    fn add_row(&mut self, row: Decoded<'_>) {
         self.values.add_row(row);
-        if let Ok(View { limbs, exponent, scale, .. }) = row {
-            self.engine().0.with_product(limbs, limbs, |square| {
-                self.squares.add(View::new(square, 2 * exponent, 2 * scale, false));
-            });
+        if let Ok(view) = row {
+            self.with_square(view, Lanes::add);
         }
     }
 
-    /// `(n * sum of squares - sum^2) / (n * (n - correction))`, which may be beyond the limits.
+    fn remove_row(&mut self, row: Decoded<'_>) -> Result<(), Error> {
+        self.values.remove_row(row)?;
+        let Ok(view) = row else { return Ok(()) };
+        self.with_square(view, Lanes::subtract);
+        let scale = self.values.largest_scale();
+        if scale < Some(view.scale) && !self.squares.fits(scale.map(|scale| 2 * scale)) {
+            self.add_row(row);
+            self.values.lanes.shrink_if_idle();
+            self.squares.shrink_if_idle();
+            return Err(Error::NoSuchRow);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn with_square(&mut self, value: View<'_>, change: impl FnOnce(&mut Lanes, View<'_>)) {
+        let View { limbs, exponent, scale, .. } = value;
+        self.engine().0.with_product(limbs, limbs, |square| {
+            change(&mut self.squares, View::new(square, 2 * exponent, 2 * scale, false));
+        });
+    }
+
+    /// `count * sum of squares - sum^2`, of the finite rows. `None` if there are none.
+    pub(super) fn spread(&self, count: u64) -> Option<Numeric> {
+        let (engine, scale) = (self.engine(), self.values.largest_scale()?);
+        let exact_product = |a: View<'_>, b: View<'_>| engine.product(a, b, a.scale + b.scale);
+        let sum = self.values.lanes.total(scale);
+        let squares = self.squares.total(2 * scale).with_views(&count.into(), exact_product)?;
+        squares.with_views(&sum.with_views(&sum, exact_product)?, add::difference)
+    }
+
+    /// `spread / (n * (n - correction))`, which may be beyond the limits.
     fn variance(&self, correction: u64) -> Option<Numeric> {
         let count = self.count();
         let freedom = count.checked_sub(correction).filter(|&freedom| freedom > 0)?;
-        if self.values.special.is_some() {
+        if self.values.counts.special_sum().is_some() {
             return Some(Numeric::NAN);
         }
-        let engine = self.engine();
-        let exact_product = |a: View<'_>, b: View<'_>| engine.product(a, b, a.scale + b.scale);
-        let sum = self.values.lanes.total();
-        let squares = self.squares.total().with_views(&count.into(), exact_product)?;
-        let spread = squares.with_views(&sum.with_views(&sum, exact_product)?, add::difference)?;
-        if spread.is_zero() {
+        let spread = self.spread(count)?;
+        // It is below zero only once a row has been removed that was never added.
+        if !spread.is_positive() {
             return Some(Numeric::ZERO);
         }
         let divisor = Numeric::from(u128::from(count) * u128::from(freedom));
-        spread.with_views(&divisor, |spread, divisor| engine.quotient(spread, divisor))
+        spread.with_views(&divisor, |spread, divisor| self.engine().quotient(spread, divisor))
     }
 
     fn root(&self, variance: &Numeric) -> Numeric {

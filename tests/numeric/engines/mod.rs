@@ -1,7 +1,10 @@
 //! What an engine needs: the server's hash, sort keys, windows and stored states.
 
 mod hash;
+#[cfg(all(unix, not(pagesum_lean)))]
+mod server;
 mod sort_key;
+mod window;
 
 /// The lines of a sample that are not comments, split at `|`.
 fn records(sample: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
