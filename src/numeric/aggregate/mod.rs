@@ -2,6 +2,7 @@
 
 mod counts;
 mod lanes;
+mod state;
 mod sum;
 mod variance;
 

@@ -194,6 +194,15 @@ impl Accumulator {
         (self.pending_rows > 0).then(|| self.lanes.pending_scale().max(0))
     }
 
+    /// The counts, with the pending rows.
+    pub(super) fn all_counts(&self) -> Counts {
+        let mut counts = self.counts.clone();
+        if let Some(scale) = self.scale_of_pending_rows() {
+            counts.add_finite(scale, self.pending_rows);
+        }
+        counts
+    }
+
     fn count_pending_rows(&mut self) {
         if let Some(scale) = self.scale_of_pending_rows() {
             self.counts.add_finite(scale, std::mem::take(&mut self.pending_rows));

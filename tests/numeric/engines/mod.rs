@@ -4,6 +4,7 @@ mod hash;
 #[cfg(all(unix, not(pagesum_lean)))]
 mod server;
 mod sort_key;
+mod state;
 mod window;
 
 /// The lines of a sample that are not comments, split at `|`.

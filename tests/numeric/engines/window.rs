@@ -179,6 +179,7 @@ fn rows_of_columns_leave_too() {
         window.sums.add_column(column);
         window.squares.add_column(column);
         rows.extend((0..3).map(|row| column.get(row).unwrap()));
+        assert_eq!(window.squares.to_bytes(), Both::of(&rows).squares.to_bytes());
     }
     while let Some(gone) = rows.pop() {
         assert_eq!(window.remove(&gone, rows.len() > 5), [Ok(()); 2]);
