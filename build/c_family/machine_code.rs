@@ -12,7 +12,7 @@ pub fn is_scalar(code: &[u8], architecture: &str, vector_bytes: usize) -> bool {
     }
 }
 
-/// The vector bytes of the packed integer add or multiply that starts here, if one does.
+/// The vector bytes of the packed add or multiply that starts here, if one does.
 fn x86_width(code: &[u8]) -> Option<usize> {
     const MAP_0F: u8 = 1;
     const MAP_0F38: u8 = 2;
@@ -32,15 +32,17 @@ fn x86_width(code: &[u8]) -> Option<usize> {
         }
         _ => return None,
     };
-    // paddq, paddd, pmuludq, pmaddwd; pmuldq, pmulld.
-    let arithmetic =
-        matches!((map, opcode), (MAP_0F, 0xD4 | 0xFE | 0xF4 | 0xF5) | (MAP_0F38, 0x28 | 0x40));
+    // paddq, paddd, pmuludq, pmaddwd, addpd, mulpd; pmuldq, pmulld.
+    let arithmetic = matches!(
+        (map, opcode),
+        (MAP_0F, 0xD4 | 0xFE | 0xF4 | 0xF5 | 0x58 | 0x59) | (MAP_0F38, 0x28 | 0x40)
+    );
     (arithmetic && prefix == PREFIX_66).then_some(width)
 }
 
 fn is_neon_arithmetic(instruction: [u8; 4]) -> bool {
     /// Masks and values, each with a 128-bit result.
-    const FORMS: [(u32, u32); 8] = [
+    const FORMS: [(u32, u32); 9] = [
         (0xFF20_FC00, 0x4E20_8400), // add
         (0x9F20_EC00, 0x0E20_0000), // [su]addl, [su]addw
         (0xFF20_F400, 0x4E20_9400), // mul, mla
@@ -49,6 +51,7 @@ fn is_neon_arithmetic(instruction: [u8; 4]) -> bool {
         (0xFF00_F400, 0x6F00_0000), // mla by element
         (0x9F00_F400, 0x0F00_A000), // [su]mull by element
         (0x9F00_F400, 0x0F00_2000), // [su]mlal by element
+        (0xFF60_FC00, 0x4E60_D400), // fadd, fsub of doubles
     ];
     let word = u32::from_le_bytes(instruction);
     FORMS.iter().any(|(mask, value)| word & mask == *value)

@@ -56,6 +56,8 @@ mod checksum;
 pub(crate) mod column;
 mod detect;
 mod error;
+#[cfg(feature = "numeric")]
+pub(crate) mod fft;
 #[cfg(all(test, unix, feature = "numeric"))]
 mod guard_pages;
 mod info;

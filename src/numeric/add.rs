@@ -1,10 +1,8 @@
 //! Addition and subtraction on limbs.
 
-use super::limbs::{Algorithms, add_lanes, sub_lanes};
 use super::scratch::with_zeros;
 use super::view::View;
-use super::{Error, Numeric, compare};
-use crate::cpu::Kernel;
+use super::{Error, Numeric, compare, limbs, small};
 
 pub(super) fn add(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
     a.with_views(b, sum).unwrap_or_else(|| special_sum(a, b, false)).within_limits()
@@ -14,30 +12,39 @@ pub(super) fn sub(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
     a.with_views(b, difference).unwrap_or_else(|| special_sum(a, b, true)).within_limits()
 }
 
+#[inline(always)]
 pub(super) fn difference(a: View<'_>, b: View<'_>) -> Numeric {
     sum(a, View { negative: !b.negative, ..b })
 }
 
+#[inline(always)]
 fn sum(a: View<'_>, b: View<'_>) -> Numeric {
-    let scale = a.scale.max(b.scale);
-    let (larger, smaller) = if compare::magnitudes(a, b).is_ge() { (a, b) } else { (b, a) };
-    if smaller.is_zero() {
-        return Numeric::from_view(View { scale, ..larger });
+    let (scale, subtracts) = (a.scale.max(b.scale), a.negative != b.negative);
+    if a.is_zero() || b.is_zero() {
+        return Numeric::from_view(View { scale, ..if a.is_zero() { b } else { a } });
     }
+    let a_first = if subtracts { compare::magnitudes(a, b).is_ge() } else { a.end() >= b.end() };
+    let (larger, smaller) = if a_first { (a, b) } else { (b, a) };
     let exponent = a.exponent.min(b.exponent);
     let len = (larger.end() - exponent) as usize + 1;
-    with_zeros(2 * len, |memory| {
-        let (limbs, lanes) = memory.split_at_mut(len);
-        larger.copy_into(lanes, exponent);
-        let overlap = &mut lanes[(smaller.exponent - exponent) as usize..];
-        if a.negative == b.negative {
-            add_lanes(overlap, smaller.limbs);
-        } else {
-            sub_lanes(overlap, smaller.limbs);
-        }
-        Algorithms::new(Kernel::best()).carry(limbs, lanes);
-        Numeric::from_view(View::new(limbs, exponent, scale, larger.negative))
-    })
+    let combine = |limbs: &mut [u32]| {
+        let overlap = &mut limbs[(smaller.exponent - exponent) as usize..];
+        limbs::add_or_sub(overlap, smaller.limbs, subtracts);
+    };
+    // Two small values can give a small one, which must not allocate.
+    if 8 * (larger.end() - 2) + scale <= small::DIGITS {
+        return with_zeros(len, |limbs| {
+            larger.copy_into(limbs, exponent);
+            combine(limbs);
+            Numeric::from_view(View::new(limbs, exponent, scale, larger.negative))
+        });
+    }
+    let mut limbs = Vec::with_capacity(len);
+    limbs.resize((larger.exponent - exponent) as usize, 0);
+    limbs.extend_from_slice(larger.limbs);
+    limbs.push(0);
+    combine(&mut limbs);
+    Numeric::from_limbs(limbs.into(), len, exponent, scale, larger.negative)
 }
 
 /// At least one of the two is not finite.

@@ -1,8 +1,9 @@
 //! Multiplication, division and the square root on limbs: signs, scales and special values.
 
-use super::limbs::{Algorithms, Remainder};
+use super::limbs::{Algorithms, Dividend, Remainder};
 use super::round::round_limbs;
 use super::scratch::with_zeros;
+use super::small::{self, power_of_ten};
 use super::value::Special;
 use super::view::{View, ViewBuffer};
 use super::{Error, Numeric, Rounding, scale};
@@ -40,11 +41,11 @@ impl Engine {
         Self(Algorithms::new(kernel))
     }
 
-    /// An engine that changes algorithm at other sizes, in limbs, to measure which are best.
+    /// An engine that changes algorithm at other sizes, to measure which are best.
     #[cfg(feature = "_internals")]
     #[doc(hidden)]
-    pub fn with_thresholds(kernel: Kernel, karatsuba: usize, recursive_division: usize) -> Self {
-        Self(Algorithms::with_thresholds(kernel, karatsuba, recursive_division))
+    pub fn with_thresholds(kernel: Kernel, thresholds: [usize; 3]) -> Self {
+        Self(Algorithms::with_thresholds(kernel, thresholds))
     }
 
     /// As [`Numeric::try_mul`].
@@ -123,7 +124,20 @@ impl Engine {
     }
 
     /// Rounded to `scale`, which is at most the sum of the two.
+    #[inline(always)]
     pub(super) fn product(&self, a: View<'_>, b: View<'_>, scale: i32) -> Numeric {
+        let least_digits = 8 * (a.end() + b.end() - 2) + 1 + scale;
+        if least_digits <= small::DIGITS || scale < a.scale + b.scale || a.is_zero() || b.is_zero()
+        {
+            return self.copied_product(a, b, scale);
+        }
+        let (limbs, len) = (self.0.boxed_product(a.limbs, b.limbs), a.limbs.len() + b.limbs.len());
+        Numeric::from_limbs(limbs, len, a.exponent + b.exponent, scale, a.negative != b.negative)
+    }
+
+    /// For a product that is rounded, or that may be small and so must not allocate.
+    #[inline(never)]
+    fn copied_product(&self, a: View<'_>, b: View<'_>, scale: i32) -> Numeric {
         let (exponent, negative) = (a.exponent + b.exponent, a.negative != b.negative);
         self.0.with_product(a.limbs, b.limbs, |limbs| {
             let exact = View::new(limbs, exponent, a.scale + b.scale, negative);
@@ -136,12 +150,29 @@ impl Engine {
     }
 
     /// The divisor is not zero.
+    #[inline]
     pub(super) fn quotient(&self, a: View<'_>, b: View<'_>) -> Numeric {
         let scale = scale::of_quotient(a.shape(), b.shape());
-        let fraction = guarded_fraction_limbs(scale);
-        self.divide(a, b, fraction, Remainder::Unused, |quotient, _| {
-            let negative = a.negative != b.negative;
+        let (fraction, negative) = (guarded_fraction_limbs(scale), a.negative != b.negative);
+        let round = |quotient: &mut [u32]| {
             round_limbs(quotient, -fraction, negative, scale, Rounding::HalfAwayFromZero)
+        };
+        let len = (a.end() - b.end() + fraction + 1).max(0) as usize;
+        let dividend =
+            Dividend { limbs: a.limbs, shift: (a.exponent - b.exponent + fraction) as isize };
+        with_zeros(len + 2, |quotient| {
+            // An estimate that is one off rounds as the quotient does, unless it is next to a tie.
+            let next_to_tie = |limb: u32| {
+                let unit = power_of_ten(8 * fraction - scale);
+                (unit / 2 - 1..=unit / 2).contains(&(limb % unit))
+            };
+            if len > 0
+                && !self.0.estimate(&mut quotient[..len], dividend, b.limbs)
+                && next_to_tie(quotient[0])
+            {
+                return self.divide(a, b, fraction, Remainder::Unused, |exact, _| round(exact));
+            }
+            round(quotient)
         })
     }
 

@@ -1,13 +1,20 @@
 //! Where one algorithm hands over to the next. A limb is eight digits.
 //!
-//! `benches/run thresholds` measures the first two. The tests include this file, and try
+//! `benches/run thresholds` measures those of product and division. The tests include this file, and try
 //! the sizes on both sides of each constant.
 
-/// Karatsuba multiplies once the shorter factor has this many limbs.
-pub const KARATSUBA_LIMBS: usize = 288;
+/// The Fourier transform multiplies once the method on paper has this many products of two limbs
+/// for each of its points. Equal factors reach that at about twice as many limbs.
+pub const FFT_TERMS_PER_POINT: usize = 64;
 
-/// Division recurses, and so runs on the multiplication kernel, from this many limbs of divisor.
-pub const RECURSIVE_DIVISION_LIMBS: usize = 192;
+/// The plain loops of the transform, where there is no C, need this many times more.
+pub const PLAIN_FFT_FACTOR: usize = 3;
+
+/// The kernel divides once both quotient and divisor have this many limbs.
+pub const VECTOR_DIVISION_LIMBS: usize = 48;
+
+/// The quotient is found in halves once both have this many.
+pub const RECURSIVE_DIVISION_LIMBS: usize = 640;
 
 /// A sum of this many limbs is carried by the kernel; a shorter one is not worth the call.
 pub const VECTOR_CARRY_LIMBS: usize = 12;

@@ -2,7 +2,7 @@
 
 use super::small::{self, Small};
 use super::view::{View, ViewBuffer};
-use super::{Error, scale};
+use super::{Error, limbs, scale};
 
 /// A PostgreSQL NUMERIC: a decimal number with a scale, or NaN, or an infinity.
 ///
@@ -45,7 +45,7 @@ pub(super) enum Repr {
     /// A [`View`] of more than 38 digits.
     Large {
         limbs: Box<[u32]>,
-        exponent: i32,
+        extent: Extent,
         scale: u16,
         negative: bool,
     },
@@ -58,6 +58,28 @@ pub(super) enum Repr {
         negative: bool,
     },
     Special(Special),
+}
+
+/// The exponent of a large value, and in the low byte the count of zero limbs on top of it. Those
+/// let a result stay in the memory where it was computed.
+#[derive(Clone, Copy)]
+pub(super) struct Extent(i32);
+
+impl Extent {
+    /// A result with more is copied.
+    const MAX_SPARE: usize = 24;
+
+    fn new(exponent: i32, spare: usize) -> Self {
+        Self(exponent << 8 | spare as i32)
+    }
+
+    fn exponent(self) -> i32 {
+        self.0 >> 8
+    }
+
+    fn spare(self) -> usize {
+        usize::from(self.0 as u8)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -192,7 +214,27 @@ impl Numeric {
         if view.is_zero() || view.integer_digits() + scale <= small::DIGITS {
             return Self::from_small(view.to_small());
         }
-        Self(Repr::Large { limbs: limbs.into(), exponent, scale: scale as u16, negative })
+        let extent = Extent::new(exponent, 0);
+        Self(Repr::Large { limbs: limbs.into(), extent, scale: scale as u16, negative })
+    }
+
+    /// As [`from_view`](Self::from_view), but as a rule with no copy. All but the lowest `len` limbs
+    /// are known to be zero.
+    #[inline(always)]
+    pub(super) fn from_limbs(
+        limbs: Box<[u32]>,
+        len: usize,
+        exponent: i32,
+        scale: i32,
+        negative: bool,
+    ) -> Self {
+        let len = limbs::trimmed(&limbs[..len]).len();
+        let (spare, least_digits) = (limbs.len() - len, 8 * (exponent + len as i32) - 7 + scale);
+        if least_digits <= small::DIGITS || spare > Extent::MAX_SPARE || limbs[0] == 0 {
+            return Self::from_view(View::new(&limbs, exponent, scale, negative));
+        }
+        let extent = Extent::new(exponent, spare);
+        Self(Repr::Large { limbs, extent, scale: scale as u16, negative })
     }
 
     #[inline]
@@ -204,7 +246,9 @@ impl Numeric {
     pub(super) fn within_limits(self) -> Result<Self, Error> {
         const MAX_LIMBS: i32 = Numeric::MAX_INTEGER_DIGITS as i32 / 8;
         match &self.0 {
-            Repr::Large { limbs, exponent, .. } if limbs.len() as i32 + exponent > MAX_LIMBS => {
+            Repr::Large { limbs, extent, .. }
+                if (limbs.len() - extent.spare()) as i32 + extent.exponent() > MAX_LIMBS =>
+            {
                 Err(Error::Overflow)
             }
             _ => Ok(self),
@@ -240,8 +284,9 @@ impl Numeric {
             Repr::Small { low, high, scale, negative } => {
                 View::of_small(Small::from_halves(low, high, scale, negative), buffer)
             }
-            Repr::Large { ref limbs, exponent, scale, negative } => {
-                View { limbs, exponent, scale: scale.into(), negative }
+            Repr::Large { ref limbs, extent, scale, negative } => {
+                let limbs = &limbs[..limbs.len() - extent.spare()];
+                View { limbs, exponent: extent.exponent(), scale: scale.into(), negative }
             }
             Repr::Literal { limbs, exponent, scale, negative } => {
                 View { limbs, exponent, scale: scale.into(), negative }

@@ -4,7 +4,9 @@ use fastrand::Rng;
 
 use crate::case::{Case, expand, to_hex};
 use crate::number;
-use crate::thresholds::{KARATSUBA_LIMBS, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS};
+use crate::thresholds::{
+    FFT_TERMS_PER_POINT, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS, VECTOR_DIVISION_LIMBS,
+};
 
 const BINARY: [&str; 7] = ["add", "sub", "mul", "div", "mod", "divtrunc", "cmp"];
 const UNARY: [&str; 13] = [
@@ -179,7 +181,12 @@ fn odd_wire(rng: &mut Rng) -> Vec<u8> {
 
 /// Lengths in limbs: each threshold and twice it, and the kernels' block, with their neighbours.
 pub fn threshold_limbs() -> Vec<usize> {
-    let thresholds = [VECTOR_CARRY_LIMBS, RECURSIVE_DIVISION_LIMBS, KARATSUBA_LIMBS];
+    let thresholds = [
+        VECTOR_CARRY_LIMBS,
+        VECTOR_DIVISION_LIMBS,
+        RECURSIVE_DIVISION_LIMBS,
+        2 * FFT_TERMS_PER_POINT,
+    ];
     let centres = thresholds.into_iter().flat_map(|limbs| [limbs, 2 * limbs]).chain([2, 5, 32]);
     centres.flat_map(|limbs| limbs - 1..=limbs + 1).collect()
 }

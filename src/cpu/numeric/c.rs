@@ -16,6 +16,17 @@ macro_rules! functions {
                 long: *const u32,
                 long_len: usize,
             );
+            #[link_name = c_symbol!($variant, "numeric_product")]
+            fn product(
+                limbs: *mut u32,
+                count: usize,
+                short: *const u32,
+                short_len: usize,
+                long: *const u32,
+                long_len: usize,
+            ) -> bool;
+            #[link_name = c_symbol!($variant, "numeric_divide")]
+            fn divide(lanes: *mut u32, count: usize, deficit: *const u32, deficit_len: usize);
             #[link_name = c_symbol!($variant, "numeric_carry")]
             fn carry(limbs: *mut u32, lanes: *const u32, count: usize) -> bool;
             #[link_name = c_symbol!($variant, "numeric_accumulate")]
@@ -26,7 +37,7 @@ macro_rules! functions {
                 negative: bool,
             ) -> bool;
         }
-        Functions { multiply, carry, accumulate }
+        Functions { multiply, product, divide, carry, accumulate }
     }};
 }
 

@@ -7,8 +7,15 @@ pub(super) const BASE: u32 = 100_000_000;
 /// The most columns that a kernel sums at once, and so the padding around the long factor.
 pub(crate) const BLOCK_LIMBS: usize = 32;
 
+/// The columns in one step of a product or a division, and so the padding around a deficit.
+pub(crate) const STEP_LIMBS: usize = 16;
+
+/// The longest factor that a kernel pads by itself, on its stack.
+pub(crate) const MAX_PADDED_LIMBS: usize = 256;
+
 /// Each needs its instruction set, and pointers that are good for the lengths that the method of
-/// the same purpose asserts. `long` points past the padding, which is read too.
+/// the same purpose asserts. In `multiply` and `divide` the last pointer is past the padding, which
+/// is read too. `product` writes its limbs before it reads any.
 pub(crate) struct Functions {
     pub(super) multiply: unsafe extern "C" fn(
         lanes: *mut u32,
@@ -17,6 +24,20 @@ pub(crate) struct Functions {
         short_len: usize,
         long: *const u32,
         long_len: usize,
+    ),
+    pub(super) product: unsafe extern "C" fn(
+        limbs: *mut u32,
+        count: usize,
+        short: *const u32,
+        short_len: usize,
+        long: *const u32,
+        long_len: usize,
+    ) -> bool,
+    pub(super) divide: unsafe extern "C" fn(
+        lanes: *mut u32,
+        count: usize,
+        deficit: *const u32,
+        deficit_len: usize,
     ),
     pub(super) carry:
         unsafe extern "C" fn(limbs: *mut u32, lanes: *const u32, count: usize) -> bool,

@@ -1,7 +1,7 @@
 //! The NUMERIC leaf functions of both families, behind safe methods.
 //!
-//! They work on base-10^8 limbs, least significant first. Division and the square root have no
-//! leaf of their own: they are built on `multiply` and `carry_once`.
+//! They work on base-10^8 limbs, least significant first. The square root has no leaf of its own,
+//! and the longest products are in [`fft`](super::fft).
 #![allow(unsafe_code)]
 
 mod c;
@@ -12,8 +12,10 @@ mod rust;
 #[cfg(test)]
 mod tests;
 
+use std::mem::MaybeUninit;
+
 use functions::BASE;
-pub(crate) use functions::{BLOCK_LIMBS, Functions};
+pub(crate) use functions::{BLOCK_LIMBS, Functions, MAX_PADDED_LIMBS, STEP_LIMBS};
 
 use super::table::{Runnable, Table};
 
@@ -39,6 +41,65 @@ impl Runnable<Functions> {
         }
     }
 
+    /// Writes the lowest limbs of a product, in whole steps, and returns them. The flag is false
+    /// where some are lanes that still owe a carry, which takes a run of nines.
+    ///
+    /// Neither factor is empty, and neither has more than `MAX_PADDED_LIMBS`.
+    #[inline]
+    pub(crate) fn product<'a>(
+        self,
+        limbs: &'a mut [MaybeUninit<u32>],
+        short: &[u32],
+        long: &[u32],
+    ) -> (&'a mut [u32], bool) {
+        assert!(!short.is_empty() && (1..=MAX_PADDED_LIMBS).contains(&long.len()));
+        assert!(limbs.len().is_multiple_of(STEP_LIMBS) && limbs.len() <= 2 * MAX_PADDED_LIMBS);
+        let (function, start) = (self.functions().product, limbs.as_mut_ptr().cast());
+        // SAFETY: a `Runnable` proves the instruction set, and the lengths are as it needs them.
+        // It writes every limb.
+        unsafe {
+            let settled = function(
+                start,
+                limbs.len(),
+                short.as_ptr(),
+                short.len(),
+                long.as_ptr(),
+                long.len(),
+            );
+            (std::slice::from_raw_parts_mut(start, limbs.len()), settled)
+        }
+    }
+
+    /// As [`product`](Self::product), into new memory that is never cleared.
+    #[inline]
+    pub(crate) fn boxed_product(
+        self,
+        count: usize,
+        short: &[u32],
+        long: &[u32],
+    ) -> (Box<[u32]>, bool) {
+        let mut limbs = Box::new_uninit_slice(count);
+        let (_, settled) = self.product(&mut limbs, short, long);
+        // SAFETY: `product` has written them all.
+        (unsafe { limbs.assume_init() }, settled)
+    }
+
+    /// Divides by `1 - d` in place, where the deficit `d` is so small that a step of the quotient
+    /// depends only on the steps above it: its limbs start after `STEP_LIMBS + 1` zero limbs.
+    ///
+    /// The dividend is whole steps of limbs and two more, and becomes lanes under `3 * BASE`.
+    /// Columns below the first are dropped. `padded` is the deficit's limbs, each at most `BASE`,
+    /// between two steps of zeros. A column holds the sum of 800 rows.
+    #[inline]
+    pub(crate) fn divide(self, lanes: &mut [u32], padded: &[u32]) {
+        assert!(lanes.len() % STEP_LIMBS == 2 && padded.len() > 2 * STEP_LIMBS);
+        let (deficit, len) =
+            (padded.as_ptr().wrapping_add(STEP_LIMBS), padded.len() - 2 * STEP_LIMBS);
+        // SAFETY: a `Runnable` proves the instruction set. A row is read only where it overlaps
+        // the deficit, so at most a step beyond either end.
+        unsafe { (self.functions().divide)(lanes.as_mut_ptr(), lanes.len() - 2, deficit, len) }
+    }
+
     /// Makes `limbs[i]` from `lanes[i + 1]`, less its own carry, plus the carry of `lanes[i]`.
     /// Lanes are signed, from `-2 * BASE` to under `3 * BASE`.
     ///
@@ -61,11 +122,11 @@ impl Runnable<Functions> {
     }
 }
 
-/// Checks all three functions, at lengths that reach both the vector loops and what follows them.
+/// Checks all functions, at lengths that reach both the vector loops and what follows them.
 ///
 /// Must not allocate: it runs inside the first checksum call.
 fn gives_known_answers(kernel: Runnable<Functions>) -> bool {
-    multiplies_and_carries(kernel) && accumulates(kernel)
+    multiplies_and_carries(kernel) && divides(kernel) && accumulates(kernel)
 }
 
 /// The product must have the residue that the factors' residues give.
@@ -85,7 +146,26 @@ fn multiplies_and_carries(kernel: Runnable<Functions>) -> bool {
     kernel.carry_once(&mut limbs, &lanes[..95])
         && limbs.iter().all(|&limb| limb < BASE)
         && residue(&limbs) == residue(short) * residue(long) % PRIME
+        && {
+            let mut memory = [MaybeUninit::new(0); 6 * STEP_LIMBS];
+            let (product, settled) = kernel.product(&mut memory, short, long);
+            settled && product[..94] == limbs
+        }
         && !kernel.carry_once(&mut limbs[..1], &[-1_i32 as u32, 0])
+}
+
+/// With a deficit of one limb, the quotient is a geometric series. None of its terms carries.
+fn divides(kernel: Runnable<Functions>) -> bool {
+    const SPACING: usize = STEP_LIMBS + 2;
+    let (mut lanes, mut padded) = ([0; 3 * STEP_LIMBS + 2], [0; 2 * STEP_LIMBS + 1]);
+    padded[STEP_LIMBS] = 7;
+    let top = 2 * SPACING..3 * STEP_LIMBS;
+    top.clone().for_each(|index| lanes[index] = index as u32);
+    kernel.divide(&mut lanes, &padded);
+    top.into_iter().all(|index| {
+        [0, 1, 2].map(|term| lanes[index - term * SPACING])
+            == [1, 7, 49].map(|it| it * index as u32)
+    })
 }
 
 fn accumulates(kernel: Runnable<Functions>) -> bool {

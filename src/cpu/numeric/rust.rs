@@ -5,9 +5,10 @@
 use std::arch::aarch64::uint64x2_t;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m128i, __m256i, __m512i};
+use std::mem::MaybeUninit;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-use super::functions::{BASE, BLOCK_LIMBS, Functions, rows};
+use super::functions::{BASE, BLOCK_LIMBS, Functions, MAX_PADDED_LIMBS, STEP_LIMBS, rows};
 use crate::cpu::InstructionSet;
 use crate::cpu::table::Rows;
 
@@ -27,6 +28,25 @@ fn multiply_plainly(lanes: &mut [u32], short: &[u32], padded: &[u32]) {
             *lane = ((sum + carry) % u64::from(BASE)) as u32;
             carry = (sum + carry) / u64::from(BASE);
         }
+    }
+}
+
+#[inline(always)]
+fn divide_plainly(lanes: &mut [u32], padded: &[u32]) {
+    for column in (0..lanes.len() - 2).step_by(STEP_LIMBS).rev() {
+        let (step, rows) = lanes[column..].split_at_mut(STEP_LIMBS + 2);
+        let mut sums = [0; STEP_LIMBS + 2];
+        for (&row, limbs) in rows.iter().zip(padded[1..].windows(STEP_LIMBS).rev().skip(1)) {
+            for (sum, &limb) in sums.iter_mut().zip(limbs) {
+                *sum += u64::from(row) * u64::from(limb);
+            }
+        }
+        let mut carry = 0;
+        for (lane, sum) in step.iter_mut().zip(sums) {
+            let column = sum + u64::from(*lane) + carry;
+            (*lane, carry) = ((column % u64::from(BASE)) as u32, column / u64::from(BASE));
+        }
+        step[STEP_LIMBS + 1] += carry as u32 * BASE;
     }
 }
 
@@ -80,6 +100,39 @@ macro_rules! functions {
                 }
             }
 
+            unsafe extern "C" fn product(
+                limbs: *mut u32,
+                count: usize,
+                short: *const u32,
+                short_len: usize,
+                long: *const u32,
+                long_len: usize,
+            ) -> bool {
+                let mut padded = MaybeUninit::<[u32; MAX_PADDED_LIMBS + 2 * BLOCK_LIMBS]>::uninit();
+                let mut lanes = MaybeUninit::<[u32; 1 + 2 * MAX_PADDED_LIMBS]>::uninit();
+                let (padded, lanes) = (padded.as_mut_ptr().cast::<u32>(), lanes.as_mut_ptr().cast::<u32>());
+                let lane_count = count.next_multiple_of(BLOCK_LIMBS);
+                // SAFETY: the contract of `Functions`, by which the lengths fit the two arrays. Each
+                // part is written before it is read.
+                unsafe {
+                    padded.write_bytes(0, BLOCK_LIMBS);
+                    padded.add(BLOCK_LIMBS).copy_from_nonoverlapping(long, long_len);
+                    padded.add(BLOCK_LIMBS + long_len).write_bytes(0, BLOCK_LIMBS);
+                    lanes.write_bytes(0, 1 + lane_count);
+                    limbs.write_bytes(0, count);
+                    multiply(lanes.add(1), lane_count, short, short_len, padded.add(BLOCK_LIMBS), long_len);
+                    carry(limbs, lanes, count)
+                }
+            }
+
+            unsafe extern "C" fn divide(lanes: *mut u32, count: usize, deficit: *const u32, len: usize) {
+                // SAFETY: the contract of `Functions`.
+                unsafe {
+                    let padded = from_raw_parts(deficit.sub(STEP_LIMBS), len + 2 * STEP_LIMBS);
+                    divide_plainly(from_raw_parts_mut(lanes, count + 2), padded);
+                }
+            }
+
             unsafe extern "C" fn carry(limbs: *mut u32, lanes: *const u32, count: usize) -> bool {
                 // SAFETY: the contract of `Functions`.
                 unsafe {
@@ -100,7 +153,7 @@ macro_rules! functions {
                 }
             }
         }
-        Functions { multiply, carry, accumulate }
+        Functions { multiply, product, divide, carry, accumulate }
     }};
 }
 

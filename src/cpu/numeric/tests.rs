@@ -13,6 +13,17 @@ fn each_broken_function_fails_the_known_answers() {
         _: usize,
     ) {
     }
+    extern "C" fn product(
+        _: *mut u32,
+        _: usize,
+        _: *const u32,
+        _: usize,
+        _: *const u32,
+        _: usize,
+    ) -> bool {
+        true
+    }
+    extern "C" fn divide(_: *mut u32, _: usize, _: *const u32, _: usize) {}
     extern "C" fn carry(_: *mut u32, _: *const u32, _: usize) -> bool {
         true
     }
@@ -22,6 +33,8 @@ fn each_broken_function_fails_the_known_answers() {
 
     assert!(TABLE.check_as_portable(rust::PLAIN).is_some());
     assert!(TABLE.check_as_portable(Functions { multiply, ..rust::PLAIN }).is_none());
+    assert!(TABLE.check_as_portable(Functions { product, ..rust::PLAIN }).is_none());
+    assert!(TABLE.check_as_portable(Functions { divide, ..rust::PLAIN }).is_none());
     assert!(TABLE.check_as_portable(Functions { carry, ..rust::PLAIN }).is_none());
     assert!(TABLE.check_as_portable(Functions { accumulate, ..rust::PLAIN }).is_none());
 }
@@ -73,6 +86,17 @@ mod between_guard_pages {
             let context = format!("{kernel}, {} by {} limbs", short.len(), long.len());
             assert!(lanes.iter().all(|&lane| lane < 3 * BASE), "{context}");
             assert_eq!(carried(lanes.iter().map(|&lane| lane.into())), expected, "{context}");
+
+            let whole = (short.len() + long.len()).next_multiple_of(STEP_LIMBS);
+            for count in [whole, STEP_LIMBS].into_iter().filter(|_| long.len() <= MAX_PADDED_LIMBS)
+            {
+                let mut memory = Guarded::new(&vec![MaybeUninit::new(u32::MAX); count], edge);
+                let long = Guarded::read_only(long, edge);
+                let (limbs, settled) = row.product(&mut memory, &factors.0, &long);
+                assert_eq!(settled, limbs.iter().all(|&limb| limb < BASE), "{context}");
+                let limbs = carried(limbs.iter().map(|&lane| lane.into()));
+                assert_eq!(limbs, expected[..count], "{context}");
+            }
         }
     }
 
@@ -85,6 +109,38 @@ mod between_guard_pages {
         }
         // The largest sums that a column may hold.
         check_product(&[BASE - 1; 1800], &[BASE - 1; 1800]);
+        check_product(&[BASE - 1; MAX_PADDED_LIMBS], &[BASE - 1; MAX_PADDED_LIMBS]);
+    }
+
+    /// The quotient must be the dividend, plus the columns of its own product with the deficit.
+    fn check_division(dividend: &[u32], deficit: &[u32]) {
+        let padded = [&[0; STEP_LIMBS], deficit, &[0; STEP_LIMBS]].concat();
+        for (kernel, row, edge) in cases() {
+            let mut lanes = Guarded::new(dividend, edge);
+            row.divide(&mut lanes, &Guarded::read_only(&padded, edge));
+            let mut columns: Vec<_> =
+                dividend.iter().chain(&[0]).map(|&it| u64::from(it)).collect();
+            for (index, &lane) in lanes.iter().enumerate() {
+                let reached = columns[..index.saturating_sub(STEP_LIMBS + 1)].iter_mut().rev();
+                for (column, &limb) in reached.zip(deficit.iter().rev()) {
+                    *column += u64::from(lane) * u64::from(limb);
+                }
+            }
+            let context = format!("{kernel}, {} by {} limbs", dividend.len(), deficit.len());
+            assert!(lanes.iter().all(|&lane| lane < BASE / 5 * 11), "{context}");
+            let quotient = lanes.iter().chain(&[0]).map(|&lane| lane.into());
+            assert_eq!(carried(quotient), carried(columns), "{context}");
+        }
+    }
+
+    #[test]
+    fn divide() {
+        for steps in 1..=5 {
+            for deficit in (1..=18).chain([31, 32, 33, 65, 90]) {
+                check_division(&random_limbs(steps * STEP_LIMBS + 2), &random_limbs(deficit));
+            }
+        }
+        check_division(&[BASE - 1; 52 * STEP_LIMBS + 2], &[BASE; 800]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! A *lane* is a limb that still owes its carry: a signed number, in two's complement, from
 //! `-2 * BASE` up to but excluding `3 * BASE`.
 
+mod deficit_div;
 mod div;
 mod mul;
 mod schoolbook_div;
@@ -10,7 +11,9 @@ mod sqrt;
 
 use std::cmp::Ordering;
 
-use super::thresholds::{KARATSUBA_LIMBS, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS};
+use super::thresholds::{
+    FFT_TERMS_PER_POINT, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS, VECTOR_DIVISION_LIMBS,
+};
 use crate::cpu::Kernel;
 
 pub(super) const BASE: u32 = 100_000_000;
@@ -25,27 +28,65 @@ pub(super) enum Remainder {
     Unused,
 }
 
+/// The number `limbs * BASE^shift`, so that a dividend needs no copy to gain zeros or lose limbs.
+#[derive(Clone, Copy)]
+pub(super) struct Dividend<'a> {
+    pub limbs: &'a [u32],
+    pub shift: isize,
+}
+
+impl Dividend<'_> {
+    #[inline]
+    fn shifted(self, limbs: isize) -> Self {
+        Self { shift: self.shift + limbs, ..self }
+    }
+
+    /// Without its limbs after the point.
+    #[inline]
+    fn whole(self) -> Self {
+        let limbs = self.limbs.get((-self.shift).max(0) as usize..).unwrap_or_default();
+        Self { limbs, shift: self.shift.max(0) }
+    }
+
+    /// Copies the whole part into zeroed limbs. Any that do not fit are zero.
+    #[inline]
+    fn copy_into(self, buffer: &mut [u32]) {
+        let Self { limbs, shift } = self.whole();
+        let buffer = buffer.get_mut(shift as usize..).unwrap_or_default();
+        let len = limbs.len().min(buffer.len());
+        buffer[..len].copy_from_slice(&limbs[..len]);
+    }
+}
+
 /// The kernel and the thresholds with which limbs are multiplied and divided.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Algorithms {
     pub kernel: Kernel,
-    karatsuba_limbs: usize,
+    fft_terms_per_point: usize,
+    vector_division_limbs: usize,
     recursive_division_limbs: usize,
 }
 
 impl Algorithms {
     #[inline]
     pub fn new(kernel: Kernel) -> Self {
-        Self::with_thresholds(kernel, KARATSUBA_LIMBS, RECURSIVE_DIVISION_LIMBS)
+        Self::with_thresholds(
+            kernel,
+            [FFT_TERMS_PER_POINT, VECTOR_DIVISION_LIMBS, RECURSIVE_DIVISION_LIMBS],
+        )
     }
 
     /// Below these bounds the recursions would not end, and above them columns would overflow.
     #[inline]
-    pub fn with_thresholds(kernel: Kernel, karatsuba: usize, recursive_division: usize) -> Self {
+    pub fn with_thresholds(
+        kernel: Kernel,
+        [fft, vector_division, recursive_division]: [usize; 3],
+    ) -> Self {
         Self {
             kernel,
-            karatsuba_limbs: karatsuba.clamp(16, 1800),
-            recursive_division_limbs: recursive_division.clamp(8, 512),
+            fft_terms_per_point: fft.clamp(1, 200),
+            vector_division_limbs: vector_division.clamp(8, 500),
+            recursive_division_limbs: recursive_division.clamp(8, 790),
         }
     }
 
@@ -62,18 +103,6 @@ impl Algorithms {
         let settled = self.kernel.numeric().carry_once(&mut limbs[1..], lanes);
         if settled { carry } else { carry + ripple(limbs) }
     }
-
-    /// Subtracts `a * b`, which has no more limbs, and returns whether that wrapped below zero.
-    fn sub_product(&self, limbs: &mut [u32], a: &[u32], b: &[u32]) -> bool {
-        self.with_product(a, b, |product| {
-            let (below, above) = limbs.split_at_mut(trimmed(product).len());
-            let lanes = &mut product[..below.len()];
-            for (lane, limb) in lanes.iter_mut().zip(&*below) {
-                *lane = limb.wrapping_sub(*lane);
-            }
-            self.carry(below, lanes) < 0 && decrement(above)
-        })
-    }
 }
 
 /// Carries lanes in place, one after the other. Returns the carry out of the last.
@@ -88,50 +117,71 @@ fn ripple(lanes: &mut [u32]) -> i32 {
     carry
 }
 
-/// Adds lane by lane, without carrying.
-#[inline]
-pub(super) fn add_lanes(lanes: &mut [u32], amount: &[u32]) {
-    for (lane, limb) in lanes.iter_mut().zip(amount) {
-        *lane = lane.wrapping_add(*limb);
+/// Adds or subtracts in place. Returns whether a carry or borrow left the last limb.
+///
+/// Two limbs go into one word. A sum is raised so that a limb carries just where it overflows its
+/// half. Either way, a half that ends with its top bit set is too large by that same amount.
+#[inline(always)]
+pub(super) fn add_or_sub(limbs: &mut [u32], amount: &[u32], subtracts: bool) -> bool {
+    const EACH: u64 = 1 << 32 | 1;
+    const EXCESS: u64 = (1 << 32) - BASE as u64;
+    let word = |&[low, high]: &[u32; 2]| u64::from(high) << 32 | u64::from(low);
+    let (pairs, last) = amount.as_chunks();
+    let (slots, above) = limbs.split_at_mut(2 * pairs.len());
+    let mut each_pair = |mut borrow: u64, step: fn(u64, u64) -> u64| {
+        for (slot, pair) in slots.as_chunks_mut().0.iter_mut().zip(pairs) {
+            let sum = step(word(slot), word(pair)).wrapping_sub(borrow);
+            let settled = sum - (sum >> 31 & EACH) * EXCESS;
+            (*slot, borrow) = ([settled as u32, (settled >> 32) as u32], sum >> 63);
+        }
+        borrow as u32
+    };
+    let last = last.first().copied().unwrap_or(0);
+    if subtracts {
+        decrement_by(above, last + each_pair(0, u64::wrapping_sub))
+    } else {
+        increment(above, last + 1 - each_pair(1, |a, b| (a + b).wrapping_add(EACH * EXCESS + 1)))
     }
 }
 
-/// Subtracts lane by lane, without borrowing.
+fn add(limbs: &mut [u32], amount: &[u32]) -> bool {
+    add_or_sub(limbs, amount, false)
+}
+
+fn sub(limbs: &mut [u32], amount: &[u32]) -> bool {
+    add_or_sub(limbs, amount, true)
+}
+
+/// Adds at most `BASE` to the lowest limb, and returns whether a carry left the last.
 #[inline]
-pub(super) fn sub_lanes(lanes: &mut [u32], amount: &[u32]) {
-    for (lane, limb) in lanes.iter_mut().zip(amount) {
-        *lane = lane.wrapping_sub(*limb);
-    }
-}
-
-/// Adds in place, and drops the carry out of the last limb.
-fn add(limbs: &mut [u32], amount: &[u32]) {
-    add_lanes(limbs, amount);
-    ripple(limbs);
-}
-
-/// Adds at most `BASE` to the lowest limb, and drops the carry out of the last.
-pub(super) fn increment(limbs: &mut [u32], mut amount: u32) {
+pub(super) fn increment(limbs: &mut [u32], mut amount: u32) -> bool {
     for limb in limbs {
         *limb += amount;
         if *limb < BASE {
-            return;
+            return false;
         }
         *limb -= BASE;
         amount = 1;
     }
+    amount > 0
 }
 
-/// Subtracts one, and returns whether that wrapped below zero.
-fn decrement(limbs: &mut [u32]) -> bool {
+/// Subtracts at most `BASE` from the lowest limb, and returns whether that wrapped below zero.
+#[inline]
+fn decrement_by(limbs: &mut [u32], mut amount: u32) -> bool {
     for limb in limbs {
-        if *limb > 0 {
-            *limb -= 1;
+        if *limb >= amount {
+            *limb -= amount;
             return false;
         }
-        *limb = BASE - 1;
+        *limb += BASE - amount;
+        amount = 1;
     }
-    true
+    amount > 0
+}
+
+fn decrement(limbs: &mut [u32]) -> bool {
+    decrement_by(limbs, 1)
 }
 
 /// Without its leading zeros.

@@ -9,30 +9,39 @@
 //! divisor falls in column `i + j + 1`.
 
 use super::{
-    BASE, Remainder, WORD_BASE, add, compare_from_top, decrement, increment, ripple, split_word,
-    sub_lanes,
+    BASE, Dividend, Remainder, WORD_BASE, add, compare_from_top, decrement, increment, split_word,
+    sub,
 };
 use crate::numeric::scratch::with_zeros;
 
 const WORD: i64 = WORD_BASE as i64;
 
+/// As [`Algorithms::estimate`](super::Algorithms::estimate), for a divisor of at most 512 limbs.
+#[inline(never)]
+pub(super) fn estimate(quotient: &mut [u32], dividend: Dividend<'_>, divisor: &[u32]) -> bool {
+    with_words(quotient.len(), divisor, |estimates, words| {
+        let end = (divisor.len() + 2 * estimates.len()).wrapping_sub(dividend.shift as usize);
+        let columns = Columns { dividend: dividend.limbs, end, divisor: words };
+        let (_, certain) = columns.estimate_quotient(estimates);
+        let overflow = store_quotient(quotient, estimates);
+        if overflow != 0 {
+            quotient.fill(if overflow < 0 { 0 } else { BASE - 1 });
+        }
+        certain && overflow == 0
+    })
+}
+
 /// As [`Algorithms::div`](super::Algorithms::div), for a divisor of at most 512 limbs.
 pub(super) fn div(quotient: &mut [u32], dividend: &mut [u32], divisor: &[u32], rest: Remainder) {
-    let (steps, width) = (quotient.len().div_ceil(2), divisor.len().div_ceil(2));
-    with_zeros(steps + width, |memory: &mut [i64]| {
-        let (estimates, words) = memory.split_at_mut(steps);
-        // Words pair up from the top of the divisor, so that its first has at least nine digits.
-        for (index, word) in words.iter_mut().enumerate() {
-            *word = read_word(divisor, divisor.len().wrapping_sub(2 * index));
-        }
-        let mut columns = Columns { end: divisor.len() + 2 * steps, dividend, divisor: words };
-        let (top, certain) = columns.estimate_quotient(estimates);
+    with_words(quotient.len(), divisor, |estimates, words| {
+        let end = divisor.len() + 2 * estimates.len();
+        let (top, certain) = Columns { dividend, end, divisor: words }.estimate_quotient(estimates);
         // The estimate may be -1, or one above the largest quotient. Both wrap, and wrap back.
         store_quotient(quotient, estimates);
         if certain && rest == Remainder::Unused {
             return;
         }
-        let overflow = columns.settle_remainder(top, estimates);
+        let overflow = settle_remainder(dividend, end, words, top, estimates);
         let (remainder, above) = dividend.split_at_mut(divisor.len());
         above.fill(0);
         if overflow < 0 {
@@ -40,14 +49,31 @@ pub(super) fn div(quotient: &mut [u32], dividend: &mut [u32], divisor: &[u32], r
             add(remainder, divisor);
         } else if overflow > 0 || compare_from_top(remainder, divisor).is_ge() {
             increment(quotient, 1);
-            sub_lanes(remainder, divisor);
-            ripple(remainder);
+            sub(remainder, divisor);
         }
     });
 }
 
+/// Calls `work` with room for the quotient's words, and with the divisor's.
+#[inline(always)]
+fn with_words<R>(
+    quotient_len: usize,
+    divisor: &[u32],
+    work: impl FnOnce(&mut [i64], &[i64]) -> R,
+) -> R {
+    let (steps, width) = (quotient_len.div_ceil(2), divisor.len().div_ceil(2));
+    with_zeros(steps + width, |memory: &mut [i64]| {
+        let (estimates, words) = memory.split_at_mut(steps);
+        // Words pair up from the top of the divisor, so that its first has at least nine digits.
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = read_word(divisor, divisor.len().wrapping_sub(2 * index));
+        }
+        work(estimates, words)
+    })
+}
+
 struct Columns<'a> {
-    dividend: &'a mut [u32],
+    dividend: &'a [u32],
     /// Where column 0 ends in the dividend.
     end: usize,
     divisor: &'a [i64],
@@ -80,26 +106,6 @@ impl Columns<'_> {
         (top, (2..62).contains(&(estimate & 63)))
     }
 
-    /// Writes the remainder over the dividend's low limbs. Returns the carry out: -1, 0 or 1.
-    fn settle_remainder(&mut self, top: i128, estimates: &[i64]) -> i64 {
-        let steps = estimates.len();
-        let mut carry = 0;
-        for index in (steps + 2..steps + self.divisor.len()).rev() {
-            carry = self.settle(index, self.column(index, estimates), carry);
-        }
-        carry = self.settle(steps + 1, top, carry);
-        self.settle(steps, 0, carry)
-    }
-
-    /// Writes the word that stays in a column, and returns the carry.
-    #[inline]
-    fn settle(&mut self, index: usize, column: i128, carry_in: i64) -> i64 {
-        let carry = approximate_carry(column);
-        let rest = (column as i64).wrapping_sub(carry.wrapping_mul(WORD)) + carry_in;
-        write_word(self.dividend, self.end.wrapping_sub(2 * index), rest.rem_euclid(WORD));
-        carry + rest.div_euclid(WORD)
-    }
-
     /// A word of the dividend, less what the quotient words so far put in its column.
     #[inline]
     fn column(&self, index: usize, estimates: &[i64]) -> i128 {
@@ -114,6 +120,30 @@ impl Columns<'_> {
     }
 }
 
+/// Writes the remainder over the dividend's low limbs. Returns the carry out: -1, 0 or 1.
+fn settle_remainder(
+    dividend: &mut [u32],
+    end: usize,
+    divisor: &[i64],
+    top: i128,
+    estimates: &[i64],
+) -> i64 {
+    let steps = estimates.len();
+    let mut carry_in = 0;
+    for index in (steps..steps + divisor.len().max(2)).rev() {
+        let column = match index - steps {
+            0 => 0,
+            1 => top,
+            _ => Columns { dividend, end, divisor }.column(index, estimates),
+        };
+        let carry = approximate_carry(column);
+        let rest = (column as i64).wrapping_sub(carry.wrapping_mul(WORD)) + carry_in;
+        write_word(dividend, end.wrapping_sub(2 * index), rest.rem_euclid(WORD));
+        carry_in = carry + rest.div_euclid(WORD);
+    }
+    carry_in
+}
+
 #[inline]
 fn product(a: i64, b: i64) -> i128 {
     i128::from(a) * i128::from(b)
@@ -126,14 +156,22 @@ fn approximate_carry(column: i128) -> i64 {
     (product((column >> 52) as i64, RECIPROCAL) >> 64) as i64
 }
 
+/// Returns what did not fit: -1, 0 or 1.
 #[inline]
-fn store_quotient(quotient: &mut [u32], estimates: &[i64]) {
+fn store_quotient(quotient: &mut [u32], estimates: &[i64]) -> i64 {
+    let (pairs, last) = quotient.as_chunks_mut();
     let mut carry = 0;
-    for (index, estimate) in estimates.iter().rev().enumerate() {
+    for (pair, estimate) in pairs.iter_mut().zip(estimates.iter().rev()) {
         let sum = estimate + carry;
         carry = i64::from(sum >= WORD) - i64::from(sum < 0);
-        write_word(quotient, 2 * index + 2, sum - carry * WORD);
+        *pair = split_word((sum - carry * WORD) as u64);
     }
+    if let [limb] = last {
+        let sum = estimates[0] + carry;
+        carry = i64::from(sum >= BASE.into()) - i64::from(sum < 0);
+        *limb = (sum - carry * i64::from(BASE)) as u32;
+    }
+    carry
 }
 
 /// The two limbs before `end`. Those beyond either end of the slice are zero.

@@ -1,6 +1,6 @@
 //! Zimmermann's square root: the root of the top half, then one division and one square.
 
-use super::{Algorithms, Remainder, add, decrement, increment, to_u128, trimmed, write_u128};
+use super::{Algorithms, Remainder, add, decrement, increment, sub, to_u128, trimmed, write_u128};
 use crate::numeric::scratch::with_zeros;
 
 /// A square of this many limbs fits 128 bits.
@@ -35,7 +35,8 @@ impl Algorithms {
             increment(&mut root[low_len..], low[low_len]);
 
             let remainder = &mut square[..=root.len()];
-            if self.sub_product(remainder, trimmed(low), trimmed(low)) {
+            let low = trimmed(low);
+            if self.with_product(low, low, |square| sub(remainder, trimmed(square))) {
                 // (root - 1)^2 is root^2 - root - (root - 1).
                 add(remainder, root);
                 decrement(root);

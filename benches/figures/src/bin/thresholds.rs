@@ -10,36 +10,54 @@ use pagesum_bench_figures::{over, quick, random_digits, rounds};
 #[path = "../../../../src/numeric/thresholds.rs"]
 mod current;
 
+/// In the order of `Engine::with_thresholds`.
+const CURRENT: [usize; 3] = [
+    current::FFT_TERMS_PER_POINT,
+    current::VECTOR_DIVISION_LIMBS,
+    current::RECURSIVE_DIVISION_LIMBS,
+];
+
 struct Sweep {
     figure: &'static str,
+    /// Its place in `CURRENT`.
+    threshold: usize,
     candidates: &'static [usize],
     /// In limbs, of the second operand.
     sizes: &'static [usize],
     /// How many times as long the first operand is.
     ratio: usize,
-    engine: fn(Kernel, usize) -> Engine,
     operation: fn(&Engine, &Numeric, &Numeric) -> Result<Numeric, Error>,
 }
 
-fn main() {
-    let karatsuba = Sweep {
-        figure: "numeric-karatsuba-threshold",
-        candidates: &[64, 128, 192, 288, 384, 512],
-        sizes: &[70, 100, 125, 150, 180, 210, 250, 300, 400, 600, 1250, 7500],
+const SWEEPS: [Sweep; 3] = [
+    Sweep {
+        figure: "numeric-fft-threshold",
+        threshold: 0,
+        candidates: &[32, 48, 64, 80, 112, 160],
+        sizes: &[64, 90, 110, 125, 150, 180, 210, 250, 300, 380],
         ratio: 1,
-        engine: |kernel, it| Engine::with_thresholds(kernel, it, current::RECURSIVE_DIVISION_LIMBS),
         operation: Engine::mul,
-    };
-    let division = Sweep {
+    },
+    Sweep {
         figure: "numeric-division-threshold",
-        candidates: &[48, 96, 128, 192, 256, 384],
-        sizes: &[20, 30, 40, 56, 72, 90, 125, 180, 300, 1250],
+        threshold: 1,
+        candidates: &[16, 24, 32, 40, 48, 64],
+        sizes: &[16, 20, 26, 30, 36, 44, 56, 72],
         ratio: 2,
-        engine: |kernel, it| Engine::with_thresholds(kernel, current::KARATSUBA_LIMBS, it),
         operation: Engine::div,
-    };
-    karatsuba.print();
-    division.print();
+    },
+    Sweep {
+        figure: "numeric-halving-threshold",
+        threshold: 2,
+        candidates: &[256, 384, 512, 640, 790],
+        sizes: &[280, 350, 450, 560, 700, 1250, 7500],
+        ratio: 2,
+        operation: Engine::div,
+    },
+];
+
+fn main() {
+    SWEEPS.iter().for_each(Sweep::print);
 }
 
 impl Sweep {
@@ -66,7 +84,9 @@ impl Sweep {
                 .map(|times| random_digits(&mut rng, 8 * limbs * times).parse().unwrap());
             let expected = (self.operation)(&Engine::default(), &pair[0], &pair[1]);
             let contender = |&candidate: &usize| {
-                let engine = (self.engine)(kernel, candidate);
+                let mut thresholds = CURRENT;
+                thresholds[self.threshold] = candidate;
+                let engine = Engine::with_thresholds(kernel, thresholds);
                 assert!((self.operation)(&engine, &pair[0], &pair[1]) == expected);
                 over(vec![&pair], move |[a, b]| (self.operation)(&engine, a, b))
             };

@@ -1,0 +1,192 @@
+/* Products and quotients, with the sums of a block of columns in vector registers. */
+
+/* The pairs that are summed at once: as many as registers allow, or as make a step. */
+#define PAIRS (KERNEL_VECTOR_BYTES == 16 ? 4 : 2)
+#define STEP_PAIRS (STEP_LIMBS / PAIR_LIMBS)
+#define MOST_PAIRS (PAIRS > STEP_PAIRS ? PAIRS : STEP_PAIRS)
+
+/* Sums a block's columns over `rows` rows. Each row starts one limb lower in the long factor. */
+#if defined(KERNEL_IS_NEON)
+/* Adds one row to sums of two adjacent columns each. It starts `first` halves into the window. */
+INLINE void add_row(uint64x2_t *sums, const uint32x4_t *window, int first, uint32x4_t multiplier)
+{
+    UNROLLED for (int i = 0; i < 2 * PAIRS; i++) {
+        uint32x4_t limbs = window[(first + i) / 2];
+        sums[i] = (first + i) % 2 ? vmlal_high_u32(sums[i], limbs, multiplier)
+                                  : vmlal_u32(sums[i], vget_low_u32(limbs), vget_low_u32(multiplier));
+    }
+}
+
+/*
+ * The multiply reads either half of a vector. So rows that are two apart share their loads, and
+ * eight rows need only two windows on the long factor.
+ */
+INLINE void sum_columns(vector *even, vector *odd, int pairs, const uint32_t *multipliers,
+                        size_t rows, const uint32_t *limbs)
+{
+    _Static_assert(PAIRS == STEP_PAIRS, "there is one size of block");
+    uint64x2_t sums[2 * PAIRS] UNINITIALIZED;
+    uint32x4_t window[PAIRS + 2] UNINITIALIZED;
+    UNROLLED for (int i = 0; i < 2 * PAIRS; i++)
+        sums[i] = vdupq_n_u64(0);
+
+    size_t row = 0;
+    ROLLED for (; rows - row >= 8; row += 8) {
+        uint32x4_t low = vld1q_u32(multipliers + row), high = vld1q_u32(multipliers + row + 4);
+        UNROLLED for (int i = 0; i < PAIRS + 2; i++)
+            window[i] = vld1q_u32(limbs - row - 6 + i * PAIR_LIMBS);
+        add_row(sums, window, 3, vdupq_laneq_u32(low, 0));
+        add_row(sums, window, 2, vdupq_laneq_u32(low, 2));
+        add_row(sums, window, 1, vdupq_laneq_u32(high, 0));
+        add_row(sums, window, 0, vdupq_laneq_u32(high, 2));
+        UNROLLED for (int i = 0; i < PAIRS + 2; i++)
+            window[i] = vld1q_u32(limbs - row - 7 + i * PAIR_LIMBS);
+        add_row(sums, window, 3, vdupq_laneq_u32(low, 1));
+        add_row(sums, window, 2, vdupq_laneq_u32(low, 3));
+        add_row(sums, window, 1, vdupq_laneq_u32(high, 1));
+        add_row(sums, window, 0, vdupq_laneq_u32(high, 3));
+    }
+    ROLLED for (; row < rows; row++) {
+        UNROLLED for (int i = 0; i < PAIRS; i++)
+            window[i] = vld1q_u32(limbs - row + i * PAIR_LIMBS);
+        add_row(sums, window, 0, vdupq_n_u32(multipliers[row]));
+    }
+    UNROLLED for (int pair = 0; pair < pairs; pair++) {
+        even[pair] = (vector)vzip1q_u64(sums[2 * pair], sums[2 * pair + 1]);
+        odd[pair] = (vector)vzip2q_u64(sums[2 * pair], sums[2 * pair + 1]);
+    }
+}
+#else
+/* The empty statement keeps the compiler from loading again for each use. */
+INLINE vector load(const uint32_t *limbs)
+{
+    vector loaded = *(const unaligned_vector *)limbs;
+    __asm__("" : "+v"(loaded));
+    return loaded;
+}
+
+/*
+ * The multiply reads every other limb. What serves the even columns in one row serves the odd ones
+ * in the next, so nothing is widened or shuffled, and each load is used twice.
+ */
+INLINE void sum_columns(vector *even, vector *odd, int pairs, const uint32_t *multipliers,
+                        size_t rows, const uint32_t *limbs)
+{
+    vector previous[MOST_PAIRS] UNINITIALIZED;
+    UNROLLED for (int pair = 0; pair < pairs; pair++) {
+        even[pair] = odd[pair] = (vector){0};
+        previous[pair] = load(limbs + 1 + pair * PAIR_LIMBS);
+    }
+    for (size_t row = 0; row < rows; row++) {
+        vector multiplier = BROADCAST(multipliers[row]);
+        UNROLLED for (int pair = 0; pair < pairs; pair++) {
+            odd[pair] += MULTIPLY(previous[pair], multiplier);
+            previous[pair] = load(limbs - row + pair * PAIR_LIMBS);
+            even[pair] += MULTIPLY(previous[pair], multiplier);
+        }
+    }
+}
+#endif
+
+struct factors {
+    const uint32_t *short_factor, *long_factor;
+    size_t short_len, long_len;
+};
+
+/* Sums the columns of `pairs` pairs, from `column` on. */
+INLINE void sum_block(vector *even, vector *odd, int pairs, size_t column, struct factors factors)
+{
+    size_t end = end_row(column, (size_t)pairs * PAIR_LIMBS, factors.short_len);
+    size_t first = first_row(column, factors.long_len);
+    UNROLLED for (int pair = 0; pair < pairs; pair++)
+        even[pair] = odd[pair] = (vector){0};
+    if (first < end)
+        sum_columns(even, odd, pairs, factors.short_factor + first, end - first,
+                    factors.long_factor + (column - first));
+}
+
+KERNEL(void, numeric_multiply)(uint32_t *restrict lanes, size_t lane_count,
+                               const uint32_t *restrict short_factor, size_t short_len,
+                               const uint32_t *restrict long_factor, size_t long_len)
+{
+    struct factors factors = {short_factor, long_factor, short_len, long_len};
+    vector carried = {0};
+    for (size_t column = 0; column < lane_count; column += PAIRS * PAIR_LIMBS) {
+        vector even[PAIRS] UNINITIALIZED, odd[PAIRS] UNINITIALIZED;
+        sum_block(even, odd, PAIRS, column, factors);
+        UNROLLED for (int pair = 0; pair < PAIRS; pair++)
+            ((unaligned_vector *)(lanes + column))[pair] = lanes_of(even[pair], odd[pair], &carried);
+    }
+}
+
+/* Copies limbs to between two blocks of zeros. The last move overlaps the one before it. */
+INLINE void pad(uint32_t *restrict padded, const uint32_t *restrict limbs, size_t len)
+{
+    typedef uint32_t four __attribute__((vector_size(16), aligned(1), may_alias));
+    UNROLLED for (int pair = 0; pair < MOST_PAIRS; pair++) {
+        ((unaligned_vector *)padded)[-1 - pair] = (vector){0};
+        ((unaligned_vector *)(padded + len))[pair] = (vector){0};
+    }
+    if (len < 4) {
+        padded[0] = limbs[0];
+        padded[len / 2] = limbs[len / 2];
+        padded[len - 1] = limbs[len - 1];
+        return;
+    }
+    ROLLED for (size_t i = 0; i < len - 4; i += 4)
+        *(four *)(padded + i) = *(const four *)(limbs + i);
+    *(four *)(padded + len - 4) = *(const four *)(limbs + len - 4);
+}
+
+INLINE void product_block(uint32_t *limbs, int pairs, size_t column, struct factors factors,
+                          struct carries *carries)
+{
+    vector even[MOST_PAIRS] UNINITIALIZED, odd[MOST_PAIRS] UNINITIALIZED;
+    sum_block(even, odd, pairs, column, factors);
+    UNROLLED for (int pair = 0; pair < pairs; pair++)
+        ((unaligned_vector *)(limbs + column))[pair] = limbs_of(even[pair], odd[pair], carries);
+}
+
+/* Pads, multiplies and carries in one call: at these lengths each pass costs as much as the rows. */
+KERNEL(bool, numeric_product)(uint32_t *restrict limbs, size_t count,
+                              const uint32_t *restrict short_factor, size_t short_len,
+                              const uint32_t *restrict long_factor, size_t long_len)
+{
+    uint32_t padded[MAX_PADDED_LIMBS + 2 * BLOCK_LIMBS] UNINITIALIZED;
+    pad(padded + BLOCK_LIMBS, long_factor, long_len);
+    struct factors factors = {short_factor, padded + BLOCK_LIMBS, short_len, long_len};
+    struct carries carries = {(vector){0}, (vector){0}, (limb_vector){0}};
+    size_t column = 0;
+    for (; count - column >= PAIRS * PAIR_LIMBS; column += PAIRS * PAIR_LIMBS)
+        product_block(limbs, PAIRS, column, factors, &carries);
+    if (PAIRS > STEP_PAIRS && column < count)
+        product_block(limbs, STEP_PAIRS, column, factors, &carries);
+    return settled(&carries);
+}
+
+/*
+ * The steps run from the top down. A step's columns add to the two lanes above it too, and only
+ * then are those lanes read as rows.
+ */
+KERNEL(void, numeric_divide)(uint32_t *lanes, size_t count, const uint32_t *restrict deficit,
+                             size_t deficit_len)
+{
+    for (size_t column = count; column > 0;) {
+        column -= STEP_LIMBS;
+        size_t first = column + STEP_LIMBS + 2, reach = first + STEP_LIMBS + deficit_len - 1;
+        size_t end = reach < count + 2 ? reach : count + 2;
+        vector even[STEP_PAIRS] UNINITIALIZED, odd[STEP_PAIRS] UNINITIALIZED;
+        sum_columns(even, odd, STEP_PAIRS, lanes + first, end - first, deficit + deficit_len - 1);
+
+        vector carried = {0};
+        UNROLLED for (int pair = 0; pair < STEP_PAIRS; pair++) {
+            unaligned_vector *slot = (unaligned_vector *)(lanes + column) + pair;
+            vector dividend = *slot;
+            *slot = lanes_of(even[pair] + (dividend & UINT32_MAX), odd[pair] + (dividend >> 32),
+                             &carried);
+        }
+        uint64_t above = carried[KERNEL_VECTOR_BYTES / 8 - 1];
+        lanes[column + STEP_LIMBS] += (uint32_t)above;
+        lanes[column + STEP_LIMBS + 1] += (uint32_t)(above >> 32);
+    }
+}
