@@ -5,7 +5,7 @@ pub(super) const MAX_INTEGER_DIGITS: u32 = 131_072;
 
 /// The server aims at this many significant digits.
 const SIGNIFICANT_DIGITS: i32 = 16;
-const MAX_CHOSEN_SCALE: i32 = 1000;
+pub(super) const MAX_CHOSEN_SCALE: i32 = 1000;
 
 /// What the rules know of an operand: its scale, and its leading group of four digits, which
 /// stands for `group * 10000^weight`. Zero has weight 0 and group 0.
@@ -25,6 +25,13 @@ pub(super) fn of_quotient(dividend: Shape, divisor: Shape) -> i32 {
 #[inline]
 pub(super) fn of_root(square: Shape) -> i32 {
     (SIGNIFICANT_DIGITS - 1 - 2 * square.weight).max(square.scale).min(MAX_CHOSEN_SCALE)
+}
+
+/// For an exponential, a logarithm or a power of about `10^magnitude`, whose operands have at most
+/// `operand_scale`.
+#[inline]
+pub(super) fn of_function(magnitude: i32, operand_scale: i32) -> i32 {
+    (SIGNIFICANT_DIGITS - magnitude).max(operand_scale).min(MAX_CHOSEN_SCALE)
 }
 
 /// The places to round to. Further left, every value is under half a unit, and a whole unit
