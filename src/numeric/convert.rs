@@ -30,6 +30,37 @@ macro_rules! from_integers {
 
 from_integers!(i8, u8; i16, u16; i32, u32; i64, u64; i128, u128; isize, usize);
 
+/// `TryFrom` a value and a reference.
+macro_rules! try_into {
+    ($doc:literal, $convert:expr => $($Target:ty),*) => {$(
+        #[doc = $doc]
+        impl TryFrom<&Numeric> for $Target {
+            type Error = Error;
+
+            fn try_from(value: &Numeric) -> Result<Self, Error> {
+                $convert(value)
+            }
+        }
+
+        #[doc = $doc]
+        impl TryFrom<Numeric> for $Target {
+            type Error = Error;
+
+            fn try_from(value: Numeric) -> Result<Self, Error> {
+                $convert(&value)
+            }
+        }
+    )*};
+}
+
+try_into!(
+    "Exact: a fraction is [`Error::Inexact`]. [`Numeric::to_integer`] rounds.",
+    |value| Numeric::to_integer(value, Rounding::Exact)
+    => i8, u8, i16, u16, i32, u32, i64, u64, i128, u128, isize, usize
+);
+try_into!("The nearest, as [`Numeric::to_f32`].", Numeric::to_f32 => f32);
+try_into!("The nearest, as [`Numeric::to_f64`].", Numeric::to_f64 => f64);
+
 impl Numeric {
     /// Rounds to an integer of any primitive type. The server's casts round
     /// [`HalfAwayFromZero`](Rounding::HalfAwayFromZero).

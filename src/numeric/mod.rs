@@ -49,9 +49,14 @@ mod typmod;
 mod value;
 mod view;
 
+// Not at the crate's root, where `use pagesum::numeric` would import it along with this module.
+#[doc(inline)]
+pub use crate::__numeric as numeric;
 pub use aggregate::{Accumulator, VarianceAccumulator};
 pub use engine::Engine;
 pub use error::Error;
+#[doc(hidden)]
+pub use literal::Literal as __Literal;
 pub use round::Rounding;
 pub use typmod::Typmod;
 pub use value::Numeric;

@@ -1,4 +1,8 @@
 //! The arithmetic as users call it: machine integers inline, and limbs behind a call.
+//!
+//! An integer may stand on either side of an operator, but no operator with an integer takes a
+//! reference on its right. Rust infers the type behind `a + &x` only while `a` can be added to one
+//! kind of reference, and programs lean on that, for `Numeric` and for the integers alike.
 
 use std::iter::{Product, Sum};
 use std::ops;
@@ -132,7 +136,38 @@ fn or_panic(
     }
 }
 
-/// One operator, on every mix of values and references, and its assigning form.
+/// A primitive integer. Public so that it can bound an impl, but no user can name it.
+///
+/// One impl for all of them tells Rust the type of `price * 3` before it has chosen one for `3`,
+/// so that a method can be called on the product.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a `Numeric` nor an integer",
+    note = "for a fraction, write `numeric!(0.5)`; for a reference to an integer, write `*n`"
+)]
+pub trait Integer: Into<Numeric> {}
+
+macro_rules! integers {
+    ($($Integer:ty),*) => {$(
+        impl Integer for $Integer {}
+        integers!(@left $Integer: Add add, Sub sub, Mul mul, Div div, Rem rem);
+    )*};
+    (@left $Integer:ty: $($Trait:ident $method:ident),*) => {$(
+        impl ops::$Trait<Numeric> for $Integer {
+            type Output = Numeric;
+
+            #[inline]
+            #[track_caller]
+            fn $method(self, other: Numeric) -> Numeric {
+                <&Numeric as ops::$Trait<&Numeric>>::$method(&self.into(), &other)
+            }
+        }
+    )*};
+}
+
+integers!(i8, u8, i16, u16, i32, u32, i64, u64, i128, u128, isize, usize);
+
+/// One operator, on every mix of values and references and with an integer on its right, and its
+/// assigning form.
 macro_rules! operator {
     ($Trait:ident $method:ident, $Assign:ident $assign:ident, $fallible:ident, #[$inline:meta]) => {
         impl ops::$Trait<&Numeric> for &Numeric {
@@ -155,6 +190,27 @@ macro_rules! operator {
         operator!(@forward $Trait $method, &Numeric, Numeric);
         operator!(@assign $Trait $method, $Assign $assign, Numeric);
         operator!(@assign $Trait $method, $Assign $assign, &Numeric);
+        operator!(@integer $Trait $method, Numeric);
+        operator!(@integer $Trait $method, &Numeric);
+
+        impl<T: Integer> ops::$Assign<T> for Numeric {
+            #[inline]
+            #[track_caller]
+            fn $assign(&mut self, other: T) {
+                *self = <&Numeric as ops::$Trait<&Numeric>>::$method(self, &other.into());
+            }
+        }
+    };
+    (@integer $Trait:ident $method:ident, $Left:ty) => {
+        impl<T: Integer> ops::$Trait<T> for $Left {
+            type Output = Numeric;
+
+            #[inline]
+            #[track_caller]
+            fn $method(self, other: T) -> Numeric {
+                <&Numeric as ops::$Trait<&Numeric>>::$method(&self, &other.into())
+            }
+        }
     };
     (@forward $Trait:ident $method:ident, $Left:ty, $Right:ty) => {
         impl ops::$Trait<$Right> for $Left {

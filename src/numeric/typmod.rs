@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::codec::parse;
 use super::view::ViewBuffer;
 use super::{Error, Numeric};
 
@@ -70,6 +71,27 @@ impl Typmod {
     /// The places to which values are rounded. Negative ones lie before the point.
     pub const fn scale(self) -> i32 {
         self.scale as i32
+    }
+
+    /// Reads text or bytes into a column of this type, as `COPY` does. Unlike `parse` followed by
+    /// [`apply_typmod`](Numeric::apply_typmod), it takes any number of digits after the point.
+    ///
+    /// ```
+    /// # use pagesum::numeric::{Error, Numeric, Typmod};
+    /// let money = Typmod::new(5, 2)?;
+    /// assert_eq!(money.parse("12.345")?.to_string(), "12.35");
+    /// assert_eq!(money.parse("1e-20000")?.to_string(), "0.00");
+    /// assert_eq!("1e-20000".parse::<Numeric>(), Err(Error::Overflow));
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidText`] and [`Error::FieldOverflow`]. [`Error::Overflow`], if no column could
+    /// hold the digits before the point, or the exponent is beyond ±1,073,741,823.
+    pub fn parse(self, text: impl AsRef<[u8]>) -> Result<Numeric, Error> {
+        // Ties go away from zero, so the first digit beyond the scale decides alone.
+        parse::truncated(text.as_ref(), self.scale() + 1)?.apply_typmod(self)
     }
 }
 

@@ -50,7 +50,6 @@ pub(super) enum Repr {
         negative: bool,
     },
     /// The same, for a literal: its limbs are part of the program.
-    #[allow(dead_code)]
     Literal {
         limbs: &'static [u32],
         exponent: i32,

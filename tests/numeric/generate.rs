@@ -147,7 +147,7 @@ fn float(rng: &mut Rng) -> Case {
 }
 
 /// Pieces of the grammar, in any order.
-fn odd_text(rng: &mut Rng) -> String {
+pub fn odd_text(rng: &mut Rng) -> String {
     #[rustfmt::skip]
     const PIECES: [&str; 36] = [
         "0", "1", "7", "9", "10", "00", "12345678", "1", "1_0", "_", "_", ".", ".", "e", "E", "e-",

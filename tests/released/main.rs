@@ -4,3 +4,5 @@
 //! They lean on type inference, which a new trait implementation can break with no name removed.
 
 mod v0_1;
+#[cfg(feature = "numeric")]
+mod v0_1_operators;
