@@ -72,6 +72,13 @@ extern "C" {
 #define PAGESUM_ERROR_COLUMN (-49)
 #define PAGESUM_ERROR_NULL_ROW (-50)
 #define PAGESUM_ERROR_TOO_LONG (-51)
+#define PAGESUM_ERROR_LOGARITHM (-52)
+#define PAGESUM_ERROR_POWER (-53)
+#define PAGESUM_ERROR_BUCKETS (-54)
+#define PAGESUM_ERROR_SORT_KEY (-55)
+#define PAGESUM_ERROR_STATE (-56)
+#define PAGESUM_ERROR_UNKNOWN_VERSION (-57)
+#define PAGESUM_ERROR_NO_SUCH_ROW (-58)
 
 /* What a code means. Never NULL. */
 const char *pagesum_strerror(int code);
@@ -354,6 +361,21 @@ int pagesum_numeric_mod(const pagesum_numeric *a, const pagesum_numeric *b, page
 int pagesum_numeric_div_trunc(const pagesum_numeric *a, const pagesum_numeric *b,
                               pagesum_numeric **out);
 
+#define PAGESUM_ROUND_HALF_AWAY_FROM_ZERO 0 /* PostgreSQL's. */
+#define PAGESUM_ROUND_HALF_EVEN 1
+#define PAGESUM_ROUND_TOWARD_ZERO 2
+#define PAGESUM_ROUND_AWAY_FROM_ZERO 3
+#define PAGESUM_ROUND_FLOOR 4
+#define PAGESUM_ROUND_CEILING 5
+#define PAGESUM_ROUND_EXACT 6 /* PAGESUM_ERROR_INEXACT rather than lose a digit. */
+
+/*
+ * The true quotient, rounded once to `places` after the point, or before it if that is negative. An
+ * unknown `rounding` is PAGESUM_ERROR_OPTION.
+ */
+int pagesum_numeric_div_round(const pagesum_numeric *a, const pagesum_numeric *b, int32_t places,
+                              uint32_t rounding, pagesum_numeric **out);
+
 int pagesum_numeric_neg(const pagesum_numeric *number, pagesum_numeric **out);
 int pagesum_numeric_abs(const pagesum_numeric *number, pagesum_numeric **out);
 int pagesum_numeric_sqrt(const pagesum_numeric *number, pagesum_numeric **out);
@@ -366,6 +388,36 @@ int pagesum_numeric_cast(const pagesum_numeric *number, int32_t precision, int32
 
 /* Sets *order to -1, 0 or 1. NaN equals NaN, and is above all else. */
 int pagesum_numeric_cmp(const pagesum_numeric *a, const pagesum_numeric *b, int *order);
+
+/*
+ * SQL's hash_numeric and hash_numeric_extended, which shows the same bits as signed integers. Hashes
+ * depend on the byte order: these are those of a server with this machine's.
+ */
+int pagesum_numeric_hash(const pagesum_numeric *number, uint32_t *hash);
+int pagesum_numeric_hash_extended(const pagesum_numeric *number, uint64_t seed, uint64_t *hash);
+
+/*
+ * A row whose partition key is this number, cast to the column's type, belongs in the hash partition
+ * for which hash % MODULUS == REMAINDER. For a key of several columns, start with `row` at 0, and for
+ * each that is not null do: row ^= hash + (row << 54) + (row >> 7).
+ */
+int pagesum_numeric_partition_hash(const pagesum_numeric *number, uint64_t *hash);
+
+/*
+ * Writes bytes that memcmp orders as the numbers, on every machine and in every release. The buffer
+ * is as for pagesum_numeric_to_wire. Equal numbers have equal keys, whatever their scales. No key is
+ * a prefix of another, so keys can be joined, and inverted bit by bit for descending order. None
+ * starts with 0x00 or 0xFF. docs/numeric-engines.md has the format.
+ */
+int pagesum_numeric_to_sort_key(const pagesum_numeric *number, void *buffer, size_t capacity,
+                                size_t *length);
+
+/*
+ * Reads the key, inverted or not, at the start of `bytes`, and sets *key_length. If that is NULL,
+ * nothing may follow the key. The number has the least scale that holds it.
+ */
+int pagesum_numeric_from_sort_key(const void *bytes, size_t length, size_t *key_length,
+                                  pagesum_numeric **out);
 
 /*
  * ---- Decimal columns ----
@@ -406,14 +458,6 @@ typedef struct pagesum_fields {
     const uint8_t *validity;
     size_t validity_offset;
 } pagesum_fields;
-
-#define PAGESUM_ROUND_HALF_AWAY_FROM_ZERO 0 /* PostgreSQL's. */
-#define PAGESUM_ROUND_HALF_EVEN 1
-#define PAGESUM_ROUND_TOWARD_ZERO 2
-#define PAGESUM_ROUND_AWAY_FROM_ZERO 3
-#define PAGESUM_ROUND_FLOOR 4
-#define PAGESUM_ROUND_CEILING 5
-#define PAGESUM_ROUND_EXACT 6 /* PAGESUM_ERROR_INEXACT rather than lose a digit. */
 
 /*
  * Where a result goes. Each row's true value is rounded once to the scale, and must then fit the
@@ -527,7 +571,34 @@ int pagesum_accumulator_add_wire(pagesum_accumulator *accumulator, size_t group,
 int pagesum_accumulator_add_column(pagesum_accumulator *accumulator, const pagesum_column *column,
                                    const uint32_t *groups);
 
-/* Adds the rows of a group of another accumulator, which was made for the same aggregate. */
+/*
+ * Remove a row that was added, with the same scale, as when it leaves a window. The results are then
+ * those of the remaining rows. PAGESUM_ERROR_NO_SUCH_ROW is for a row that cannot have been added;
+ * not every such row is noticed. After an error nothing has changed. Not for MIN and MAX.
+ */
+int pagesum_accumulator_remove(pagesum_accumulator *accumulator, size_t group,
+                               const pagesum_numeric *number);
+int pagesum_accumulator_remove_wire(pagesum_accumulator *accumulator, size_t group, const void *bytes,
+                                    size_t length);
+
+/*
+ * Writes a group's state, for any machine and any later release. The buffer is as for
+ * pagesum_numeric_to_wire. Not for MIN and MAX, whose state is their result.
+ */
+int pagesum_accumulator_serialize(const pagesum_accumulator *accumulator, size_t group, void *buffer,
+                                  size_t capacity, size_t *length);
+
+/*
+ * Replaces a group with a state. SUM and AVG read each other's, and so do the variances and
+ * deviations. Any bytes are safe to pass, and after an error nothing has changed.
+ */
+int pagesum_accumulator_restore(pagesum_accumulator *accumulator, size_t group, const void *bytes,
+                                size_t length);
+
+/*
+ * Adds the rows of a group of another accumulator, which was made for the same aggregate. More than
+ * 2^63 rows, which a restored state may claim, are PAGESUM_ERROR_NUMERIC_RANGE.
+ */
 int pagesum_accumulator_merge(pagesum_accumulator *accumulator, size_t group,
                               const pagesum_accumulator *other, size_t other_group);
 

@@ -20,7 +20,7 @@ pub const PAGESUM_AGGREGATE_STDDEV_POP: u32 = 6;
 pub const PAGESUM_AGGREGATE_MIN: u32 = 7;
 pub const PAGESUM_AGGREGATE_MAX: u32 = 8;
 
-enum pagesum_accumulator {
+pub enum pagesum_accumulator {
     Sums(Vec<Accumulator>),
     Variances(Vec<VarianceAccumulator>),
     /// With the order that a worse value has to the best.
@@ -33,11 +33,11 @@ fn no_group(group: usize) -> Failure {
     Failure { code: PAGESUM_ERROR_COLUMN, message: format!("there is no group {group}") }
 }
 
-fn at<T>(groups: &[T], group: usize) -> Result<&T, Failure> {
+pub fn at<T>(groups: &[T], group: usize) -> Result<&T, Failure> {
     groups.get(group).ok_or_else(|| no_group(group))
 }
 
-fn at_mut<T>(groups: &mut [T], group: usize) -> Result<&mut T, Failure> {
+pub fn at_mut<T>(groups: &mut [T], group: usize) -> Result<&mut T, Failure> {
     groups.get_mut(group).ok_or_else(|| no_group(group))
 }
 
@@ -105,7 +105,7 @@ impl pagesum_accumulator {
 }
 
 /// For a call that gives nothing back.
-fn change(
+pub fn change(
     accumulator: Option<&mut pagesum_accumulator>,
     call: impl FnOnce(&mut pagesum_accumulator) -> Result<(), Failure>,
 ) -> c_int {
@@ -216,16 +216,18 @@ unsafe extern "C" fn pagesum_accumulator_merge(
             return Err(refusal("an accumulator cannot be merged into itself"));
         }
         // SAFETY: the header's contract: each is NULL or a handle. They are not the same one.
-        match required(unsafe { accumulator.as_mut().zip(other.as_ref()) })? {
-            (Sums(ours), Sums(theirs)) => at_mut(ours, group)?.merge(at(theirs, other_group)?),
+        let merged = match required(unsafe { accumulator.as_mut().zip(other.as_ref()) })? {
+            (Sums(ours), Sums(theirs)) => at_mut(ours, group)?.try_merge(at(theirs, other_group)?),
             (Variances(ours), Variances(theirs)) => {
-                at_mut(ours, group)?.merge(at(theirs, other_group)?);
+                at_mut(ours, group)?.try_merge(at(theirs, other_group)?)
             }
             (Extremes(ours, worse), Extremes(theirs, same)) if worse == same => {
                 keep_best(at_mut(ours, group)?, *worse, at(theirs, other_group)?.as_ref());
+                Ok(())
             }
             _ => return Err(refusal("the accumulators were made for different aggregates")),
-        }
+        };
+        merged.map_err(error_code)?;
         Ok(PAGESUM_OK)
     })
 }

@@ -5,19 +5,11 @@ use std::ffi::{c_int, c_void};
 use pagesum::column::{
     Bitmap, Coefficient, Column, Constant, Error, Fields, I256, Offset, Operand, Output,
 };
-use pagesum::numeric::{Rounding, Typmod};
+use pagesum::numeric::Typmod;
 
 use crate::boundary::{Growable, array, array_mut, read_growable};
-use crate::numeric::{error_code, pagesum_numeric};
+use crate::numeric::{error_code, pagesum_numeric, rounding};
 use crate::status::*;
-
-pub const PAGESUM_ROUND_HALF_AWAY_FROM_ZERO: u32 = 0;
-pub const PAGESUM_ROUND_HALF_EVEN: u32 = 1;
-pub const PAGESUM_ROUND_TOWARD_ZERO: u32 = 2;
-pub const PAGESUM_ROUND_AWAY_FROM_ZERO: u32 = 3;
-pub const PAGESUM_ROUND_FLOOR: u32 = 4;
-pub const PAGESUM_ROUND_CEILING: u32 = 5;
-pub const PAGESUM_ROUND_EXACT: u32 = 6;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
@@ -201,16 +193,7 @@ unsafe impl Growable for pagesum_output {}
 impl pagesum_output {
     /// Only for a `Given` one.
     fn output_of<T: Coefficient>(&mut self) -> Result<Output<'_>, Failure> {
-        let rounding = match self.rounding {
-            PAGESUM_ROUND_HALF_AWAY_FROM_ZERO => Rounding::HalfAwayFromZero,
-            PAGESUM_ROUND_HALF_EVEN => Rounding::HalfEven,
-            PAGESUM_ROUND_TOWARD_ZERO => Rounding::TowardZero,
-            PAGESUM_ROUND_AWAY_FROM_ZERO => Rounding::AwayFromZero,
-            PAGESUM_ROUND_FLOOR => Rounding::Floor,
-            PAGESUM_ROUND_CEILING => Rounding::Ceiling,
-            PAGESUM_ROUND_EXACT => Rounding::Exact,
-            _ => return Err(refusal("the rounding is unknown")),
-        };
+        let rounding = rounding(self.rounding).ok_or_else(|| refusal("the rounding is unknown"))?;
         // SAFETY: the promise of `Given`, and `self` is borrowed alone.
         let bytes = unsafe { array_mut(self.values.cast(), bytes_for::<T>(self.rows)?) }?;
         let output = Output::from_bytes::<T>(bytes, typmod::<T>(self.precision, self.scale)?)?;

@@ -7,12 +7,16 @@
 
 #[cfg(feature = "full")]
 mod accumulator;
+#[cfg(feature = "full")]
+mod accumulator_state;
 mod boundary;
 mod checksum;
 #[cfg(feature = "full")]
 mod column;
 #[cfg(feature = "full")]
 mod column_arguments;
+#[cfg(feature = "full")]
+mod keys;
 #[cfg(feature = "full")]
 mod numeric;
 #[cfg(feature = "full")]

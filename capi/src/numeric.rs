@@ -2,12 +2,33 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use pagesum::numeric::{Error, Numeric, Typmod};
+use pagesum::numeric::{Error, Numeric, Rounding, Typmod};
 
 use crate::boundary::{Out, OutHandle, code_of, free, input, new_handle, output, required};
 use crate::status::*;
 
 pub type pagesum_numeric = Numeric;
+
+pub const PAGESUM_ROUND_HALF_AWAY_FROM_ZERO: u32 = 0;
+pub const PAGESUM_ROUND_HALF_EVEN: u32 = 1;
+pub const PAGESUM_ROUND_TOWARD_ZERO: u32 = 2;
+pub const PAGESUM_ROUND_AWAY_FROM_ZERO: u32 = 3;
+pub const PAGESUM_ROUND_FLOOR: u32 = 4;
+pub const PAGESUM_ROUND_CEILING: u32 = 5;
+pub const PAGESUM_ROUND_EXACT: u32 = 6;
+
+pub fn rounding(code: u32) -> Option<Rounding> {
+    Some(match code {
+        PAGESUM_ROUND_HALF_AWAY_FROM_ZERO => Rounding::HalfAwayFromZero,
+        PAGESUM_ROUND_HALF_EVEN => Rounding::HalfEven,
+        PAGESUM_ROUND_TOWARD_ZERO => Rounding::TowardZero,
+        PAGESUM_ROUND_AWAY_FROM_ZERO => Rounding::AwayFromZero,
+        PAGESUM_ROUND_FLOOR => Rounding::Floor,
+        PAGESUM_ROUND_CEILING => Rounding::Ceiling,
+        PAGESUM_ROUND_EXACT => Rounding::Exact,
+        _ => return None,
+    })
+}
 
 pub fn error_code(error: Error) -> c_int {
     match error {
@@ -18,18 +39,27 @@ pub fn error_code(error: Error) -> c_int {
         | Error::TrailingBytes
         | Error::InvalidDiskValue => PAGESUM_ERROR_NUMERIC_BINARY,
         Error::Truncated => PAGESUM_ERROR_NUMERIC_TRUNCATED,
-        Error::Overflow | Error::FieldOverflow | Error::OutOfRange => PAGESUM_ERROR_NUMERIC_RANGE,
+        Error::Overflow | Error::FieldOverflow | Error::OutOfRange | Error::NegativeFactorial => {
+            PAGESUM_ERROR_NUMERIC_RANGE
+        }
         Error::DivisionByZero => PAGESUM_ERROR_DIVISION_BY_ZERO,
         Error::NegativeRoot => PAGESUM_ERROR_NEGATIVE_ROOT,
         Error::InvalidTypmod => PAGESUM_ERROR_TYPMOD,
         Error::Inexact => PAGESUM_ERROR_INEXACT,
         Error::NotFinite => PAGESUM_ERROR_NOT_FINITE,
+        Error::ZeroLogarithm | Error::NegativeLogarithm => PAGESUM_ERROR_LOGARITHM,
+        Error::ZeroToNegativePower | Error::ComplexPower => PAGESUM_ERROR_POWER,
+        Error::InvalidBuckets => PAGESUM_ERROR_BUCKETS,
+        Error::InvalidSortKey => PAGESUM_ERROR_SORT_KEY,
+        Error::InvalidState => PAGESUM_ERROR_STATE,
+        Error::UnknownVersion => PAGESUM_ERROR_UNKNOWN_VERSION,
+        Error::NoSuchRow => PAGESUM_ERROR_NO_SUCH_ROW,
         _ => PAGESUM_ERROR_INTERNAL,
     }
 }
 
 /// Hands out the result of `operation` on `operands`, unless one of those was missing.
-fn compute<T>(
+pub fn compute<T>(
     operands: Result<T, c_int>,
     out: OutHandle<Numeric>,
     operation: impl FnOnce(T) -> Result<Numeric, Error>,
@@ -37,12 +67,24 @@ fn compute<T>(
     code_of(|| new_handle(out, || operation(operands?).map_err(error_code)))
 }
 
+/// As [`compute`], for a result that is an integer.
+pub fn measure<T, R>(
+    operands: Result<T, c_int>,
+    out: Out<R>,
+    operation: impl FnOnce(T) -> Result<R, Error>,
+) -> c_int {
+    code_of(|| {
+        required(out)?.write(operation(operands?).map_err(error_code)?);
+        Ok(PAGESUM_OK)
+    })
+}
+
 /// Writes `bytes` and then `terminator`, which the length leaves out.
 ///
 /// # Safety
 ///
 /// `buffer` is NULL or has `capacity` bytes.
-unsafe fn write_out(
+pub unsafe fn write_out(
     bytes: &[u8],
     terminator: &[u8],
     buffer: *mut u8,
@@ -203,6 +245,19 @@ extern "C" fn pagesum_numeric_div_trunc(
     out: OutHandle<pagesum_numeric>,
 ) -> c_int {
     compute(required(a.zip(b)), out, |(a, b)| a.div_trunc(b))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_numeric_div_round(
+    a: Option<&pagesum_numeric>,
+    b: Option<&pagesum_numeric>,
+    places: i32,
+    mode: u32,
+    out: OutHandle<pagesum_numeric>,
+) -> c_int {
+    let operands = required(a.zip(b))
+        .and_then(|(a, b)| Ok((a, b, rounding(mode).ok_or(PAGESUM_ERROR_OPTION)?)));
+    compute(operands, out, |(a, b, rounding)| a.div_round(b, places, rounding))
 }
 
 #[unsafe(no_mangle)]

@@ -37,8 +37,15 @@ pub const PAGESUM_ERROR_NOT_FINITE: c_int = -48;
 pub const PAGESUM_ERROR_COLUMN: c_int = -49;
 pub const PAGESUM_ERROR_NULL_ROW: c_int = -50;
 pub const PAGESUM_ERROR_TOO_LONG: c_int = -51;
+pub const PAGESUM_ERROR_LOGARITHM: c_int = -52;
+pub const PAGESUM_ERROR_POWER: c_int = -53;
+pub const PAGESUM_ERROR_BUCKETS: c_int = -54;
+pub const PAGESUM_ERROR_SORT_KEY: c_int = -55;
+pub const PAGESUM_ERROR_STATE: c_int = -56;
+pub const PAGESUM_ERROR_UNKNOWN_VERSION: c_int = -57;
+pub const PAGESUM_ERROR_NO_SUCH_ROW: c_int = -58;
 
-const SQLSTATES: [(c_int, &CStr); 12] = [
+const SQLSTATES: [(c_int, &CStr); 19] = [
     (PAGESUM_ERROR_NUMERIC_TEXT, c"22P02"),
     (PAGESUM_ERROR_NUMERIC_BINARY, c"22P03"),
     (PAGESUM_ERROR_NUMERIC_TRUNCATED, c"08P01"),
@@ -51,6 +58,13 @@ const SQLSTATES: [(c_int, &CStr); 12] = [
     (PAGESUM_ERROR_COLUMN, c"22023"),
     (PAGESUM_ERROR_NULL_ROW, c"23502"),
     (PAGESUM_ERROR_TOO_LONG, c"54000"),
+    (PAGESUM_ERROR_LOGARITHM, c"2201E"),
+    (PAGESUM_ERROR_POWER, c"2201F"),
+    (PAGESUM_ERROR_BUCKETS, c"2201G"),
+    (PAGESUM_ERROR_SORT_KEY, c"22P03"),
+    (PAGESUM_ERROR_STATE, c"22P03"),
+    (PAGESUM_ERROR_UNKNOWN_VERSION, c"0A000"),
+    (PAGESUM_ERROR_NO_SUCH_ROW, c"22000"),
 ];
 
 fn meaning(code: c_int) -> &'static CStr {
@@ -86,6 +100,17 @@ fn meaning(code: c_int) -> &'static CStr {
         PAGESUM_ERROR_COLUMN => c"a column's type, length, offsets or group indices are wrong",
         PAGESUM_ERROR_NULL_ROW => c"a row is null, and the output has no validity bitmap",
         PAGESUM_ERROR_TOO_LONG => c"the bytes are too long for 32-bit offsets",
+        PAGESUM_ERROR_LOGARITHM => c"zero and negative numbers have no logarithm",
+        PAGESUM_ERROR_POWER => c"zero has no negative power, and a negative number only whole ones",
+        PAGESUM_ERROR_BUCKETS => {
+            c"buckets need a count above zero, two different finite bounds, and no NaN"
+        }
+        PAGESUM_ERROR_SORT_KEY => c"the bytes are not a numeric's sort key",
+        PAGESUM_ERROR_STATE => c"the bytes are not the state of this kind of accumulator",
+        PAGESUM_ERROR_UNKNOWN_VERSION => {
+            c"the bytes are in a format that this release does not know"
+        }
+        PAGESUM_ERROR_NO_SUCH_ROW => c"the row to remove was never added",
         _ => c"unknown code",
     }
 }

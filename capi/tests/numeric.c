@@ -1,39 +1,4 @@
-#include <pagesum.h>
-
-#include "expect.h"
-
-typedef int binary(const pagesum_numeric *, const pagesum_numeric *, pagesum_numeric **);
-
-static pagesum_numeric *parse(const char *text)
-{
-    pagesum_numeric *number;
-    EXPECT(pagesum_numeric_parse(text, strlen(text), &number) == PAGESUM_OK);
-    return number;
-}
-
-/* `expected` is the result's text, or the SQLSTATE of its error. */
-static void expect_result(int code, pagesum_numeric **result, const char *expected)
-{
-    char text[100];
-    size_t length;
-    if (code != PAGESUM_OK) {
-        EXPECT(*result == NULL && strcmp(pagesum_sqlstate(code), expected) == 0);
-        return;
-    }
-    EXPECT(pagesum_numeric_print(*result, text, sizeof text, &length) == PAGESUM_OK);
-    EXPECT(length == strlen(expected) && strcmp(text, expected) == 0);
-    pagesum_numeric_free(*result);
-}
-
-static void expect_binary(binary *operation, const char *left, const char *right, const char *expected)
-{
-    pagesum_numeric *a = parse(left), *b = parse(right), *result;
-    expect_result(operation(a, b, &result), &result, expected);
-    EXPECT(operation(a, NULL, &result) == PAGESUM_ERROR_NULL && result == NULL);
-    EXPECT(operation(a, b, NULL) == PAGESUM_ERROR_NULL);
-    pagesum_numeric_free(a);
-    pagesum_numeric_free(b);
-}
+#include "numbers.h"
 
 int main(void)
 {
@@ -51,6 +16,10 @@ int main(void)
     expect_binary(pagesum_numeric_div, "1", "0", "22012");
     expect_binary(pagesum_numeric_mod, "-7.5", "2", "-1.5");
     expect_binary(pagesum_numeric_div_trunc, "-7.5", "2", "-3");
+    expect_result(pagesum_numeric_div_round(x, two, 1, PAGESUM_ROUND_CEILING, &result), &result, "-1694.7");
+    expect_result(pagesum_numeric_div_round(x, two, -2, PAGESUM_ROUND_FLOOR, &result), &result, "-1700");
+    expect_result(pagesum_numeric_div_round(x, two, 1, PAGESUM_ROUND_EXACT, &result), &result, "22000");
+    EXPECT(pagesum_numeric_div_round(x, two, 1, 7, &result) == PAGESUM_ERROR_OPTION && result == NULL);
     expect_result(pagesum_numeric_neg(x, &result), &result, "3389.5");
     expect_result(pagesum_numeric_abs(x, &result), &result, "3389.5");
     expect_result(pagesum_numeric_sqrt(two, &result), &result, "1.414213562373095");
