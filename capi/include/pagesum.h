@@ -382,6 +382,30 @@ int pagesum_numeric_sqrt(const pagesum_numeric *number, pagesum_numeric **out);
 int pagesum_numeric_round(const pagesum_numeric *number, int32_t places, pagesum_numeric **out);
 int pagesum_numeric_trunc(const pagesum_numeric *number, int32_t places, pagesum_numeric **out);
 
+/*
+ * SQL's functions of these names, with its order of arguments. Each gives the true value, correctly
+ * rounded at the server's scale.
+ */
+int pagesum_numeric_exp(const pagesum_numeric *number, pagesum_numeric **out);
+int pagesum_numeric_ln(const pagesum_numeric *number, pagesum_numeric **out);
+int pagesum_numeric_log10(const pagesum_numeric *number, pagesum_numeric **out);
+int pagesum_numeric_log(const pagesum_numeric *base, const pagesum_numeric *number,
+                        pagesum_numeric **out);
+int pagesum_numeric_power(const pagesum_numeric *base, const pagesum_numeric *exponent,
+                          pagesum_numeric **out);
+int pagesum_numeric_gcd(const pagesum_numeric *a, const pagesum_numeric *b, pagesum_numeric **out);
+int pagesum_numeric_lcm(const pagesum_numeric *a, const pagesum_numeric *b, pagesum_numeric **out);
+
+/* Above 32177 it is PAGESUM_ERROR_NUMERIC_RANGE. So is a negative int64_t, as in the server. */
+int pagesum_numeric_factorial(uint64_t n, pagesum_numeric **out);
+
+/* Which of `count` equal buckets from `low` to `high` holds the number: 0 before, count + 1 after. */
+int pagesum_numeric_width_bucket(const pagesum_numeric *number, const pagesum_numeric *low,
+                                 const pagesum_numeric *high, int32_t count, int32_t *bucket);
+
+/* The least scale that holds the number. For NaN and the infinities, where SQL gives NULL, -1. */
+int pagesum_numeric_min_scale(const pagesum_numeric *number, int32_t *scale);
+
 /* SQL's number::numeric(precision, scale). */
 int pagesum_numeric_cast(const pagesum_numeric *number, int32_t precision, int32_t scale,
                          pagesum_numeric **out);

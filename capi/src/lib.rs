@@ -16,6 +16,8 @@ mod column;
 #[cfg(feature = "full")]
 mod column_arguments;
 #[cfg(feature = "full")]
+mod functions;
+#[cfg(feature = "full")]
 mod keys;
 #[cfg(feature = "full")]
 mod numeric;
