@@ -1,7 +1,8 @@
 //! A line calculator that answers as PostgreSQL does.
 //!
 //! Each line of standard input is `OP A [B]`, separated by tabs, and gets one line of output: the
-//! result, or `ERROR` and the SQLSTATE.
+//! result, `NULL`, or `ERROR` and the SQLSTATE. `log B X` has the base first, as in SQL, and
+//! `hash A SEED` is `hash_numeric_extended`.
 //!
 //! ```text
 //! $ printf 'div\t1\t3\nsqrt\t-1\n' | cargo run -q --example calc
@@ -10,7 +11,8 @@
 //! ```
 
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::num::IntErrorKind;
+use std::num::{IntErrorKind, ParseIntError};
+use std::str::FromStr;
 
 use pagesum::numeric::{Error, Numeric};
 
@@ -64,10 +66,27 @@ fn evaluate(line: &str) -> Result<String, SqlState> {
         ["mod", a, b] => number(a)?.try_rem(&number(b)?)?,
         ["divtrunc", a, b] => number(a)?.div_trunc(&number(b)?)?,
         ["sqrt", a] => number(a)?.sqrt()?,
+        ["exp", a] => number(a)?.exp()?,
+        ["ln", a] => number(a)?.ln()?,
+        ["log10" | "log", a] => number(a)?.log10()?,
+        ["log", base, a] => {
+            let base = number(base)?;
+            number(a)?.log(&base)?
+        }
+        ["pow", a, b] => number(a)?.power(&number(b)?)?,
+        ["gcd", a, b] => number(a)?.gcd(&number(b)?)?,
+        ["lcm", a, b] => number(a)?.lcm(&number(b)?)?,
+        ["factorial", n] => Numeric::factorial(integer(n)?)?,
+        ["min_scale", a] => match number(a)?.min_scale() {
+            Some(scale) => scale.into(),
+            None => return Ok("NULL".to_owned()),
+        },
+        ["hash", a] => number(a)?.hash_numeric().into(),
+        ["hash", a, seed] => number(a)?.hash_numeric_extended(integer(seed)?).into(),
         ["round", a] => number(a)?.round(0)?,
-        ["round", a, b] => number(a)?.round(places(b)?)?,
+        ["round", a, b] => number(a)?.round(integer(b)?)?,
         ["trunc", a] => number(a)?.trunc(0),
-        ["trunc", a, b] => number(a)?.trunc(places(b)?),
+        ["trunc", a, b] => number(a)?.trunc(integer(b)?),
         ["cmp", a, b] => Numeric::from(number(a)?.cmp(&number(b)?) as i8),
         ["send", a] => return Ok(to_hex(&number(a)?.to_wire())),
         ["recv", a] => Numeric::from_wire(&from_hex(a).ok_or(SqlState(INVALID_HEX))?)?,
@@ -76,8 +95,8 @@ fn evaluate(line: &str) -> Result<String, SqlState> {
     Ok(result.to_string())
 }
 
-fn places(text: &str) -> Result<i32, Error> {
-    text.trim_ascii().parse::<i32>().map_err(|error| match error.kind() {
+fn integer<T: FromStr<Err = ParseIntError>>(text: &str) -> Result<T, Error> {
+    text.trim_ascii().parse::<T>().map_err(|error| match error.kind() {
         IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => Error::OutOfRange,
         _ => Error::InvalidText,
     })
