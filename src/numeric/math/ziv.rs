@@ -13,6 +13,7 @@ use super::natural::Natural;
 use super::radix::{bits_for, to_binary, to_decimal};
 use super::series;
 use crate::numeric::Numeric;
+use crate::numeric::small::power_of_ten;
 use crate::numeric::view::{View, ViewBuffer};
 
 /// Bits beyond the last digit in the first attempt, which fails about once in 30,000.
@@ -75,11 +76,10 @@ fn approximate_ln(x: View<'_>, bits: i32) -> Fixed {
     // x is m * 10^tens, with m from 0.1 to 10 and on the same side of 1, so that nothing cancels.
     let tens = x.integer_digits() - i32::from(!is_below_one(x));
     let bits = bits.max(8);
-    // A quarter each for m, whose error grows tenfold, for its logarithm, for ln 10, and for a cut.
-    let is_power_of_ten = x.needed_places() == Some(-tens);
-    if is_power_of_ten {
+    if x.limbs == [power_of_ten(tens.rem_euclid(8))] && !is_below_one(x) {
         return ln_10_times(tens, bits);
     }
+    // A quarter each for m, whose error grows tenfold, for its logarithm, for ln 10, and for a cut.
     let logarithm = series::ln(&to_binary(x, -tens, bits + 6), bits + 2);
     if tens == 0 {
         return logarithm;
