@@ -306,12 +306,13 @@ INLINE vector columns_of(const reals *sums, double factor)
 KERNEL(bool, fft_join)(uint32_t *restrict limbs, size_t count, const double *restrict sums,
                        double factor)
 {
-    struct carries carries = {(vector){0}, (vector){0}, (limb_vector){0}};
+    struct carries carries = NO_CARRIES;
     ROLLED for (size_t i = 0; i < count; i += PAIR_LIMBS) {
         const reals *next = (const reals *)(sums + 2 * i);
         vector first = columns_of(next, factor), second = columns_of(next + 2, factor);
-        *(unaligned_vector *)(limbs + i) = limbs_of(SHUFFLE(first, second, EVERY_OTHER, 0),
-                                                    SHUFFLE(first, second, EVERY_OTHER, 1), &carries);
+        vector lanes = lanes_of(SHUFFLE(first, second, EVERY_OTHER, 0),
+                                SHUFFLE(first, second, EVERY_OTHER, 1), &carries.columns);
+        *(unaligned_vector *)(limbs + i) = limbs_of(lanes, &carries);
     }
     return settled(&carries);
 }

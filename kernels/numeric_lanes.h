@@ -19,26 +19,37 @@ typedef uint64_t vector;
  * Compilers do not find these from plain C:
  *   MULTIPLY(a, b)   the full products of the low halves of the lanes
  *   SHIFT_IN(a, b)   b moved up by a lane, with the top lane of a below
+ *   LIMB_IN(a, b)    the same by half a lane, which is one limb
+ *   ANY(mask)        whether a comparison held for any limb
  */
 #if !defined(VECTOR_PRODUCT)
 #define MULTIPLY(a, b) ((uint64_t)(uint32_t)(a) * (uint32_t)(b))
 #elif defined(KERNEL_IS_NEON)
 #define MULTIPLY(a, b) (vector) vmull_u32(vmovn_u64((uint64x2_t)(a)), vmovn_u64((uint64x2_t)(b)))
 #define SHIFT_IN(a, b) (vector) vextq_u64((uint64x2_t)(a), (uint64x2_t)(b), 1)
+#define LIMB_IN(a, b) vextq_s32((int32x4_t)(a), (int32x4_t)(b), 3)
+#define ANY(mask) vmaxvq_u32((uint32x4_t)(mask))
 #elif KERNEL_VECTOR_BYTES == 16
 #define BROADCAST(limb) (vector) _mm_set1_epi32((int)(limb))
 #define MULTIPLY(a, b) (vector) _mm_mul_epu32((__m128i)(a), (__m128i)(b))
 #define SHIFT_IN(a, b) (vector) _mm_shuffle_pd((__m128d)(a), (__m128d)(b), 1)
+#define LIMB_IN(a, b) (_mm_srli_si128((__m128i)(a), 12) | _mm_slli_si128((__m128i)(b), 4))
+#define ANY(mask) _mm_movemask_epi8((__m128i)(mask))
 #elif KERNEL_VECTOR_BYTES == 32
 #define BROADCAST(limb) (vector) _mm256_set1_epi32((int)(limb))
 #define MULTIPLY(a, b) (vector) _mm256_mul_epu32((__m256i)(a), (__m256i)(b))
 #define SHIFT_IN(a, b) \
     (vector) _mm256_alignr_epi8((__m256i)(b), \
                                 _mm256_permute2x128_si256((__m256i)(a), (__m256i)(b), 0x21), 8)
+#define LIMB_IN(a, b) \
+    _mm256_alignr_epi8((__m256i)(b), _mm256_permute2x128_si256((__m256i)(a), (__m256i)(b), 0x21), 12)
+#define ANY(mask) _mm256_movemask_epi8((__m256i)(mask))
 #else
 #define BROADCAST(limb) (vector) _mm512_set1_epi32((int)(limb))
 #define MULTIPLY(a, b) (vector) _mm512_mul_epu32((__m512i)(a), (__m512i)(b))
 #define SHIFT_IN(a, b) (vector) _mm512_alignr_epi64((__m512i)(b), (__m512i)(a), 7)
+#define LIMB_IN(a, b) _mm512_alignr_epi32((__m512i)(b), (__m512i)(a), 15)
+#define ANY(mask) _mm512_test_epi32_mask((__m512i)(mask), (__m512i)(mask))
 #endif
 
 #define TIMES(a, constant) MULTIPLY(a, (vector){0} + (uint64_t)(constant))
@@ -66,56 +77,60 @@ INLINE struct parts split(vector column)
 #define PAIR_LIMBS (KERNEL_VECTOR_BYTES / 4)
 
 /*
- * Two neighbouring columns share a 64-bit lane here, which puts them back in order. What is
- * `moving` belongs two limbs higher.
+ * The lanes of a pair, under 2.2 BASE. `carried` passes from each pair to the one above. Two
+ * neighbouring columns share a 64-bit lane here, which puts them back in order.
  */
-struct spread {
-    vector staying, moving;
-};
-
-INLINE struct spread spread(vector even, vector odd)
-{
-    struct parts lower = split(even), upper = split(odd);
-    return (struct spread){lower.low + ((lower.middle + upper.low) << 32),
-                           lower.high + upper.middle + (upper.high << 32)};
-}
-
-/* The lanes of a pair, under 2.2 BASE. `carried` passes from each pair to the one above. */
 INLINE vector lanes_of(vector even, vector odd, vector *carried)
 {
-    struct spread pair = spread(even, odd);
-    vector lanes = pair.staying + SHIFT_IN(*carried, pair.moving);
-    *carried = pair.moving;
+    struct parts lower = split(even), upper = split(odd);
+    vector staying = lower.low + ((lower.middle + upper.low) << 32);
+    vector moving = lower.high + upper.middle + (upper.high << 32);
+    vector lanes = staying + SHIFT_IN(*carried, moving);
+    *carried = moving;
     return lanes;
 }
 
-typedef int32_t limb_vector __attribute__((vector_size(KERNEL_VECTOR_BYTES)));
+/* As lanes_of, in half the work, for columns of at most FEW_ROWS. The lanes are under 2^31. */
+#define FEW_ROWS 16
+INLINE vector tall_lanes_of(vector even, vector odd, vector *carried)
+{
+    vector from_even = TIMES(even >> 26, (1ULL << 58) / BASE) >> 32;
+    vector from_odd = TIMES(odd >> 26, (1ULL << 58) / BASE) >> 32;
+    vector lanes = even - TIMES(from_even, BASE) + SHIFT_IN(*carried, from_odd);
+    *carried = from_odd;
+    return lanes + ((odd - TIMES(from_odd, BASE) + from_even) << 32);
+}
 
-/* What passes from pair to pair while columns become limbs. It starts as zeros. */
+typedef int32_t limb_vector __attribute__((vector_size(KERNEL_VECTOR_BYTES)));
+typedef float float_vector __attribute__((vector_size(KERNEL_VECTOR_BYTES)));
+
+/* What passes from pair to pair while columns become limbs. */
 struct carries {
-    vector columns, lanes;
-    limb_vector unsettled;
+    vector columns;
+    limb_vector lanes, unsettled;
 };
 
-/* Carries by one limb, which settles all but runs of nines. */
-INLINE vector limbs_of(vector even, vector odd, struct carries *carries)
+#define NO_CARRIES {(vector){0}, (limb_vector){0}, (limb_vector){0}}
+
+/*
+ * Carries by one limb, which settles all but one limb in a million, and runs of nines. The
+ * reciprocal is low enough that no mode of rounding makes a carry too large.
+ */
+INLINE vector limbs_of(vector lanes, struct carries *carries)
 {
-    limb_vector lanes = (limb_vector)lanes_of(even, odd, &carries->columns);
-    limb_vector one = lanes > BASE - 1, two = lanes > 2 * BASE - 1;
-    vector owed = (vector)(one + two), upper = owed >> 32;
-    lanes -= (one & BASE) + (two & BASE);
-    lanes -= (limb_vector)(owed << 32 | SHIFT_IN(carries->lanes, upper));
-    carries->lanes = upper;
-    carries->unsettled |= lanes > BASE - 1;
-    return (vector)lanes;
+    const float reciprocal = (1.0f - 0x1p-21f) / BASE;
+    limb_vector limbs = (limb_vector)lanes;
+    limb_vector carry =
+        __builtin_convertvector(__builtin_convertvector(limbs, float_vector) * reciprocal, limb_vector);
+    limbs += (limb_vector)LIMB_IN(carries->lanes, carry) - carry * BASE;
+    carries->lanes = carry;
+    carries->unsettled |= BASE - 1 - limbs;
+    return (vector)limbs;
 }
 
 INLINE bool settled(const struct carries *carries)
 {
-    uint64_t any = 0;
-    UNROLLED for (int i = 0; i < KERNEL_VECTOR_BYTES / 8; i++)
-        any |= ((vector)carries->unsettled)[i];
-    return any == 0;
+    return !ANY(carries->unsettled >> 31);
 }
 
 #endif

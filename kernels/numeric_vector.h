@@ -144,7 +144,23 @@ INLINE void product_block(uint32_t *limbs, int pairs, size_t column, struct fact
     vector even[MOST_PAIRS] UNINITIALIZED, odd[MOST_PAIRS] UNINITIALIZED;
     sum_block(even, odd, pairs, column, factors);
     UNROLLED for (int pair = 0; pair < pairs; pair++)
-        ((unaligned_vector *)(limbs + column))[pair] = limbs_of(even[pair], odd[pair], carries);
+        ((unaligned_vector *)(limbs + column))[pair] =
+            limbs_of(lanes_of(even[pair], odd[pair], &carries->columns), carries);
+}
+
+/* Sums all steps before it carries any, so that the carries' long chains run side by side. */
+INLINE bool product_in_registers(uint32_t *limbs, int steps, struct factors factors)
+{
+    struct carries carries = NO_CARRIES;
+    vector even[2 * STEP_PAIRS] UNINITIALIZED, odd[2 * STEP_PAIRS] UNINITIALIZED;
+    UNROLLED for (int step = 0; step < steps; step++)
+        sum_block(even + step * STEP_PAIRS, odd + step * STEP_PAIRS, STEP_PAIRS,
+                  (size_t)step * STEP_LIMBS, factors);
+    UNROLLED for (int pair = 0; pair < steps * STEP_PAIRS; pair++)
+        even[pair] = tall_lanes_of(even[pair], odd[pair], &carries.columns);
+    UNROLLED for (int pair = 0; pair < steps * STEP_PAIRS; pair++)
+        ((unaligned_vector *)limbs)[pair] = limbs_of(even[pair], &carries);
+    return settled(&carries);
 }
 
 /* Pads, multiplies and carries in one call: at these lengths each pass costs as much as the rows. */
@@ -155,7 +171,11 @@ KERNEL(bool, numeric_product)(uint32_t *restrict limbs, size_t count,
     uint32_t padded[MAX_PADDED_LIMBS + 2 * BLOCK_LIMBS] UNINITIALIZED;
     pad(padded + BLOCK_LIMBS, long_factor, long_len);
     struct factors factors = {short_factor, padded + BLOCK_LIMBS, short_len, long_len};
-    struct carries carries = {(vector){0}, (vector){0}, (limb_vector){0}};
+    if (short_len <= FEW_ROWS && count == STEP_LIMBS)
+        return product_in_registers(limbs, 1, factors);
+    if (short_len <= FEW_ROWS && count == 2 * STEP_LIMBS)
+        return product_in_registers(limbs, 2, factors);
+    struct carries carries = NO_CARRIES;
     size_t column = 0;
     for (; count - column >= PAIRS * PAIR_LIMBS; column += PAIRS * PAIR_LIMBS)
         product_block(limbs, PAIRS, column, factors, &carries);

@@ -66,7 +66,7 @@ impl Fft {
     }
 
     /// The product, under at least `spare` zero limbs. The flag is false where some limbs are lanes
-    /// that still owe a carry, which takes a run of nines.
+    /// that still owe a carry.
     ///
     /// The factors have at most `MAX_POINTS` limbs together. A square takes a transform less.
     pub(crate) fn product(self, a: &[u32], b: &[u32], spare: usize) -> (Vec<u32>, bool) {

@@ -42,7 +42,7 @@ impl Runnable<Functions> {
     }
 
     /// Writes the lowest limbs of a product, in whole steps, and returns them. The flag is false
-    /// where some are lanes that still owe a carry, which takes a run of nines.
+    /// where some are lanes that still owe a carry.
     ///
     /// Neither factor is empty, and neither has more than `MAX_PADDED_LIMBS`.
     #[inline]
