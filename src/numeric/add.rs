@@ -18,7 +18,7 @@ pub(super) fn difference(a: View<'_>, b: View<'_>) -> Numeric {
 }
 
 #[inline(always)]
-fn sum(a: View<'_>, b: View<'_>) -> Numeric {
+pub(super) fn sum(a: View<'_>, b: View<'_>) -> Numeric {
     let (scale, subtracts) = (a.scale.max(b.scale), a.negative != b.negative);
     if a.is_zero() || b.is_zero() {
         return Numeric::from_view(View { scale, ..if a.is_zero() { b } else { a } });

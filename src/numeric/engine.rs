@@ -50,8 +50,7 @@ impl Engine {
 
     /// As [`Numeric::try_mul`].
     pub fn mul(&self, a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-        let scale = |a: View<'_>, b: View<'_>| (a.scale + b.scale).min(Numeric::MAX_SCALE as i32);
-        match a.with_views(b, |a, b| self.product(a, b, scale(a, b))) {
+        match a.with_views(b, |a, b| self.product(a, b, scale::of_product(a.scale, b.scale))) {
             Some(product) => product.within_limits(),
             None if a.is_nan() || b.is_nan() || a.is_zero() || b.is_zero() => Ok(Numeric::NAN),
             None => Ok(Numeric::INFINITY.with_sign(a.is_negative() != b.is_negative())),

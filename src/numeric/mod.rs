@@ -36,6 +36,7 @@ mod engine;
 mod error;
 mod limbs;
 mod literal;
+mod long;
 mod math;
 mod operators;
 mod round;

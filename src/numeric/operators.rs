@@ -8,7 +8,7 @@ use std::iter::{Product, Sum};
 use std::ops;
 
 use super::small::Small;
-use super::{Engine, Error, Numeric, Rounding, add};
+use super::{Engine, Error, Numeric, Rounding, long};
 
 /// Tries `short` where both values are small, and falls back on `long`.
 macro_rules! short_or_long {
@@ -30,7 +30,7 @@ impl Numeric {
     /// [`Error::Overflow`].
     #[inline]
     pub fn try_add(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::add, Ok, add::add(self, other))
+        short_or_long!(self, other, Small::add, Ok, long::add(self, other))
     }
 
     /// `self - other`, at the larger of the two scales.
@@ -40,7 +40,7 @@ impl Numeric {
     /// [`Error::Overflow`].
     #[inline]
     pub fn try_sub(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::sub, Ok, add::sub(self, other))
+        short_or_long!(self, other, Small::sub, Ok, long::sub(self, other))
     }
 
     /// `self * other`, at the sum of the two scales, or rounded to [`MAX_SCALE`](Self::MAX_SCALE).
@@ -50,7 +50,7 @@ impl Numeric {
     /// [`Error::Overflow`].
     #[inline]
     pub fn try_mul(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::mul, Ok, long_mul(self, other))
+        short_or_long!(self, other, Small::mul, Ok, long::mul(self, other))
     }
 
     /// `self / other`, rounded at the scale that the server chooses: enough for about 16
@@ -60,7 +60,7 @@ impl Numeric {
     ///
     /// [`Error::DivisionByZero`], unless `self` is NaN, and [`Error::Overflow`].
     pub fn try_div(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::div, Ok, Engine::default().div(self, other))
+        short_or_long!(self, other, Small::div, Ok, long::div(self, other))
     }
 
     /// `self / other`, rounded once, to `places` and in the given direction. Places are as for
@@ -86,7 +86,7 @@ impl Numeric {
     ///
     /// [`Error::DivisionByZero`], unless `self` is NaN.
     pub fn try_rem(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::rem, Ok, Engine::default().rem(self, other))
+        short_or_long!(self, other, Small::rem, Ok, long::rem(self, other))
     }
 
     /// The integer part of `self / other`, as SQL's `div`.
@@ -114,25 +114,6 @@ impl Numeric {
             Some(root) => Ok(Self::from_small(root)),
             None => Engine::default().sqrt(self),
         }
-    }
-}
-
-/// Keeps the dispatch out of the caller's code.
-#[inline(never)]
-fn long_mul(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-    Engine::default().mul(a, b)
-}
-
-#[inline(never)]
-#[track_caller]
-fn or_panic(
-    operation: fn(&Numeric, &Numeric) -> Result<Numeric, Error>,
-    a: &Numeric,
-    b: &Numeric,
-) -> Numeric {
-    match operation(a, b) {
-        Ok(result) => result,
-        Err(error) => panic!("{error}"),
     }
 }
 
@@ -169,7 +150,7 @@ integers!(i8, u8, i16, u16, i32, u32, i64, u64, i128, u128, isize, usize);
 /// One operator, on every mix of values and references and with an integer on its right, and its
 /// assigning form.
 macro_rules! operator {
-    ($Trait:ident $method:ident, $Assign:ident $assign:ident, $fallible:ident, #[$inline:meta]) => {
+    ($Trait:ident $method:ident, $Assign:ident $assign:ident, #[$inline:meta]) => {
         impl ops::$Trait<&Numeric> for &Numeric {
             type Output = Numeric;
 
@@ -181,7 +162,7 @@ macro_rules! operator {
                     other,
                     Small::$method,
                     std::convert::identity,
-                    or_panic(Numeric::$fallible, self, other)
+                    long::$method(self, other)
                 )
             }
         }
@@ -234,11 +215,11 @@ macro_rules! operator {
     };
 }
 
-operator!(Add add, AddAssign add_assign, try_add, #[inline]);
-operator!(Sub sub, SubAssign sub_assign, try_sub, #[inline]);
-operator!(Mul mul, MulAssign mul_assign, try_mul, #[inline]);
-operator!(Div div, DivAssign div_assign, try_div, #[inline(never)]);
-operator!(Rem rem, RemAssign rem_assign, try_rem, #[inline(never)]);
+operator!(Add add, AddAssign add_assign, #[inline]);
+operator!(Sub sub, SubAssign sub_assign, #[inline]);
+operator!(Mul mul, MulAssign mul_assign, #[inline]);
+operator!(Div div, DivAssign div_assign, #[inline(never)]);
+operator!(Rem rem, RemAssign rem_assign, #[inline(never)]);
 
 impl ops::Neg for Numeric {
     type Output = Self;

@@ -40,3 +40,8 @@ pub(super) fn of_function(magnitude: i32, operand_scale: i32) -> i32 {
 pub(super) fn clamp_places(places: i32) -> i32 {
     places.clamp(-1 - MAX_INTEGER_DIGITS as i32, MAX as i32)
 }
+
+#[inline]
+pub(super) fn of_product(a: i32, b: i32) -> i32 {
+    (a + b).min(MAX as i32)
+}

@@ -4,6 +4,9 @@ use super::small::{self, Small};
 use super::view::{View, ViewBuffer};
 use super::{Error, limbs, scale};
 
+/// The most limbs before the point.
+const MAX_LIMBS: i32 = scale::MAX_INTEGER_DIGITS as i32 / 8;
+
 /// A PostgreSQL NUMERIC: a decimal number with a scale, or NaN, or an infinity.
 ///
 /// It holds up to 131,072 digits before the point and 16,383 after it. Up to 38 digits, it
@@ -243,7 +246,6 @@ impl Numeric {
 
     #[inline]
     pub(super) fn within_limits(self) -> Result<Self, Error> {
-        const MAX_LIMBS: i32 = Numeric::MAX_INTEGER_DIGITS as i32 / 8;
         match &self.0 {
             Repr::Large { limbs, extent, .. }
                 if (limbs.len() - extent.spare()) as i32 + extent.exponent() > MAX_LIMBS =>
@@ -270,9 +272,29 @@ impl Numeric {
         other: &Self,
         work: impl FnOnce(View<'_>, View<'_>) -> R,
     ) -> Option<R> {
+        (self.is_finite() && other.is_finite()).then(|| self.with_finite_views(other, work))
+    }
+
+    #[inline(always)]
+    pub(super) fn with_finite_views<R>(
+        &self,
+        other: &Self,
+        work: impl FnOnce(View<'_>, View<'_>) -> R,
+    ) -> R {
         let (mut left, mut right) = Default::default();
-        (self.is_finite() && other.is_finite())
-            .then(|| work(self.finite_view(&mut left), other.finite_view(&mut right)))
+        work(self.finite_view(&mut left), other.finite_view(&mut right))
+    }
+
+    /// Whether this is finite, and so small that no sum, product or quotient of two overflows.
+    #[inline(always)]
+    pub(super) fn is_moderate(&self) -> bool {
+        match &self.0 {
+            Repr::Small { .. } => true,
+            Repr::Large { limbs, extent, .. } => {
+                limbs.len() as i32 + extent.exponent() <= MAX_LIMBS / 2
+            }
+            Repr::Literal { .. } | Repr::Special(_) => false,
+        }
     }
 
     /// Apart from [`view`](Self::view), since unwrapping a view copies it in odd pieces, and the
