@@ -42,6 +42,49 @@ KERNEL(bool, numeric_carry)(uint32_t *restrict limbs, const int32_t *restrict la
     return unsettled >> 31 == 0;
 }
 
+/*
+ * Writes the limbs 1 to `last` of a sum, `bytes` of them at a time. Each takes the carry that the
+ * one below has by itself. The last turn overlaps the one before it, which spares a tail.
+ */
+#define ADD_BY(bytes)                                                                       \
+    do {                                                                                    \
+        typedef int32_t some __attribute__((vector_size(bytes), aligned(1), may_alias));    \
+        some doubts = {0};                                                                  \
+        ROLLED for (size_t next = 0; next < last; next += bytes / 4) {                      \
+            size_t i = next < last - bytes / 4 ? next : last - bytes / 4;                   \
+            some below = *(const some *)(a + i) + (*(const some *)(b + i) ^ flip) + offset; \
+            some lane = *(const some *)(a + i + 1) + (*(const some *)(b + i + 1) ^ flip) + offset; \
+            some limb = lane + (lane >> 31 & BASE) + (below >> 31) + one;                   \
+            *(some *)(sum + i + 1) = limb;                                                  \
+            doubts |= limb | (BASE - 1 - limb);                                             \
+        }                                                                                   \
+        UNROLLED for (int i = 0; i < bytes / 4; i++)                                        \
+            unsettled |= doubts[i];                                                         \
+    } while (0)
+
+KERNEL(bool, numeric_add)(int32_t *restrict sum, const int32_t *restrict a, size_t a_len,
+                          const int32_t *restrict b, size_t b_len, bool subtract)
+{
+    /* A sum is lowered by BASE, so that its sign tells the carry as that of a difference does. */
+    const int32_t flip = -(int32_t)subtract, one = !subtract, offset = subtract ? 1 : -BASE;
+    const size_t last = b_len - 1;
+    int32_t unsettled = 0, lane = a[0] + (b[0] ^ flip) + offset;
+    sum[0] = lane + (lane >> 31 & BASE);
+    if (last >= KERNEL_VECTOR_BYTES / 4)
+        ADD_BY(KERNEL_VECTOR_BYTES);
+    else if (last >= 4)
+        ADD_BY(16);
+    else
+        ADD_BY(4);
+
+    int32_t carry = ((a[last] + (b[last] ^ flip) + offset) >> 31) + one;
+    sum[a_len] = 0;
+    for (size_t i = b_len; i < a_len; i++)
+        sum[i] = a[i];
+    sum[b_len] += carry;
+    return (unsettled | sum[b_len] | (BASE - 1 - sum[b_len])) >= 0;
+}
+
 INLINE bool accumulate(int64_t *restrict lanes, const uint8_t *restrict groups, size_t count,
                        bool negative)
 {

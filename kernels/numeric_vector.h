@@ -119,23 +119,30 @@ KERNEL(void, numeric_multiply)(uint32_t *restrict lanes, size_t lane_count,
     }
 }
 
-/* Copies limbs to between two blocks of zeros. The last move overlaps the one before it. */
-INLINE void pad(uint32_t *restrict padded, const uint32_t *restrict limbs, size_t len)
+INLINE void clear(uint32_t *limbs, int count)
 {
+    UNROLLED for (int pair = 0; pair * PAIR_LIMBS < count; pair++)
+        ((unaligned_vector *)limbs)[pair] = (vector){0};
+}
+
+/* The last move overlaps the one before it, which spares a tail. */
+INLINE void copy(uint32_t *restrict to, const uint32_t *restrict limbs, size_t len)
+{
+    enum { WIDE = KERNEL_VECTOR_BYTES > 16 ? 8 : 4 };
     typedef uint32_t four __attribute__((vector_size(16), aligned(1), may_alias));
-    UNROLLED for (int pair = 0; pair < MOST_PAIRS; pair++) {
-        ((unaligned_vector *)padded)[-1 - pair] = (vector){0};
-        ((unaligned_vector *)(padded + len))[pair] = (vector){0};
+    typedef uint32_t wide __attribute__((vector_size(4 * WIDE), aligned(1), may_alias));
+    if (len >= WIDE) {
+        ROLLED for (size_t i = 0; i < len - WIDE; i += WIDE)
+            *(wide *)(to + i) = *(const wide *)(limbs + i);
+        *(wide *)(to + len - WIDE) = *(const wide *)(limbs + len - WIDE);
+    } else if (len >= 4) {
+        *(four *)to = *(const four *)limbs;
+        *(four *)(to + len - 4) = *(const four *)(limbs + len - 4);
+    } else {
+        to[0] = limbs[0];
+        to[len / 2] = limbs[len / 2];
+        to[len - 1] = limbs[len - 1];
     }
-    if (len < 4) {
-        padded[0] = limbs[0];
-        padded[len / 2] = limbs[len / 2];
-        padded[len - 1] = limbs[len - 1];
-        return;
-    }
-    ROLLED for (size_t i = 0; i < len - 4; i += 4)
-        *(four *)(padded + i) = *(const four *)(limbs + i);
-    *(four *)(padded + len - 4) = *(const four *)(limbs + len - 4);
 }
 
 INLINE void product_block(uint32_t *limbs, int pairs, size_t column, struct factors factors,
@@ -148,33 +155,67 @@ INLINE void product_block(uint32_t *limbs, int pairs, size_t column, struct fact
             limbs_of(lanes_of(even[pair], odd[pair], &carries->columns), carries);
 }
 
-/* Sums all steps before it carries any, so that the carries' long chains run side by side. */
-INLINE bool product_in_registers(uint32_t *limbs, int steps, struct factors factors)
+#if KERNEL_VECTOR_BYTES > 16
+/*
+ * For factors of up to `reach` limbs, at most FEW_ROWS. All columns fit the registers, so this goes
+ * row by row with no loop to enter, and the carries' long chains run side by side.
+ */
+INLINE bool product_in_registers(uint32_t *limbs, size_t count, int reach, struct factors factors)
 {
-    struct carries carries = NO_CARRIES;
+    const int pairs = 2 * reach / PAIR_LIMBS;
     vector even[2 * STEP_PAIRS] UNINITIALIZED, odd[2 * STEP_PAIRS] UNINITIALIZED;
-    UNROLLED for (int step = 0; step < steps; step++)
-        sum_block(even + step * STEP_PAIRS, odd + step * STEP_PAIRS, STEP_PAIRS,
-                  (size_t)step * STEP_LIMBS, factors);
-    UNROLLED for (int pair = 0; pair < steps * STEP_PAIRS; pair++)
+    vector previous[2 * STEP_PAIRS] UNINITIALIZED;
+    UNROLLED for (int pair = 0; pair < pairs; pair++) {
+        even[pair] = odd[pair] = previous[pair] = (vector){0};
+        if (pair * PAIR_LIMBS < reach)
+            previous[pair] = load(factors.long_factor + 1 + pair * PAIR_LIMBS);
+    }
+    UNROLLED for (int row = 0; row < reach; row++) {
+        if ((size_t)row >= factors.short_len)
+            continue;
+        vector multiplier = BROADCAST(factors.short_factor[row]);
+        UNROLLED for (int pair = 0; pair < pairs; pair++) {
+            int start = pair * PAIR_LIMBS - row;
+            if (start > -PAIR_LIMBS && start < reach - 1)
+                odd[pair] += MULTIPLY(previous[pair], multiplier);
+            if (start > 1 - PAIR_LIMBS && start < reach) {
+                previous[pair] = load(factors.long_factor + start);
+                even[pair] += MULTIPLY(previous[pair], multiplier);
+            }
+        }
+    }
+    struct carries carries = NO_CARRIES;
+    UNROLLED for (int pair = 0; pair < pairs; pair++)
         even[pair] = tall_lanes_of(even[pair], odd[pair], &carries.columns);
-    UNROLLED for (int pair = 0; pair < steps * STEP_PAIRS; pair++)
-        ((unaligned_vector *)limbs)[pair] = limbs_of(even[pair], &carries);
+    UNROLLED for (int pair = 0; pair < pairs; pair++) {
+        if (pair < STEP_PAIRS || count > STEP_LIMBS)
+            ((unaligned_vector *)limbs)[pair] = limbs_of(even[pair], &carries);
+    }
     return settled(&carries);
 }
+#endif
 
 /* Pads, multiplies and carries in one call: at these lengths each pass costs as much as the rows. */
 KERNEL(bool, numeric_product)(uint32_t *restrict limbs, size_t count,
                               const uint32_t *restrict short_factor, size_t short_len,
                               const uint32_t *restrict long_factor, size_t long_len)
 {
-    uint32_t padded[MAX_PADDED_LIMBS + 2 * BLOCK_LIMBS] UNINITIALIZED;
-    pad(padded + BLOCK_LIMBS, long_factor, long_len);
+    uint32_t padded[MAX_PADDED_LIMBS + 2 * BLOCK_LIMBS] UNINITIALIZED
+        __attribute__((aligned(KERNEL_VECTOR_BYTES)));
     struct factors factors = {short_factor, padded + BLOCK_LIMBS, short_len, long_len};
-    if (short_len <= FEW_ROWS && count == STEP_LIMBS)
-        return product_in_registers(limbs, 1, factors);
-    if (short_len <= FEW_ROWS && count == 2 * STEP_LIMBS)
-        return product_in_registers(limbs, 2, factors);
+#if KERNEL_VECTOR_BYTES > 16
+    size_t longest = long_len > short_len ? long_len : short_len;
+    if (longest <= FEW_ROWS && count - 1 < 2 * STEP_LIMBS) {
+        clear(padded + BLOCK_LIMBS - PAIR_LIMBS, FEW_ROWS + 2 * PAIR_LIMBS);
+        copy(padded + BLOCK_LIMBS, long_factor, long_len);
+        return longest <= FEW_ROWS / 2 && count == STEP_LIMBS
+                   ? product_in_registers(limbs, count, FEW_ROWS / 2, factors)
+                   : product_in_registers(limbs, count, FEW_ROWS, factors);
+    }
+#endif
+    clear(padded + BLOCK_LIMBS - MOST_PAIRS * PAIR_LIMBS, MOST_PAIRS * PAIR_LIMBS);
+    clear(padded + BLOCK_LIMBS + long_len, MOST_PAIRS * PAIR_LIMBS);
+    copy(padded + BLOCK_LIMBS, long_factor, long_len);
     struct carries carries = NO_CARRIES;
     size_t column = 0;
     for (; count - column >= PAIRS * PAIR_LIMBS; column += PAIRS * PAIR_LIMBS)

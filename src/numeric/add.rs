@@ -1,8 +1,12 @@
 //! Addition and subtraction on limbs.
 
+use std::cmp::Ordering;
+
+use super::limbs::Algorithms;
 use super::scratch::with_zeros;
 use super::view::View;
 use super::{Error, Numeric, compare, limbs, small};
+use crate::cpu::Kernel;
 
 pub(super) fn add(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
     a.with_views(b, sum).unwrap_or_else(|| special_sum(a, b, false)).within_limits()
@@ -12,39 +16,49 @@ pub(super) fn sub(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
     a.with_views(b, difference).unwrap_or_else(|| special_sum(a, b, true)).within_limits()
 }
 
-#[inline(always)]
 pub(super) fn difference(a: View<'_>, b: View<'_>) -> Numeric {
     sum(a, View { negative: !b.negative, ..b })
 }
 
-#[inline(always)]
 pub(super) fn sum(a: View<'_>, b: View<'_>) -> Numeric {
-    let (scale, subtracts) = (a.scale.max(b.scale), a.negative != b.negative);
+    let scale = a.scale.max(b.scale);
     if a.is_zero() || b.is_zero() {
         return Numeric::from_view(View { scale, ..if a.is_zero() { b } else { a } });
     }
-    let a_first = if subtracts { compare::magnitudes(a, b).is_ge() } else { a.end() >= b.end() };
-    let (larger, smaller) = if a_first { (a, b) } else { (b, a) };
-    let exponent = a.exponent.min(b.exponent);
-    let len = (larger.end() - exponent) as usize + 1;
-    let combine = |limbs: &mut [u32]| {
-        let overlap = &mut limbs[(smaller.exponent - exponent) as usize..];
-        limbs::add_or_sub(overlap, smaller.limbs, subtracts);
-    };
+    let (high, low) = if a.exponent > b.exponent { (a, b) } else { (b, a) };
+    let (exponent, end) = (low.exponent, a.end().max(b.end()));
     // Two small values can give a small one, which must not allocate.
-    if 8 * (larger.end() - 2) + scale <= small::DIGITS {
-        return with_zeros(len, |limbs| {
+    if 8 * (end - 2) + scale <= small::DIGITS {
+        let (larger, smaller) = if compare::magnitudes(a, b).is_ge() { (a, b) } else { (b, a) };
+        return with_zeros((end - exponent) as usize + 1, |limbs| {
             larger.copy_into(limbs, exponent);
-            combine(limbs);
+            let overlap = &mut limbs[(smaller.exponent - exponent) as usize..];
+            if a.negative == b.negative {
+                limbs::add(overlap, smaller.limbs);
+            } else {
+                limbs::sub(overlap, smaller.limbs);
+            }
             Numeric::from_view(View::new(limbs, exponent, scale, larger.negative))
         });
     }
-    let mut limbs = Vec::with_capacity(len);
-    limbs.resize((larger.exponent - exponent) as usize, 0);
-    limbs.extend_from_slice(larger.limbs);
-    limbs.push(0);
-    combine(&mut limbs);
-    Numeric::from_limbs(limbs.into(), len, exponent, scale, larger.negative)
+    with_zeros((high.end() - exponent) as usize, |limbs| {
+        high.copy_into(limbs, exponent);
+        aligned_sum(View { limbs, exponent, ..high }, low)
+    })
+}
+
+/// For the same exponent. Neither is zero, though one may have zeros at its low end.
+#[inline(always)]
+pub(super) fn aligned_sum(a: View<'_>, b: View<'_>) -> Numeric {
+    let subtracts = a.negative != b.negative;
+    let a_first = match a.limbs.len().cmp(&b.limbs.len()) {
+        Ordering::Equal => !subtracts || limbs::compare_from_top(a.limbs, b.limbs).is_ge(),
+        by_length => by_length.is_gt(),
+    };
+    let (larger, smaller) = if a_first { (a.limbs, b.limbs) } else { (b.limbs, a.limbs) };
+    let limbs = Algorithms::new(Kernel::best()).boxed_sum(larger, smaller, subtracts);
+    let negative = if a_first { a.negative } else { b.negative };
+    Numeric::from_limbs(limbs, larger.len() + 1, a.exponent, a.scale.max(b.scale), negative)
 }
 
 /// At least one of the two is not finite.

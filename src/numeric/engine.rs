@@ -123,13 +123,20 @@ impl Engine {
     }
 
     /// Rounded to `scale`, which is at most the sum of the two.
-    #[inline(always)]
+    #[inline]
     pub(super) fn product(&self, a: View<'_>, b: View<'_>, scale: i32) -> Numeric {
         let least_digits = 8 * (a.end() + b.end() - 2) + 1 + scale;
         if least_digits <= small::DIGITS || scale < a.scale + b.scale || a.is_zero() || b.is_zero()
         {
             return self.copied_product(a, b, scale);
         }
+        self.boxed_product(a, b)
+    }
+
+    /// The exact product of two that are not zero, computed in the result's own memory.
+    #[inline(always)]
+    pub(super) fn boxed_product(&self, a: View<'_>, b: View<'_>) -> Numeric {
+        let scale = a.scale + b.scale;
         let (limbs, len) = (self.0.boxed_product(a.limbs, b.limbs), a.limbs.len() + b.limbs.len());
         Numeric::from_limbs(limbs, len, a.exponent + b.exponent, scale, a.negative != b.negative)
     }

@@ -7,96 +7,66 @@
 use super::view::View;
 use super::{Engine, Error, Numeric, add, scale};
 
-/// What the caller wants: a `Result`, or for an operator the value or a panic.
-pub(super) trait Outcome {
-    fn of_value(value: Numeric) -> Self;
-    #[track_caller]
-    fn of_result(result: Result<Numeric, Error>) -> Self;
-}
-
-impl Outcome for Result<Numeric, Error> {
-    #[inline(always)]
-    fn of_value(value: Numeric) -> Self {
-        Ok(value)
-    }
-
-    #[inline(always)]
-    fn of_result(result: Self) -> Self {
-        result
-    }
-}
-
-impl Outcome for Numeric {
-    #[inline(always)]
-    fn of_value(value: Self) -> Self {
-        value
-    }
-
-    fn of_result(result: Result<Self, Error>) -> Self {
-        match result {
-            Ok(value) => value,
-            Err(error) => panic!("{error}"),
+/// For each operation, a function with a `Result`, and one that panics for its operator. `$quick`
+/// is the result for the views of two moderate values, wherever `$applies`.
+macro_rules! operations {
+    ($($operator:ident, $fallible:ident: |$a:ident, $b:ident| if $applies:expr => $quick:expr, else $general:expr;)*) => {$(
+        #[inline(never)]
+        pub(super) fn $fallible(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+            if let Some($a) = a.moderate_view() && let Some($b) = b.moderate_view() && $applies {
+                return Ok($quick);
+            }
+            $general(a, b)
         }
-    }
+
+        #[inline(never)]
+        #[track_caller]
+        pub(super) fn $operator(a: &Numeric, b: &Numeric) -> Numeric {
+            if let Some($a) = a.moderate_view() && let Some($b) = b.moderate_view() && $applies {
+                return $quick;
+            }
+            or_panic($general, a, b)
+        }
+    )*};
+}
+
+operations! {
+    add, try_add: |a, b| if a.exponent == b.exponent => add::aligned_sum(a, b),
+        else add::add;
+    sub, try_sub: |a, b| if a.exponent == b.exponent => add::aligned_sum(a, View { negative: !b.negative, ..b }),
+        else add::sub;
+    mul, try_mul: |a, b| if a.scale + b.scale <= scale::MAX as i32 => Engine::default().boxed_product(a, b),
+        else general_mul;
+    div, try_div: |a, b| if true => Engine::default().quotient(a, b),
+        else general_div;
+}
+
+#[track_caller]
+pub(super) fn rem(a: &Numeric, b: &Numeric) -> Numeric {
+    or_panic(try_rem, a, b)
+}
+
+pub(super) fn try_rem(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    Engine::default().rem(a, b)
+}
+
+fn general_mul(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    Engine::default().mul(a, b)
+}
+
+fn general_div(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    Engine::default().div(a, b)
 }
 
 #[inline(never)]
 #[track_caller]
-pub(super) fn add<O: Outcome>(a: &Numeric, b: &Numeric) -> O {
-    if a.is_moderate() && b.is_moderate() {
-        return O::of_value(finite_sum(a, b, false));
+fn or_panic(
+    operation: fn(&Numeric, &Numeric) -> Result<Numeric, Error>,
+    a: &Numeric,
+    b: &Numeric,
+) -> Numeric {
+    match operation(a, b) {
+        Ok(result) => result,
+        Err(error) => panic!("{error}"),
     }
-    O::of_result(add::add(a, b))
-}
-
-#[inline(never)]
-#[track_caller]
-pub(super) fn sub<O: Outcome>(a: &Numeric, b: &Numeric) -> O {
-    if a.is_moderate() && b.is_moderate() {
-        return O::of_value(finite_sum(a, b, true));
-    }
-    O::of_result(add::sub(a, b))
-}
-
-#[inline(never)]
-#[track_caller]
-pub(super) fn mul<O: Outcome>(a: &Numeric, b: &Numeric) -> O {
-    if a.is_moderate() && b.is_moderate() {
-        return O::of_value(finite_product(a, b));
-    }
-    O::of_result(Engine::default().mul(a, b))
-}
-
-#[inline(never)]
-#[track_caller]
-pub(super) fn div<O: Outcome>(a: &Numeric, b: &Numeric) -> O {
-    if a.is_moderate() && b.is_moderate() && !b.is_zero() {
-        return O::of_value(finite_quotient(a, b));
-    }
-    O::of_result(Engine::default().div(a, b))
-}
-
-#[inline(never)]
-#[track_caller]
-pub(super) fn rem<O: Outcome>(a: &Numeric, b: &Numeric) -> O {
-    O::of_result(Engine::default().rem(a, b))
-}
-
-// These are not generic, so they are compiled once, and with this crate's settings.
-
-#[inline(never)]
-fn finite_sum(a: &Numeric, b: &Numeric, subtract: bool) -> Numeric {
-    a.with_finite_views(b, |a, b| add::sum(a, View { negative: b.negative != subtract, ..b }))
-}
-
-#[inline(never)]
-fn finite_product(a: &Numeric, b: &Numeric) -> Numeric {
-    let engine = Engine::default();
-    a.with_finite_views(b, |a, b| engine.product(a, b, scale::of_product(a.scale, b.scale)))
-}
-
-#[inline(never)]
-fn finite_quotient(a: &Numeric, b: &Numeric) -> Numeric {
-    let engine = Engine::default();
-    a.with_finite_views(b, |a, b| engine.quotient(a, b))
 }

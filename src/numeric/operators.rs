@@ -30,7 +30,7 @@ impl Numeric {
     /// [`Error::Overflow`].
     #[inline]
     pub fn try_add(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::add, Ok, long::add(self, other))
+        short_or_long!(self, other, Small::add, Ok, long::try_add(self, other))
     }
 
     /// `self - other`, at the larger of the two scales.
@@ -40,7 +40,7 @@ impl Numeric {
     /// [`Error::Overflow`].
     #[inline]
     pub fn try_sub(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::sub, Ok, long::sub(self, other))
+        short_or_long!(self, other, Small::sub, Ok, long::try_sub(self, other))
     }
 
     /// `self * other`, at the sum of the two scales, or rounded to [`MAX_SCALE`](Self::MAX_SCALE).
@@ -50,7 +50,7 @@ impl Numeric {
     /// [`Error::Overflow`].
     #[inline]
     pub fn try_mul(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::mul, Ok, long::mul(self, other))
+        short_or_long!(self, other, Small::mul, Ok, long::try_mul(self, other))
     }
 
     /// `self / other`, rounded at the scale that the server chooses: enough for about 16
@@ -60,7 +60,7 @@ impl Numeric {
     ///
     /// [`Error::DivisionByZero`], unless `self` is NaN, and [`Error::Overflow`].
     pub fn try_div(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::div, Ok, long::div(self, other))
+        short_or_long!(self, other, Small::div, Ok, long::try_div(self, other))
     }
 
     /// `self / other`, rounded once, to `places` and in the given direction. Places are as for
@@ -86,7 +86,7 @@ impl Numeric {
     ///
     /// [`Error::DivisionByZero`], unless `self` is NaN.
     pub fn try_rem(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::rem, Ok, long::rem(self, other))
+        short_or_long!(self, other, Small::rem, Ok, long::try_rem(self, other))
     }
 
     /// The integer part of `self / other`, as SQL's `div`.

@@ -233,10 +233,15 @@ impl Numeric {
         let len = limbs::trimmed(&limbs[..len]).len();
         let (spare, least_digits) = (limbs.len() - len, 8 * (exponent + len as i32) - 7 + scale);
         if least_digits <= small::DIGITS || spare > Extent::MAX_SPARE || limbs[0] == 0 {
-            return Self::from_view(View::new(&limbs, exponent, scale, negative));
+            return Self::from_copy(limbs, exponent, scale, negative);
         }
         let extent = Extent::new(exponent, spare);
         Self(Repr::Large { limbs, extent, scale: scale as u16, negative })
+    }
+
+    #[cold]
+    fn from_copy(limbs: Box<[u32]>, exponent: i32, scale: i32, negative: bool) -> Self {
+        Self::from_view(View::new(&limbs, exponent, scale, negative))
     }
 
     #[inline]
@@ -272,29 +277,18 @@ impl Numeric {
         other: &Self,
         work: impl FnOnce(View<'_>, View<'_>) -> R,
     ) -> Option<R> {
-        (self.is_finite() && other.is_finite()).then(|| self.with_finite_views(other, work))
-    }
-
-    #[inline(always)]
-    pub(super) fn with_finite_views<R>(
-        &self,
-        other: &Self,
-        work: impl FnOnce(View<'_>, View<'_>) -> R,
-    ) -> R {
         let (mut left, mut right) = Default::default();
-        work(self.finite_view(&mut left), other.finite_view(&mut right))
+        (self.is_finite() && other.is_finite())
+            .then(|| work(self.finite_view(&mut left), other.finite_view(&mut right)))
     }
 
-    /// Whether this is finite, and so small that no sum, product or quotient of two overflows.
+    /// The view of a large value, if no sum, product or quotient of two such can overflow.
     #[inline(always)]
-    pub(super) fn is_moderate(&self) -> bool {
-        match &self.0 {
-            Repr::Small { .. } => true,
-            Repr::Large { limbs, extent, .. } => {
-                limbs.len() as i32 + extent.exponent() <= MAX_LIMBS / 2
-            }
-            Repr::Literal { .. } | Repr::Special(_) => false,
-        }
+    pub(super) fn moderate_view(&self) -> Option<View<'_>> {
+        let Repr::Large { ref limbs, extent, scale, negative } = self.0 else { return None };
+        let limbs = limbs.get(..limbs.len().wrapping_sub(extent.spare()))?;
+        let view = View { limbs, exponent: extent.exponent(), scale: scale.into(), negative };
+        (view.end() <= MAX_LIMBS / 2).then_some(view)
     }
 
     /// Apart from [`view`](Self::view), since unwrapping a view copies it in odd pieces, and the

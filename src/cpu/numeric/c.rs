@@ -27,6 +27,15 @@ macro_rules! functions {
             ) -> bool;
             #[link_name = c_symbol!($variant, "numeric_divide")]
             fn divide(lanes: *mut u32, count: usize, deficit: *const u32, deficit_len: usize);
+            #[link_name = c_symbol!($variant, "numeric_add")]
+            fn add(
+                sum: *mut u32,
+                a: *const u32,
+                a_len: usize,
+                b: *const u32,
+                b_len: usize,
+                subtract: bool,
+            ) -> bool;
             #[link_name = c_symbol!($variant, "numeric_carry")]
             fn carry(limbs: *mut u32, lanes: *const u32, count: usize) -> bool;
             #[link_name = c_symbol!($variant, "numeric_accumulate")]
@@ -37,7 +46,7 @@ macro_rules! functions {
                 negative: bool,
             ) -> bool;
         }
-        Functions { multiply, product, divide, carry, accumulate }
+        Functions { multiply, product, divide, add, carry, accumulate }
     }};
 }
 

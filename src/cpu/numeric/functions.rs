@@ -15,7 +15,7 @@ pub(crate) const MAX_PADDED_LIMBS: usize = 256;
 
 /// Each needs its instruction set, and pointers that are good for the lengths that the method of
 /// the same purpose asserts. In `multiply` and `divide` the last pointer is past the padding, which
-/// is read too. `product` writes its limbs before it reads any.
+/// is read too. `product` and `add` write their results before they read them.
 pub(crate) struct Functions {
     pub(super) multiply: unsafe extern "C" fn(
         lanes: *mut u32,
@@ -39,6 +39,14 @@ pub(crate) struct Functions {
         deficit: *const u32,
         deficit_len: usize,
     ),
+    pub(super) add: unsafe extern "C" fn(
+        sum: *mut u32,
+        a: *const u32,
+        a_len: usize,
+        b: *const u32,
+        b_len: usize,
+        subtract: bool,
+    ) -> bool,
     pub(super) carry:
         unsafe extern "C" fn(limbs: *mut u32, lanes: *const u32, count: usize) -> bool,
     pub(super) accumulate: unsafe extern "C" fn(

@@ -100,6 +100,37 @@ impl Runnable<Functions> {
         unsafe { (self.functions().divide)(lanes.as_mut_ptr(), lanes.len() - 2, deficit, len) }
     }
 
+    /// Writes `a + b` or `a - b`, with one limb more than `a`, and returns it. The flag is false
+    /// where some limbs are lanes that still owe a carry.
+    ///
+    /// `b` is not empty, and no longer than `a`.
+    #[inline(always)]
+    pub(crate) fn sum<'a>(
+        self,
+        sum: &'a mut [MaybeUninit<u32>],
+        a: &[u32],
+        b: &[u32],
+        subtract: bool,
+    ) -> (&'a mut [u32], bool) {
+        assert!(!b.is_empty() && b.len() <= a.len() && sum.len() == a.len() + 1);
+        let (function, start) = (self.functions().add, sum.as_mut_ptr().cast());
+        // SAFETY: a `Runnable` proves the instruction set, and the lengths are as it needs them.
+        // It writes every limb.
+        unsafe {
+            let settled = function(start, a.as_ptr(), a.len(), b.as_ptr(), b.len(), subtract);
+            (std::slice::from_raw_parts_mut(start, sum.len()), settled)
+        }
+    }
+
+    /// As [`sum`](Self::sum), into new memory that is never cleared.
+    #[inline(always)]
+    pub(crate) fn boxed_sum(self, a: &[u32], b: &[u32], subtract: bool) -> (Box<[u32]>, bool) {
+        let mut limbs = Box::new_uninit_slice(a.len() + 1);
+        let (_, settled) = self.sum(&mut limbs, a, b, subtract);
+        // SAFETY: `sum` has written them all.
+        (unsafe { limbs.assume_init() }, settled)
+    }
+
     /// Makes `limbs[i]` from `lanes[i + 1]`, less its own carry, plus the carry of `lanes[i]`.
     /// Lanes are signed, from `-2 * BASE` to under `3 * BASE`.
     ///
@@ -126,7 +157,7 @@ impl Runnable<Functions> {
 ///
 /// Must not allocate: it runs inside the first checksum call.
 fn gives_known_answers(kernel: Runnable<Functions>) -> bool {
-    multiplies_and_carries(kernel) && divides(kernel) && accumulates(kernel)
+    multiplies_and_carries(kernel) && divides(kernel) && adds(kernel) && accumulates(kernel)
 }
 
 /// The product must have the residue that the factors' residues give.
@@ -166,6 +197,16 @@ fn divides(kernel: Runnable<Functions>) -> bool {
         [0, 1, 2].map(|term| lanes[index - term * SPACING])
             == [1, 7, 49].map(|it| it * index as u32)
     })
+}
+
+/// Every limb carries, and then borrows.
+fn adds(kernel: Runnable<Functions>) -> bool {
+    let a: [_; 40] = std::array::from_fn(|index| BASE - 2 - index as u32);
+    let [mut first, mut second] = [[MaybeUninit::new(0); 42]; 2];
+    let (sum, settled) = kernel.sum(&mut first[..41], &a, &a, false);
+    let doubled = settled && sum[20] == BASE - 43 && sum[40] == 1;
+    let (difference, settled) = kernel.sum(&mut second, sum, &a, true);
+    doubled && settled && difference[..40] == a
 }
 
 fn accumulates(kernel: Runnable<Functions>) -> bool {

@@ -50,6 +50,26 @@ fn divide_plainly(lanes: &mut [u32], padded: &[u32]) {
     }
 }
 
+/// `sum` is a copy of `a`, under a zero.
+#[inline(always)]
+fn add_plainly(sum: &mut [u32], a: &[u32], b: &[u32], subtract: bool) -> bool {
+    const BASE: i32 = super::functions::BASE as i32;
+    let (flip, offset, one) = if subtract { (-1, 1, 0) } else { (0, -BASE, 1) };
+    let (a, (low, high)) = (&a[..b.len()], sum.split_at_mut(b.len()));
+    let lane = |index: usize| a[index] as i32 + (b[index] as i32 ^ flip) + offset;
+    let limb = |lane: i32| lane + (lane >> 31 & BASE);
+    low[0] = limb(lane(0)) as u32;
+    let above = high[0] as i32 + (lane(b.len() - 1) >> 31) + one;
+    high[0] = above as u32;
+    let mut unsettled = above | (BASE - 1 - above);
+    for (index, slot) in low[1..].iter_mut().enumerate() {
+        let value = limb(lane(index + 1)) + (lane(index) >> 31) + one;
+        *slot = value as u32;
+        unsettled |= value | (BASE - 1 - value);
+    }
+    unsettled >= 0
+}
+
 #[inline(always)]
 fn carry_once(limbs: &mut [u32], lanes: &[u32]) -> bool {
     const BASE: i32 = super::functions::BASE as i32;
@@ -133,6 +153,23 @@ macro_rules! functions {
                 }
             }
 
+            unsafe extern "C" fn add(
+                sum: *mut u32,
+                a: *const u32,
+                a_len: usize,
+                b: *const u32,
+                b_len: usize,
+                subtract: bool,
+            ) -> bool {
+                // SAFETY: the contract of `Functions`. The sum is written before it is borrowed.
+                unsafe {
+                    sum.copy_from_nonoverlapping(a, a_len);
+                    sum.add(a_len).write(0);
+                    let (a, b) = (from_raw_parts(a, a_len), from_raw_parts(b, b_len));
+                    add_plainly(from_raw_parts_mut(sum, a_len + 1), a, b, subtract)
+                }
+            }
+
             unsafe extern "C" fn carry(limbs: *mut u32, lanes: *const u32, count: usize) -> bool {
                 // SAFETY: the contract of `Functions`.
                 unsafe {
@@ -153,7 +190,7 @@ macro_rules! functions {
                 }
             }
         }
-        Functions { multiply, product, divide, carry, accumulate }
+        Functions { multiply, product, divide, add, carry, accumulate }
     }};
 }
 

@@ -24,6 +24,16 @@ fn each_broken_function_fails_the_known_answers() {
         true
     }
     extern "C" fn divide(_: *mut u32, _: usize, _: *const u32, _: usize) {}
+    extern "C" fn add(
+        _: *mut u32,
+        _: *const u32,
+        _: usize,
+        _: *const u32,
+        _: usize,
+        _: bool,
+    ) -> bool {
+        true
+    }
     extern "C" fn carry(_: *mut u32, _: *const u32, _: usize) -> bool {
         true
     }
@@ -35,6 +45,7 @@ fn each_broken_function_fails_the_known_answers() {
     assert!(TABLE.check_as_portable(Functions { multiply, ..rust::PLAIN }).is_none());
     assert!(TABLE.check_as_portable(Functions { product, ..rust::PLAIN }).is_none());
     assert!(TABLE.check_as_portable(Functions { divide, ..rust::PLAIN }).is_none());
+    assert!(TABLE.check_as_portable(Functions { add, ..rust::PLAIN }).is_none());
     assert!(TABLE.check_as_portable(Functions { carry, ..rust::PLAIN }).is_none());
     assert!(TABLE.check_as_portable(Functions { accumulate, ..rust::PLAIN }).is_none());
 }
@@ -141,6 +152,41 @@ mod between_guard_pages {
             }
         }
         check_division(&[BASE - 1; 52 * STEP_LIMBS + 2], &[BASE; 800]);
+    }
+
+    #[test]
+    fn add() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (length, more) in (1..=100).flat_map(|length| [(length, 0), (length, length % 37)]) {
+            let (subtract, edgy) = (rng.bool(), rng.bool());
+            let [a, b] = [length + more, length].map(|length| {
+                let limb = |limb| if edgy { [0, BASE - 1, limb][rng.usize(..3)] } else { limb };
+                random_limbs(length).into_iter().rev().map(limb).collect::<Vec<_>>()
+            });
+            let b: Vec<_> = b.into_iter().rev().collect();
+            let value = |lanes: &mut dyn Iterator<Item = i64>| {
+                let settle = |carry: &mut i64, lane: i64| {
+                    let total = lane + *carry;
+                    *carry = total.div_euclid(BASE.into());
+                    Some(total.rem_euclid(BASE.into()))
+                };
+                lanes.scan(0, settle).collect::<Vec<_>>()
+            };
+            let at = |limbs: &[u32], index: usize| i64::from(*limbs.get(index).unwrap_or(&0));
+            let sign = if subtract { -1 } else { 1 };
+            let expected = value(&mut (0..=a.len()).map(|it| at(&a, it) + sign * at(&b, it)));
+            for (kernel, row, edge) in cases() {
+                let mut memory = Guarded::new(&vec![MaybeUninit::new(7); a.len() + 1], edge);
+                let (a, b) = (Guarded::read_only(&a, edge), Guarded::read_only(&b, edge));
+                let (sum, settled) = row.sum(&mut memory, &a, &b, subtract);
+                assert_eq!(settled, sum.iter().all(|&limb| limb < BASE), "{kernel}");
+                assert_eq!(
+                    value(&mut sum.iter().map(|&lane| (lane as i32).into())),
+                    expected,
+                    "{kernel}"
+                );
+            }
+        }
     }
 
     #[test]

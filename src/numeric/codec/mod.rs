@@ -1,5 +1,6 @@
 //! NUMERIC as text, on the wire and on disk.
 
+mod ascii;
 pub(crate) mod disk;
 pub(super) mod grammar;
 pub(super) mod groups;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::ascii::Ascii;
 use crate::numeric::limbs::BASE;
 use crate::numeric::scratch::with_zeros;
 use crate::numeric::small::{Small, digit_count};
@@ -17,12 +18,10 @@ const SHORT_DIGITS: usize = 24;
 /// Width, fill, `+` and `0` work as for integers. A precision rounds half away from zero.
 impl fmt::Display for Numeric {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(small) = self.small()
-            && small.coefficient >> 64 == 0
-            && (small.scale as usize) < SHORT_DIGITS
+        if let Some(small) = self.short()
             && formatter.precision().is_none()
         {
-            return print_short(small, formatter);
+            return with_short_text(small, |text| emit(text, formatter));
         }
         match (self.view(&mut ViewBuffer::default()), formatter.precision()) {
             (Ok(view), Some(places)) if places < view.scale as usize => {
@@ -42,23 +41,46 @@ impl fmt::Debug for Numeric {
     }
 }
 
-fn print_short(value: Small, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Numeric {
+    /// The same as [`ToString::to_string`], without a formatter's detour.
+    #[allow(clippy::inherent_to_string_shadow_display, reason = "the text is that of `Display`")]
+    pub fn to_string(&self) -> String {
+        match self.short() {
+            Some(small) => with_short_text(small, str::to_owned),
+            None => ToString::to_string(self),
+        }
+    }
+
+    #[inline(always)]
+    fn short(&self) -> Option<Small> {
+        self.small()
+            .filter(|small| small.coefficient >> 64 == 0 && (small.scale as usize) < SHORT_DIGITS)
+    }
+}
+
+/// Writes whole words, each over the excess of the one before, so that no length costs a branch.
+#[inline(always)]
+fn with_short_text<R>(value: Small, work: impl FnOnce(&str) -> R) -> R {
     const LIMB: u64 = BASE as u64;
     let (word, scale) = (value.coefficient as u64, value.scale as usize);
-    let mut digits = [0; 2 * SHORT_DIGITS];
-    for (index, limb) in [word / (LIMB * LIMB), word / LIMB % LIMB, word % LIMB].iter().enumerate()
-    {
-        digits[8 * index..][..8].copy_from_slice(&eight_digits(*limb as u32));
-    }
-    // Copies of a fixed length are a few moves, where one of the true length is a call.
-    let mut text = [0; 2 * SHORT_DIGITS + 2];
-    let point = 1 + SHORT_DIGITS - scale;
-    text[1..][..SHORT_DIGITS].copy_from_slice(&digits[..SHORT_DIGITS]);
-    text[point] = b'.';
-    text[point + 1..][..SHORT_DIGITS].copy_from_slice(&digits[point - 1..][..SHORT_DIGITS]);
-    let start = point - (digit_count(value.coefficient) - value.scale).max(1) as usize;
-    let end = 1 + SHORT_DIGITS + usize::from(scale > 0);
-    emit(&mut text[start - 1..end], value.negative, formatter)
+    let digits = |limb: u64| u64::from_le_bytes(eight_digits(limb as u32));
+    let words =
+        [digits(word / (LIMB * LIMB)), digits(word / LIMB % LIMB), digits(word % LIMB), 0, 0, 0];
+    let mut text = Ascii::new();
+    let put_last = |text: &mut Ascii, at: usize, count: usize| {
+        let (first, skipped) = ((SHORT_DIGITS - count) / 8, (SHORT_DIGITS - count) % 8);
+        text.put(at, words[first] >> (8 * skipped));
+        text.put(at + 8 - skipped, words[first + 1]);
+        text.put(at + 16 - skipped, words[first + 2]);
+    };
+    let (start, count) =
+        (usize::from(value.negative), (digit_count(word.into()) as usize).max(scale + 1));
+    let point = start + count - scale;
+    text.put(0, b'-'.into());
+    put_last(&mut text, start, count);
+    text.put(point, b'.'.into());
+    put_last(&mut text, point + 1, scale);
+    work(text.first(start + count + usize::from(scale > 0)))
 }
 
 fn print_long(view: View<'_>, places: usize, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -74,20 +96,19 @@ fn print_long(view: View<'_>, places: usize, formatter: &mut fmt::Formatter<'_>)
         }
         let start = point - view.integer_digits().max(1) as usize;
         let end = point + places + usize::from(places > 0);
-        emit(&mut text[start - 1..end], view.negative, formatter)
+        text[start - 1] = b'-';
+        let text = str::from_utf8(&text[start - usize::from(view.negative)..end]);
+        emit(text.map_err(|_| fmt::Error)?, formatter)
     })
 }
 
-/// The first byte of `text` is free for the sign.
 #[inline]
-fn emit(text: &mut [u8], negative: bool, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-    text[0] = b'-';
-    let text = str::from_utf8(text).map_err(|_| fmt::Error)?;
+fn emit(text: &str, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     if formatter.width().is_none() && !formatter.sign_plus() {
-        formatter.write_str(&text[usize::from(!negative)..])
-    } else {
-        formatter.pad_integral(!negative, "", &text[1..])
+        return formatter.write_str(text);
     }
+    let digits = text.strip_prefix('-');
+    formatter.pad_integral(digits.is_none(), "", digits.unwrap_or(text))
 }
 
 /// Right-aligned like a number, but never with leading zeros, nor a sign on NaN: neither parses.

@@ -90,6 +90,16 @@ impl Algorithms {
         }
     }
 
+    /// `larger + smaller` or `larger - smaller`, with one limb more. Neither is empty.
+    #[inline(always)]
+    pub fn boxed_sum(&self, larger: &[u32], smaller: &[u32], subtracts: bool) -> Box<[u32]> {
+        let (mut sum, settled) = self.kernel.numeric().boxed_sum(larger, smaller, subtracts);
+        if !settled {
+            ripple(&mut sum);
+        }
+        sum
+    }
+
     /// Turns lanes into as many limbs, and returns the carry out of the last.
     #[inline]
     pub fn carry(&self, limbs: &mut [u32], lanes: &[u32]) -> i32 {
@@ -117,71 +127,53 @@ fn ripple(lanes: &mut [u32]) -> i32 {
     carry
 }
 
-/// Adds or subtracts in place. Returns whether a carry or borrow left the last limb.
-///
-/// Two limbs go into one word. A sum is raised so that a limb carries just where it overflows its
-/// half. Either way, a half that ends with its top bit set is too large by that same amount.
-#[inline(always)]
-pub(super) fn add_or_sub(limbs: &mut [u32], amount: &[u32], subtracts: bool) -> bool {
-    const EACH: u64 = 1 << 32 | 1;
-    const EXCESS: u64 = (1 << 32) - BASE as u64;
-    let word = |&[low, high]: &[u32; 2]| u64::from(high) << 32 | u64::from(low);
-    let (pairs, last) = amount.as_chunks();
-    let (slots, above) = limbs.split_at_mut(2 * pairs.len());
-    let mut each_pair = |mut borrow: u64, step: fn(u64, u64) -> u64| {
-        for (slot, pair) in slots.as_chunks_mut().0.iter_mut().zip(pairs) {
-            let sum = step(word(slot), word(pair)).wrapping_sub(borrow);
-            let settled = sum - (sum >> 31 & EACH) * EXCESS;
-            (*slot, borrow) = ([settled as u32, (settled >> 32) as u32], sum >> 63);
-        }
-        borrow as u32
-    };
-    let last = last.first().copied().unwrap_or(0);
-    if subtracts {
-        decrement_by(above, last + each_pair(0, u64::wrapping_sub))
-    } else {
-        increment(above, last + 1 - each_pair(1, |a, b| (a + b).wrapping_add(EACH * EXCESS + 1)))
+/// Adds in place, and drops the carry out of the last limb.
+pub(super) fn add(limbs: &mut [u32], amount: &[u32]) {
+    let (low, high) = limbs.split_at_mut(amount.len());
+    let mut carry = 0;
+    for (limb, amount) in low.iter_mut().zip(amount) {
+        let sum = *limb + amount;
+        let next = u32::from(sum + carry >= BASE);
+        (*limb, carry) = (sum + carry - next * BASE, next);
     }
+    increment(high, carry);
 }
 
-fn add(limbs: &mut [u32], amount: &[u32]) -> bool {
-    add_or_sub(limbs, amount, false)
+/// Subtracts in place, and returns whether that wrapped below zero.
+pub(super) fn sub(limbs: &mut [u32], amount: &[u32]) -> bool {
+    let (low, high) = limbs.split_at_mut(amount.len());
+    let mut borrow = 0;
+    for (limb, &amount) in low.iter_mut().zip(amount) {
+        let difference = *limb as i32 - amount as i32 + borrow;
+        borrow = difference >> 31;
+        *limb = (difference + (borrow & BASE as i32)) as u32;
+    }
+    borrow < 0 && decrement(high)
 }
 
-fn sub(limbs: &mut [u32], amount: &[u32]) -> bool {
-    add_or_sub(limbs, amount, true)
-}
-
-/// Adds at most `BASE` to the lowest limb, and returns whether a carry left the last.
+/// Adds at most `BASE` to the lowest limb, and drops the carry out of the last.
 #[inline]
-pub(super) fn increment(limbs: &mut [u32], mut amount: u32) -> bool {
+pub(super) fn increment(limbs: &mut [u32], mut amount: u32) {
     for limb in limbs {
         *limb += amount;
         if *limb < BASE {
-            return false;
+            return;
         }
         *limb -= BASE;
         amount = 1;
     }
-    amount > 0
 }
 
-/// Subtracts at most `BASE` from the lowest limb, and returns whether that wrapped below zero.
-#[inline]
-fn decrement_by(limbs: &mut [u32], mut amount: u32) -> bool {
+/// Subtracts one, and returns whether that wrapped below zero.
+fn decrement(limbs: &mut [u32]) -> bool {
     for limb in limbs {
-        if *limb >= amount {
-            *limb -= amount;
+        if *limb > 0 {
+            *limb -= 1;
             return false;
         }
-        *limb += BASE - amount;
-        amount = 1;
+        *limb = BASE - 1;
     }
-    amount > 0
-}
-
-fn decrement(limbs: &mut [u32]) -> bool {
-    decrement_by(limbs, 1)
+    true
 }
 
 /// Without its leading zeros.

@@ -16,14 +16,11 @@ impl Algorithms {
     }
 
     /// The product in memory of its own, which may have zero limbs on top. Neither factor is empty.
-    #[inline]
+    #[inline(always)]
     pub fn boxed_product(&self, a: &[u32], b: &[u32]) -> Box<[u32]> {
         let ((short, long), len) = (by_length(a, b), a.len() + b.len());
-        if let Some(fft) = self.fft_for(short.len() * long.len(), len) {
-            return transformed(fft, a, b, 0).into();
-        }
-        if long.len() > MAX_PADDED_LIMBS {
-            return self.with_long_product(short, long, len, |product| (&*product).into());
+        if long.len() > MAX_PADDED_LIMBS || self.may_transform(short.len() * long.len(), len) {
+            return self.boxed_long_product(short, long);
         }
         let count = len.next_multiple_of(STEP_LIMBS);
         let (mut product, settled) = self.kernel.numeric().boxed_product(count, short, long);
@@ -31,6 +28,14 @@ impl Algorithms {
             ripple(&mut product);
         }
         product
+    }
+
+    #[inline(never)]
+    fn boxed_long_product(&self, a: &[u32], b: &[u32]) -> Box<[u32]> {
+        match self.fft_for(a.len() * b.len(), a.len() + b.len()) {
+            Some(fft) => transformed(fft, a, b, 0).into(),
+            None => self.with_product(a, b, |product| (&*product).into()),
+        }
     }
 
     /// Calls `work` with the product's lowest `count` limbs, at most one more than the factors have.
@@ -62,12 +67,17 @@ impl Algorithms {
     /// The transform, if it is faster than this many products of two limbs.
     #[inline]
     fn fft_for(&self, terms: usize, product_limbs: usize) -> Option<Fft> {
-        if terms < self.fft_terms_per_point * product_limbs.max(fft::MIN_POINTS) {
+        if !self.may_transform(terms, product_limbs) {
             return None;
         }
         let fft = Fft::of(self.kernel);
         let cost = self.fft_terms_per_point * if fft.is_tuned() { 1 } else { PLAIN_FFT_FACTOR };
         (terms >= cost * fft::points_for(product_limbs)).then_some(fft)
+    }
+
+    #[inline]
+    fn may_transform(&self, terms: usize, product_limbs: usize) -> bool {
+        terms >= self.fft_terms_per_point * product_limbs
     }
 
     /// As on paper, for a long factor that the kernel cannot pad by itself.
