@@ -1,8 +1,9 @@
 //! Text out.
 
+use std::borrow::BorrowMut;
 use std::fmt;
 
-use super::ascii::Ascii;
+use super::ascii::{Ascii, Bytes};
 use crate::numeric::limbs::BASE;
 use crate::numeric::scratch::with_zeros;
 use crate::numeric::small::{Small, digit_count};
@@ -21,7 +22,9 @@ impl fmt::Display for Numeric {
         if let Some(small) = self.short()
             && formatter.precision().is_none()
         {
-            return with_short_text(small, |text| emit(text, formatter));
+            let mut text = Ascii::new();
+            let len = write_short(small, &mut text);
+            return emit(text.first(len), formatter);
         }
         match (self.view(&mut ViewBuffer::default()), formatter.precision()) {
             (Ok(view), Some(places)) if places < view.scale as usize => {
@@ -45,10 +48,10 @@ impl Numeric {
     /// The same as [`ToString::to_string`], without a formatter's detour.
     #[allow(clippy::inherent_to_string_shadow_display, reason = "the text is that of `Display`")]
     pub fn to_string(&self) -> String {
-        match self.short() {
-            Some(small) => with_short_text(small, str::to_owned),
-            None => ToString::to_string(self),
-        }
+        let Some(small) = self.short() else { return ToString::to_string(self) };
+        let mut text = Ascii::boxed();
+        let len = write_short(small, &mut text);
+        text.into_first(len)
     }
 
     #[inline(always)]
@@ -59,15 +62,15 @@ impl Numeric {
 }
 
 /// Writes whole words, each over the excess of the one before, so that no length costs a branch.
+/// Returns the length.
 #[inline(always)]
-fn with_short_text<R>(value: Small, work: impl FnOnce(&str) -> R) -> R {
+fn write_short<B: BorrowMut<Bytes>>(value: Small, text: &mut Ascii<B>) -> usize {
     const LIMB: u64 = BASE as u64;
     let (word, scale) = (value.coefficient as u64, value.scale as usize);
     let digits = |limb: u64| u64::from_le_bytes(eight_digits(limb as u32));
     let words =
         [digits(word / (LIMB * LIMB)), digits(word / LIMB % LIMB), digits(word % LIMB), 0, 0, 0];
-    let mut text = Ascii::new();
-    let put_last = |text: &mut Ascii, at: usize, count: usize| {
+    let put_last = |text: &mut Ascii<B>, at: usize, count: usize| {
         let (first, skipped) = ((SHORT_DIGITS - count) / 8, (SHORT_DIGITS - count) % 8);
         text.put(at, words[first] >> (8 * skipped));
         text.put(at + 8 - skipped, words[first + 1]);
@@ -77,10 +80,10 @@ fn with_short_text<R>(value: Small, work: impl FnOnce(&str) -> R) -> R {
         (usize::from(value.negative), (digit_count(word.into()) as usize).max(scale + 1));
     let point = start + count - scale;
     text.put(0, b'-'.into());
-    put_last(&mut text, start, count);
+    put_last(text, start, count);
     text.put(point, b'.'.into());
-    put_last(&mut text, point + 1, scale);
-    work(text.first(start + count + usize::from(scale > 0)))
+    put_last(text, point + 1, scale);
+    start + count + usize::from(scale > 0)
 }
 
 fn print_long(view: View<'_>, places: usize, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

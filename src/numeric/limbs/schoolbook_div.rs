@@ -114,6 +114,8 @@ struct Division<'a> {
     divisor: &'a [i64],
     shift: u32,
     reciprocal: u64,
+    /// The divisor's third word as a fraction, with 58 bits.
+    third: i64,
     /// The remainder's first two columns as one.
     top: i128,
     /// The latest word of the quotient, with six bits after the point.
@@ -129,7 +131,8 @@ impl<'a> Division<'a> {
         let scaled_divisor = (product(divisor[0], WORD) + i128::from(divisor[1])) >> shift;
         let reciprocal = (((WORD as u128) << 70) / u128::from(scaled_divisor as u64)) as u64;
         let top = product(dividend[0], WORD) + i128::from(dividend[1]);
-        Self { dividend, divisor, shift, reciprocal, top, estimate: 0 }
+        let third = approximate_carry(i128::from(divisor[2]) << 58);
+        Self { dividend, divisor, shift, reciprocal, third, top, estimate: 0 }
     }
 
     #[inline(always)]
@@ -141,11 +144,13 @@ impl<'a> Division<'a> {
 
     #[inline(always)]
     fn step(&mut self, step: usize, estimates: &mut [i64]) {
-        // The latest word comes last and from a register, so that the others need not wait for it.
-        let next = self.column(step + 2, &estimates[..step.saturating_sub(1)])
-            - product(self.estimate >> 6, self.divisor[2]);
-        let leading =
-            ((self.top + i128::from(approximate_carry(next))) >> (self.shift & 63)) as i64;
+        // The latest word's share of the carry is taken apart, so that it need not wait for the sum.
+        let (latest, older) = (self.estimate >> 6, &estimates[..step.saturating_sub(1)]);
+        let partial = self.column(step + 2, older);
+        let carry =
+            approximate_carry(partial) - (product(self.estimate & !63, self.third) >> 64) as i64;
+        let next = partial - product(latest, self.divisor[2]);
+        let leading = ((self.top + i128::from(carry)) >> (self.shift & 63)) as i64;
         // A signed product, in the form that compiles to one multiply.
         let unsigned = (u128::from(leading as u64) * u128::from(self.reciprocal)) >> 64;
         self.estimate = unsigned as i64 - (leading >> 63 & self.reciprocal as i64);
@@ -235,7 +240,10 @@ fn read_words(words: &mut [i64], limbs: &[u32], end: usize) {
     for (index, word) in words.iter_mut().enumerate() {
         let low = end.wrapping_sub(2 * index + 2);
         let limb = |at| limbs.get(at).map_or(0, |&limb| i64::from(limb));
-        *word = limb(low.wrapping_add(1)) * i64::from(BASE) + limb(low);
+        *word = match limbs.get(low..).and_then(<[_]>::first_chunk) {
+            Some(&[low, high]) => i64::from(high) * i64::from(BASE) + i64::from(low),
+            None => limb(low.wrapping_add(1)) * i64::from(BASE) + limb(low),
+        };
     }
 }
 
