@@ -7,38 +7,72 @@
 use super::view::View;
 use super::{Engine, Error, Numeric, add, scale};
 
-/// For each operation, a function with a `Result`, and one that panics for its operator. `$quick`
-/// is the result for the views of two moderate values, wherever `$applies`.
-macro_rules! operations {
-    ($($operator:ident, $fallible:ident: |$a:ident, $b:ident| if $applies:expr => $quick:expr, else $general:expr;)*) => {$(
-        #[inline(never)]
-        pub(super) fn $fallible(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-            if let Some($a) = a.moderate_view() && let Some($b) = b.moderate_view() && $applies {
-                return Ok($quick);
-            }
-            $general(a, b)
-        }
-
-        #[inline(never)]
-        #[track_caller]
-        pub(super) fn $operator(a: &Numeric, b: &Numeric) -> Numeric {
-            if let Some($a) = a.moderate_view() && let Some($b) = b.moderate_view() && $applies {
-                return $quick;
-            }
-            or_panic($general, a, b)
-        }
-    )*};
+#[inline(never)]
+pub(super) fn try_add(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    match aligned(a, b) {
+        Some((a, b)) => Ok(add::aligned_sum(a, b)),
+        None => add::add(a, b),
+    }
 }
 
-operations! {
-    add, try_add: |a, b| if a.exponent == b.exponent => add::aligned_sum(a, b),
-        else add::add;
-    sub, try_sub: |a, b| if a.exponent == b.exponent => add::aligned_sum(a, View { negative: !b.negative, ..b }),
-        else add::sub;
-    mul, try_mul: |a, b| if a.scale + b.scale <= scale::MAX as i32 => Engine::default().boxed_product(a, b),
-        else general_mul;
-    div, try_div: |a, b| if true => Engine::default().quotient(a, b),
-        else general_div;
+#[inline(never)]
+#[track_caller]
+pub(super) fn add(a: &Numeric, b: &Numeric) -> Numeric {
+    match aligned(a, b) {
+        Some((a, b)) => add::aligned_sum(a, b),
+        None => or_panic(add::add, a, b),
+    }
+}
+
+#[inline(never)]
+pub(super) fn try_sub(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    match aligned(a, b) {
+        Some((a, b)) => Ok(add::aligned_sum(a, View { negative: !b.negative, ..b })),
+        None => add::sub(a, b),
+    }
+}
+
+#[inline(never)]
+#[track_caller]
+pub(super) fn sub(a: &Numeric, b: &Numeric) -> Numeric {
+    match aligned(a, b) {
+        Some((a, b)) => add::aligned_sum(a, View { negative: !b.negative, ..b }),
+        None => or_panic(add::sub, a, b),
+    }
+}
+
+#[inline(never)]
+pub(super) fn try_mul(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    match unrounded(a, b) {
+        Some((a, b)) => Ok(Engine::default().boxed_product(a, b)),
+        None => general_mul(a, b),
+    }
+}
+
+#[inline(never)]
+#[track_caller]
+pub(super) fn mul(a: &Numeric, b: &Numeric) -> Numeric {
+    match unrounded(a, b) {
+        Some((a, b)) => Engine::default().boxed_product(a, b),
+        None => or_panic(general_mul, a, b),
+    }
+}
+
+#[inline(never)]
+pub(super) fn try_div(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    match moderate(a, b) {
+        Some((a, b)) => Ok(Engine::default().quotient(a, b)),
+        None => general_div(a, b),
+    }
+}
+
+#[inline(never)]
+#[track_caller]
+pub(super) fn div(a: &Numeric, b: &Numeric) -> Numeric {
+    match moderate(a, b) {
+        Some((a, b)) => Engine::default().quotient(a, b),
+        None => or_panic(general_div, a, b),
+    }
 }
 
 #[track_caller]
@@ -48,6 +82,21 @@ pub(super) fn rem(a: &Numeric, b: &Numeric) -> Numeric {
 
 pub(super) fn try_rem(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
     Engine::default().rem(a, b)
+}
+
+#[inline(always)]
+fn moderate<'a>(a: &'a Numeric, b: &'a Numeric) -> Option<(View<'a>, View<'a>)> {
+    Some((a.moderate_view()?, b.moderate_view()?))
+}
+
+#[inline(always)]
+fn aligned<'a>(a: &'a Numeric, b: &'a Numeric) -> Option<(View<'a>, View<'a>)> {
+    moderate(a, b).filter(|(a, b)| a.exponent == b.exponent)
+}
+
+#[inline(always)]
+fn unrounded<'a>(a: &'a Numeric, b: &'a Numeric) -> Option<(View<'a>, View<'a>)> {
+    moderate(a, b).filter(|(a, b)| a.scale + b.scale <= scale::MAX as i32)
 }
 
 fn general_mul(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
