@@ -258,7 +258,11 @@ impl Lanes {
             if 2 * (above + below) > MOST_IDLE {
                 let old = std::mem::take(self);
                 self.pending_scale = old.pending_scale;
-                old.with_total(|total| self.add(total));
+                old.with_total(|total| {
+                    if !total.is_zero() {
+                        self.add(total);
+                    }
+                });
             }
         }
     }

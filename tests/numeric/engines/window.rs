@@ -167,6 +167,19 @@ fn memory_comes_back_when_a_far_row_leaves() {
     }
 }
 
+#[test]
+fn an_emptied_window_starts_afresh() {
+    let rows = ["1", "1e131071"].map(number);
+    let mut window = Accumulator::from_iter(&rows);
+    window.add(&-&rows[1]);
+    for row in [&rows[0], &rows[1], &-&rows[1]] {
+        window.remove(row).unwrap();
+    }
+    window.add(&rows[1]);
+    assert!(measured(|| window.clone()).1 < 1000);
+    assert_eq!(window.sum(), Ok(Some(rows[1].clone())));
+}
+
 #[cfg(feature = "column")]
 #[test]
 fn rows_of_columns_leave_too() {
