@@ -44,6 +44,16 @@ BEGIN
         WHEN 'trim_scale' THEN trim_scale(a)
         WHEN 'round' THEN round(a, b::int)
         WHEN 'trunc' THEN trunc(a, b::int)
+        WHEN 'exp' THEN exp(a)
+        WHEN 'ln' THEN ln(a)
+        WHEN 'log10' THEN log10(a)
+        WHEN 'log' THEN log(a, b)
+        WHEN 'pow' THEN power(a, b)
+        WHEN 'gcd' THEN gcd(a, b)
+        WHEN 'lcm' THEN lcm(a, b)
+        WHEN 'factorial' THEN factorial(a::int8)
+        WHEN 'width_bucket' THEN width_bucket(a, b, operands[3]::numeric, operands[4]::int)
+        WHEN 'min_scale' THEN min_scale(a)
         WHEN 'int2' THEN a::int2
         WHEN 'int4' THEN a::int4
         WHEN 'int8' THEN a::int8

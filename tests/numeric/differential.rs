@@ -11,13 +11,13 @@ use postgres::{Client, NoTls};
 use crate::case::{Case, abridge, from_hex};
 use crate::{generate, number, ours, seeded};
 
-struct Server {
+pub struct Server {
     client: Client,
     _cluster: Cluster,
 }
 
 impl Server {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let cluster = Cluster::init(18, false);
         cluster.configure(&["log_min_messages = fatal", "jit = off"]);
         cluster.start();
@@ -26,7 +26,7 @@ impl Server {
         Self { client, _cluster: cluster }
     }
 
-    fn answers(&mut self, cases: &[Case]) -> Vec<String> {
+    pub fn answers(&mut self, cases: &[Case]) -> Vec<String> {
         let line = |case: &Case| [vec![case.operation.clone()], case.expanded()].concat().join("|");
         let lines: Vec<_> =
             cases.iter().filter(|case| case.operation != "recv").map(line).collect();

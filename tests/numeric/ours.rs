@@ -55,6 +55,19 @@ fn evaluate(case: &Case, operands: &[String]) -> Result<String, Error> {
         "trim_scale" => number(0)?.trim_scale(),
         "round" => number(0)?.round(integer(1))?,
         "trunc" => number(0)?.trunc(integer(1)),
+        "exp" => number(0)?.exp()?,
+        "ln" => number(0)?.ln()?,
+        "log10" => number(0)?.log10()?,
+        "log" => number(1)?.log(&number(0)?)?,
+        "pow" => number(0)?.power(&number(1)?)?,
+        "gcd" => number(0)?.gcd(&number(1)?)?,
+        "lcm" => number(0)?.lcm(&number(1)?)?,
+        "factorial" => Numeric::factorial(number(0)?.to_integer(cast)?)?,
+        "width_bucket" => number(0)?.width_bucket(&number(1)?, &number(2)?, integer(3))?.into(),
+        "min_scale" => match number(0)?.min_scale() {
+            Some(scale) => scale.into(),
+            None => return Ok("NULL".to_owned()),
+        },
         "typmod" => {
             let typmod = Typmod::new(integer(1), integer(2))?;
             assert_eq!(Typmod::from_raw(typmod.to_raw()), Ok(Some(typmod)));

@@ -3,9 +3,13 @@
 use crate::case::{Case, abridge};
 use crate::ours;
 
-/// Each line is `operation|operand|...=answer`.
 pub fn cases() -> impl Iterator<Item = (Case, &'static str)> {
-    include_str!("recorded.txt").lines().map(|line| {
+    read(include_str!("recorded.txt"))
+}
+
+/// Each line is `operation|operand|...=answer`.
+pub fn read(text: &str) -> impl Iterator<Item = (Case, &str)> {
+    text.lines().map(|line| {
         let (question, answer) = line.split_once('=').unwrap();
         let mut fields = question.split('|');
         (Case::new(fields.next().unwrap(), fields.map(str::to_owned)), answer)

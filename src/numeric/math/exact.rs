@@ -1,9 +1,13 @@
-//! Whether a power or a logarithm is exactly a given number.
+//! Whether a power with a simple fraction for its exponent is below, at or above a given number.
 //!
 //! With `p / q` in lowest terms, `base^(p/q) = value` holds just if `base = r^q` and `value = r^p`
 //! for some decimal `r`. Euclid's algorithm on the two exponents finds `r` by exact divisions, so
-//! no number on the way is much longer than the operands.
+//! no number on the way is much longer than the operands. If there is no such `r`,
+//! `base^p` and `value^q` differ, and their leading digits show which is the larger.
 
+use std::cmp::Ordering;
+
+use super::bounds::Bound;
 use super::lehmer::machine_gcd;
 use super::natural::Natural;
 use crate::numeric::small::POWERS;
@@ -12,11 +16,33 @@ use crate::numeric::view::View;
 /// No NUMERIC but 1 is a power this high: it has under 490,000 bits.
 const MAX_EXPONENT: u128 = 1 << 19;
 
-/// Whether `|base|^exponent = |value|`. None of them is zero, and `|base|` is not 1.
-pub(super) fn is_power(base: View<'_>, exponent: View<'_>, value: View<'_>) -> bool {
-    let Some((p, q)) = lowest_terms(exponent) else { return false };
+/// `|base|^exponent` against `|value|`. None of them is zero, and `|base|` is not 1.
+///
+/// `None` if the exponent is no simple fraction. The two are then not equal.
+pub(super) fn compare_power(
+    base: View<'_>,
+    exponent: View<'_>,
+    value: View<'_>,
+) -> Option<Ordering> {
+    let (p, q) = lowest_terms(exponent)?;
+    if is_power(base, (p, q), exponent.negative, value) {
+        return Some(Ordering::Equal);
+    }
+    let p = if exponent.negative { -(p as i32) } else { p as i32 };
+    let mut kept = 16;
+    loop {
+        let (left, right) =
+            (Bound::below_power(base, p, kept), Bound::below_power(value, q as i32, kept));
+        if left.upper(kept).compare(&right).is_lt() || right.upper(kept).compare(&left).is_lt() {
+            return Some(left.compare(&right));
+        }
+        kept *= 2;
+    }
+}
+
+fn is_power(base: View<'_>, (p, q): (u32, u32), negative: bool, value: View<'_>) -> bool {
     let (base, value) = (Decimal::new(base), Decimal::new(value));
-    let Some(value) = (if exponent.negative { value.reciprocal() } else { Some(value) }) else {
+    let Some(value) = (if negative { value.reciprocal() } else { Some(value) }) else {
         return false;
     };
     // If ten does not divide a number, it divides none of its powers.

@@ -3,7 +3,7 @@
 //! A *unit* is the weight of the lowest word. Leading zeros are not stored, so a tiny number is
 //! cheap at any precision.
 
-use super::words;
+use super::{product, words};
 
 /// The value `words / 2^(64 * point)`.
 #[derive(Clone)]
@@ -90,7 +90,7 @@ impl Fixed {
     pub fn mul(&self, other: &Self, point: usize) -> Self {
         let dropped = self.point + other.point - point;
         let mut out = shifted(&[], (self.words.len() + other.words.len()).saturating_sub(dropped));
-        words::mul(&mut out, &self.words, &other.words, dropped);
+        product::mul(&mut out, &self.words, &other.words, dropped);
         Self::new(out, point)
     }
 

@@ -8,11 +8,13 @@
 //! | Attempt | Arithmetic | Files |
 //! |---|---|---|
 //! | First, for short values | 128 bits and small tables, with no allocation | `quick`, `wide` |
-//! | Any precision | Binary fixed point, where a product costs least | `ziv`, `series`, `radix`, `fixed`, `words` |
-//! | Whole powers, which can be very long | The library's decimal product | `whole`, `natural` |
+//! | Any precision | Binary fixed point, where a product costs least | `ziv`, `series`, `radix`, `fixed`, `product`, `words` |
+//! | Whole powers, which can be very long | The library's decimal product | `whole`, `bounds`, `natural` |
 //!
-//! No precision settles a result that lies exactly halfway, so `exact` recognises those.
+//! No precision settles a result that lies exactly halfway, so `exact` recognises those. It also
+//! settles their close neighbours, which would need as many digits as their operands have.
 
+mod bounds;
 mod bucket;
 mod estimate;
 mod exact;
@@ -22,9 +24,12 @@ mod integer;
 mod lehmer;
 mod logarithm;
 mod natural;
+mod product;
 mod quick;
 mod radix;
 mod series;
+#[cfg(test)]
+mod tests;
 mod whole;
 mod wide;
 mod words;

@@ -71,7 +71,7 @@ const LN_COEFFICIENTS: [u128; 9] = coefficients(false);
 
 /// `e^x` or `e^-x`, for `x` below 128.
 #[inline(always)]
-fn wide_exp(x: Wide, negative: bool) -> Option<Wide> {
+pub(super) fn wide_exp(x: Wide, negative: bool) -> Option<Wide> {
     let fixed =
         x.mantissa.checked_shr(u32::try_from(8 - x.magnitude()).ok().filter(|&it| it > 0)?)?;
     // The power of two, in Q119: off by 2^-111 from the constant, and 2^-117 from the cuts.
@@ -91,7 +91,7 @@ fn wide_exp(x: Wide, negative: bool) -> Option<Wide> {
 
 /// `|ln x|`, and whether the logarithm is negative. `None` if it is lost in the error.
 #[inline(always)]
-fn wide_ln(x: Small) -> Option<(Wide, bool)> {
+pub(super) fn wide_ln(x: Small) -> Option<(Wide, bool)> {
     let x = Wide::of(x)?;
     // In Q127, from 1 up to 2. What is taken off is rounded down, so it stays at least 1.
     let (mut mantissa, mut sum) = (x.mantissa, 0);

@@ -7,6 +7,7 @@
 use std::sync::OnceLock;
 
 use super::fixed::{Fixed, point_for};
+use super::product::mul_fractions;
 use super::words;
 use crate::numeric::scratch::with_zeros;
 
@@ -34,19 +35,19 @@ fn sum(x: &Fixed, terms: usize, ratio: impl Fn(u64) -> (u64, u64)) -> Fixed {
         for exponent in 2..=highest {
             let (known, next) = powers.split_at_mut(exponent * len);
             let power = |exponent: usize| &known[exponent * len..][..len];
-            words::mul(&mut next[..len], power(exponent / 2), power(exponent.div_ceil(2)), point);
+            mul_fractions(&mut next[..len], power(exponent / 2), power(exponent.div_ceil(2)));
         }
 
         // Horner's rule from the last term. The sum so far is `total / denominator`, below 2, so
         // that many terms share one division.
         let (mut total, mut spare) = totals.split_at_mut(len);
-        let (mut denominator, mut previous_cut) = (1_u64, None);
+        let mut denominator = 1_u64;
         for first in (0..terms.div_ceil(block)).rev().map(|index| index * block) {
             // This block will be multiplied by x^first, so its lowest words do not count.
             let cut = (first * zero_bits / 64).min(point);
             let power = |exponent: usize| &powers[exponent * len..][cut..len];
-            if let Some(previous) = previous_cut.replace(cut) {
-                words::mul(&mut spare[cut..], &total[previous..], power(block), point - previous);
+            if first + block < terms {
+                mul_fractions(&mut spare[cut..], &total[cut..], power(block));
                 std::mem::swap(&mut total, &mut spare);
             }
             let total = &mut total[cut..];
@@ -85,7 +86,7 @@ pub(super) fn exp(x: &Fixed, bits: i32) -> Fixed {
     let mut result = sum(&reduced, terms.max(1) as usize, |k| (1, k)).words;
     let mut spare = result.clone();
     for _ in 0..halvings {
-        words::mul(&mut spare, &result, &result, point);
+        mul_fractions(&mut spare, &result, &result);
         std::mem::swap(&mut result, &mut spare);
     }
     Fixed::new(result, point)

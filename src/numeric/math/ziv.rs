@@ -4,10 +4,11 @@
 //! allowance out. A decimal exponent is split off first, so the series see only arguments near 1,
 //! and a long operand is read only as far as it counts.
 
+use std::cmp::Ordering;
 use std::f64::consts::LN_10;
 
 use super::estimate::{is_one, ln_magnitude};
-use super::exact::is_power;
+use super::exact::compare_power;
 use super::fixed::{Fixed, point_for};
 use super::natural::Natural;
 use super::radix::{bits_for, to_binary, to_decimal};
@@ -27,12 +28,12 @@ struct Format {
     negative: bool,
 }
 
-/// `is_result` says whether a number that lies halfway is the true value. `scale + tens` is not
-/// negative.
+/// `against_tie` compares the size of the true value with that of a number that lies halfway. It
+/// may decline, unless they are equal. `scale + tens` is not negative.
 fn rounded(
     Format { tens, scale, negative }: Format,
     approximate: impl Fn(i32) -> Fixed,
-    is_result: impl Fn(View<'_>) -> bool,
+    against_tie: impl Fn(View<'_>) -> Option<Ordering>,
 ) -> Numeric {
     let places = scale + tens;
     let mut margin = FIRST_MARGIN;
@@ -45,21 +46,14 @@ fn rounded(
             return whole.plus(u32::from(!below)).into_numeric(scale, negative);
         }
         // Later attempts are all about this same halfway point.
-        if margin == FIRST_MARGIN && is_tie(&whole, scale, negative, &is_result) {
-            return whole.plus(1).into_numeric(scale, negative);
+        if margin == FIRST_MARGIN {
+            let tie = whole.clone().times_ten_to(1).plus(5).into_numeric(scale + 1, negative);
+            if let Some(side) = tie.view(&mut ViewBuffer::default()).ok().and_then(&against_tie) {
+                return whole.plus(side.is_ge().into()).into_numeric(scale, negative);
+            }
         }
         margin += bits / 2 + 64;
     }
-}
-
-fn is_tie(
-    below: &Natural,
-    scale: i32,
-    negative: bool,
-    is_result: impl Fn(View<'_>) -> bool,
-) -> bool {
-    let tie = below.clone().times_ten_to(1).plus(5).into_numeric(scale + 1, negative);
-    tie.view(&mut ViewBuffer::default()).is_ok_and(is_result)
 }
 
 fn is_below_one(x: View<'_>) -> bool {
@@ -72,7 +66,7 @@ fn ln_10_times(count: i32, bits: i32) -> Fixed {
 }
 
 /// `|ln |x||`, where `x` is not zero.
-fn approximate_ln(x: View<'_>, bits: i32) -> Fixed {
+pub(super) fn approximate_ln(x: View<'_>, bits: i32) -> Fixed {
     // x is m * 10^tens, with m from 0.1 to 10 and on the same side of 1, so that nothing cancels.
     let tens = x.integer_digits() - i32::from(!is_below_one(x));
     let bits = bits.max(8);
@@ -93,7 +87,7 @@ fn exponential(
     estimate: f64,
     scale: i32,
     size: impl Fn(i32) -> Fixed,
-    is_result: impl Fn(View<'_>) -> bool,
+    against_tie: impl Fn(View<'_>) -> Option<Ordering>,
 ) -> Numeric {
     // This leaves of |z| a rest from 0 to 2.31.
     let count = ((estimate.abs() - 1e-6) / LN_10) as i32;
@@ -112,18 +106,18 @@ fn exponential(
         let power = series::exp(&rest, bits + 2);
         if negative { Fixed::one(0).div(&power, point_for(bits + 2)) } else { power }
     };
-    rounded(Format { tens, scale, negative: false }, approximate, is_result)
+    rounded(Format { tens, scale, negative: false }, approximate, against_tie)
 }
 
 /// `estimate` is `x` as a double. Only `e^0` is rational, so there are no ties.
 pub(super) fn exp(x: View<'_>, estimate: f64, scale: i32) -> Numeric {
-    exponential(estimate, scale, |bits| to_binary(x, 0, bits), |_| false)
+    exponential(estimate, scale, |bits| to_binary(x, 0, bits), |_| None)
 }
 
 /// Of `|x|`, which is not zero. Only `ln 1` is rational, so there are no ties.
 pub(super) fn ln(x: View<'_>, scale: i32) -> Numeric {
     let format = Format { tens: 0, scale, negative: is_below_one(x) };
-    rounded(format, |bits| approximate_ln(x, bits), |_| false)
+    rounded(format, |bits| approximate_ln(x, bits), |_| None)
 }
 
 /// Both are positive, and the base is not 1.
@@ -139,7 +133,11 @@ pub(super) fn log(base: View<'_>, x: View<'_>, scale: i32) -> Numeric {
         dividend.div(&divisor, point_for(bits + 2))
     };
     let format = Format { tens: 0, scale, negative: is_below_one(base) != is_below_one(x) };
-    rounded(format, approximate, |tie| is_power(base, tie, x))
+    rounded(format, approximate, |tie| {
+        // The larger logarithm is that of the number further from 1.
+        let side = compare_power(base, tie, x)?;
+        Some(if is_below_one(x) { side } else { side.reverse() })
+    })
 }
 
 /// `|x|^y`, where `estimate` is `y * ln |x|` as a double. Neither is zero, and `|x|` is not 1.
@@ -153,5 +151,5 @@ pub(super) fn power(x: View<'_>, y: View<'_>, estimate: f64, scale: i32) -> Nume
         let point = point_for(bits + 32);
         logarithm.mul(&factor, point.min(logarithm.point + factor.point)).at(point)
     };
-    exponential(estimate, scale, size, |tie| is_power(x, y, tie))
+    exponential(estimate, scale, size, |tie| compare_power(x, y, tie))
 }
