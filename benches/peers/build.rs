@@ -1,4 +1,5 @@
 //! Builds PostgreSQL's checksum loop as packages ship it, and for each higher instruction set.
+//! Links mpdecimal.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -7,6 +8,11 @@ use pagesum_testkit::{bin_dir, stdout_of};
 
 fn main() {
     println!("cargo::rerun-if-changed=peer.c");
+    // Only linking `numeric` needs the file, so the package can be checked without it.
+    let mpdecimal = bin_dir(18).ancestors().nth(2).unwrap().join("mpdecimal/lib");
+    println!("cargo::rustc-link-arg-bin=numeric={}", mpdecimal.join("libmpdec.so").display());
+    println!("cargo::rustc-link-arg-bin=numeric=-Wl,-rpath,{}", mpdecimal.display());
+
     let headers = stdout_of(Command::new(bin_dir(18).join("pg_config")).arg("--includedir-server"));
     // conda-forge's c.h asks for this header, and uses nothing from it.
     let out = PathBuf::from(std::env::var_os("OUT_DIR").unwrap());

@@ -1,9 +1,11 @@
 //! `Numeric` beside its peers.
 //!
-//! Arguments pick the parts: `peers`, `sum`.
+//! Arguments pick the parts: `peers`, `sum`, `functions`.
 //! `PAGESUM_BENCH_QUICK=1` only checks that everything runs.
 
+mod functions;
 mod gmp;
+mod mpdecimal;
 mod peers;
 mod server;
 mod sum;
@@ -14,15 +16,16 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let mut modes: Vec<_> = std::env::args().skip(1).collect();
     if modes.is_empty() {
-        modes.extend(["peers", "sum"].map(String::from));
+        modes.extend(["peers", "sum", "functions"].map(String::from));
     }
     println!("Kernel: {}", pagesum::cpu::Kernel::best());
     for mode in modes {
         match mode.as_str() {
             "peers" => peers::run(),
             "sum" => sum::run(),
+            "functions" => functions::run(),
             _ => {
-                eprintln!("unknown mode {mode:?}: the modes are peers and sum");
+                eprintln!("unknown mode {mode:?}: the modes are peers, sum and functions");
                 return ExitCode::FAILURE;
             }
         }

@@ -12,7 +12,7 @@ use pagesum_testkit::{Contender, interleave, print_table};
 use rust_decimal::{Decimal, MathematicalOps};
 
 use crate::gmp::{self, Integer};
-use crate::server::Server;
+use crate::server::{self, Server};
 use crate::workload::{OPERATIONS, Operation, SHORT, Workload};
 
 /// A contender, and its result for the first pair.
@@ -22,7 +22,7 @@ pub fn run() {
     let server = Server::start();
     println!("PostgreSQL {}, GMP {}", server.version(), gmp::version());
     let mut rows = Vec::new();
-    for digits in [SHORT, 100, 1000, 10_000, 60_000] {
+    for digits in [SHORT, 100, 1000, 3000, 10_000, 60_000] {
         for (operation, name) in OPERATIONS {
             let cells = compare(&Workload::new(operation, digits), &server);
             rows.push([vec![digits.to_string(), name.to_owned()], cells].concat());
@@ -37,7 +37,9 @@ pub fn run() {
 
 /// Our time, and each peer's as a multiple of it.
 fn compare(workload: &Workload, server: &Server) -> Vec<String> {
-    let expected = server.answer(workload);
+    let (expression, first) = (server::expression(workload.operation), &workload.pairs[0]);
+    let expected = server.answer(expression, first);
+    let batch = (1_000_000 / workload.digits.pow(2)).max(1);
     let short = workload.digits == SHORT;
     // The peers with a precision get that of the server's result.
     let precision = expected.replace('.', "").trim_start_matches('0').len().max(workload.digits);
@@ -48,7 +50,7 @@ fn compare(workload: &Workload, server: &Server) -> Vec<String> {
     assert!(ours.1 == expected, "pagesum differs from the server");
     let entries = [
         Some(ours),
-        Some((server.contender(workload), expected.clone())),
+        Some((server.contender(expression, first, batch), expected.clone())),
         short.then(|| decimal(workload, |it: Decimal| it, |a| a.sqrt().unwrap())),
         Some(decimal(
             workload,
@@ -75,7 +77,7 @@ fn compare(workload: &Workload, server: &Server) -> Vec<String> {
 }
 
 /// The peers round differently and keep other scales, so only these are compared.
-fn leading_digits(text: &str) -> f64 {
+pub fn leading_digits(text: &str) -> f64 {
     let digits = text.chars().filter(|&it| it != '.').skip_while(|&it| it == '0');
     let digits: String = digits.take_while(char::is_ascii_digit).take(17).collect();
     format!("0.{digits}").parse().unwrap()

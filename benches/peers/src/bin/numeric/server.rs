@@ -6,7 +6,7 @@ use pagesum_bench_figures::calibrated;
 use pagesum_testkit::{Cluster, Contender, time};
 use postgres::{Client, NoTls};
 
-use crate::workload::{Operation, Workload};
+use crate::workload::Operation;
 
 pub struct Server {
     client: RefCell<Client>,
@@ -17,7 +17,7 @@ pub struct Server {
 const ROWS: &str = "(SELECT $1::text::numeric a, $2::text::numeric b, (SELECT textout($1)) digits,
     generate_series(1, $3::int) OFFSET 0) rows";
 
-fn expression(operation: Operation) -> &'static str {
+pub fn expression(operation: Operation) -> &'static str {
     match operation {
         Operation::Add => "a + b",
         Operation::Mul => "a * b",
@@ -41,28 +41,31 @@ impl Server {
         self.client.borrow_mut().query_one("SHOW server_version", &[]).unwrap().get(0)
     }
 
-    /// The result for the first pair, by which the others are checked.
-    pub fn answer(&self, workload: &Workload) -> String {
-        let [a, b] = &workload.pairs[0];
-        let query = format!("SELECT ({})::text FROM {ROWS}", expression(workload.operation));
+    /// The value of an expression in `a` and `b`, by which the others are checked.
+    pub fn answer(&self, expression: &str, [a, b]: &[String; 2]) -> String {
+        let query = format!("SELECT ({expression})::text FROM {ROWS}");
         self.client.borrow_mut().query_one(&query, &[a, b, &1]).unwrap().get(0)
     }
 
-    /// The time of a query with the operation, less that of the same query without.
-    pub fn contender<'a>(&'a self, workload: &'a Workload) -> Contender<'a> {
-        let [a, b] = &workload.pairs[0];
-        let count = move |expression: &str, rows: usize| {
+    /// The time of a query with the expression, less that of the same query without.
+    pub fn net_seconds(&self, expression: &str, [a, b]: &[String; 2], rows: usize) -> f64 {
+        let count = |expression: &str| {
             let query = format!("SELECT count({expression}) FROM {ROWS}");
             time(|| {
                 let row = self.client.borrow_mut().query_one(&query, &[a, b, &(rows as i32)]);
                 assert_eq!(row.unwrap().get::<_, i64>(0), rows as i64);
             })
         };
-        let expression = expression(workload.operation);
-        // Enough rows that a stall in one of the two queries does not end the calibration.
-        let batch = (1_000_000 / workload.digits.pow(2)).max(1);
-        calibrated(batch, move |passes| {
-            count(expression, passes * batch) - count("a", passes * batch)
-        })
+        count(expression) - count("a")
+    }
+
+    /// `batch` is enough rows that a stall in one of the two queries does not end the calibration.
+    pub fn contender<'a>(
+        &'a self,
+        expression: &'a str,
+        pair: &'a [String; 2],
+        batch: usize,
+    ) -> Contender<'a> {
+        calibrated(batch, move |passes| self.net_seconds(expression, pair, passes * batch))
     }
 }
