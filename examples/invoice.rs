@@ -20,7 +20,7 @@ fn main() -> Result<(), Error> {
     println!("Discount  {discount:>8}\nTax       {tax:>8}\nTotal     {total:>8}");
 
     let euros = total.div_round(&DOLLARS_PER_EURO, 2, Rounding::HalfEven)?;
-    let share = (&euros / 3).trunc(2);
+    let share = euros.div_round(&3.into(), 2, Rounding::Floor)?;
     let odd_cents = u32::try_from((euros - &share * 3) * 100)?;
     for payer in 1..=3 {
         let cent = if payer <= odd_cents { numeric!(0.01) } else { Numeric::ZERO };

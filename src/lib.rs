@@ -12,8 +12,8 @@
 //!
 //! Those features are on by default, and so is `c-kernels`, which keeps the kernels fast in a debug
 //! build. `async` gives the stream futures. `archive` lets `cluster` read tar files, and `zstd`,
-//! `bzip2`, `xz` and `liblz4` add decoders to it. `postgres-types`, `sqlx` and `serde` give
-//! `Numeric` those crates' traits.
+//! `bzip2`, `xz` and `liblz4` add decoders to it. `postgres-types`, `sqlx`, `serde`,
+//! `serde_json`, `num-traits`, `rust_decimal` and `bigdecimal` make `Numeric` work with those crates.
 //!
 //! # Stamp and verify a page
 //!
@@ -46,9 +46,9 @@
 # Compute as the server does
 
 ```
-use pagesum::numeric::{Accumulator, Numeric};
+use pagesum::numeric::{Accumulator, Numeric, numeric};
 
-let third = "1.00".parse::<Numeric>()? / Numeric::from(3);
+let third = numeric!(1.00) / 3;
 assert_eq!(third.to_string(), "0.33333333333333333333");
 
 let mut prices = Accumulator::new();
@@ -115,5 +115,7 @@ pub mod stream;
 #[doc = include_str!("../docs/column.md")]
 #[doc = include_str!("../docs/linking.md")]
 #[doc = include_str!("../docs/numeric.md")]
+#[doc = include_str!("../docs/numeric-engines.md")]
+#[doc = include_str!("../docs/numeric-functions.md")]
 #[doc = include_str!("../docs/stream.md")]
 mod manual {}

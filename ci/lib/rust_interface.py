@@ -9,7 +9,7 @@ from typing import Any
 
 from .project import ROOT, TARGET_DIR, run
 
-FEATURES = "async,archive,zstd,postgres-types,sqlx,serde"
+FEATURES = "async,archive,zstd,postgres-types,sqlx,serde_json,num-traits,rust_decimal,bigdecimal"
 AUTO_TRAITS = ("Send", "Sync")
 
 Json = Any

@@ -50,6 +50,10 @@ macro_rules! __numeric {
     }};
 }
 
+// At the crate's root it has another name, or `use pagesum::numeric` would import it with the module.
+#[doc(inline)]
+pub use __numeric as numeric;
+
 /// What the macro calls. No part of the stable interface.
 #[derive(Clone, Copy)]
 pub struct Literal(Text<'static>);

@@ -4,27 +4,35 @@
 //! Needs the feature `numeric`.
 //!
 //! ```
-//! use pagesum::numeric::{Error, Numeric};
+//! use pagesum::numeric::{Error, Numeric, numeric};
 //!
 //! let price: Numeric = "19.90".parse()?;
-//! let total = &price * Numeric::from(3);
+//! let total = &price * 3;
 //! assert_eq!(total.to_string(), "59.70");
-//! assert_eq!((&total / Numeric::from(7)).to_string(), "8.5285714285714286");
+//! assert_eq!((&total * numeric!(0.0825)).round(2)?.to_string(), "4.93");
+//! assert_eq!((&total / 7).to_string(), "8.5285714285714286");
 //! assert_eq!(total.try_div(&Numeric::ZERO).unwrap_err().sqlstate(), "22012");
 //! assert_eq!(Numeric::from_wire(&price.to_wire())?, price);
 //! # Ok::<(), Error>(())
 //! ```
 //!
 //! [`Numeric`] is the value, [`Accumulator`] and [`VarianceAccumulator`] are the aggregates, and
-//! [`Typmod`] is a column's precision and scale.
+//! [`Typmod`] is a column's precision and scale. [`numeric!`] writes a constant.
+//!
+//! An integer may stand on either side of an operator: `price * 3`, `&price * 3`, `3 * price` and
+//! `price *= 3`. `3 * &price` and `price == 3` do not compile, since they would break type inference
+//! in other code: write `&price * 3` and `price == 3.into()`.
 //!
 //! # Features
 //!
-//! | Feature | [`Numeric`] implements |
+//! | Feature | What it adds |
 //! |---|---|
-//! | `postgres-types` | `ToSql` and `FromSql`, for `postgres` and `tokio-postgres` |
-//! | `sqlx` | `Type`, `Encode`, `Decode` and `PgHasArrayType` of sqlx 0.9, which needs Rust 1.94 |
+//! | `postgres-types` | `ToSql` and `FromSql`, for `postgres` and `tokio-postgres`, and `NumRange` |
+//! | `sqlx` | The same for sqlx 0.9, which needs Rust 1.94 |
 //! | `serde` | `Serialize` and `Deserialize`, as a string |
+//! | `serde_json` | The module `json`, which reads JSON numbers exactly |
+//! | `num-traits` | `Num`, `Signed`, `Pow`, the checked operations and the primitive conversions |
+//! | `rust_decimal`, `bigdecimal` | Exact conversions both ways, by `From` and `TryFrom` |
 
 mod add;
 mod aggregate;
@@ -50,14 +58,17 @@ mod typmod;
 mod value;
 mod view;
 
-// Not at the crate's root, where `use pagesum::numeric` would import it along with this module.
-#[doc(inline)]
-pub use crate::__numeric as numeric;
 pub use aggregate::{Accumulator, VarianceAccumulator};
+#[cfg(feature = "serde_json")]
+pub use drivers::json;
+#[cfg(any(feature = "postgres-types", feature = "sqlx"))]
+pub use drivers::range::NumRange;
 pub use engine::Engine;
 pub use error::Error;
 #[doc(hidden)]
 pub use literal::Literal as __Literal;
+#[doc(inline)]
+pub use literal::numeric;
 pub use round::Rounding;
 pub use typmod::Typmod;
 pub use value::Numeric;

@@ -19,7 +19,9 @@ fn a_reference_beside_a_numeric_is_to_a_numeric() {
     assert!(values.into_iter().reduce(Add::add) == Some(2.into()));
 }
 
-/// `impl Add<&Numeric> for i64` would break this, though it has no `Numeric` in it.
+/// `impl Add<&Numeric> for i64` would break this, though it has no `Numeric` in it. The crate
+/// bigdecimal, which no released program could ask us for, has such impls of its own.
+#[cfg(not(feature = "bigdecimal"))]
 #[test]
 #[allow(clippy::unnecessary_fold)]
 fn a_reference_beside_an_integer_is_to_that_integer() {

@@ -190,15 +190,16 @@ impl<'a> Run<'a> {
     /// Adds the digits to zeroed limbs, with the last of them `offset` digits from the low end.
     const fn write(self, limbs: &mut [u32], offset: usize) {
         let (mut text, mut end) = (self.text, offset + self.digits as usize);
-        while let [byte, rest @ ..] = text {
-            if end % 8 == 0
-                && let Some((chunk, rest)) = text.split_first_chunk()
-                && let Some(limb) = eight_digits(*chunk)
-            {
-                (text, end) = (rest, end - 8);
-                limbs[end / 8] = limb;
-                continue;
+        loop {
+            if end % 8 == 0 {
+                while let Some((chunk, rest)) = text.split_first_chunk()
+                    && let Some(limb) = eight_digits(*chunk)
+                {
+                    (text, end) = (rest, end - 8);
+                    limbs[end / 8] = limb;
+                }
             }
+            let [byte, rest @ ..] = text else { return };
             text = rest;
             if *byte != b'_' {
                 end -= 1;

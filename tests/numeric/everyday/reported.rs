@@ -29,3 +29,8 @@ fn the_average_of_one_integer_has_a_quotients_scale() {
     let average = Accumulator::from_iter([Numeric::from(85)]).avg();
     assert_eq!(average.unwrap().unwrap().to_string(), "85.0000000000000000");
 }
+
+#[test]
+fn a_whole_power_has_the_servers_scale() {
+    assert_eq!(number("1.5000").power(&12.into()).unwrap().to_string(), "129.74633789062500");
+}
