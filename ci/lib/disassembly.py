@@ -8,10 +8,10 @@ from . import project
 
 _BRANCH = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z)\s.*?(0x[0-9a-f]+) <")
 _LEAVES = re.compile(r"(retq?|jmpq?|br?)(\s|$)")
-_X86_MULTIPLY = re.compile(r"v?p(mul|madd)\w+\s")
-_X86_ADD = re.compile(r"v?p(add|sub)[bwdq]\s")
-_NEON_ADD = re.compile(r"([su](add|sub)[lw]2?|add|sub)\s+v\d+\.(2d|4s|8h)")
-_NEON_MULTIPLY = re.compile(r"([su]?(mull|mlal|mlsl)2?|mul|mla|mls)\s+v\d+\.(2d|4s|8h)")
+_X86_MULTIPLY = re.compile(r"(v?p(mul|madd)\w+|v?mulpd|vfn?m(add|sub)\d+pd)\s")
+_X86_ADD = re.compile(r"v?(p(add|sub)[bwdq]|(add|sub)pd)\s")
+_NEON_ADD = re.compile(r"([su](add|sub)[lw]2?|f?add|f?sub)\s+v\d+\.(2d|4s|8h)")
+_NEON_MULTIPLY = re.compile(r"([su]?(mull|mlal|mlsl)2?|f?mul|f?mla|f?mls)\s+v\d+\.(2d|4s|8h)")
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Loop:
         return self._count(_X86_MULTIPLY, _NEON_MULTIPLY, vector_bytes)
 
     def arithmetic(self, vector_bytes: int) -> int:
-        """Its packed integer multiplies and adds of this width."""
+        """Its packed multiplies and adds of this width."""
         return self.multiplies(vector_bytes) + self._count(_X86_ADD, _NEON_ADD, vector_bytes)
 
     def _count(self, x86: re.Pattern[str], neon: re.Pattern[str], vector_bytes: int) -> int:

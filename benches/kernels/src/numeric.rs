@@ -8,16 +8,23 @@ use crate::workloads::{Choice, Prepared, Reach, Workload, noise};
 const ROW_DIGITS: usize = 1024;
 const PRIME: u64 = 4_294_967_291;
 
-/// `multiply` is of 1,000 digits.
+/// `multiply` is of 1,000 digits, and `fft-4000` is a product too.
 pub const WORKLOADS: &[Workload] = &[
     Workload { traced_as: Some("numeric"), ..timed("multiply", multiply::<1000>) },
     Workload { traced_as: Some("numeric"), ..timed("sum", sum) },
+    Workload { traced_as: Some("numeric"), ..timed("divide-1000", divide::<1000>) },
+    Workload {
+        traced_as: Some("fft"),
+        reach: Reach::CAndPlainLoops,
+        ..timed("fft-4000", multiply::<4000>)
+    },
+    Workload { reach: Reach::NoKernel, ..timed("add-100", add::<100>) },
+    Workload { reach: Reach::NoKernel, ..timed("add-10000", add::<10_000>) },
     Workload { reach: Reach::NoKernel, ..timed("multiply-18", multiply::<18>) },
     timed("multiply-100", multiply::<100>),
     timed("multiply-10000", multiply::<10_000>),
     Workload { reach: Reach::NoKernel, ..timed("divide-18", divide::<18>) },
     Workload { reach: Reach::NoKernel, ..timed("divide-100", divide::<100>) },
-    Workload { reach: Reach::NoKernel, ..timed("divide-1000", divide::<1000>) },
     timed("divide-10000", divide::<10_000>),
 ];
 
@@ -40,6 +47,14 @@ fn number(seed: u64, digits: usize) -> Numeric {
 /// Of a whole number, from its text.
 fn residue(value: &Numeric) -> u64 {
     value.to_string().bytes().fold(0, |rest, digit| (rest * 10 + u64::from(digit - b'0')) % PRIME)
+}
+
+fn add<const DIGITS: usize>(_: Choice) -> Prepared {
+    Prepared::new(
+        (number(2, DIGITS), number(3, DIGITS)),
+        |(a, b)| a.try_add(b).unwrap(),
+        |(a, b), sum| residue(&sum) == (residue(a) + residue(b)) % PRIME,
+    )
 }
 
 fn multiply<const DIGITS: usize>(Choice(kernel): Choice) -> Prepared {

@@ -12,12 +12,8 @@ const BASE: u64 = 100_000_000;
 const GROUP_BASE: u32 = 10_000;
 const LEAF_POINTS: usize = 4;
 const SIN_60: f64 = 0.866_025_403_784_438_6;
-/// The cube roots of i, at 30, 150 and 270 degrees, each with its square.
-const CUBE_ROOTS: [[Root; 2]; 3] = [
-    [Root { re: SIN_60, im: 0.5 }, Root { re: 0.5, im: SIN_60 }],
-    [Root { re: -SIN_60, im: 0.5 }, Root { re: 0.5, im: -SIN_60 }],
-    [Root { re: 0.0, im: -1.0 }, Root { re: -1.0, im: 0.0 }],
-];
+/// A cube root of i, at 30 degrees, and its square. The other two are a third of a turn away.
+const CUBE_ROOT: [Root; 2] = [Root { re: SIN_60, im: 0.5 }, Root { re: 0.5, im: SIN_60 }];
 
 type Reals = [f64; LEAF_POINTS];
 
@@ -47,12 +43,18 @@ impl Points {
         self.times(Root { im: -root.im, ..root })
     }
 
-    /// Times `x`, where `x^LEAF_POINTS` stands for the root.
     #[inline(always)]
-    fn moved_up(self, root: Root) -> Self {
-        let (Self([a, b, c, _], [d, e, f, _]), top) = (self, self.times(root));
-        Self([top.0[3], a, b, c], [top.1[3], d, e, f])
+    fn scaled(self, factor: f64) -> Self {
+        Self(from_fn(|i| self.0[i] * factor), from_fn(|i| self.1[i] * factor))
     }
+}
+
+/// The values of `a + b x + c x^2` at the three cube roots of one.
+#[inline(always)]
+fn at_thirds(a: Points, b: Points, c: Points) -> [Points; 3] {
+    let (middle, side) = (a.minus(b.plus(c).scaled(0.5)), b.minus(c));
+    let turned = Points(side.scaled(-SIN_60).1, side.scaled(SIN_60).0);
+    [a.plus(b.plus(c)), middle.plus(turned), middle.minus(turned)]
 }
 
 /// The real parts of a residue's leaves, and their imaginary parts.
@@ -87,24 +89,18 @@ impl Residue<'_> {
             }
         }
     }
-
-    #[inline(always)]
-    fn thirds(&mut self, work: impl Fn([Points; 3]) -> [Points; 3]) {
-        let third = self.0.len() / 3;
-        for at in 0..third {
-            let results = work(from_fn(|part| self.get(part * third + at)));
-            (0..3).for_each(|part| self.put(part * third + at, results[part]));
-        }
-    }
 }
 
 dispatched! {
     fn forward(residue: &mut Residue<'_>, roots: &[Root]) {
         let mut nodes = roots.len() >> roots.len().trailing_zeros();
-        if nodes == 3 {
-            residue.thirds(|[a, b, c]| {
-                CUBE_ROOTS.map(|[root, square]| a.plus(b.times(root)).plus(c.times(square)))
-            });
+        let third = if nodes == 3 { roots.len() / 3 } else { 0 };
+        for at in 0..third {
+            let (b, c) = (residue.get(third + at), residue.get(2 * third + at));
+            let [x, y, z] = at_thirds(residue.get(at), b.times(CUBE_ROOT[0]), c.times(CUBE_ROOT[1]));
+            residue.put(at, x);
+            residue.put(third + at, y);
+            residue.put(2 * third + at, z);
         }
         while nodes < roots.len() {
             residue.halves(nodes, roots, |low, high, root| {
@@ -119,11 +115,14 @@ dispatched! {
         for leaf in 0..roots.len() {
             let Root { re, im } = roots[(roots.len() + leaf) / 2];
             let root = if leaf % 2 == 0 { Root { re, im } } else { Root { re: -re, im: -im } };
-            let (a, mut row) = (residue.get(leaf), other.unwrap_or(residue).get(leaf));
-            let mut sum = row.times(Root { re: a.0[0], im: a.1[0] });
-            for i in 1..LEAF_POINTS {
-                row = row.moved_up(root);
-                sum = sum.plus(row.times(Root { re: a.0[i], im: a.1[i] }));
+            let (a, b) = (residue.get(leaf), other.unwrap_or(residue).get(leaf));
+            // What passes the top comes in below, times the root.
+            let wrapped = b.times(root);
+            let (re, im) = ([wrapped.0, b.0], [wrapped.1, b.1]);
+            let mut sum = b.times(Root { re: a.0[0], im: a.1[0] });
+            for row in 1..LEAF_POINTS {
+                let moved = |parts: [Reals; 2]| from_fn(|i| parts.as_flattened()[LEAF_POINTS + i - row]);
+                sum = sum.plus(Points(moved(re), moved(im)).times(Root { re: a.0[row], im: a.1[row] }));
             }
             residue.put(leaf, sum);
         }
@@ -135,12 +134,12 @@ dispatched! {
             nodes /= 2;
             residue.halves(nodes, roots, |low, high, root| [low.plus(high), low.minus(high).over(root)]);
         }
-        if nodes == 3 {
-            residue.thirds(|[a, b, c]| {
-                let [x, y, z] = CUBE_ROOTS;
-                let term = |power: usize| a.over(x[power]).plus(b.over(y[power])).plus(c.over(z[power]));
-                [a.plus(b).plus(c), term(0), term(1)]
-            });
+        let third = if nodes == 3 { roots.len() / 3 } else { 0 };
+        for at in 0..third {
+            let [a, c, b] = at_thirds(residue.get(at), residue.get(third + at), residue.get(2 * third + at));
+            residue.put(at, a);
+            residue.put(third + at, b.over(CUBE_ROOT[0]));
+            residue.put(2 * third + at, c.over(CUBE_ROOT[1]));
         }
     }
 

@@ -1,8 +1,8 @@
-//! The Rust family's multiplication on vectors of 64-bit columns.
+//! The Rust family's multiplication and division on vectors of 64-bit columns.
 
 use std::mem::zeroed;
 
-use super::functions::{BASE, BLOCK_LIMBS, rows};
+use super::functions::{BASE, BLOCK_LIMBS, STEP_LIMBS, rows};
 
 /// A type that is nothing but 64-bit lanes. Each method needs the type's instruction set.
 pub(super) trait Columns: Copy {
@@ -62,32 +62,84 @@ pub(super) unsafe fn multiply<V: Columns, const PAIRS: usize>(
         let mut carried: V = zeroed();
         for (block, lanes) in lanes.chunks_exact_mut(width).enumerate() {
             let rows = rows(block * width, width, short, padded);
-            let mut sums: [[V; 2]; PAIRS] = zeroed();
-            let mut limbs = padded.as_ptr().wrapping_add(BLOCK_LIMBS + block * width - rows.start);
-            let (turns, last) = short.get(rows).unwrap_or_default().as_chunks::<8>();
-            for factors in turns {
-                // Written out, since only then do neighbouring rows share their loads.
-                macro_rules! add_rows {
-                    ($($row:literal)*) => { $(add_row(&mut sums, limbs.sub($row), factors[$row]);)* };
-                }
-                add_rows!(0 1 2 3 4 5 6 7);
-                limbs = limbs.wrapping_sub(factors.len());
-            }
-            for (row, &factor) in last.iter().enumerate() {
-                add_row(&mut sums, limbs.sub(row), factor);
-            }
-
+            let limbs = padded.as_ptr().wrapping_add(BLOCK_LIMBS + block * width - rows.start);
+            let sums = sum_columns::<V, PAIRS>(short.get(rows).unwrap_or_default(), limbs);
             for pair in 0..PAIRS {
-                let [even, odd] = V::even_and_odd(sums[pair]);
-                let ([low, middle, high], [odd_low, odd_middle, odd_high]) =
-                    (split(even), split(odd));
-                let staying = low.add(middle.add(odd_low).shift_left(32));
-                let moving = high.add(odd_middle).add(odd_high.shift_left(32));
-                let sum = staying.add(moving.shift_in(carried));
+                let sum = lanes_of(V::even_and_odd(sums[pair]), &mut carried);
                 lanes.as_mut_ptr().cast::<V>().add(pair).write_unaligned(sum);
-                carried = moving;
             }
         }
+    }
+}
+
+/// # Safety
+///
+/// As for [`multiply`].
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "indices unroll more surely than iterators")]
+pub(super) unsafe fn divide<V: Columns, const PAIRS: usize>(lanes: &mut [u32], padded: &[u32]) {
+    const { assert!(size_of::<[V; PAIRS]>() == 4 * STEP_LIMBS) };
+    let top_limb = padded.len() - STEP_LIMBS - 1;
+    for column in (0..lanes.len() - 2).step_by(STEP_LIMBS).rev() {
+        let (step, rows) = lanes[column..].split_at_mut(STEP_LIMBS + 2);
+        // SAFETY: zeros and any limbs are a `V`, which is at least two limbs. The rows end before
+        // their windows leave the padding, and the vectors lie within `step`. The caller vouches
+        // for the instruction set.
+        unsafe {
+            let rows = &rows[..rows.len().min(top_limb)];
+            let sums = sum_columns::<V, PAIRS>(rows, padded.as_ptr().add(top_limb));
+            let mut carried: V = zeroed();
+            for pair in 0..PAIRS {
+                let slot = step.as_mut_ptr().cast::<V>().add(pair);
+                let ([even, odd], dividend) = (V::even_and_odd(sums[pair]), slot.read_unaligned());
+                let columns = [even.add(dividend.times(1)), odd.add(dividend.shift_right(32))];
+                slot.write_unaligned(lanes_of(columns, &mut carried));
+            }
+            let [low, high] = (&raw const carried).add(1).cast::<[u32; 2]>().sub(1).read();
+            step[STEP_LIMBS] += low;
+            step[STEP_LIMBS + 1] += high;
+        }
+    }
+}
+
+/// Each row starts one limb lower.
+///
+/// # Safety
+///
+/// As for [`add_row`], for each row.
+#[inline(always)]
+unsafe fn sum_columns<V: Columns, const PAIRS: usize>(
+    rows: &[u32],
+    mut limbs: *const u32,
+) -> [[V; 2]; PAIRS] {
+    // SAFETY: zeros are a `V`, and the rest is the caller's contract.
+    unsafe {
+        let mut sums: [[V; 2]; PAIRS] = zeroed();
+        let (turns, last) = rows.as_chunks::<8>();
+        for factors in turns {
+            // Written out, since only then do neighbouring rows share their loads.
+            macro_rules! add_rows {
+                ($($row:literal)*) => { $(add_row(&mut sums, limbs.sub($row), factors[$row]);)* };
+            }
+            add_rows!(0 1 2 3 4 5 6 7);
+            limbs = limbs.wrapping_sub(factors.len());
+        }
+        for (row, &factor) in last.iter().enumerate() {
+            add_row(&mut sums, limbs.sub(row), factor);
+        }
+        sums
+    }
+}
+
+/// The lanes of a pair. `carried` passes from each pair to the one above.
+#[inline(always)]
+unsafe fn lanes_of<V: Columns>([even, odd]: [V; 2], carried: &mut V) -> V {
+    // SAFETY: the caller vouches for the instruction set.
+    unsafe {
+        let ([low, middle, high], [odd_low, odd_middle, odd_high]) = (split(even), split(odd));
+        let staying = low.add(middle.add(odd_low).shift_left(32));
+        let moving = high.add(odd_middle).add(odd_high.shift_left(32));
+        staying.add(moving.shift_in(std::mem::replace(carried, moving)))
     }
 }
 

@@ -102,7 +102,14 @@ fn accumulate_groups(lanes: &mut [i64], groups: &[[u8; 2]], negative: bool) -> b
 }
 
 macro_rules! functions {
-    ($variant:ident: $multiply:expr) => {{
+    ($variant:ident: $vector:ty, $pairs:literal) => {
+        functions!(@with $variant: super::columns::multiply::<$vector, $pairs>;
+            super::columns::divide::<$vector, { 4 * STEP_LIMBS / size_of::<$vector>() }>)
+    };
+    ($variant:ident) => {
+        functions!(@with $variant: multiply_plainly; divide_plainly)
+    };
+    (@with $variant:ident: $multiply:expr; $divide:expr) => {{
         compiled_for! { numeric, $variant,
             unsafe extern "C" fn multiply(
                 lanes: *mut u32,
@@ -149,7 +156,7 @@ macro_rules! functions {
                 // SAFETY: the contract of `Functions`.
                 unsafe {
                     let padded = from_raw_parts(deficit.sub(STEP_LIMBS), len + 2 * STEP_LIMBS);
-                    divide_plainly(from_raw_parts_mut(lanes, count + 2), padded);
+                    $divide(from_raw_parts_mut(lanes, count + 2), padded);
                 }
             }
 
@@ -196,25 +203,25 @@ macro_rules! functions {
 
 /// Plain loops, for any processor.
 #[allow(dead_code, reason = "most targets have vectors in every processor")]
-pub(super) const PLAIN: Functions = functions!(portable: multiply_plainly);
+pub(super) const PLAIN: Functions = functions!(portable);
 
 #[cfg(portable_vectors = "sse2")]
-const PORTABLE: Functions = functions!(portable: super::columns::multiply::<__m128i, 4>);
+const PORTABLE: Functions = functions!(portable: __m128i, 4);
 #[cfg(portable_vectors = "neon")]
-const PORTABLE: Functions = functions!(portable: super::columns::multiply::<uint64x2_t, 4>);
+const PORTABLE: Functions = functions!(portable: uint64x2_t, 4);
 #[cfg(portable_vectors = "none")]
 const PORTABLE: Functions = PLAIN;
 
 pub(super) const ROWS: Rows<Functions> = &[
     (InstructionSet::Portable, PORTABLE),
     #[cfg(target_arch = "x86_64")]
-    (InstructionSet::Sse42, functions!(sse42: super::columns::multiply::<__m128i, 4>)),
+    (InstructionSet::Sse42, functions!(sse42: __m128i, 4)),
     #[cfg(target_arch = "x86_64")]
-    (InstructionSet::Avx2, functions!(avx2: super::columns::multiply::<__m256i, 2>)),
+    (InstructionSet::Avx2, functions!(avx2: __m256i, 2)),
     #[cfg(target_arch = "x86_64")]
-    (InstructionSet::Avx512, functions!(avx512: super::columns::multiply::<__m512i, 2>)),
+    (InstructionSet::Avx512, functions!(avx512: __m512i, 2)),
     #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-    (InstructionSet::Neon, functions!(neon: super::columns::multiply::<uint64x2_t, 4>)),
+    (InstructionSet::Neon, functions!(neon: uint64x2_t, 4)),
     #[cfg(all(target_arch = "aarch64", target_endian = "big"))]
     (InstructionSet::Neon, PLAIN),
 ];

@@ -8,6 +8,7 @@ use super::{
     schoolbook_div, sub,
 };
 use crate::numeric::scratch::with_zeros;
+use crate::numeric::thresholds::VECTOR_CARRY_LIMBS;
 
 impl Algorithms {
     /// Divides `dividend`, and leaves the remainder in its low limbs, with zeros above.
@@ -22,7 +23,9 @@ impl Algorithms {
         rest: Remainder,
     ) {
         debug_assert_eq!(dividend.len(), quotient.len() + divisor.len());
-        if divisor.len() < self.vector_division_limbs {
+        if divisor.len() < VECTOR_CARRY_LIMBS
+            || (!self.has_wide_vectors() && self.is_short(divisor.len()))
+        {
             schoolbook_div::div(quotient, dividend, divisor, rest);
         } else if quotient.len() > divisor.len() && self.is_long(quotient, divisor) {
             let half = quotient.len() / 2;
@@ -44,13 +47,20 @@ impl Algorithms {
         // Limbs further down move the quotient by under 1 / BASE, which no certain one is near.
         let dropped = divisor.len().saturating_sub(quotient.len() + 2);
         let (dividend, divisor) = (dividend.shifted(-(dropped as isize)), &divisor[dropped..]);
-        if quotient.len().min(divisor.len()) < self.vector_division_limbs {
+        if self.is_short(quotient.len().min(divisor.len())) {
             schoolbook_div::estimate(quotient, dividend, divisor)
         } else if self.is_long(quotient, divisor) {
             self.estimate_in_halves(quotient, dividend, divisor)
         } else {
             self.estimate_by_deficit(quotient, dividend, divisor)
         }
+    }
+
+    #[inline]
+    fn is_short(&self, limbs: usize) -> bool {
+        let narrow_factor = if cfg!(portable_vectors = "none") { 4 } else { 2 };
+        limbs < self.vector_division_limbs
+            || (!self.has_wide_vectors() && limbs < narrow_factor * self.vector_division_limbs)
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use std::cmp::Ordering;
 use super::thresholds::{
     FFT_TERMS_PER_POINT, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS, VECTOR_DIVISION_LIMBS,
 };
-use crate::cpu::Kernel;
+use crate::cpu::{InstructionSet, Kernel};
 
 pub(super) const BASE: u32 = 100_000_000;
 /// The base of a *word*, which is two limbs.
@@ -85,9 +85,18 @@ impl Algorithms {
         Self {
             kernel,
             fft_terms_per_point: fft.clamp(1, 200),
-            vector_division_limbs: vector_division.clamp(8, 500),
+            vector_division_limbs: vector_division.clamp(8, 127),
             recursive_division_limbs: recursive_division.clamp(8, 790),
         }
+    }
+
+    /// Whether the kernel's vectors have 32 bytes or more.
+    #[inline]
+    fn has_wide_vectors(&self) -> bool {
+        matches!(
+            self.kernel.info().instruction_set(),
+            InstructionSet::Avx2 | InstructionSet::Avx512
+        )
     }
 
     /// `larger + smaller` or `larger - smaller`, with one limb more. Neither is empty.

@@ -6,7 +6,6 @@ use super::{Algorithms, BASE, ripple};
 use crate::cpu::fft::{self, Fft};
 use crate::cpu::numeric::{BLOCK_LIMBS, MAX_PADDED_LIMBS, STEP_LIMBS};
 use crate::numeric::scratch::with_zeros;
-use crate::numeric::thresholds::PLAIN_FFT_FACTOR;
 
 impl Algorithms {
     /// Calls `work` with the product, which has at least one zero limb on top.
@@ -71,7 +70,8 @@ impl Algorithms {
             return None;
         }
         let fft = Fft::of(self.kernel);
-        let cost = self.fft_terms_per_point * if fft.is_tuned() { 1 } else { PLAIN_FFT_FACTOR };
+        let plain_factor = if self.has_wide_vectors() { 3 } else { 2 };
+        let cost = self.fft_terms_per_point * if fft.is_tuned() { 1 } else { plain_factor };
         (terms >= cost * fft::points_for(product_limbs)).then_some(fft)
     }
 
