@@ -4,8 +4,8 @@
 //! the sizes on both sides of each constant.
 
 /// The Fourier transform multiplies once the method on paper has this many products of two limbs
-/// for each of its points. Equal factors reach that at about twice as many limbs. Its plain loops,
-/// where there is no C, need two or three times more.
+/// for each of its points. Equal factors reach that at about twice as many limbs. NEON, and the plain
+/// loops where there is no C, need two or three times more.
 pub const FFT_TERMS_PER_POINT: usize = 64;
 
 /// The kernel divides once both quotient and divisor have this many limbs, if its vectors have 32

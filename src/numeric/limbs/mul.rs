@@ -70,8 +70,14 @@ impl Algorithms {
             return None;
         }
         let fft = Fft::of(self.kernel);
-        let plain_factor = if self.has_wide_vectors() { 3 } else { 2 };
-        let cost = self.fft_terms_per_point * if fft.is_tuned() { 1 } else { plain_factor };
+        let factor = match (fft.is_tuned(), self.has_wide_vectors()) {
+            // NEON multiplies and adds limbs in one instruction. This one is by llvm-mca's models.
+            (true, false) if cfg!(target_arch = "aarch64") => 3,
+            (true, _) => 1,
+            (false, false) => 2,
+            (false, true) => 3,
+        };
+        let cost = self.fft_terms_per_point * factor;
         (terms >= cost * fft::points_for(product_limbs)).then_some(fft)
     }
 

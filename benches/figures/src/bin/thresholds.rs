@@ -41,8 +41,8 @@ const SWEEPS: [Sweep; 3] = [
     Sweep {
         figure: "numeric-division-threshold",
         threshold: 1,
-        candidates: &[16, 24, 32, 40, 48, 64],
-        sizes: &[16, 20, 26, 30, 36, 44, 56, 72],
+        candidates: &[32, 40, 48, 60, 72, 96],
+        sizes: &[36, 44, 54, 66, 84, 108, 132, 170],
         ratio: 2,
         operation: Engine::div,
     },
