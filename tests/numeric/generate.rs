@@ -179,15 +179,11 @@ fn odd_wire(rng: &mut Rng) -> Vec<u8> {
     bytes
 }
 
-/// Lengths in limbs: each threshold and twice it, and the kernels' block, with their neighbours.
+/// Lengths in limbs: the thresholds, and the kernels' blocks, with their neighbours.
 pub fn threshold_limbs() -> Vec<usize> {
-    let thresholds = [
-        VECTOR_CARRY_LIMBS,
-        VECTOR_DIVISION_LIMBS,
-        RECURSIVE_DIVISION_LIMBS,
-        2 * FFT_TERMS_PER_POINT,
-    ];
-    let centres = thresholds.into_iter().flat_map(|limbs| [limbs, 2 * limbs]).chain([2, 5, 32]);
+    let thresholds = [VECTOR_CARRY_LIMBS, VECTOR_DIVISION_LIMBS, 2 * FFT_TERMS_PER_POINT];
+    let centres = thresholds.into_iter().flat_map(|limbs| [limbs, 2 * limbs]);
+    let centres = centres.chain([2, 5, 8, 16, 32, RECURSIVE_DIVISION_LIMBS]);
     centres.flat_map(|limbs| limbs - 1..=limbs + 1).collect()
 }
 

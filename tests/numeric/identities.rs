@@ -6,7 +6,7 @@ use pagesum::numeric::{Engine, Numeric};
 
 use crate::case::expand;
 use crate::generate::{integer, threshold_limbs};
-use crate::thresholds::RECURSIVE_DIVISION_LIMBS;
+use crate::thresholds::VECTOR_DIVISION_LIMBS;
 use crate::{number, seeded};
 
 /// Multiplies integers as on paper, four digits at a time.
@@ -75,12 +75,29 @@ fn roots_round_at_the_half() {
     }
 }
 
+/// `/` rounds an estimate, and works the quotient out only next to a tie.
+#[test]
+fn quotients_round_at_the_half() {
+    let mut rng = seeded();
+    for limbs in threshold_limbs() {
+        // Past 16 digits, the quotient of two integers has scale 0.
+        let [quotient, half] = [24, 0].map(|more| number(&integer(&mut rng, 8 * limbs + more)));
+        let divisor = &half * 2;
+        let tie = &quotient * &divisor + &half;
+        for kernel in Kernel::available() {
+            let div = |dividend: Numeric| Engine::new(kernel).div(&dividend, &divisor).unwrap();
+            assert!(div(&tie - 1) == quotient && div(&tie - &half) == quotient, "{kernel} {limbs}");
+            assert!(div(tie.clone()) == &quotient + 1, "{kernel} {limbs}");
+        }
+    }
+}
+
 /// Limbs at the ends of their range push each estimate of a quotient word to its worst.
 #[test]
 fn division_holds_on_extreme_limbs() {
     let mut rng = seeded();
     for _ in 0..20_000 {
-        let longest = rng.choice([3, 8, 20, 3 * RECURSIVE_DIVISION_LIMBS]).unwrap();
+        let longest = rng.choice([3, 8, 20, 5 * VECTOR_DIVISION_LIMBS]).unwrap();
         let [quotient, divisor, rest] = [(); 3].map(|()| {
             let limbs = [0, 1, 50_000_000, 99_999_999, rng.u32(..100_000_000)];
             let (len, usual) = (rng.usize(1..=longest), rng.usize(..5));

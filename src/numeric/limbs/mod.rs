@@ -8,6 +8,8 @@ mod div;
 mod mul;
 mod schoolbook_div;
 mod sqrt;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Ordering;
 
