@@ -47,11 +47,19 @@ impl Algorithms {
         work: impl FnOnce(&mut [u32]) -> R,
     ) -> R {
         let (short, long) = by_length(a, b);
+        let suits_kernel =
+            !short.is_empty() && (STEP_LIMBS / 2..MAX_PADDED_LIMBS).contains(&long.len());
+        if short.len() <= 2 && !suits_kernel {
+            return with_zeros(count, |product| {
+                mul_by_word(product, short, long);
+                work(product)
+            });
+        }
         let terms = (short.len() * long.len()).min(count * count / 2);
         if let Some(fft) = self.fft_for(terms, a.len() + b.len()) {
             return work(&mut transformed(fft, a, b, 1)[..count]);
         }
-        if short.is_empty() || long.len() >= MAX_PADDED_LIMBS {
+        if long.len() >= MAX_PADDED_LIMBS {
             return self.with_long_product(short, long, count, work);
         }
         let mut memory = [MaybeUninit::uninit(); 2 * MAX_PADDED_LIMBS];
@@ -95,12 +103,6 @@ impl Algorithms {
         count: usize,
         work: impl FnOnce(&mut [u32]) -> R,
     ) -> R {
-        if short.len() <= 2 {
-            return with_zeros(count, |product| {
-                mul_by_word(product, short, long);
-                work(product)
-            });
-        }
         let (padded_len, columns) =
             (long.len() + 2 * BLOCK_LIMBS, count.next_multiple_of(BLOCK_LIMBS));
         // The product takes the place of the padded factor.
