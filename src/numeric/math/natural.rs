@@ -6,6 +6,9 @@ use crate::numeric::limbs::{self, Algorithms, BASE, Remainder};
 use crate::numeric::small::power_of_ten;
 use crate::numeric::view::View;
 
+/// The longest product that the library's transform takes whole.
+const MAX_PRODUCT_LIMBS: usize = 1 << 16;
+
 /// Least significant limb first, and the last is not zero.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Natural(pub Vec<u32>);
@@ -63,8 +66,29 @@ impl Natural {
 
     /// Neither is zero.
     pub fn mul(&self, other: &Self) -> Self {
+        if self.0.len() + other.0.len() > MAX_PRODUCT_LIMBS {
+            return self.mul_by_halves(other);
+        }
         let algorithms = Algorithms::new(Kernel::best());
         algorithms.with_product(&self.0, &other.0, |product| Self(limbs::trimmed(product).to_vec()))
+    }
+
+    fn mul_by_halves(&self, other: &Self) -> Self {
+        let (short, long) =
+            if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
+        let (low, high) = long.0.split_at(long.0.len() / 2);
+        let mut lanes = vec![0; short.0.len() + long.0.len()];
+        for (half, start) in [(low, 0), (high, low.len())] {
+            let half = Self::new(half.to_vec());
+            if !half.is_zero() {
+                for (lane, limb) in lanes[start..].iter_mut().zip(half.mul(short).0) {
+                    *lane += limb;
+                }
+            }
+        }
+        let mut product = vec![0; lanes.len()];
+        Algorithms::new(Kernel::best()).carry(&mut product, &lanes);
+        Self::new(product)
     }
 
     /// The base is not zero.

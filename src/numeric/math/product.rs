@@ -1,12 +1,14 @@
 //! Products of binary words. Fixed point needs only the upper part, which is half the work.
 
-use super::words::{add, product, sub, trimmed};
+use std::ops::RangeInclusive;
 
-/// From this many words in both factors, all of Karatsuba's product costs less than the upper
-/// half of the schoolbook's.
-const LONG_PRODUCT_WORDS: usize = 320;
-/// Karatsuba's recursion ends below this many words.
-const KARATSUBA_WORDS: usize = 48;
+use super::natural::Natural;
+use super::words::{product, trimmed};
+use crate::numeric::limbs::{self, BASE};
+
+/// The lengths of the shorter factor at which [`by_decimal`] is used. Below them, the upper half
+/// of the schoolbook product costs less; above, its columns would overflow.
+pub(super) const LONG_PRODUCT_WORDS: RangeInclusive<usize> = 320..=27_000;
 
 /// Fills `out`, which has room, with the product less its `dropped` lowest words.
 ///
@@ -18,11 +20,11 @@ pub(super) fn mul(out: &mut [u64], a: &[u64], b: &[u64], dropped: usize) {
     let kept = len.saturating_sub(dropped).min(out.len());
     let (out, above) = out.split_at_mut(kept);
     above.fill(0);
-    if kept.min(a.len()).min(b.len()) >= LONG_PRODUCT_WORDS {
+    if LONG_PRODUCT_WORDS.contains(&a.len().min(b.len())) && kept >= *LONG_PRODUCT_WORDS.start() {
         // Words that reach no column which counts are left out.
         let a_skip = dropped.saturating_sub(b.len() + 1);
         let b_skip = dropped.saturating_sub(a.len() + 1);
-        let full = karatsuba(&a[a_skip..], &b[b_skip..]);
+        let full = by_decimal(&a[a_skip..], &b[b_skip..]);
         out.copy_from_slice(&full[dropped - a_skip - b_skip..][..kept]);
     } else if kept > 0 && std::ptr::eq(a, b) {
         columns::<true>(out, a, b, dropped);
@@ -102,33 +104,27 @@ fn columns<const SQUARE: bool>(out: &mut [u64], a: &[u64], b: &[u64], dropped: u
     }
 }
 
-/// The whole product, as long as both factors together. Neither is empty.
-fn karatsuba(a: &[u64], b: &[u64]) -> Vec<u64> {
-    let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
-    let mut out = vec![0; a.len() + b.len()];
-    if short.len() < KARATSUBA_WORDS {
-        columns::<false>(&mut out, short, long, 0);
-        return out;
-    }
-    let half = long.len().div_ceil(2);
-    let (long_low, long_high) = long.split_at(half);
-    if short.len() <= half {
-        add(&mut out, &karatsuba(short, long_low));
-        add(&mut out[half..], &karatsuba(short, long_high));
-        return out;
-    }
-    let (short_low, short_high) = short.split_at(half);
-    let sum = |low: &[u64], high| {
-        let mut sum = [low, &[0]].concat();
-        add(&mut sum, high);
-        sum
+/// The whole product, as long as both factors together, on the library's decimal product, which is
+/// far faster at great lengths.
+///
+/// This is Kronecker's substitution. Each half word gets three limbs to itself. They hold a sum of
+/// 54,000 products of half words, so the decimal product shows each binary column apart.
+fn by_decimal(a: &[u64], b: &[u64]) -> Vec<u64> {
+    let spread = |words: &[u64]| {
+        let mut limbs = Vec::with_capacity(6 * words.len());
+        for &word in words {
+            let (low, high) = (word as u32, (word >> 32) as u32);
+            limbs.extend([low % BASE, low / BASE, 0, high % BASE, high / BASE, 0]);
+        }
+        Natural::new(limbs)
     };
-    let (low, high) = (karatsuba(short_low, long_low), karatsuba(short_high, long_high));
-    let mut middle = karatsuba(&sum(short_low, short_high), &sum(long_low, long_high));
-    sub(&mut middle, &low);
-    sub(&mut middle, &high);
-    out[..2 * half].copy_from_slice(&low);
-    out[2 * half..].copy_from_slice(&high);
-    add(&mut out[half..], trimmed(&middle));
-    out
+    let Natural(mut columns) = spread(a).mul(&spread(b));
+    columns.resize(6 * (a.len() + b.len()), 0);
+    let mut carry = 0;
+    let word = |pair: &[u32]| {
+        let sum = carry + limbs::to_u128(&pair[..3]) + (limbs::to_u128(&pair[3..]) << 32);
+        carry = sum >> 64;
+        sum as u64
+    };
+    columns.chunks_exact(6).map(word).collect()
 }

@@ -64,6 +64,15 @@ fn products_and_quotients_agree_with_the_plain_product() {
 }
 
 #[test]
+fn the_fullest_columns_of_the_longest_product_do_not_overflow() {
+    // (2^n - 1)^2 is 2^2n - 2^(n + 1) + 1.
+    let len = *product::LONG_PRODUCT_WORDS.end();
+    let ones = Fixed::new(vec![u64::MAX; len], 0);
+    let square = [vec![1], vec![0; len - 1], vec![u64::MAX - 1], vec![u64::MAX; len - 1]].concat();
+    assert!(ones.mul(&ones, 0).words == square);
+}
+
+#[test]
 fn the_series_keep_their_bounds() {
     let mut rng = Rng::with_seed(2);
     for round in 0..1500 {

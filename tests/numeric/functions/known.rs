@@ -75,7 +75,7 @@ fn the_second_term_of_the_series_decides_next_to_a_tie() {
 
 #[test]
 fn a_logarithm_to_a_base_next_to_one_is_right_at_both_ends() {
-    // The 8,000 digits of these quotients take Karatsuba's product, and the last line's do not.
+    // The 8,000 digits of these quotients take the long product, and the last line's do not.
     let (x, square) = (number("3"), number("9"));
     let base = number("1.{0*7000}1");
     let (once, twice) = (x.log(&base).unwrap(), square.log(&base).unwrap());
