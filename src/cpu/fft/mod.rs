@@ -41,7 +41,7 @@ mod rust;
 mod tests;
 
 use functions::{ALIGNMENT, Functions, JOIN_LIMBS};
-pub(crate) use roots::points_for;
+pub(crate) use roots::{MAX_POINTS, points_for};
 
 use super::Kernel;
 use super::table::{Runnable, Table};

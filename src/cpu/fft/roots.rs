@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 /// The C kernels need blocks of at least four leaves, which they have from this size on.
 pub(super) const MIN_POINTS: usize = 128;
 /// The most for which the bound on the error is stated.
-pub(super) const MAX_POINTS: usize = 1 << 16;
+pub(crate) const MAX_POINTS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]

@@ -1,6 +1,6 @@
 //! The transform alone, at every size, and on the inputs that press its bound hardest.
 
-use super::roots::{MAX_POINTS, MIN_POINTS, root_of_unity};
+use super::roots::{MIN_POINTS, root_of_unity};
 use super::*;
 
 const BASE: u32 = 100_000_000;

@@ -3,7 +3,7 @@
 
 use std::borrow::BorrowMut;
 
-pub(super) type Bytes = [u8; 48];
+pub(super) type Bytes = [u8; 40];
 
 /// Bytes on the stack or in a box, each under 128.
 pub(super) struct Ascii<B>(B);

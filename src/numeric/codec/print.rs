@@ -6,7 +6,7 @@ use std::fmt;
 use super::ascii::{Ascii, Bytes};
 use crate::numeric::limbs::BASE;
 use crate::numeric::scratch::with_zeros;
-use crate::numeric::small::{Small, digit_count};
+use crate::numeric::small::{POWERS, Small};
 use crate::numeric::value::Special;
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Numeric, Rounding};
@@ -19,11 +19,11 @@ const SHORT_DIGITS: usize = 24;
 /// Width, fill, `+` and `0` work as for integers. A precision rounds half away from zero.
 impl fmt::Display for Numeric {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(small) = self.short()
-            && formatter.precision().is_none()
+        if formatter.precision().is_none()
+            && let Some(digits) = ShortDigits::of(self)
         {
             let mut text = Ascii::new();
-            let len = write_short(small, &mut text);
+            let len = digits.write(&mut text);
             return emit(text.first(len), formatter);
         }
         match (self.view(&mut ViewBuffer::default()), formatter.precision()) {
@@ -48,42 +48,66 @@ impl Numeric {
     /// The same as [`ToString::to_string`], without a formatter's detour.
     #[allow(clippy::inherent_to_string_shadow_display, reason = "the text is that of `Display`")]
     pub fn to_string(&self) -> String {
-        let Some(small) = self.short() else { return ToString::to_string(self) };
+        let Some(digits) = ShortDigits::of(self) else { return ToString::to_string(self) };
         let mut text = Ascii::boxed();
-        let len = write_short(small, &mut text);
+        let len = digits.write(&mut text);
         text.into_first(len)
-    }
-
-    #[inline(always)]
-    fn short(&self) -> Option<Small> {
-        self.small()
-            .filter(|small| small.coefficient >> 64 == 0 && (small.scale as usize) < SHORT_DIGITS)
     }
 }
 
-/// Writes whole words, each over the excess of the one before, so that no length costs a branch.
-/// Returns the length.
-#[inline(always)]
-fn write_short<B: BorrowMut<Bytes>>(value: Small, text: &mut Ascii<B>) -> usize {
-    const LIMB: u64 = BASE as u64;
-    let (word, scale) = (value.coefficient as u64, value.scale as usize);
-    let digits = |limb: u64| u64::from_le_bytes(eight_digits(limb as u32));
-    let words =
-        [digits(word / (LIMB * LIMB)), digits(word / LIMB % LIMB), digits(word % LIMB), 0, 0, 0];
-    let put_last = |text: &mut Ascii<B>, at: usize, count: usize| {
-        let (first, skipped) = ((SHORT_DIGITS - count) / 8, (SHORT_DIGITS - count) % 8);
-        text.put(at, words[first] >> (8 * skipped));
-        text.put(at + 8 - skipped, words[first + 1]);
-        text.put(at + 16 - skipped, words[first + 2]);
-    };
-    let (start, count) =
-        (usize::from(value.negative), (digit_count(word.into()) as usize).max(scale + 1));
-    let point = start + count - scale;
-    text.put(0, b'-'.into());
-    put_last(text, start, count);
-    text.put(point, b'.'.into());
-    put_last(text, point + 1, scale);
-    start + count + usize::from(scale > 0)
+/// The digits of a value that fits one word, as characters.
+struct ShortDigits {
+    /// Eight characters each, the most significant first.
+    words: [u64; 3],
+    /// How many to print, with the zero before a point.
+    count: usize,
+    scale: usize,
+    negative: bool,
+}
+
+impl ShortDigits {
+    #[inline(always)]
+    fn of(value: &Numeric) -> Option<Self> {
+        const LIMB: u64 = BASE as u64;
+        let Small { coefficient, scale, negative } = value.small()?;
+        let word = u64::try_from(coefficient).ok()?;
+        let scale = Some(scale as usize).filter(|&scale| scale < SHORT_DIGITS)?;
+        let (upper, top) = (word / LIMB, word / (LIMB * LIMB));
+        let digits = |limb: u64| u64::from_le_bytes(eight_digits(limb as u32));
+        let words = [digits(top), digits(upper - top * LIMB), digits(word - upper * LIMB)];
+        // 1233 / 4096 is just under log10(2), so this is the count or one less.
+        let estimate = ((((word | 1).ilog2() + 1) * 1233) >> 12) as usize;
+        let count = estimate + usize::from(word >= POWERS[estimate] as u64);
+        Some(Self { words, count: count.max(scale + 1), scale, negative })
+    }
+
+    /// Writes whole words, each over the excess of the one before. Returns the length.
+    #[inline(always)]
+    fn write<B: BorrowMut<Bytes>>(&self, text: &mut Ascii<B>) -> usize {
+        let start = usize::from(self.negative);
+        let point = start + self.count - self.scale;
+        text.put(0, b'-'.into());
+        self.write_last(self.count, text, start);
+        text.put(point, b'.'.into());
+        self.write_last(self.scale, text, point + 1);
+        start + self.count + usize::from(self.scale > 0)
+    }
+
+    #[inline(always)]
+    fn write_last<B: BorrowMut<Bytes>>(&self, count: usize, text: &mut Ascii<B>, at: usize) {
+        let [top, middle, low] = self.words;
+        let excess_bits = 8 * (count.wrapping_neg() % 8);
+        if count <= 8 {
+            return text.put(at, low >> excess_bits);
+        }
+        if count <= 16 {
+            text.put(at, middle >> excess_bits);
+        } else {
+            text.put(at, top >> excess_bits);
+            text.put(at + count - 16, middle);
+        }
+        text.put(at + count - 8, low);
+    }
 }
 
 fn print_long(view: View<'_>, places: usize, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -137,9 +161,12 @@ fn print_special(special: Special, formatter: &mut fmt::Formatter<'_>) -> fmt::R
 /// Splits within one word: the limb to fours, to pairs, to digits.
 #[inline]
 pub(crate) fn eight_digits(limb: u32) -> [u8; 8] {
-    let fours = u64::from(limb / 10_000) | u64::from(limb % 10_000) << 32;
-    let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = (pairs * 103) >> 10 & 0x000F_000F_000F_000F;
-    (tens | (pairs - tens * 10) << 8 | 0x3030_3030_3030_3030).to_le_bytes()
+    // Moves each part up by `bits`, less its quotient by `base`, which takes its place.
+    let split = |parts: u64, quotients: u64, base: u64, bits: u32| {
+        (parts << bits).wrapping_sub(quotients.wrapping_mul((base << bits) - 1))
+    };
+    let fours = split(limb.into(), (limb / 10_000).into(), 10_000, 32);
+    let pairs = split(fours, (fours * 10_486) >> 20 & 0x0000_007F_0000_007F, 100, 16);
+    let digits = split(pairs, (pairs * 103) >> 10 & 0x000F_000F_000F_000F, 10, 8);
+    (digits | 0x3030_3030_3030_3030).to_le_bytes()
 }

@@ -1,13 +1,10 @@
 //! Natural numbers in decimal limbs, which own their memory and have no limit on their length.
 
-use crate::cpu::Kernel;
+use crate::cpu::{Kernel, fft};
 use crate::numeric::Numeric;
 use crate::numeric::limbs::{self, Algorithms, BASE, Remainder};
 use crate::numeric::small::power_of_ten;
 use crate::numeric::view::View;
-
-/// The longest product that the library's transform takes whole.
-const MAX_PRODUCT_LIMBS: usize = 1 << 16;
 
 /// Least significant limb first, and the last is not zero.
 #[derive(Clone, PartialEq, Eq)]
@@ -66,7 +63,7 @@ impl Natural {
 
     /// Neither is zero.
     pub fn mul(&self, other: &Self) -> Self {
-        if self.0.len() + other.0.len() > MAX_PRODUCT_LIMBS {
+        if self.0.len() + other.0.len() > fft::MAX_POINTS {
             return self.mul_by_halves(other);
         }
         let algorithms = Algorithms::new(Kernel::best());

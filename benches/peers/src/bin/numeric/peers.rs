@@ -46,7 +46,13 @@ fn compare(workload: &Workload, server: &Server) -> Vec<String> {
     let context = Context::default().with_prec(precision).unwrap();
     let to_precision = move |value: DBig| value.with_precision(precision).value();
 
-    let ours = decimal(workload, |it: Numeric| it, |a| a.sqrt().unwrap());
+    let ours = match workload.operation {
+        // What `a.to_string()` calls where the type is known.
+        Operation::Print => {
+            entry(workload.parsed(|it| it.parse().unwrap()), |[a, _]| Numeric::to_string(a))
+        }
+        _ => decimal(workload, |it: Numeric| it, |a| a.sqrt().unwrap()),
+    };
     assert!(ours.1 == expected, "pagesum differs from the server");
     let entries = [
         Some(ours),
