@@ -4,16 +4,16 @@
 //! the sizes on both sides of each constant.
 
 /// The Fourier transform multiplies once the method on paper has this many products of two limbs
-/// for each of its points. Equal factors reach that at about twice as many limbs. NEON, and the plain
-/// loops where there is no C, need two or three times more.
-pub const FFT_TERMS_PER_POINT: usize = 64;
+/// for each of its points. Equal factors reach that at about twice as many limbs. It takes twice as
+/// many on NEON, and where plain loops must beat wide vectors.
+pub const FFT_TERMS_PER_POINT: usize = 96;
 
 /// The kernel divides once both quotient and divisor have this many limbs, if its vectors have 32
 /// bytes or more. With 16 bytes it needs twice as many, and with no vectors four times.
 pub const VECTOR_DIVISION_LIMBS: usize = 60;
 
-/// The quotient is found in halves once both have this many.
-pub const RECURSIVE_DIVISION_LIMBS: usize = 640;
+/// The quotient is found in halves once both have this many. The kernel's columns hold no more.
+pub const RECURSIVE_DIVISION_LIMBS: usize = 790;
 
 /// The kernel carries this many limbs, and finds the remainder of a divisor that long. Fewer are
 /// not worth the call.

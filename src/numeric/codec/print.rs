@@ -31,7 +31,9 @@ impl fmt::Display for Numeric {
                 view.rounded(places as i32, Rounding::HalfAwayFromZero).fmt(formatter)
             }
             (Ok(view), places) => {
-                print_long(view, places.unwrap_or(view.scale as usize), formatter)
+                with_long_text(view, places.unwrap_or(view.scale as usize), |text| {
+                    emit(text, formatter)
+                })
             }
             (Err(special), _) => print_special(special, formatter),
         }
@@ -48,10 +50,18 @@ impl Numeric {
     /// The same as [`ToString::to_string`], without a formatter's detour.
     #[allow(clippy::inherent_to_string_shadow_display, reason = "the text is that of `Display`")]
     pub fn to_string(&self) -> String {
-        let Some(digits) = ShortDigits::of(self) else { return ToString::to_string(self) };
+        let Some(digits) = ShortDigits::of(self) else { return self.long_string() };
         let mut text = Ascii::boxed();
         let len = digits.write(&mut text);
         text.into_first(len)
+    }
+
+    #[inline(never)]
+    fn long_string(&self) -> String {
+        match self.view(&mut ViewBuffer::default()) {
+            Ok(view) => with_long_text(view, view.scale as usize, str::to_owned),
+            Err(_) => ToString::to_string(self),
+        }
     }
 }
 
@@ -72,9 +82,14 @@ impl ShortDigits {
         let Small { coefficient, scale, negative } = value.small()?;
         let word = u64::try_from(coefficient).ok()?;
         let scale = Some(scale as usize).filter(|&scale| scale < SHORT_DIGITS)?;
-        let (upper, top) = (word / LIMB, word / (LIMB * LIMB));
-        let digits = |limb: u64| u64::from_le_bytes(eight_digits(limb as u32));
-        let words = [digits(top), digits(upper - top * LIMB), digits(word - upper * LIMB)];
+        // All quotients come from the word itself, so that none waits for another.
+        let [by_4, by_8, by_12, by_16] =
+            [word / 10_000, word / LIMB, word / (10_000 * LIMB), word / (LIMB * LIMB)];
+        let words = [
+            characters(by_16 << 32),
+            characters((by_12 - 10_000 * by_16) | (by_8 - 10_000 * by_12) << 32),
+            characters((by_4 - 10_000 * by_8) | (word - 10_000 * by_4) << 32),
+        ];
         // 1233 / 4096 is just under log10(2), so this is the count or one less.
         let estimate = ((((word | 1).ilog2() + 1) * 1233) >> 12) as usize;
         let count = estimate + usize::from(word >= POWERS[estimate] as u64);
@@ -110,7 +125,7 @@ impl ShortDigits {
     }
 }
 
-fn print_long(view: View<'_>, places: usize, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+fn with_long_text<R>(view: View<'_>, places: usize, work: impl FnOnce(&str) -> R) -> R {
     let integer_limbs = view.end().max(1);
     let point = 1 + 8 * integer_limbs as usize;
     with_zeros(point + 1 + places.next_multiple_of(8), |text: &mut [u8]| {
@@ -125,7 +140,7 @@ fn print_long(view: View<'_>, places: usize, formatter: &mut fmt::Formatter<'_>)
         let end = point + places + usize::from(places > 0);
         text[start - 1] = b'-';
         let text = str::from_utf8(&text[start - usize::from(view.negative)..end]);
-        emit(text.map_err(|_| fmt::Error)?, formatter)
+        work(text.expect("they are digits"))
     })
 }
 
@@ -158,15 +173,20 @@ fn print_special(special: Special, formatter: &mut fmt::Formatter<'_>) -> fmt::R
     (before..padding).try_for_each(|_| write!(formatter, "{fill}"))
 }
 
-/// Splits within one word: the limb to fours, to pairs, to digits.
 #[inline]
 pub(crate) fn eight_digits(limb: u32) -> [u8; 8] {
-    // Moves each part up by `bits`, less its quotient by `base`, which takes its place.
-    let split = |parts: u64, quotients: u64, base: u64, bits: u32| {
-        (parts << bits).wrapping_sub(quotients.wrapping_mul((base << bits) - 1))
-    };
-    let fours = split(limb.into(), (limb / 10_000).into(), 10_000, 32);
+    characters(split(limb.into(), (limb / 10_000).into(), 10_000, 32)).to_le_bytes()
+}
+
+/// Splits two groups of four digits within one word: to pairs, to digits.
+#[inline(always)]
+fn characters(fours: u64) -> u64 {
     let pairs = split(fours, (fours * 10_486) >> 20 & 0x0000_007F_0000_007F, 100, 16);
-    let digits = split(pairs, (pairs * 103) >> 10 & 0x000F_000F_000F_000F, 10, 8);
-    (digits | 0x3030_3030_3030_3030).to_le_bytes()
+    split(pairs, (pairs * 103) >> 10 & 0x000F_000F_000F_000F, 10, 8) | 0x3030_3030_3030_3030
+}
+
+/// Leaves each part's quotient by `base` in its place, and its remainder `bits` higher.
+#[inline(always)]
+fn split(parts: u64, quotients: u64, base: u64, bits: u32) -> u64 {
+    (parts << bits).wrapping_sub(quotients.wrapping_mul((base << bits) - 1))
 }

@@ -78,14 +78,10 @@ impl Algorithms {
             return None;
         }
         let fft = Fft::of(self.kernel);
-        let factor = match (fft.is_tuned(), self.has_wide_vectors()) {
-            // NEON multiplies and adds limbs in one instruction. This one is by llvm-mca's models.
-            (true, false) if cfg!(target_arch = "aarch64") => 3,
-            (true, _) => 1,
-            (false, false) => 2,
-            (false, true) => 3,
-        };
-        let cost = self.fft_terms_per_point * factor;
+        // NEON multiplies and adds limbs in one instruction; its factor is by llvm-mca's models.
+        let paper_is_quick =
+            if fft.is_tuned() { cfg!(target_arch = "aarch64") } else { self.has_wide_vectors() };
+        let cost = self.fft_terms_per_point << u32::from(paper_is_quick);
         (terms >= cost * fft::points_for(product_limbs)).then_some(fft)
     }
 

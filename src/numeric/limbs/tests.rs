@@ -33,7 +33,7 @@ fn estimates_are_close_and_divisions_exact() {
     let kernels: Vec<_> = Kernel::available().collect();
     let (mut certain_ones, mut wrong_ones) = (0, 0);
     for case in 0..6000 {
-        let thresholds = [rng.choice([1, 64]).unwrap(), rng.usize(8..20), rng.usize(8..60)];
+        let thresholds = [rng.choice([1, 96]).unwrap(), rng.usize(8..20), rng.usize(8..60)];
         let algorithms =
             Algorithms::with_thresholds(rng.choice(&kernels).copied().unwrap(), thresholds);
         let [quotient, mut divisor] =

@@ -33,7 +33,7 @@ const SWEEPS: [Sweep; 3] = [
     Sweep {
         figure: "numeric-fft-threshold",
         threshold: 0,
-        candidates: &[32, 48, 64, 80, 112, 160],
+        candidates: &[48, 64, 80, 96, 128, 160],
         sizes: &[64, 90, 110, 125, 150, 180, 210, 250, 300, 380],
         ratio: 1,
         operation: Engine::mul,
