@@ -33,8 +33,11 @@ INLINE void sum_columns(vector *even, vector *odd, int pairs, const uint32_t *mu
     size_t row = 0;
     ROLLED for (; rows - row >= 8; row += 8) {
         uint32x4_t low = vld1q_u32(multipliers + row), high = vld1q_u32(multipliers + row + 4);
-        UNROLLED for (int i = 0; i < PAIRS + 2; i++)
+        UNROLLED for (int i = 0; i < PAIRS + 1; i++)
             window[i] = vld1q_u32(limbs - row - 6 + i * PAIR_LIMBS);
+        /* No row reads the upper half of the last vector, and it may lie beyond the padding. */
+        uint32x2_t last = vld1_u32(limbs - row - 6 + (PAIRS + 1) * PAIR_LIMBS);
+        window[PAIRS + 1] = vcombine_u32(last, vdup_n_u32(0));
         add_row(sums, window, 3, vdupq_laneq_u32(low, 0));
         add_row(sums, window, 2, vdupq_laneq_u32(low, 2));
         add_row(sums, window, 1, vdupq_laneq_u32(high, 0));
