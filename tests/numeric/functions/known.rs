@@ -54,6 +54,11 @@ fn where_the_server_rounds_wrongly_we_do_not() {
 }
 
 #[test]
+fn a_logarithm_too_small_to_show_is_zero_where_the_server_divides_by_zero() {
+    assert_text(number("1.{0*1099}1").log(&number("0.9")), "0.{0*1000}");
+}
+
+#[test]
 fn exact_results_have_only_zeros_after_them() {
     assert_text(number("0.25").power(&number("0.5")), "0.5{0*15}");
     assert_text(number("1.5000").power(&number("12")), "129.74633789062500");
