@@ -220,7 +220,8 @@ INLINE void pass(bool forward, struct block block, size_t len, size_t size,
 INLINE void convolve_cached(struct block a, struct block b, size_t len, const struct root *roots,
                             size_t node)
 {
-    ROLLED for (int done = 0; done < (a.re == b.re ? 1 : 2); done++) {
+    int factors = a.re == b.re ? 1 : 2;
+    ROLLED for (int done = 0; done < factors; done++) {
         struct block factor = done ? b : a;
         ROLLED for (size_t size = len, first = node; size > 4; size /= 4, first *= 4)
             pass(true, factor, len, size, roots, first);
@@ -253,7 +254,8 @@ KERNEL(void, fft_convolve)(double *a_re, double *b_re, size_t im_offset, size_t 
     }
     size_t parts = node == 0 ? 3 : power_of_4 ? 4 : 2;
     size_t part = node == 0 ? len / 3 : power_of_4 ? len / 4 : len / 2;
-    ROLLED for (int done = 0; done < (a.re == b.re ? 1 : 2); done++) {
+    int factors = a.re == b.re ? 1 : 2;
+    ROLLED for (int done = 0; done < factors; done++) {
         struct block factor = done ? b : a;
         if (parts == 3)
             forward_3(factor, part);

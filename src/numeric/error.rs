@@ -56,7 +56,7 @@ pub enum Error {
     InvalidState,
     /// 0A000: a sort key or a state is in a format of a later release.
     UnknownVersion,
-    /// 22000: the accumulator cannot hold the row that it is asked to remove.
+    /// 22000: the row to remove is none of those that the accumulator was given.
     NoSuchRow,
 }
 
