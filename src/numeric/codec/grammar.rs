@@ -11,6 +11,8 @@ use crate::numeric::{Error, Numeric};
 const MAX_EXPONENT: i64 = i32::MAX as i64 / 2;
 /// 2 to this power is the first beyond the format.
 const OVERFLOW_BITS: usize = 435_412;
+/// A one in each byte of a word.
+const EACH: u64 = 0x0101_0101_0101_0101;
 
 #[derive(Clone, Copy)]
 pub(in crate::numeric) enum Text<'a> {
@@ -122,7 +124,7 @@ impl<'a> Decimal<'a> {
     }
 
     /// Fills zeroed limbs.
-    #[inline]
+    #[inline(always)]
     pub const fn write(&self, limbs: &mut [u32]) {
         let offset = self.last.rem_euclid(8) as usize;
         self.integer.write(limbs, offset + self.fraction.digits as usize);
@@ -159,6 +161,7 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     /// The longest run at the start of `text`, and what follows it.
+    #[inline(always)]
     const fn split(text: &'a [u8]) -> (Self, &'a [u8]) {
         let (mut rest, mut underscores) = (append_digits(0, text).1, 0);
         while rest.len() < text.len()
@@ -188,15 +191,17 @@ impl<'a> Run<'a> {
     }
 
     /// Adds the digits to zeroed limbs, with the last of them `offset` digits from the low end.
+    #[inline(always)]
     const fn write(self, limbs: &mut [u32], offset: usize) {
         let (mut text, mut end) = (self.text, offset + self.digits as usize);
+        let has_underscores = text.len() > self.digits as usize;
         loop {
             if end % 8 == 0 {
                 while let Some((chunk, rest)) = text.split_first_chunk()
-                    && let Some(limb) = eight_digits(*chunk)
+                    && (!has_underscores || eight_digits(*chunk).is_some())
                 {
                     (text, end) = (rest, end - 8);
-                    limbs[end / 8] = limb;
+                    limbs[end / 8] = joined(u64::from_le_bytes(*chunk) & (EACH * 0x0F));
                 }
             }
             let [byte, rest @ ..] = text else { return };
@@ -223,17 +228,21 @@ pub(super) const fn append_digits(mut value: u64, mut text: &[u8]) -> (u64, &[u8
     (value, text)
 }
 
-/// Joins neighbours within one word: digits to pairs, to fours, to the limb.
 #[inline(always)]
 pub(crate) const fn eight_digits(text: [u8; 8]) -> Option<u32> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
     let digits = u64::from_le_bytes(text) ^ (EACH * b'0' as u64);
     if (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xF0) != 0 {
         return None;
     }
+    Some(joined(digits))
+}
+
+/// Joins neighbours within one word: digits to pairs, to fours, to the limb.
+#[inline(always)]
+const fn joined(digits: u64) -> u32 {
     let pairs = (digits * 10 + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
-    Some((fours as u32) * 10_000 + (fours >> 32) as u32)
+    (fours as u32) * 10_000 + (fours >> 32) as u32
 }
 
 /// A hexadecimal, octal or binary integer.
