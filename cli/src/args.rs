@@ -12,6 +12,8 @@ use pagesum::stream::{Method, Placement};
 
 pub const EXIT_STATUS: &str = "Exit 0: all was checked and is sound, or is done. Exit 1: damage. \
     Exit 2: a usage error, or something could not be checked or done and no damage was found.";
+pub const AUDIT_EXIT_STATUS: &str = "Exit 0: every loop found is vectorized. Exit 1: one is scalar, \
+    too narrow, or has regressed. Exit 2: none was found, or something could not be read.";
 
 /// Checks the pages of PostgreSQL clusters and backups, and turns checksums on and off
 #[derive(Parser)]
@@ -39,6 +41,9 @@ pub enum Command {
     },
     /// Read your own files in every way, and name the best setting
     Bench(BenchArgs),
+    /// Tell whether a build of PostgreSQL, or any other, has its loops vectorized
+    #[command(after_help = AUDIT_EXIT_STATUS)]
+    Audit(AuditArgs),
     /// Show the processor's features, the kernels, and whether io_uring works
     Info {
         /// Print one JSON object
@@ -100,6 +105,25 @@ impl CommonArgs {
             _ => Format::Text,
         }
     }
+}
+
+#[derive(Args)]
+pub struct AuditArgs {
+    /// ELF programs, libraries, objects or archives, for x86-64 or aarch64; none is run
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Judge this function in place of PostgreSQL's loops; may be given several times
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub symbol: Vec<String>,
+    /// List the functions that have narrower vectors than in this older build
+    #[arg(long, value_name = "OLD")]
+    pub against: Option<PathBuf>,
+    /// Fail if a loop's vectors are narrower than this, such as 256
+    #[arg(long, value_name = "BITS")]
+    pub require: Option<u32>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

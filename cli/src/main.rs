@@ -1,6 +1,7 @@
 //! The `pagesum` program.
 
 mod args;
+mod audit;
 mod bench;
 mod console;
 mod data_dir;
@@ -55,6 +56,7 @@ fn run(command: Command) -> Result<Exit, String> {
         Command::Disable(args) => switch::disable(&args),
         Command::PgChecksums { arguments } => Ok(pg_checksums::run(&arguments)),
         Command::Bench(args) => bench::run(&args),
+        Command::Audit(args) => audit::run(&args),
         Command::Info { json } => Ok(info::run(json)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -87,6 +89,7 @@ fn man_page() -> std::io::Result<String> {
         page += &format!(".SH \"PAGESUM {}\"\n", command.get_name().to_uppercase());
         page += &String::from_utf8_lossy(&section).replace("\n.SH ", "\n.SS ");
     }
-    let (exit_status, see_also) = (args::EXIT_STATUS, "pg_checksums(1), pg_verifybackup(1)");
+    let exit_status = format!("{}\n.PP\nFor audit: {}", args::EXIT_STATUS, args::AUDIT_EXIT_STATUS);
+    let see_also = "pg_checksums(1), pg_verifybackup(1)";
     Ok(format!("{page}.SH \"EXIT STATUS\"\n{exit_status}\n.SH \"SEE ALSO\"\n{see_also}\n"))
 }

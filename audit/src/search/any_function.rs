@@ -1,0 +1,66 @@
+//! The widest loop of any function.
+
+use std::collections::HashMap;
+
+use super::calls;
+use super::measure::{Found, Measure};
+use crate::code::{Operand, Operation, Step, loops};
+use crate::elf::Image;
+
+/// How far below a function with no loop its work may lie, as where nothing is inlined.
+const MAX_CALLS: usize = 2;
+
+/// Of the function, or if it has no loop, of the nearest that it calls.
+pub fn find(image: &Image<'_>, function: usize) -> Vec<Found> {
+    let own = calls::nearest(image, vec![function], MAX_CALLS, widest_loop);
+    if own.first().is_some_and(|found| found.function == function) {
+        return own;
+    }
+    // Vector work with no loop round it is a loop that was unrolled to the end.
+    let unrolled = calls::nearest(image, vec![function], 0, measure);
+    if unrolled.is_empty() { own } else { unrolled }
+}
+
+/// Of the function's own code. `None` if it has neither a loop nor vector work.
+pub fn measure(steps: &[Step]) -> Option<Measure> {
+    let unrolled =
+        || Some(Measure { unroll: None, ..of_body(steps) }).filter(|all| all.vector_bits > 0);
+    widest_loop(steps).or_else(unrolled)
+}
+
+fn widest_loop(steps: &[Step]) -> Option<Measure> {
+    let bodies = loops::of(steps);
+    let measures = bodies.iter().map(|body| (body, of_body(&body.steps)));
+    // Beside a scalar inner loop, an outer one may well have a vector or two for its set-up.
+    let inner_weight =
+        bodies.iter().filter(|body| body.is_innermost).map(|body| body.steps.len()).max()?;
+    let counted = measures.filter(|(body, measure)| {
+        body.is_innermost || (measure.vector_bits > 0 && measure.weight > inner_weight)
+    });
+    counted.map(|(_, measure)| measure).max()
+}
+
+fn of_body(body: &[Step]) -> Measure {
+    let has_one_float = body.iter().any(|step| step.operation == Operation::ComputeOneFloat);
+    let vector_work =
+        body.iter().filter(|step| step.is_vector_work() && !(step.is_float_logic && has_one_float));
+    let bits = vector_work.clone().map(|step| step.vector_bits).max().unwrap_or(0);
+    let touches_memory = |step: &&Step| {
+        [step.result, step.inputs[0], step.inputs[1]]
+            .iter()
+            .any(|it| matches!(it, Operand::Memory(_)))
+    };
+    let telling: Vec<_> = match bits {
+        0 => body.iter().filter(touches_memory).collect(),
+        _ => vector_work.filter(|step| step.vector_bits == bits).collect(),
+    };
+    // A body that is repeated has each kind of instruction that many times over.
+    let mut counts = HashMap::<u32, u32>::new();
+    telling.iter().for_each(|step| *counts.entry(step.mnemonic).or_default() += 1);
+    let repeats = counts.into_values().reduce(greatest_common_divisor).unwrap_or(1);
+    Measure::of(body, bits, telling.len(), Some(repeats))
+}
+
+fn greatest_common_divisor(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
