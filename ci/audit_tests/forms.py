@@ -20,7 +20,7 @@ def test_the_checksum_is_found_however_it_is_linked() -> None:
         forms = [
             archive(neighbours, compiler.object(f"{flags} -ffunction-sections -fdata-sections", "checksum.c")),
             stripped(compiler.make(f"{flags} -shared -fPIC", *sources)),
-            stripped(compiler.make(f"{flags} -static -fno-pie", *sources)),
+            compiler.make(f"{flags} -static -fno-pie -s", *sources),
             stripped(bare),
             stripped(bare, "--strip-sections"),
         ]
@@ -62,7 +62,8 @@ def test_any_function_by_its_name() -> None:
         slow = compiler.make(f"-O3 -shared -fPIC {compiler.no_vectors()}", "neighbours.c")
         names = ("scale", "add_bytes", "moves", "hash")
         symbols = [f"--symbol={name}" for name in names]
-        assert widths(audit(stripped(fast), *symbols)) == list(zip(names, (128, 128, 0, 0)))
+        found = widths(audit(stripped(fast), *symbols))
+        assert found == list(zip(names, (128, 128, 0, 0))), found
         assert widths(audit(slow, *symbols)) == [(name, 0) for name in names]
         for options, exit_code in (
             (["--symbol=scale"], 0),

@@ -8,14 +8,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from lib import disassembly
+from lib import disassembly, project
 
 from .support import AVX512, COMPILERS, HERE, STOCK, Compiler, audit, check_each, stripped, widths
 
 LEVELS = ("-O0", "-O1", "-Os", "-O2", "-O2 -ftree-vectorize", "-O2 -funroll-loops", STOCK, "-O3")
 WIDER = {"x86_64": {"-msse4.2": 128, "-mavx2": 256, AVX512: 512}, "aarch64": {"-mcpu=neoverse-n1": 128}}
 SVE = "-march=armv8.2-a+sve"
-_SHIFT = re.compile(r"v?psrld \$17,|ushr v.*#17|lsr z.*#17")
+_SHIFT = re.compile(r"psrld\s+\$17,|ushr\s+v.*#17|lsr\s+z.*#17")
 
 
 def builds() -> Iterator[tuple[Compiler, str, int | None]]:
@@ -31,8 +31,9 @@ def builds() -> Iterator[tuple[Compiler, str, int | None]]:
 
 
 def widest_shift(path: Path) -> int:
-    texts = (text for body in disassembly.functions(path).values() for text in body.values())
-    shifts = (text for text in texts if _SHIFT.match(text))
+    # For x86-64 it ignores the feature, with a warning.
+    listing = project.run([project.need("llvm-objdump", "tools"), "-d", "--mattr=+sve", path])
+    shifts = (text for text in listing.splitlines() if _SHIFT.search(text))
     return max((8 * disassembly.register_bytes(text) or 128 for text in shifts), default=0)
 
 
@@ -64,6 +65,7 @@ def test_the_product_in_every_build() -> None:
         library, said = compiler.build(f"-shared -fPIC {flags} {kind} {remarks}", "product.c")
         said = "".join(re.findall(rf"product.c:{line}:.*", said))
         report = audit(library, stripped(library))
+        assert len(report["loops"]) == 2, report
         (name, bits), again = widths(report)
         assert (name, bits) == again and name == "numeric_multiply"
         if vector_bytes := re.findall(r"using (\d+) byte vectors", said):

@@ -20,9 +20,9 @@ def bits_in(path: Path, function: str, pattern: str) -> int:
     return max((8 * disassembly.register_bytes(line) or 128 for line in found), default=0)
 
 
-def test_servers_for_both_architectures() -> None:
+def test_servers_13_to_18() -> None:
     def check(prefix: Path) -> None:
-        server = Path(project.need(str(prefix / "bin/postgres"), "postgres audit"))
+        server = Path(project.need(str(prefix / "bin/postgres"), "postgres"))
         report = audit(server)
         checksum, product = report["loops"]
         assert "mul_var" in product["function"], product
@@ -35,17 +35,25 @@ def test_servers_for_both_architectures() -> None:
         ((name, bits),) = widths(audit(stripped(tool := prefix / "bin/pg_checksums")))
         assert (name, bits) == ("page_checksum", bits_in(tool, "pg_checksum_page", r"psrld\s+\$17|ushr\s.*#17"))
 
-    foreign = [project.TOOLS / f"pg{version}-foreign" for version in (13, 18)]
-    check_each([*(project.TOOLS / f"pg{version}" for version in VERSIONS), *foreign], check)
+    check_each([project.TOOLS / f"pg{version}" for version in VERSIONS], check)
 
 
-def test_pgbackrest() -> None:
-    path = project.TOOLS / "pgbackrest/usr/bin/pgbackrest"
-    (found,) = audit(project.need(str(path), "audit"))["loops"]
-    start = found["address"]
-    listing = project.run(["llvm-objdump", "-d", f"--start-address={start}", f"--stop-address={start + 1024}", path])
-    assert found["name"] == "page_checksum" and found["vector_bits"] == 128, found
-    assert re.search(r"psrld\s+\$17, %xmm|ushr\s.*#17", listing)
+def test_debians_builds_for_both_architectures() -> None:
+    """They are stripped, so the judge is the code at the address that the audit gives."""
+    marks = {"page_checksum": r"psrld\s+\$17, %xmm|ushr\s.*4s, #17", "numeric_multiply": r"pmul\w+\s.*%xmm|ml(a|al)\s+v"}
+
+    def check(case: tuple[str, str, int]) -> None:
+        architecture, pattern, count = case
+        paths = list((project.TOOLS / f"debian-{architecture}").glob(pattern))
+        assert paths, "it is missing: run `ci/install audit`"
+        report = audit(paths[0])
+        assert widths(report) == [(name, 128) for name in list(marks)[:count]], report
+        for found in report["loops"]:
+            bounds = [f"--start-address={found['address']}", f"--stop-address={found['address'] + 1024}"]
+            assert re.search(marks[found["name"]], project.run(["llvm-objdump", "-d", *bounds, paths[0]]))
+
+    programs = {"usr/lib/postgresql/*/bin/postgres": 2, "usr/lib/postgresql/*/bin/pg_checksums": 1, "usr/bin/pgbackrest": 1}
+    check_each([(it, *program) for it in ("amd64", "arm64") for program in programs.items()], check)
 
 
 def test_other_programs_have_neither_loop() -> None:
@@ -76,3 +84,7 @@ def test_our_kernels_are_as_the_gate_finds_them() -> None:
                     if algorithm == "checksum":
                         assert {bits for _, bits in widths(audit(path))} == {8 * variant.vector_bytes}, path
     assert judged == {True, False}
+    # In a program, they are all variants of one loop.
+    (found,) = audit(stripped(probe.program.path))["loops"]
+    built = {8 * variant.vector_bytes for variant in project.variants_of(project.HOST)}
+    assert {variant["vector_bits"] for variant in found["variants"]} == built, found

@@ -27,7 +27,7 @@ def folder() -> Path:
 
 
 @functools.cache
-def program(profile: str = "test") -> str:
+def program(profile: str = "dev") -> str:
     command = ["cargo", "build", "--quiet", "--package", "pagesum-cli", "--profile", profile]
     messages = project.cargo_messages(command, project.given_settings())
     return next(str(message["executable"]) for message in messages if message.get("executable"))
@@ -50,7 +50,7 @@ class Compiler:
     def command(self) -> list[str]:
         if self.name == "gcc":
             return [project.gcc_for(self.architecture)]
-        return [project.need("clang", "tools"), f"--target={project.triple(self.architecture)}"]
+        return [project.need("clang", "tools"), f"--target={self.architecture}-linux-gnu"]
 
     def no_vectors(self) -> str:
         return "-fno-tree-vectorize" if self.name == "gcc" else "-fno-vectorize -fno-slp-vectorize"
@@ -107,7 +107,7 @@ def check_each(cases: Iterable[T], check: Callable[[T], None]) -> None:
         try:
             check(case)
         except AssertionError as error:
-            return f"{case}: {error}\n"
+            return f"{case}: {str(error)[:600]}\n"
         return ""
 
     program(), headers(), folder()

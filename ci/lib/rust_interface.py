@@ -128,17 +128,22 @@ def describe(index: Json, identifier: int | None, parent: str, name: str = "") -
 
 
 def listing() -> list[str]:
+    return [*of_package("pagesum", FEATURES), *of_package("pagesum-audit", "")]
+
+
+def of_package(package: str, features: str) -> list[str]:
     # rustdoc's JSON is unstable, so the Rust that ci/lint installs writes it. Naming our crate
     # unlocks it without rebuilding any other.
     linted = (ROOT / "ci/linted-rust").read_text().strip()
     has_linted = shutil.which("rustup") and linted in run(["rustup", "toolchain", "list"])
     toolchain = {"RUSTUP_TOOLCHAIN": linted} if has_linted else {}
+    name = package.replace("-", "_")
     subprocess.run(
-        ["cargo", "rustdoc", "--quiet", "--package", "pagesum", "--lib", "--features", FEATURES]
+        ["cargo", "rustdoc", "--quiet", "--package", package, "--lib", "--features", features]
         + ["--", "-Zunstable-options", "--output-format=json"],
         cwd=ROOT,
-        env={**os.environ, **toolchain, "RUSTC_BOOTSTRAP": "pagesum"},
+        env={**os.environ, **toolchain, "RUSTC_BOOTSTRAP": name},
         check=True,
     )
-    crate = json.loads((TARGET_DIR / "doc/pagesum.json").read_text())
+    crate = json.loads((TARGET_DIR / f"doc/{name}.json").read_text())
     return list(describe(crate["index"], crate["root"], ""))

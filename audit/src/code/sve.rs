@@ -38,6 +38,10 @@ pub fn step(word: u32) -> Option<Step> {
         }
         0xA4 | 0xA5 | 0x84 | 0x85 | 0xC4 | 0xC5 => (Operation::Rearrange, d, [memory, none, none]),
         0xE4 | 0xE5 => (Operation::Copy, memory, [d, none, none]),
+        // One general register in every lane.
+        0x05 if is(0xFF3F_FC00, 0x0520_3800) => {
+            (Operation::Rearrange, d, [Operand::Register(field(5)), none, none])
+        }
         0x05 => (Operation::Rearrange, d, [n, none, none]),
         // Predicates, and constants.
         0x25 => (Operation::Other, none, [none; 3]),

@@ -95,6 +95,9 @@ pub fn steps(address: u64, bytes: &[u8], relocations: &Relocations) -> Vec<Step>
             let is_read = matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
             step.clobbers |= u32::from(!is_read) << used.register().full_register().number();
         }
+        if matches!(instruction.mnemonic(), Mnemonic::Cwde | Mnemonic::Cdqe) {
+            (step.result, step.inputs[0]) = (Operand::Register(0), Operand::Register(0));
+        }
         if let Flow::Call(_) = step.flow {
             step.clobbers = CALL_CLOBBERS;
         }
@@ -104,19 +107,37 @@ pub fn steps(address: u64, bytes: &[u8], relocations: &Relocations) -> Vec<Step>
         if only_sets_a_constant(&instruction, &step) {
             (step.operation, step.inputs) = (Operation::Copy, [Operand::Constant(0); 3]);
         }
+        // Clang turns one unsigned integer into a double by an unpack and a packed subtraction.
+        let unpacked = |earlier: &Step| {
+            let kinds = [
+                Mnemonic::Punpckldq,
+                Mnemonic::Vpunpckldq,
+                Mnemonic::Unpcklps,
+                Mnemonic::Vunpcklps,
+            ];
+            earlier.result == step.inputs[0]
+                && kinds.iter().any(|&kind| kind as u32 == earlier.mnemonic)
+        };
+        if matches!(instruction.mnemonic(), Mnemonic::Subpd | Mnemonic::Vsubpd)
+            && steps.iter().rev().take(8).any(unpacked)
+        {
+            step.operation = Operation::ComputeOneFloat;
+        }
         if let (Mnemonic::Lea, Operand::Memory(sum)) = (instruction.mnemonic(), step.inputs[0]) {
-            let part = |register: Option<u8>| register.map_or(Operand::None, Operand::Register);
-            let count = Operand::Constant(instruction.memory_index_scale().ilog2().into());
-            let inputs = [part(sum.index), count, Operand::None];
-            steps.push(Step {
-                address: step.address,
-                operation: Operation::ShiftLeft,
-                result: TEMPORARY,
-                inputs,
-                ..Step::default()
-            });
-            (step.operation, step.inputs) =
-                (Operation::Add, [part(sum.base), TEMPORARY, Operand::None]);
+            let [base, mut index] =
+                [sum.base, sum.index].map(|part| part.map_or(Operand::None, Operand::Register));
+            if let count @ 1.. = instruction.memory_index_scale().ilog2() {
+                let inputs = [index, Operand::Constant(count.into()), Operand::None];
+                index = TEMPORARY;
+                steps.push(Step {
+                    address: step.address,
+                    operation: Operation::ShiftLeft,
+                    result: index,
+                    inputs,
+                    ..Step::default()
+                });
+            }
+            (step.operation, step.inputs) = (Operation::Add, [base, index, Operand::None]);
         }
         steps.push(step);
     }

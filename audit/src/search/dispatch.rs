@@ -5,7 +5,7 @@
 //! same caller. Any other copy stands alone, so a scalar one cannot hide behind a wide one.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::measure::Found;
 use crate::code::Flow;
@@ -18,22 +18,23 @@ pub fn group(image: &Image<'_>, mut copies: Vec<Found>) -> Vec<Vec<Variant>> {
         (Reverse((variant.vector_bits, variant.instruction_set)), *function)
     });
     copies.dedup_by_key(|copy| copy.function);
-    let is_optional = |copy: &Found| copy.variant.instruction_set.is_optional();
+    let is_optional = |copy: &&Found| copy.variant.instruction_set.is_optional();
+    let optional: Vec<_> = copies.iter().filter(is_optional).map(|copy| copy.function).collect();
     let differ =
         copies.iter().any(|copy| copy.variant.instruction_set != copies[0].variant.instruction_set);
+    let callers = (differ && !optional.is_empty()).then(|| Callers::of(image)).flatten();
+    let choosers: BTreeSet<_> =
+        callers.iter().flat_map(|callers| optional.iter().flat_map(|&it| &callers.0[it])).collect();
+    let has_helpers =
+        callers.as_ref().is_some_and(|callers| optional.iter().any(|&it| callers.is_helper(it)));
     let mut groups = vec![Vec::new()];
-    let callers =
-        (differ && copies.iter().any(is_optional)).then(|| callers(image, &copies)).flatten();
-    let choosers: BTreeSet<_> = (copies.iter().filter(|copy| is_optional(copy)))
-        .flat_map(|copy| callers.iter().flat_map(|callers| &callers[&copy.function]))
-        .copied()
-        .collect();
     for copy in copies {
         let is_chosen = callers.as_ref().is_some_and(|callers| {
-            let own = &callers[&copy.function];
-            is_optional(&copy)
+            let own = &callers.0[copy.function];
+            is_optional(&&copy)
                 || own.is_empty()
                 || own.iter().chain([&copy.function]).any(|it| choosers.contains(it))
+                || (has_helpers && callers.is_helper(copy.function))
         });
         if is_chosen {
             groups[0].push(copy.variant);
@@ -45,22 +46,32 @@ pub fn group(image: &Image<'_>, mut copies: Vec<Found>) -> Vec<Vec<Variant>> {
     groups
 }
 
-/// The functions that call each copy by name. `None` if the program never asks about the processor.
-fn callers(image: &Image<'_>, copies: &[Found]) -> Option<BTreeMap<usize, BTreeSet<usize>>> {
-    let mut callers: BTreeMap<_, _> =
-        copies.iter().map(|copy| (copy.function, BTreeSet::new())).collect();
-    let mut detects = image.names_a_detector;
-    for (index, function) in image.functions.iter().enumerate() {
-        image.code(function).outline(|outline| {
-            detects |= outline.detects;
-            if let Flow::Call(Some(target)) | Flow::Jump(target) | Flow::Branch(target) =
-                outline.flow
-                && let Some(callee) = image.function_at(target).filter(|&callee| callee != index)
-                && let Some(callers) = callers.get_mut(&callee)
-            {
-                callers.insert(index);
-            }
-        });
+/// For each function, those that call it by name.
+struct Callers(Vec<BTreeSet<usize>>);
+
+impl Callers {
+    /// `None` if the program never asks about the processor.
+    fn of(image: &Image<'_>) -> Option<Self> {
+        let mut callers = vec![BTreeSet::new(); image.functions.len()];
+        let mut detects = image.names_a_detector;
+        for (index, function) in image.functions.iter().enumerate() {
+            image.code(function).outline(|outline| {
+                detects |= outline.detects;
+                if let Flow::Call(Some(target)) | Flow::Jump(target) | Flow::Branch(target) =
+                    outline.flow
+                    && let Some(callee) =
+                        image.function_at(target).filter(|&callee| callee != index)
+                {
+                    callers[callee].insert(index);
+                }
+            });
+        }
+        detects.then_some(Self(callers))
     }
-    detects.then_some(callers)
+
+    /// Whether it is called, but only by functions that are reached through pointers.
+    fn is_helper(&self, function: usize) -> bool {
+        !self.0[function].is_empty()
+            && self.0[function].iter().all(|&caller| self.0[caller].is_empty())
+    }
 }

@@ -22,7 +22,7 @@ fn assert_same<'a>(found: impl Iterator<Item = &'a str>, expected: &[&str]) {
 }
 
 #[track_caller]
-fn assert_fields(object: &Value, expected: &[&str]) {
+pub fn assert_fields(object: &Value, expected: &[&str]) {
     assert_same(object.as_object().unwrap().keys().map(String::as_str), expected);
 }
 
@@ -32,7 +32,7 @@ fn every_flag_stays() {
         --page-size --segment-pages --trust-replay --live --recheck-ms --max-rate --direct --io \
         --placement --strict-placement --io-workers --depth --stats -D --pgdata --json-lines \
         --end-lsn";
-    let commands: [(&str, &[&str]); 6] = [
+    let commands: [(&str, &[&str]); 7] = [
         ("", &["-h --help -V --version"]),
         ("verify", &[COMMON_FLAGS, verify]),
         ("enable", &[COMMON_FLAGS, SWITCH_FLAGS, "--on-damage --max-report"]),
@@ -41,6 +41,7 @@ fn every_flag_stays() {
             "bench",
             &[COMMON_FLAGS, "-D --pgdata --size --trial-ms --rounds --page-size --segment-pages"],
         ),
+        ("audit", &["--symbol --against --require --json -h --help"]),
         ("info", &["--json -h --help"]),
     ];
     for (command, flags) in commands {

@@ -1,6 +1,7 @@
 //! The program, as its users run it. The tests in `server` need PostgreSQL.
 
 mod archives;
+mod audit;
 mod byte_order;
 mod equality;
 mod fixture;
