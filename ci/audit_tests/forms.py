@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lib import project
 
-from .support import COMPILERS, STOCK, X86_GCC, Compiler, archive, audit, check_each, folder, stripped, widths
+from .support import AVX512, COMPILERS, STOCK, X86_GCC, Compiler, archive, audit, check_each, folder, stripped, widths
 
 NO_UNWIND = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 
@@ -103,3 +103,16 @@ def test_losses_are_listed_the_worst_first() -> None:
     foreign = Compiler("gcc", "aarch64").make(STOCK, "main.c", "checksum.c")
     for unlike in (foreign, project.ROOT / "README.md"):
         assert audit(programs[0], "--against", unlike)["exit_code"] == 2
+
+
+def test_the_sign_of_one_float_is_no_vector_work() -> None:
+    def check(case: tuple[Compiler, str, int]) -> None:
+        compiler, flags, bits = case
+        names = ("negate", "absolute", "copy_sign")
+        for more, expected in (("", bits), (compiler.no_vectors(), 0)):
+            made = compiler.object(f"-O3 {flags} {more}", "signs.c")
+            found = widths(audit(made, *(f"--symbol={name}" for name in names)))
+            assert found == [(name, expected) for name in names], found
+
+    wide = [(compiler, AVX512, 512) for compiler in COMPILERS if compiler.architecture == "x86_64"]
+    check_each([(compiler, "", 128) for compiler in COMPILERS] + wide, check)

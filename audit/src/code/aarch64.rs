@@ -144,6 +144,7 @@ impl Lifter {
         }
         let [result, a, b, c] = instruction.operands.map(|raw| operand(&raw));
         (step.operation, step.result, step.inputs) = (operation(&name), result, [a, b, c]);
+        step.is_logic = ["and", "bic", "bif", "bit", "bsl", "eor", "orr"].contains(&name.as_str());
         if let Some(constant) = self.constant(instruction, step.reference) {
             (step.operation, step.inputs) =
                 (Operation::Copy, [Operand::Constant(constant), Operand::None, Operand::None]);
@@ -240,6 +241,8 @@ impl Lifter {
             Raw::Register(..) | Raw::SIMDRegister(SIMDSizeCode::D, _) => 8,
             _ => 16,
         };
+        let loads_one_lane = name.starts_with("ld")
+            && matches!(instruction.operands[0], Raw::SIMDRegister(size, _) if size != SIMDSizeCode::Q);
         for register in registers {
             let (result, input) = match name.starts_with("ld") {
                 true => (register, Operand::Memory(memory)),
@@ -249,6 +252,7 @@ impl Lifter {
                 operation,
                 result,
                 inputs: [input, Operand::None, Operand::None],
+                loads_one_lane,
                 ..step
             });
             memory.offset = memory.offset.wrapping_add(size);

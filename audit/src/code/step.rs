@@ -100,6 +100,10 @@ pub struct Step {
     pub instruction_set: InstructionSet,
     /// Compilers use such an instruction on whole vectors, but also for the sign of one float.
     pub is_float_logic: bool,
+    /// Whether it works bit by bit, on floats or not.
+    pub is_logic: bool,
+    /// Whether it loads one number of at most 64 bits into a vector register.
+    pub loads_one_lane: bool,
     /// An address of data that it names.
     pub reference: Option<u64>,
 }

@@ -65,11 +65,12 @@ pub fn steps(address: u64, bytes: &[u8], relocations: &Relocations) -> Vec<Step>
     let (mut steps, mut factory) = (Vec::new(), InstructionInfoFactory::new());
     for instruction in instructions(address, bytes) {
         let info = factory.info_options(&instruction, InstructionInfoOptions::NO_MEMORY_USAGE);
-        let (operation, is_float_logic) = OPERATIONS[instruction.mnemonic() as usize];
+        let (operation, is_logic, is_float_logic) = OPERATIONS[instruction.mnemonic() as usize];
         let mut step = Step {
             address: instruction.ip(),
             flow: flow(&instruction, relocations),
             operation,
+            is_logic,
             is_float_logic,
             mnemonic: instruction.mnemonic() as u32,
             reference: relocated(&instruction, relocations)
@@ -104,6 +105,9 @@ pub fn steps(address: u64, bytes: &[u8], relocations: &Relocations) -> Vec<Step>
         if step.vector_bits > 0 {
             step.instruction_set = instruction_set(&instruction);
         }
+        step.loads_one_lane = operation == Operation::Copy
+            && matches!(step.inputs[0], Operand::Memory(_))
+            && instruction.memory_size().size() <= 8;
         if only_sets_a_constant(&instruction, &step) {
             (step.operation, step.inputs) = (Operation::Copy, [Operand::Constant(0); 3]);
         }
@@ -199,14 +203,16 @@ fn instruction_set(instruction: &Instruction) -> InstructionSet {
     instruction.cpuid_features().iter().map(of_feature).fold(of_encoding, Ord::max)
 }
 
-/// By mnemonic: its operation, and whether that is logic on floats. Names tell it in far fewer lines
-/// than a list of the 1,900 would.
-static OPERATIONS: LazyLock<Vec<(Operation, bool)>> = LazyLock::new(|| {
+/// By mnemonic: its operation, whether that is logic, and whether on floats. Names tell it in far
+/// fewer lines than a list of the 1,900 would.
+static OPERATIONS: LazyLock<Vec<(Operation, bool, bool)>> = LazyLock::new(|| {
     let classify = |mnemonic| {
         let name = format!("{mnemonic:?}").to_lowercase();
         let name = name.strip_prefix('v').unwrap_or(&name);
         let logic = name.strip_suffix("ps").or(name.strip_suffix("pd"));
-        (operation(name), logic.is_some_and(|logic| ["and", "andn", "or", "xor"].contains(&logic)))
+        let on_floats = logic.is_some_and(|logic| ["and", "andn", "or", "xor"].contains(&logic));
+        let on_integers = ["pand", "por", "pxor", "pternlog"].iter().any(|it| name.starts_with(it));
+        (operation(name), on_floats || on_integers, on_floats)
     };
     Mnemonic::values().map(classify).collect()
 });

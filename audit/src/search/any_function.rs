@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::calls;
 use super::measure::{Found, Measure};
-use crate::code::{Operand, Operation, Step, loops};
+use crate::code::{Operand, Operation, REGISTERS, Step, loops};
 use crate::elf::Image;
 
 /// How far below a function with no loop its work may lie, as where nothing is inlined.
@@ -41,10 +41,8 @@ fn widest_loop(steps: &[Step]) -> Option<Measure> {
 }
 
 fn of_body(body: &[Step]) -> Measure {
-    let has_one_float = body.iter().any(|step| step.operation == Operation::ComputeOneFloat);
-    let vector_work =
-        body.iter().filter(|step| step.is_vector_work() && !(step.is_float_logic && has_one_float));
-    let bits = vector_work.clone().map(|step| step.vector_bits).max().unwrap_or(0);
+    let vector_work = vector_work(body);
+    let bits = vector_work.iter().map(|step| step.vector_bits).max().unwrap_or(0);
     let touches_memory = |step: &&Step| {
         [step.result, step.inputs[0], step.inputs[1]]
             .iter()
@@ -52,13 +50,30 @@ fn of_body(body: &[Step]) -> Measure {
     };
     let telling: Vec<_> = match bits {
         0 => body.iter().filter(touches_memory).collect(),
-        _ => vector_work.filter(|step| step.vector_bits == bits).collect(),
+        _ => vector_work.into_iter().filter(|step| step.vector_bits == bits).collect(),
     };
     // A body that is repeated has each kind of instruction that many times over.
     let mut counts = HashMap::<u32, u32>::new();
     telling.iter().for_each(|step| *counts.entry(step.mnemonic).or_default() += 1);
     let repeats = counts.into_values().reduce(greatest_common_divisor).unwrap_or(1);
     Measure::of(body, bits, telling.len(), Some(repeats))
+}
+
+/// Without the logic on one float's sign, for which there are only vector instructions.
+fn vector_work(body: &[Step]) -> Vec<&Step> {
+    let has_one_float = body.iter().any(|step| step.operation == Operation::ComputeOneFloat);
+    let mut holds_one_lane = [false; REGISTERS];
+    let is_work = |step: &&Step| {
+        let reads_one_lane = step.inputs.iter().any(|input| {
+            matches!(*input, Operand::Register(register) if holds_one_lane[usize::from(register)])
+        });
+        let keeps_one_lane = reads_one_lane && (step.is_logic || step.operation == Operation::Copy);
+        if let Operand::Register(register) = step.result {
+            holds_one_lane[usize::from(register)] = step.loads_one_lane || keeps_one_lane;
+        }
+        step.is_vector_work() && !keeps_one_lane && !(step.is_float_logic && has_one_float)
+    };
+    body.iter().filter(is_work).collect()
 }
 
 fn greatest_common_divisor(a: u32, b: u32) -> u32 {
