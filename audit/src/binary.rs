@@ -113,7 +113,7 @@ impl<'a> Binary<'a> {
                         "its symbols show that it has the loop {name}, but that was not found"
                     )),
                     Some(copies) => {
-                        findings.loops.extend(member.report(name, dispatch::group(image, copies)))
+                        findings.loops.extend(member.report(name, dispatch::group(image, [copies])))
                     }
                     None => {}
                 }
@@ -127,16 +127,21 @@ impl<'a> Binary<'a> {
         let mut findings = Findings { loops: Vec::new(), unchecked: self.unread.clone() };
         let mut is_named = false;
         for member @ Member { image, .. } in &self.members {
-            let mut copies = Vec::new();
+            // Overloads and the instances of a generic share a name, but are no variants of each other.
+            let mut copies = BTreeMap::<&str, Vec<_>>::new();
             for (index, function) in image.functions.iter().enumerate() {
                 // The function that picks a clone is no part of the work.
                 let picks = function.names.iter().any(|symbol| symbol.ends_with(".resolver"));
-                if !picks && function.names.iter().any(|symbol| names::is_called(symbol, name)) {
+                let symbol = function.names.iter().find(|symbol| names::is_called(symbol, name));
+                if let Some(symbol) = symbol.filter(|_| !picks) {
                     is_named = true;
-                    copies.extend(any_function::find(image, index));
+                    let found = any_function::find(image, index);
+                    copies.entry(names::original(symbol)).or_default().extend(found);
                 }
             }
-            findings.loops.extend(member.report(name, dispatch::group(image, copies)));
+            findings
+                .loops
+                .extend(member.report(name, dispatch::group(image, copies.into_values())));
         }
         if is_named && findings.loops.is_empty() {
             findings.unchecked.push(format!("the function {name} has no loop"));

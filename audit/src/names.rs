@@ -19,6 +19,13 @@ pub fn is_cold(symbol: &str) -> bool {
     symbol.split('.').skip(1).any(|suffix| suffix == "cold")
 }
 
+/// The symbol that this one is a clone of, or itself. Rust's have dots of their own, and no clones
+/// for other processors.
+pub fn original(symbol: &str) -> &str {
+    let is_rust = symbol.contains("..");
+    symbol.split('.').next().filter(|_| !is_rust).unwrap_or(symbol)
+}
+
 /// Demangled, and without what differs between builds: Rust's hash, a symbol's version, and the
 /// suffix of a clone, such as `.constprop.0` or `.avx2`.
 pub fn source_name(symbol: &str) -> String {

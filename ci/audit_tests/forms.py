@@ -116,3 +116,8 @@ def test_the_sign_of_one_float_is_no_vector_work() -> None:
 
     wide = [(compiler, AVX512, 512) for compiler in COMPILERS if compiler.architecture == "x86_64"]
     check_each([(compiler, "", 128) for compiler in COMPILERS] + wide, check)
+
+
+def test_overloads_are_no_variants() -> None:
+    report = audit(X86_GCC.make("-O3 -mavx2 -shared -fPIC", "overloads.cpp"), "--symbol=scale")
+    assert sorted(widths(report)) == [("scale", 0), ("scale", 256)] and report["exit_code"] == 1, report

@@ -2,8 +2,9 @@
 //!
 //! A program that asks what the processor can do, and has a copy that only some can run, chooses
 //! at run time. A plainer copy is its fallback if it too is reached through a pointer, or from the
-//! same caller. Any other copy stands alone, so a scalar one cannot hide behind a wide one.
+//! same caller. Any other copy stands alone. That the answer decides the choice is not checked.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -12,8 +13,20 @@ use crate::code::Flow;
 use crate::elf::Image;
 use crate::report::Variant;
 
-/// Each group has its widest variant first.
-pub fn group(image: &Image<'_>, mut copies: Vec<Found>) -> Vec<Vec<Variant>> {
+/// Takes the copies of each function of the source. Each group has its widest variant first.
+pub fn group(
+    image: &Image<'_>,
+    sources: impl IntoIterator<Item = Vec<Found>>,
+) -> Vec<Vec<Variant>> {
+    let callers = OnceCell::new();
+    sources.into_iter().flat_map(|copies| group_copies(image, copies, &callers)).collect()
+}
+
+fn group_copies(
+    image: &Image<'_>,
+    mut copies: Vec<Found>,
+    callers: &OnceCell<Option<Callers>>,
+) -> Vec<Vec<Variant>> {
     copies.sort_by_key(|Found { variant, function }| {
         (Reverse((variant.vector_bits, variant.instruction_set)), *function)
     });
@@ -22,7 +35,9 @@ pub fn group(image: &Image<'_>, mut copies: Vec<Found>) -> Vec<Vec<Variant>> {
     let optional: Vec<_> = copies.iter().filter(is_optional).map(|copy| copy.function).collect();
     let differ =
         copies.iter().any(|copy| copy.variant.instruction_set != copies[0].variant.instruction_set);
-    let callers = (differ && !optional.is_empty()).then(|| Callers::of(image)).flatten();
+    let callers = (differ && !optional.is_empty())
+        .then(|| callers.get_or_init(|| Callers::of(image)).as_ref())
+        .flatten();
     let choosers: BTreeSet<_> =
         callers.iter().flat_map(|callers| optional.iter().flat_map(|&it| &callers.0[it])).collect();
     let has_helpers =
