@@ -203,11 +203,17 @@ impl<'a> Binary<'a> {
             for function in &image.functions {
                 let symbols: Vec<_> =
                     function.names.iter().filter(|symbol| !names::is_cold(symbol)).collect();
-                let measure = (!symbols.is_empty())
-                    .then(|| any_function::measure(&image.code(function).steps()));
-                for (symbol, measure) in symbols.into_iter().zip(measure.flatten().iter().cycle()) {
+                if symbols.is_empty() {
+                    continue;
+                }
+                let steps = image.code(function).steps();
+                // A short loop that lost its vectors may be unrolled to the end.
+                let width = any_function::measure(&steps)
+                    .map(|measure| (measure.vector_bits, measure.weight))
+                    .or_else(|| any_function::is_leaf(&steps).then_some((0, 0)));
+                for (symbol, width) in symbols.into_iter().zip(width.into_iter().cycle()) {
                     let known = widest.entry(names::source_name(symbol)).or_default();
-                    *known = (measure.vector_bits, measure.weight).max(*known);
+                    *known = width.max(*known);
                 }
             }
             widest

@@ -121,3 +121,12 @@ def test_the_sign_of_one_float_is_no_vector_work() -> None:
 def test_overloads_are_no_variants() -> None:
     report = audit(X86_GCC.make("-O3 -mavx2 -shared -fPIC", "overloads.cpp"), "--symbol=scale")
     assert sorted(widths(report)) == [("scale", 0), ("scale", 256)] and report["exit_code"] == 1, report
+
+
+def test_a_loss_is_seen_where_no_loop_is_left() -> None:
+    def check(compiler: Compiler) -> None:
+        old, new = (compiler.object(f"-O3 {flags}", "short.c") for flags in ("", compiler.no_vectors()))
+        report = audit(new, "--against", old)
+        assert [(it["name"], it["vector_bits"]) for it in report["regressions"]] == [("scale_eight", 0)], report
+
+    check_each(COMPILERS, check)

@@ -61,9 +61,8 @@ fn flow(address: u64, instruction: &Instruction, relocations: &Relocations) -> F
         Opcode::Bcc(_) | Opcode::CBZ | Opcode::CBNZ | Opcode::TBZ | Opcode::TBNZ => {
             target().map_or(Flow::Next, Flow::Branch)
         }
-        Opcode::BR | Opcode::RET | Opcode::RETAA | Opcode::RETAB | Opcode::BRK | Opcode::UDF => {
-            Flow::Leave
-        }
+        Opcode::RET | Opcode::RETAA | Opcode::RETAB => Flow::Return,
+        Opcode::BR | Opcode::BRK | Opcode::UDF => Flow::Leave,
         _ => Flow::Next,
     }
 }

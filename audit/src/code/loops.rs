@@ -72,8 +72,9 @@ fn blocks(steps: &[Step]) -> Vec<Block> {
     starts.dedup();
     let block = |bounds: &[usize]| {
         let last = &steps[bounds[1] - 1];
-        let next = (bounds[1] < steps.len() && !matches!(last.flow, Flow::Jump(_) | Flow::Leave))
-            .then_some(bounds[1]);
+        let next = (bounds[1] < steps.len()
+            && !matches!(last.flow, Flow::Jump(_) | Flow::Return | Flow::Leave))
+        .then_some(bounds[1]);
         let successors = next
             .into_iter()
             .chain(target_of(last))

@@ -27,7 +27,8 @@ pub enum Flow {
     Call(Option<u64>),
     Branch(u64),
     Jump(u64),
-    /// A return, a trap, or a jump to no known place.
+    Return,
+    /// A trap, or a jump to no known place.
     Leave,
 }
 
@@ -121,7 +122,7 @@ impl Step {
         match self.flow {
             Flow::Call(target) => target,
             Flow::Branch(target) | Flow::Jump(target) => Some(target),
-            Flow::Next | Flow::Leave => None,
+            Flow::Next | Flow::Return | Flow::Leave => None,
         }
     }
 }

@@ -57,7 +57,8 @@ fn flow(instruction: &Instruction, relocations: &Relocations) -> Flow {
         FlowControl::IndirectCall => Flow::Call(None),
         FlowControl::ConditionalBranch => target().map_or(Flow::Next, Flow::Branch),
         FlowControl::UnconditionalBranch => target().map_or(Flow::Leave, Flow::Jump),
-        FlowControl::IndirectBranch | FlowControl::Return | FlowControl::Exception => Flow::Leave,
+        FlowControl::Return => Flow::Return,
+        FlowControl::IndirectBranch | FlowControl::Exception => Flow::Leave,
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::calls;
 use super::measure::{Found, Measure};
-use crate::code::{Operand, Operation, REGISTERS, Step, loops};
+use crate::code::{Flow, Operand, Operation, REGISTERS, Step, loops};
 use crate::elf::Image;
 
 /// How far below a function with no loop its work may lie, as where nothing is inlined.
@@ -26,6 +26,18 @@ pub fn measure(steps: &[Step]) -> Option<Measure> {
     let unrolled =
         || Some(Measure { unroll: None, ..of_body(steps) }).filter(|all| all.vector_bits > 0);
     widest_loop(steps).or_else(unrolled)
+}
+
+/// Whether it leaves none of its work to another function.
+pub fn is_leaf(steps: &[Step]) -> bool {
+    let (Some(first), Some(last)) = (steps.first(), steps.last()) else { return false };
+    steps.iter().all(|step| match step.flow {
+        Flow::Next | Flow::Return => true,
+        Flow::Branch(target) | Flow::Jump(target) => {
+            (first.address..=last.address).contains(&target)
+        }
+        Flow::Call(_) | Flow::Leave => false,
+    })
 }
 
 fn widest_loop(steps: &[Step]) -> Option<Measure> {
