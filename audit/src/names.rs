@@ -55,9 +55,12 @@ pub fn is_called(symbol: &str, wanted: &str) -> bool {
         return symbol == wanted;
     }
     let name = source_name(symbol);
-    let without_parameters = name.split('(').next().unwrap_or(&name);
-    let without_arguments = without_parameters.split('<').next().unwrap_or(&name);
-    [&name, without_parameters, without_arguments].iter().any(|name| {
+    let written = name.replace("(anonymous namespace)::", "");
+    let without_parameters = written.split('(').next().unwrap_or(&name);
+    // Rust's own mangling gives `total::<u32>`.
+    let without_arguments =
+        without_parameters.split('<').next().unwrap_or(&name).trim_end_matches("::");
+    [&name, &written, without_parameters, without_arguments].iter().any(|name| {
         name.strip_suffix(wanted).is_some_and(|path| path.is_empty() || path.ends_with("::"))
     })
 }
@@ -71,6 +74,8 @@ mod tests {
         for (symbol, wanted) in [
             ("mul_var.constprop.0", "mul_var"),
             ("scale.avx2", "scale.avx2"),
+            ("_ZN3dsp12_GLOBAL__N_15scaleEPfm", "dsp::scale"),
+            ("_RINvCs1234_3dsp5totalmEB2_", "dsp::total"),
             ("_ZN3dsp5scaleEPfm", "dsp::scale"),
             ("_ZN3dsp5scaleEPfm", "dsp::scale(float*, unsigned long)"),
             ("_ZN3dsp5scaleIfEEvPT_m.isra.0", "scale"),
