@@ -84,7 +84,8 @@ def test_our_kernels_are_as_the_gate_finds_them() -> None:
                     if algorithm == "checksum":
                         assert {bits for _, bits in widths(audit(path))} == {8 * variant.vector_bytes}, path
     assert judged == {True, False}
-    # In a program, they are all variants of one loop.
-    (found,) = audit(stripped(probe.program.path))["loops"]
+    # In a program, they are all variants of one loop. The benchmarks' naive reference stands alone.
+    found, reference = audit(stripped(probe.program.path))["loops"]
+    assert reference["vector_bits"] < found["vector_bits"] and len(reference["variants"]) == 1
     built = {8 * variant.vector_bytes for variant in project.variants_of(project.HOST)}
     assert {variant["vector_bits"] for variant in found["variants"]} == built, found
