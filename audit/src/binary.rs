@@ -1,6 +1,5 @@
 //! A file to audit, and the questions that it answers.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use object::read::archive::ArchiveFile;
@@ -8,9 +7,7 @@ use object::read::archive::ArchiveFile;
 use crate::elf::Image;
 use crate::error::Error;
 use crate::names;
-use crate::report::{
-    Comparison, Findings, Loop, NUMERIC_MULTIPLY, PAGE_CHECKSUM, Regression, Variant,
-};
+use crate::report::{Findings, Loop, NUMERIC_MULTIPLY, PAGE_CHECKSUM, Variant};
 use crate::search::{any_function, checksum, dispatch, numeric};
 
 const ELF: &[u8] = b"\x7FELF";
@@ -20,14 +17,14 @@ const LLVM_BITCODE: &[u8] = b"BC\xC0\xDE";
 
 /// An ELF program, library or object, or an archive of objects.
 pub struct Binary<'a> {
-    members: Vec<Member<'a>>,
+    pub(crate) members: Vec<Member<'a>>,
     /// Why members of the archive were left out.
-    unread: Vec<String>,
+    pub(crate) unread: Vec<String>,
 }
 
-struct Member<'a> {
+pub(crate) struct Member<'a> {
     name: Option<String>,
-    image: Image<'a>,
+    pub image: Image<'a>,
 }
 
 impl Member<'_> {
@@ -129,13 +126,14 @@ impl<'a> Binary<'a> {
         for member @ Member { image, .. } in &self.members {
             // Overloads and the instances of a generic share a name, but are no variants of each other.
             let mut copies = BTreeMap::<&str, Vec<_>>::new();
+            let mut search = any_function::Search::new(image);
             for (index, function) in image.functions.iter().enumerate() {
                 // The function that picks a clone is no part of the work.
                 let picks = function.names.iter().any(|symbol| symbol.ends_with(".resolver"));
                 let symbol = function.names.iter().find(|symbol| names::is_called(symbol, name));
                 if let Some(symbol) = symbol.filter(|_| !picks) {
                     is_named = true;
-                    let found = any_function::find(image, index);
+                    let found = search.find(index);
                     copies.entry(names::original(symbol)).or_default().extend(found);
                 }
             }
@@ -147,83 +145,5 @@ impl<'a> Binary<'a> {
             findings.unchecked.push(format!("the function {name} has no loop"));
         }
         findings
-    }
-
-    /// Compares PostgreSQL's loops, and every function that both builds name. With `only`, just the
-    /// functions of those names.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::DifferentArchitectures`].
-    pub fn compare(&self, old: &Binary<'_>, only: &[String]) -> Result<Comparison, Error> {
-        let architecture =
-            |binary: &Binary<'_>| binary.members.first().map(|member| member.image.architecture);
-        if architecture(self).zip(architecture(old)).is_some_and(|(new, old)| new != old) {
-            return Err(Error::DifferentArchitectures);
-        }
-        let (widths, mut comparison) = (self.widths(only), Comparison::default());
-        let mut losses = Vec::new();
-        for (key, (old_vector_bits, weight)) in old.widths(only) {
-            match widths.get(&key) {
-                Some(&(vector_bits, _)) if vector_bits < old_vector_bits => {
-                    let severity = (old_vector_bits / vector_bits.max(32), weight);
-                    losses.push((
-                        Reverse(severity),
-                        Regression { name: key.0, old_vector_bits, vector_bits },
-                    ));
-                }
-                Some(_) => {}
-                None if old_vector_bits > 0 => {
-                    comparison.missing.push(key.0);
-                    continue;
-                }
-                None => continue,
-            }
-            comparison.compared += 1;
-        }
-        losses.sort_by_key(|(severity, _)| *severity);
-        comparison.regressions = losses.into_iter().map(|(_, regression)| regression).collect();
-        Ok(comparison)
-    }
-
-    /// By name and rank among those of that name, the widest first: the bits, and how much work has them.
-    fn widths(&self, only: &[String]) -> BTreeMap<(String, usize), (u32, usize)> {
-        let mut by_name = BTreeMap::<String, Vec<(u32, usize)>>::new();
-        let searches = only
-            .iter()
-            .map(|name| self.loops_of(name))
-            .chain(only.is_empty().then(|| self.postgres_loops()));
-        for found in searches.flat_map(|findings| findings.loops) {
-            let bits = found.vector_bits();
-            by_name.entry(found.name).or_default().push((bits, usize::MAX));
-        }
-        for Member { image, .. } in self.members.iter().filter(|_| only.is_empty()) {
-            // A function's clones and parts come and go between builds, so the widest stands for all.
-            let mut widest = BTreeMap::<String, (u32, usize)>::new();
-            for function in &image.functions {
-                let symbols: Vec<_> =
-                    function.names.iter().filter(|symbol| !names::is_cold(symbol)).collect();
-                if symbols.is_empty() {
-                    continue;
-                }
-                let steps = image.code(function).steps();
-                // A short loop that lost its vectors may be unrolled to the end.
-                let width = any_function::measure(&steps)
-                    .map(|measure| (measure.vector_bits, measure.weight))
-                    .or_else(|| any_function::is_leaf(&steps).then_some((0, 0)));
-                for (symbol, width) in symbols.into_iter().zip(width.into_iter().cycle()) {
-                    let known = widest.entry(names::source_name(symbol)).or_default();
-                    *known = width.max(*known);
-                }
-            }
-            widest
-                .into_iter()
-                .for_each(|(name, width)| by_name.entry(name).or_default().push(width));
-        }
-        let ranked = by_name.into_iter().flat_map(|(name, mut widths)| {
-            widths.sort_unstable_by_key(|&width| Reverse(width));
-            widths.into_iter().enumerate().map(move |(rank, width)| ((name.clone(), rank), width))
-        });
-        ranked.collect()
     }
 }

@@ -23,6 +23,7 @@
 mod advice;
 mod binary;
 mod code;
+mod compare;
 mod elf;
 mod error;
 mod names;

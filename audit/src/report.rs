@@ -153,4 +153,6 @@ pub struct Comparison {
     pub compared: usize,
     /// The vectorized ones of the old build that the new one lacks, perhaps as they were inlined.
     pub missing: Vec<String>,
+    /// What should have been compared, but could not be: a sentence for each.
+    pub unchecked: Vec<String>,
 }

@@ -51,7 +51,11 @@ def test_a_fallback_passes_only_where_the_processor_chooses() -> None:
         report = audit(stripped(X86_GCC.make(f"-O2 -DCHOOSE={way}", "dispatch.c", plain, wide)), "--require=256")
         assert widths(report) == [("page_checksum", 256)] and report["exit_code"] == 0, report
         assert [it["instruction_set"] for it in report["loops"][0]["variants"]] == ["AVX2", "scalar"]
-    for both in (X86_GCC.make("-O2", "dispatch.c", plain, wide), archive(wide, plain)):
+    # A static program always asks what the processor has, and under LTO `main` holds the plain loop.
+    inlined = X86_GCC.object(f"-O2 -flto {X86_GCC.no_vectors()} -Dpg_checksum_page=plain", "checksum.c")
+    programs = [X86_GCC.make(flags, "dispatch.c", plain, wide) for flags in ("-O2", "-O2 -static -s")]
+    programs.append(X86_GCC.make(f"-O2 -flto {X86_GCC.no_vectors()} -static -s", "dispatch.c", inlined, wide))
+    for both in (*programs, archive(wide, plain)):
         report = audit(both)
         assert widths(report) == [("page_checksum", 256), ("page_checksum", 0)] and report["exit_code"] == 1
 
@@ -60,10 +64,10 @@ def test_any_function_by_its_name() -> None:
     def check(compiler: Compiler) -> None:
         fast = compiler.make("-O3 -shared -fPIC", "neighbours.c")
         slow = compiler.make(f"-O3 -shared -fPIC {compiler.no_vectors()}", "neighbours.c")
-        names = ("scale", "add_bytes", "moves", "hash")
+        names = ("scale", "add_bytes", "moves", "hash", "cases")
         symbols = [f"--symbol={name}" for name in names]
         found = widths(audit(stripped(fast), *symbols))
-        assert found == list(zip(names, (128, 128, 0, 0))), found
+        assert found == list(zip(names, (128, 128, 0, 0, 0))), found
         assert widths(audit(slow, *symbols)) == [(name, 0) for name in names]
         for options, exit_code in (
             (["--symbol=scale"], 0),
@@ -93,13 +97,15 @@ def test_losses_are_listed_the_worst_first() -> None:
     new = X86_GCC.make(flags, "neighbours.c", X86_GCC.object(f"{STOCK} -mavx2 -fPIC", "checksum.c"))
     report = audit(new, "--against", old)
     lost = [(it["name"], it["old_vector_bits"], it["vector_bits"]) for it in report["regressions"]]
-    assert lost == [("scale", 256, 0), ("add_bytes", 256, 128)] and report["exit_code"] == 1, report
+    assert sorted(lost[:2]) == [("scale", 256, 0), ("triple", 256, 0)], lost
+    assert lost[2:] == [("add_bytes", 256, 128)] and report["exit_code"] == 1, lost
     assert len(audit(new, "--against", old, "--symbol=add_bytes")["regressions"]) == 1
     assert audit(old, "--against", new)["exit_code"] == audit(old, "--against", old)["exit_code"] == 0
 
     programs = [stripped(X86_GCC.make(it, "main.c", "checksum.c")) for it in (STOCK, f"{STOCK} -mavx2")]
     (lost_loop,) = audit(programs[0], "--against", programs[1])["regressions"]
     assert (lost_loop["name"], lost_loop["vector_bits"]) == ("page_checksum", 128)
+    assert audit(X86_GCC.make("-O3 -mavx2 -shared -fPIC", "neighbours.c"), "--against", old)["exit_code"] == 2
     foreign = Compiler("gcc", "aarch64").make(STOCK, "main.c", "checksum.c")
     for unlike in (foreign, project.ROOT / "README.md"):
         assert audit(programs[0], "--against", unlike)["exit_code"] == 2

@@ -49,6 +49,29 @@ double moves(struct record *restrict out, const struct record *restrict in, size
     return chain;
 }
 
+static __attribute__((noinline)) void triple(float *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] *= 3;
+}
+
+/* A scalar loop whose every turn goes through a jump table, beside a call of a vectorized one. */
+void cases(float *values, const int *kinds, size_t count)
+{
+    triple(values, count);
+    for (size_t i = 0; i < count; i++) {
+        switch (kinds[i]) {
+        case 0: values[i] += 1; break;
+        case 1: values[i] *= 3; break;
+        case 2: values[i] /= 7; break;
+        case 3: values[i] -= 9; break;
+        case 4: values[0] = 1; break;
+        case 5: values[1] = 4; break;
+        default: __builtin_unreachable();
+        }
+    }
+}
+
 int no_loop(int value)
 {
     return value + 1;

@@ -119,7 +119,7 @@ pub struct AuditArgs {
     #[arg(long, value_name = "OLD")]
     pub against: Option<PathBuf>,
     /// Fail if a loop's vectors are narrower than this, such as 256
-    #[arg(long, value_name = "BITS")]
+    #[arg(long, value_name = "BITS", value_parser = value_parser!(u32).range(1..))]
     pub require: Option<u32>,
     /// Print one JSON object
     #[arg(long)]

@@ -62,7 +62,8 @@ fn flow(address: u64, instruction: &Instruction, relocations: &Relocations) -> F
             target().map_or(Flow::Next, Flow::Branch)
         }
         Opcode::RET | Opcode::RETAA | Opcode::RETAB => Flow::Return,
-        Opcode::BR | Opcode::BRK | Opcode::UDF => Flow::Leave,
+        Opcode::BR => Flow::JumpToComputed,
+        Opcode::BRK | Opcode::UDF => Flow::Leave,
         _ => Flow::Next,
     }
 }
@@ -95,7 +96,10 @@ pub fn steps(address: u64, bytes: &[u8], relocations: &Relocations) -> Vec<Step>
             Some(instruction) => {
                 let flow = flow(address, &instruction, relocations);
                 let reference = relocated.or_else(|| relative(address, &instruction));
-                lifter.lift(&instruction, Step { address, flow, reference, ..Step::default() });
+                lifter.lift(
+                    &instruction,
+                    Step { address, flow, reference, is_padding: word == NOP, ..Step::default() },
+                );
             }
             None => lifter.push(Step { address, ..sve::step(word).unwrap_or_default() }),
         }

@@ -4,9 +4,8 @@
 //! here is a set of blocks that can all reach each other. Without the ways back to its first block,
 //! what can still reach itself is a loop within it.
 
-use std::ops::Range;
-
-use super::step::{Flow, Step};
+use super::blocks::{self, Block};
+use super::step::Step;
 
 /// Deeper loops count as part of the one round them, which bounds the work.
 const MAX_DEPTH: usize = 24;
@@ -17,14 +16,9 @@ pub struct Body {
     pub is_innermost: bool,
 }
 
-struct Block {
-    steps: Range<usize>,
-    successors: Vec<usize>,
-}
-
 /// Every loop, in no set order.
 pub fn of(steps: &[Step]) -> Vec<Body> {
-    let mut blocks = blocks(steps);
+    let mut blocks = blocks::of(steps);
     let mut search = Search::new(blocks.len());
     let outermost = search.cycles(&blocks, &(0..blocks.len()).collect::<Vec<_>>());
     let mut waiting: Vec<_> = outermost.into_iter().map(|members| (members, 1)).collect();
@@ -50,38 +44,6 @@ pub fn of(steps: &[Step]) -> Vec<Body> {
         waiting.extend(inner.into_iter().map(|members| (members, depth + 1)));
     }
     bodies
-}
-
-fn blocks(steps: &[Step]) -> Vec<Block> {
-    let target_of = |step: &Step| match step.flow {
-        Flow::Branch(target) | Flow::Jump(target) => {
-            let index = steps.partition_point(|step| step.address < target);
-            steps.get(index).is_some_and(|step| step.address == target).then_some(index)
-        }
-        _ => None,
-    };
-    let mut starts = vec![0, steps.len()];
-    for (index, step) in steps
-        .iter()
-        .enumerate()
-        .filter(|(_, step)| !matches!(step.flow, Flow::Next | Flow::Call(_)))
-    {
-        starts.extend(target_of(step).into_iter().chain([index + 1]));
-    }
-    starts.sort_unstable();
-    starts.dedup();
-    let block = |bounds: &[usize]| {
-        let last = &steps[bounds[1] - 1];
-        let next = (bounds[1] < steps.len()
-            && !matches!(last.flow, Flow::Jump(_) | Flow::Return | Flow::Leave))
-        .then_some(bounds[1]);
-        let successors = next
-            .into_iter()
-            .chain(target_of(last))
-            .map(|step| starts.partition_point(|&start| start < step));
-        Block { steps: bounds[0]..bounds[1], successors: successors.collect() }
-    };
-    starts.windows(2).map(block).collect()
 }
 
 /// Tarjan's search for strongly connected components, without recursion.

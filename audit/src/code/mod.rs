@@ -1,6 +1,7 @@
 //! Machine code as steps that both architectures share.
 
 mod aarch64;
+pub mod blocks;
 mod listing;
 pub mod loops;
 mod step;

@@ -27,6 +27,8 @@ pub enum Flow {
     Call(Option<u64>),
     Branch(u64),
     Jump(u64),
+    /// Through a table, or to a function by its pointer.
+    JumpToComputed,
     Return,
     /// A trap, or a jump to no known place.
     Leave,
@@ -105,6 +107,7 @@ pub struct Step {
     pub is_logic: bool,
     /// Whether it loads one number of at most 64 bits into a vector register.
     pub loads_one_lane: bool,
+    pub is_padding: bool,
     /// An address of data that it names.
     pub reference: Option<u64>,
 }
@@ -122,7 +125,7 @@ impl Step {
         match self.flow {
             Flow::Call(target) => target,
             Flow::Branch(target) | Flow::Jump(target) => Some(target),
-            Flow::Next | Flow::Return | Flow::Leave => None,
+            Flow::Next | Flow::JumpToComputed | Flow::Return | Flow::Leave => None,
         }
     }
 }

@@ -32,10 +32,14 @@ pub fn outline(
             address: instruction.ip(),
             flow: flow(&instruction, relocations),
             shift: shifts.then(|| instruction.immediate8().into()),
-            is_padding: matches!(mnemonic, Mnemonic::Nop | Mnemonic::Int3),
+            is_padding: is_padding(&instruction),
             detects: mnemonic == Mnemonic::Cpuid,
         });
     }
+}
+
+fn is_padding(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
 }
 
 /// The address that the linker will put into the instruction, if it will. The inner `None` is for
@@ -58,7 +62,8 @@ fn flow(instruction: &Instruction, relocations: &Relocations) -> Flow {
         FlowControl::ConditionalBranch => target().map_or(Flow::Next, Flow::Branch),
         FlowControl::UnconditionalBranch => target().map_or(Flow::Leave, Flow::Jump),
         FlowControl::Return => Flow::Return,
-        FlowControl::IndirectBranch | FlowControl::Exception => Flow::Leave,
+        FlowControl::IndirectBranch => Flow::JumpToComputed,
+        FlowControl::Exception => Flow::Leave,
     }
 }
 
@@ -73,6 +78,7 @@ pub fn steps(address: u64, bytes: &[u8], relocations: &Relocations) -> Vec<Step>
             operation,
             is_logic,
             is_float_logic,
+            is_padding: is_padding(&instruction),
             mnemonic: instruction.mnemonic() as u32,
             reference: relocated(&instruction, relocations)
                 .unwrap_or_else(|| reference(&instruction)),

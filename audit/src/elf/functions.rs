@@ -118,7 +118,8 @@ fn cut(code: &Code<'_>) -> Vec<Range<u64>> {
             starts.push(address);
             reach = address;
         }
-        falls_through = !matches!(flow, Flow::Return | Flow::Leave | Flow::Jump(_));
+        falls_through =
+            !matches!(flow, Flow::Return | Flow::Leave | Flow::Jump(_) | Flow::JumpToComputed);
         if let Flow::Branch(target) | Flow::Jump(target) = flow
             && !called.contains(&target)
             && target.abs_diff(address)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::calls;
+use super::calls::Descent;
 use super::measure::{Found, Measure};
 use crate::code::{Flow, Operand, Operation, REGISTERS, Step, loops};
 use crate::elf::Image;
@@ -10,15 +10,24 @@ use crate::elf::Image;
 /// How far below a function with no loop its work may lie, as where nothing is inlined.
 const MAX_CALLS: usize = 2;
 
-/// Of the function, or if it has no loop, of the nearest that it calls.
-pub fn find(image: &Image<'_>, function: usize) -> Vec<Found> {
-    let own = calls::nearest(image, vec![function], MAX_CALLS, widest_loop);
-    if own.first().is_some_and(|found| found.function == function) {
-        return own;
+/// A search in any number of one image's functions.
+pub struct Search<'a, 'b>(&'a Image<'b>, Descent<'a, 'b>);
+
+impl<'a, 'b> Search<'a, 'b> {
+    pub fn new(image: &'a Image<'b>) -> Self {
+        Self(image, Descent::new(image, widest_loop))
     }
-    // Vector work with no loop round it is a loop that was unrolled to the end.
-    let unrolled = calls::nearest(image, vec![function], 0, measure);
-    if unrolled.is_empty() { own } else { unrolled }
+
+    /// Of the function, or if it has no loop, of the nearest that it calls.
+    pub fn find(&mut self, function: usize) -> Vec<Found> {
+        let nearest = self.1.nearest(vec![function], MAX_CALLS);
+        if nearest.first().is_some_and(|found| found.function == function) {
+            return nearest;
+        }
+        // Vector work with no loop round it is a loop that was unrolled to the end.
+        let unrolled = measure(&self.0.code(&self.0.functions[function]).steps());
+        unrolled.map_or(nearest, |measure| vec![measure.in_function(self.0, function)])
+    }
 }
 
 /// Of the function's own code. `None` if it has neither a loop nor vector work.
@@ -36,7 +45,7 @@ pub fn is_leaf(steps: &[Step]) -> bool {
         Flow::Branch(target) | Flow::Jump(target) => {
             (first.address..=last.address).contains(&target)
         }
-        Flow::Call(_) | Flow::Leave => false,
+        Flow::Call(_) | Flow::JumpToComputed | Flow::Leave => false,
     })
 }
 

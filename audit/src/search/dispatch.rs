@@ -1,15 +1,16 @@
 //! Tells variants for run-time dispatch from copies that are each always used.
 //!
 //! A program that asks what the processor can do, and has a copy that only some can run, chooses
-//! at run time. A plainer copy is its fallback if it too is reached through a pointer, or from the
-//! same caller. Any other copy stands alone. That the answer decides the choice is not checked.
+//! at run time. A plainer copy is its fallback if both are reached through pointers, or if each
+//! function that uses the plainer one can take a way through the other instead. Any other copy
+//! stands alone.
 
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::measure::Found;
-use crate::code::Flow;
+use crate::code::{Flow, Step, blocks};
 use crate::elf::Image;
 use crate::report::Variant;
 
@@ -27,7 +28,7 @@ fn group_copies(
     mut copies: Vec<Found>,
     callers: &OnceCell<Option<Callers>>,
 ) -> Vec<Vec<Variant>> {
-    copies.sort_by_key(|Found { variant, function }| {
+    copies.sort_by_key(|Found { variant, function, .. }| {
         (Reverse((variant.vector_bits, variant.instruction_set)), *function)
     });
     copies.dedup_by_key(|copy| copy.function);
@@ -38,18 +39,10 @@ fn group_copies(
     let callers = (differ && !optional.is_empty())
         .then(|| callers.get_or_init(|| Callers::of(image)).as_ref())
         .flatten();
-    let choosers: BTreeSet<_> =
-        callers.iter().flat_map(|callers| optional.iter().flat_map(|&it| &callers.0[it])).collect();
-    let has_helpers =
-        callers.as_ref().is_some_and(|callers| optional.iter().any(|&it| callers.is_helper(it)));
     let mut groups = vec![Vec::new()];
     for copy in copies {
-        let is_chosen = callers.as_ref().is_some_and(|callers| {
-            let own = &callers.0[copy.function];
-            is_optional(&&copy)
-                || own.is_empty()
-                || own.iter().chain([&copy.function]).any(|it| choosers.contains(it))
-                || (has_helpers && callers.is_helper(copy.function))
+        let is_chosen = callers.is_some_and(|callers| {
+            is_optional(&&copy) || is_fallback(image, callers, &copy, &optional)
         });
         if is_chosen {
             groups[0].push(copy.variant);
@@ -59,6 +52,30 @@ fn group_copies(
     }
     groups.retain(|group| !group.is_empty());
     groups
+}
+
+/// `optional` is the functions with a copy that only some processors can run.
+fn is_fallback(image: &Image<'_>, callers: &Callers, copy: &Found, optional: &[usize]) -> bool {
+    let calls_optional = |caller: &usize| optional.iter().any(|&it| callers.0[it].contains(caller));
+    let chooses = |caller: usize| {
+        let callee = |step: &Step| image.function_at(step.target()?);
+        blocks::can_run_without(
+            &image.code(&image.functions[caller]).steps(),
+            |step| callee(step).is_some_and(|callee| optional.contains(&callee)),
+            |step| step.address == copy.address || callee(step) == Some(copy.function),
+        )
+    };
+    let own = &callers.0[copy.function];
+    if calls_optional(&copy.function) {
+        chooses(copy.function)
+    } else if own.iter().any(calls_optional) {
+        own.iter().all(|&caller| chooses(caller))
+    } else if own.is_empty() {
+        let is_main = image.functions[copy.function].names.contains(&"main");
+        !is_main && optional.iter().any(|&it| callers.0[it].is_empty() || callers.is_helper(it))
+    } else {
+        callers.is_helper(copy.function) && optional.iter().any(|&it| callers.is_helper(it))
+    }
 }
 
 /// For each function, those that call it by name.

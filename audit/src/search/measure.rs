@@ -8,6 +8,8 @@ use crate::report::{InstructionSet, Variant};
 pub struct Found {
     /// Its index in the image.
     pub function: usize,
+    /// Of the loop, in the image's own space.
+    pub address: u64,
     pub variant: Variant,
 }
 
@@ -56,6 +58,6 @@ impl Measure {
             instruction_set,
             unroll,
         };
-        Found { function, variant }
+        Found { function, address, variant }
     }
 }

@@ -5,7 +5,7 @@
 //! `sums[i] += digit * digits[i]`. The loops that pack digits and carry do multiply, but what they
 //! add has been widened or computed first.
 
-use super::calls;
+use super::calls::Descent;
 use super::measure::{Found, Measure};
 use super::values::{self, Rules};
 use crate::code::{Operand, Operation, Step, loops};
@@ -28,12 +28,14 @@ pub fn find(image: &Image<'_>) -> Option<Vec<Found>> {
     let has_caller =
         |&index: &usize| image.functions[index].names.iter().any(|name| CALLERS.contains(name));
     let is_server = roots.iter().any(has_caller);
-    // The widest, since a scalar loop beside it takes what is left over.
-    let found = calls::nearest(image, roots, MAX_CALLS, |steps| {
-        loops::of(steps).iter().filter_map(|body| measure(&body.steps)).max()
-    });
+    let found = Descent::new(image, widest).nearest(roots, MAX_CALLS);
     // Other code has a `mul_var` too: ecpg's sums each column in a register.
     (is_server || !found.is_empty()).then_some(found)
+}
+
+/// A narrower loop beside it takes what is left over.
+fn widest(steps: &[Step]) -> Option<Measure> {
+    loops::of(steps).iter().filter_map(|body| measure(&body.steps)).max()
 }
 
 fn measure(body: &[Step]) -> Option<Measure> {

@@ -13,17 +13,20 @@ pub fn of(outcome: &Outcome<'_>) -> Value {
         loops.extend(file.loops.iter().map(|found| of_loop(&path, found, outcome.passes(found))));
         if let Some(comparison) = &file.comparison {
             regressions.extend(comparison.regressions.iter().map(|it| {
-                json!({ "path": path, "name": it.name, "old_vector_bits": it.old_vector_bits, "vector_bits": it.vector_bits })
+                json!({ "path": path, "name": printable(&it.name), "old_vector_bits": it.old_vector_bits, "vector_bits": it.vector_bits })
             }));
             missing.extend(
-                comparison.missing.iter().map(|name| json!({ "path": path, "name": name })),
+                comparison
+                    .missing
+                    .iter()
+                    .map(|name| json!({ "path": path, "name": printable(name) })),
             );
         }
     }
     let errors = outcome
         .errors
         .iter()
-        .map(|(path, cause)| json!({ "path": path.map(printable), "message": cause }));
+        .map(|(path, cause)| json!({ "path": path.map(printable), "message": printable(cause) }));
     json!({
         "exit_code": outcome.exit() as u8,
         "loops": loops,
@@ -38,14 +41,14 @@ fn of_loop(path: &str, found: &Loop, passes: bool) -> Value {
     let (widest, advice) = (found.widest(), found.advice());
     json!({
         "path": path,
-        "member": found.member,
-        "name": found.name,
+        "member": found.member.as_ref().map(printable),
+        "name": printable(&found.name),
         "vector_bits": widest.vector_bits,
         "passes": passes,
         "architecture": found.architecture.to_string(),
         "instruction_set": widest.instruction_set.to_string(),
         "unroll": widest.unroll,
-        "function": widest.function,
+        "function": widest.function.as_ref().map(printable),
         "address": widest.address,
         "variants": found.variants().iter().map(of_variant).collect::<Value>(),
         "flags": advice.flags,
@@ -59,7 +62,7 @@ fn of_variant(variant: &Variant) -> Value {
         "vector_bits": variant.vector_bits,
         "instruction_set": variant.instruction_set.to_string(),
         "unroll": variant.unroll,
-        "function": variant.function,
+        "function": variant.function.as_ref().map(printable),
         "address": variant.address,
     })
 }

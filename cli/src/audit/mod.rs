@@ -61,7 +61,10 @@ fn audit<'a>(
         unchecked.extend(findings.unchecked);
     }
     let comparison = old.map(|old| binary.compare(old, &args.symbol)).transpose();
-    unchecked.extend(comparison.as_ref().err().map(ToString::to_string));
+    match &comparison {
+        Ok(comparison) => unchecked.extend(comparison.iter().flat_map(|it| it.unchecked.clone())),
+        Err(error) => unchecked.push(error.to_string()),
+    }
     outcome.errors.extend(unchecked.into_iter().map(|cause| (Some(path), cause)));
     outcome.files.push(Audited { path, loops, comparison: comparison.unwrap_or_default() });
     Ok(())

@@ -30,7 +30,7 @@ impl Outcome<'_> {
     }
 
     pub fn passes(&self, found: &Loop) -> bool {
-        found.vector_bits() >= self.required_bits.unwrap_or(1).max(1)
+        found.vector_bits() >= self.required_bits.unwrap_or(1)
     }
 
     /// What was asked for and is in no file was not checked.
@@ -40,7 +40,7 @@ impl Outcome<'_> {
         }
         let is_missing = |name: &&String| self.loops().all(|found| found.name != **name);
         let mut missing: Vec<_> = (symbols.iter().filter(is_missing))
-            .map(|name| format!("no loop was found for {name}; a stripped file names only what it exports, and an inlined function has no name"))
+            .map(|name| format!("no loop was found for {name}; if it has one, the file may be stripped, or the function inlined"))
             .collect();
         let compared = self.comparisons().map(|comparison| comparison.compared).reduce(usize::max);
         if compared == Some(0) {
