@@ -33,6 +33,7 @@ typedef double reals __attribute__((vector_size(KERNEL_VECTOR_BYTES), may_alias)
 #define SHUFFLE(a, b, index, x) __builtin_shuffle(a, b, (vector){EACH_LANE(index, x)})
 #endif
 #define MOVED_UP(lane, by) (LANES + (lane) - (by))
+#define INTERLEAVED(lane, first) ((first) + (lane) / 2 + (lane) % 2 * LANES)
 #define EVERY_OTHER(lane, first) (2 * (lane) + (first))
 
 struct root {
@@ -276,10 +277,24 @@ KERNEL(void, fft_convolve)(double *a_re, double *b_re, size_t im_offset, size_t 
         backward_2(a, part, roots[node]);
 }
 
+/* Small integers become doubles as the low bits of 2^52. */
+INLINE reals reals_of(vector groups)
+{
+    return (reals)(groups | 0x4330000000000000) - 0x1p52;
+}
+
 KERNEL(void, fft_split)(double *restrict groups, size_t group_count, const uint32_t *restrict limbs,
                         size_t len)
 {
-    for (size_t i = 0; i < len; i++) {
+    typedef uint32_t some_limbs __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
+    size_t i = 0;
+    for (; len - i >= LANES; i += LANES) {
+        vector whole = __builtin_convertvector(*(const some_limbs *)(limbs + i), vector);
+        vector high = TIMES(whole, (1ULL << 45) / 10000 + 1) >> 45, low = whole - TIMES(high, 10000);
+        ((reals *)(groups + 2 * i))[0] = reals_of(SHUFFLE(low, high, INTERLEAVED, 0));
+        ((reals *)(groups + 2 * i))[1] = reals_of(SHUFFLE(low, high, INTERLEAVED, LANES / 2));
+    }
+    ROLLED for (; i < len; i++) {
         uint32_t high = limbs[i] / 10000;
         groups[2 * i] = (int32_t)(limbs[i] - high * 10000);
         groups[2 * i + 1] = (int32_t)high;
