@@ -56,7 +56,7 @@ impl Loop {
         let now = self.speed(runs.vector_bits, runs.instruction_set);
         let best = self.speed(best_bits, processor);
         let flags_for_this_processor = if now < best { wider.to_vec() } else { Vec::new() };
-        let gain = best / now * if runs.vector_bits > 0 && is_rolled(runs) { 1.3 } else { 1.0 };
+        let gain = best / now * if runs.vector_bits > 0 && is_rolled(runs) { 1.1 } else { 1.0 };
         Advice { flags, flags_for_this_processor, estimated_gain: Some(gain.max(1.0)) }
     }
 
@@ -66,7 +66,7 @@ impl Loop {
         let lacks_multiply = instruction_set < InstructionSet::Sse4;
         let by_width = match self.name.as_str() {
             PAGE_CHECKSUM if self.architecture == Architecture::Aarch64 => [2.0, 3.5, 3.5, 3.5],
-            PAGE_CHECKSUM => [2.0, if lacks_multiply { 3.0 } else { 8.0 }, 14.0, 16.0],
+            PAGE_CHECKSUM => [1.5, if lacks_multiply { 2.2 } else { 6.0 }, 8.3, 9.7],
             NUMERIC_MULTIPLY => [1.2, 2.0, 3.0, 3.5],
             _ => [1.5, 2.5, 4.0, 5.0],
         };
