@@ -13,8 +13,7 @@
 //!
 //! # Why it is exact
 //!
-//! The argument is Percival's (Mathematics of Computation 72, 2003). Let `u = 2^-53`, and let `|a|`
-//! be a factor's Euclidean length.
+//! Let `u = 2^-53`, and let `|a|` be a factor's Euclidean length.
 //!
 //! 1. A stored root is within `u` of the true one, a complex product errs by at most `3u` of its
 //!    size, fused or not, and a sum by `u`. So a split or join in two errs by at most `5u`, and one
