@@ -27,8 +27,9 @@ def test_a_wrapper_cannot_change_the_instruction_set_unseen() -> None:
 
 def test_rust_is_compiled_for_no_feature_that_is_not_detected() -> None:
     report = (probe().objects.folder / "build_report.rs").read_text()
-    rows = re.findall(r"features: &\[(.*?)\]", report)
+    rows = re.findall(r'algorithm: "(?:checksum|numeric)".*features: &\[(.*?)\]', report)
     detected = [set(re.findall(r'"(.*?)"', row)) for row in rows]
+    assert len(detected) == 2 * len(project.variants_of(HOST))
 
     listing = project.empty_folder("build-test-ir") / "pagesum.ll"
     command = ["cargo", "rustc", "--release", "--package=pagesum", "--no-default-features"]
@@ -38,7 +39,11 @@ def test_rust_is_compiled_for_no_feature_that_is_not_detected() -> None:
     project.run([*command, f"--emit=llvm-ir={listing}", "-Ccodegen-units=1", once])
     # LLVM's names for what the baseline has, and for parts of other features.
     implied = {"sse", "sse2", "crc32", "evex512", "neon", "fp-armv8", "v8a", "outline-atomics"}
-    lists = re.findall(r'"target-features"="(.*?)"', listing.read_text())
+    text = listing.read_text()
+    by_number = dict(re.findall(r'^attributes #(\d+) .*"target-features"="(.*?)"', text, re.MULTILINE))
+    defined = re.findall(r"^define (.*) #(\d+)\b", text, re.MULTILINE)
+    # multiversion detects for itself all that it compiles its clones of the plain loops for.
+    lists = {by_number.get(number, "") for name, number in defined if "_version" not in name}
     compiled = [set(re.findall(r"\+([\w.-]+)", features)) - implied for features in lists]
     allowed = [features - implied for features in detected]
     assert all(features in [set(), *allowed] for features in compiled), compiled
