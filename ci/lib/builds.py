@@ -1,5 +1,6 @@
 """Builds the probe with Cargo once, then other C objects for it by running build.rs alone."""
 
+import fcntl
 import hashlib
 import json
 import re
@@ -154,14 +155,18 @@ class Probe:
         main = "fn main() { std::process::exit(probe::probe::probe_main()) }\n"
         library = ROOT / "benches/kernels/src/lib.rs"
         self.architecture = architecture
-        messages = build_on(tree, main, library, environment, c_kernels, architecture)
-        self._keep(name, messages)
-        # Cargo does not notice a compiler, or a wrapper, that has changed under the same name.
-        if c_kernels and any(m.get("fresh") and m["target"]["name"] == "pagesum" for m in messages):
-            anew = self.run_build_script(f"{name} anew", environment, tree=tree)
-            if anew.contents() != self.objects.contents():
-                shutil.rmtree(self._run_by_cargo)
-                self._keep(name, build_on(tree, main, library, environment, True, architecture))
+        # Every probe is built under one name, and scripts run side by side.
+        TARGET_DIR.mkdir(parents=True, exist_ok=True)
+        with (TARGET_DIR / "probe.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            messages = build_on(tree, main, library, environment, c_kernels, architecture)
+            self._keep(name, messages)
+            # Cargo does not notice a compiler, or a wrapper, that has changed under the same name.
+            if c_kernels and any(m.get("fresh") and m["target"]["name"] == "pagesum" for m in messages):
+                anew = self.run_build_script(f"{name} anew", environment, tree=tree)
+                if anew.contents() != self.objects.contents():
+                    shutil.rmtree(self._run_by_cargo)
+                    self._keep(name, build_on(tree, main, library, environment, True, architecture))
 
     def _keep(self, name: str, messages: list[dict[str, Any]]) -> None:
         """Copies what was built, since the next build writes over it."""
