@@ -23,6 +23,8 @@ MODEL_CHECKS = ("model", "model::")
 REAL_RING = "real_ring"
 # If another thread is opening a file, qemu-user's child can inherit a lock of qemu's own, and hang.
 FORK_BESIDE_A_READER = "a_forked_child_reads_a_source"
+# glibc's sine uses `mffscrni`, which a POWER8 runs as `mffs` and qemu 7.2 refuses. Only this test calls it.
+SYSTEM_SINE = "roots_are_the_nearest_doubles"
 # Most of the time of an emulated or unoptimised run. The recorded answers reach the same kernels.
 LONG_ARITHMETIC = "identities::"
 # Slow under an emulator, and only another byte order or word size could change them.
@@ -68,6 +70,7 @@ class Suite:
         skips += [LONG_ARITHMETIC] if quick else []
         if runner and Path(runner[0]).name.startswith(EMULATORS_LIKE_THE_HOST):
             skips += PROGRAM_LOGIC
+        skips += [SYSTEM_SINE] if "power8" in runner else []
         arguments = ["--show-output", *(f"--skip={name}" for name in skips)]
         environment = {
             "PAGESUM_EXPECT_KERNELS": " ".join(kernels),
