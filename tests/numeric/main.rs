@@ -18,6 +18,7 @@ mod identities;
 mod interface;
 mod ours;
 mod recorded;
+mod stored;
 #[allow(dead_code)]
 #[path = "../../src/numeric/thresholds.rs"]
 mod thresholds;

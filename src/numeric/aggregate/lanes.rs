@@ -119,7 +119,6 @@ impl Lanes {
         self.pending_scale
     }
 
-    #[cfg(feature = "column")]
     pub(super) fn set_pending_scale(&mut self, scale: i32) {
         let pending = std::mem::take(&mut self.pending);
         self.add_pending(pending, self.pending_scale);
@@ -127,7 +126,6 @@ impl Lanes {
     }
 
     /// Adds `coefficient / 10^pending_scale`, nearly always in one addition.
-    #[cfg(feature = "column")]
     #[inline(always)]
     pub fn add_coefficient(&mut self, coefficient: i128) {
         match self.pending.checked_add(coefficient) {
@@ -142,8 +140,7 @@ impl Lanes {
     #[cold]
     fn add_pending(&mut self, coefficient: i128, scale: i32) {
         if coefficient != 0 {
-            let integer = Small::integer(coefficient.unsigned_abs(), coefficient < 0);
-            self.add(View::of_scaled(integer, scale, &mut ViewBuffer::default()));
+            self.add(view_of(coefficient, scale, &mut ViewBuffer::default()));
         }
     }
 
@@ -178,6 +175,10 @@ impl Lanes {
 
     /// The sum, which may be beyond the format's limits. It has no digit beyond `scale`.
     pub(super) fn total(&self, scale: i32) -> Numeric {
+        if self.lanes.is_empty() && scale == self.pending_scale {
+            let (coefficient, negative) = (self.pending.unsigned_abs(), self.pending < 0);
+            return Numeric::from_small(Small { coefficient, scale, negative });
+        }
         self.with_total(|total| Numeric::from_view(View { scale, ..total }))
     }
 
@@ -191,6 +192,11 @@ impl Lanes {
         let mut settled;
         let mut sum = self;
         if self.pending != 0 {
+            if self.lanes.is_empty() {
+                let mut buffer = ViewBuffer::default();
+                let total = view_of(self.pending, self.pending_scale, &mut buffer);
+                return work(View { scale: 0, ..total });
+            }
             settled = self.clone();
             settled.add_pending(self.pending, self.pending_scale);
             sum = &settled;
@@ -266,6 +272,10 @@ impl Lanes {
             }
         }
     }
+}
+
+fn view_of(coefficient: i128, scale: i32, buffer: &mut ViewBuffer) -> View<'_> {
+    View::of_scaled(Small::integer(coefficient.unsigned_abs(), coefficient < 0), scale, buffer)
 }
 
 /// Whether a value has no digit beyond the scale.

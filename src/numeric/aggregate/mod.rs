@@ -3,6 +3,7 @@
 mod counts;
 mod lanes;
 mod state;
+mod stored;
 mod sum;
 mod variance;
 

@@ -40,9 +40,9 @@ pub(super) const MAX_ROWS: u64 = 1 << 63;
 pub struct Accumulator {
     pub(super) lanes: Lanes,
     pub(super) counts: Counts,
-    /// Rows of columns at the lanes' pending scale. They are not yet in `counts`, so that a group
-    /// that gets only such rows allocates nothing.
-    pending_rows: u64,
+    /// Rows from columns or tuples at the lanes' pending scale. They are not yet in `counts`, so
+    /// that a group that gets only such rows allocates nothing.
+    pub(super) pending_rows: u64,
     pub(super) kernel: Kernel,
 }
 
@@ -182,9 +182,8 @@ impl Accumulator {
         &mut self.lanes
     }
 
-    #[cfg(feature = "column")]
     #[cold]
-    fn set_pending_scale(&mut self, scale: i32) {
+    pub(super) fn set_pending_scale(&mut self, scale: i32) {
         self.count_pending_rows();
         self.lanes.set_pending_scale(scale);
     }

@@ -170,14 +170,14 @@ impl VarianceAccumulator {
         Engine::new(self.values.kernel)
     }
 
-    fn add_row(&mut self, row: Decoded<'_>) {
+    pub(super) fn add_row(&mut self, row: Decoded<'_>) {
         self.values.add_row(row);
         if let Ok(view) = row {
             self.with_square(view, Lanes::add);
         }
     }
 
-    fn remove_row(&mut self, row: Decoded<'_>) -> Result<(), Error> {
+    pub(super) fn remove_row(&mut self, row: Decoded<'_>) -> Result<(), Error> {
         self.values.remove_row(row)?;
         let Ok(view) = row else { return Ok(()) };
         self.with_square(view, Lanes::subtract);

@@ -2,8 +2,10 @@
 
 use super::groups::{self, GROUP_BASE};
 use super::wire::NEGATIVE;
+use crate::numeric::scratch::with_zeros;
+use crate::numeric::small::{Small, power_of_ten};
 use crate::numeric::value::{Decoded, Special};
-use crate::numeric::view::ViewBuffer;
+use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Error, Numeric};
 
 /// The top two bits of the first field: a sign, or one of these two.
@@ -26,25 +28,187 @@ impl Numeric {
     /// [`Error::InvalidDigit`], and [`Error::InvalidDiskValue`] for anything else that the server
     /// never writes: a wrong length, a zero group at either end, digits beyond the scale, or a
     /// zero with a sign or a weight.
+    #[inline]
     pub fn from_disk(bytes: &[u8]) -> Result<Self, Error> {
-        with_decoded(bytes, Self::from_decoded)
+        match read_short(bytes) {
+            Some(small) => Ok(Self::from_small(small)),
+            None => read_any(bytes),
+        }
     }
 
     /// The bytes that the server would store after the varlena header, on this machine.
     pub fn to_disk(&self) -> Vec<u8> {
-        let mut buffer = ViewBuffer::default();
-        let view = match self.view(&mut buffer) {
-            Ok(view) => view,
-            Err(special) => return special.code().to_ne_bytes().into(),
-        };
-        let (weight, scale, minus) = (view.shape().weight, view.scale as u16, view.negative);
-        let header: &[u16] = if scale <= SHORT_SCALE_MASK && (-64..64).contains(&weight) {
-            let sign = if minus { SHORT_NEGATIVE } else { 0 };
-            &[SHORT | sign | scale << SHORT_SCALE_SHIFT | weight as u16 & SHORT_WEIGHT_MASK]
+        self.with_disk(<[u8]>::to_vec)
+    }
+
+    /// Lends `work` what [`to_disk`](Self::to_disk) returns, to copy into a tuple, say. Up to 5,000
+    /// digits, nothing is allocated.
+    #[inline]
+    pub fn with_disk<R>(&self, work: impl FnOnce(&[u8]) -> R) -> R {
+        match self.small().and_then(write_short) {
+            Some((bytes, len)) => work(&bytes[..len]),
+            None => write_any(self, work),
+        }
+    }
+}
+
+/// Dividing a multiple of `10^n` by it takes a product with the inverse of `5^n`, and a rotation by
+/// `n`. Any other number then gives more than `u64::MAX / 10^n` (Granlund and Montgomery).
+static EXACT_DIVISIONS: [(u64, u64); 20] = {
+    const INVERSE_OF_FIVE: u64 = 0xCCCC_CCCC_CCCC_CCCD;
+    let mut table = [(1_u64, u64::MAX); 20];
+    let mut n = 1;
+    while n < table.len() {
+        table[n] = (table[n - 1].0.wrapping_mul(INVERSE_OF_FIVE), table[n - 1].1 / 10);
+        n += 1;
+    }
+    table
+};
+
+/// Reads most valid values of up to four groups, with a coefficient below 10^16. Their length
+/// varies from row to row, so nothing here branches on it.
+#[inline(always)]
+pub(in crate::numeric) fn read_short(bytes: &[u8]) -> Option<Small> {
+    let (fields @ [header, ..], []) = bytes.as_chunks::<2>() else { return None };
+    let (header, count) = (u16::from_ne_bytes(*header), fields.len() - 1);
+    let field = |index: usize| u64::from(u16::from_ne_bytes(fields[index.min(count)]));
+    let groups = [1, 2, 3, 4].map(|index| field(index) * u64::from(index <= count));
+    let (weight, scale, negative) = short_fields(header);
+    let valid = (header & KIND_MASK == SHORT)
+        & (count <= groups.len())
+        & (groups.into_iter().fold(0, u64::max) < GROUP_BASE.into())
+        & (field(1).min(field(count)) != 0)
+        & ((count > 0) | (header & (SHORT_NEGATIVE | SHORT_WEIGHT_MASK) == 0));
+    let [a, b, c, d] = groups;
+    let padded = (a * 10_000 + b) * 100_000_000 + (c * 10_000 + d);
+    let padding = (12 - 4 * weight - scale) as u32;
+    let &(inverse, most) = EXACT_DIVISIONS.get(padding as usize)?;
+    let coefficient = padded.wrapping_mul(inverse).rotate_right(padding);
+    (valid & (coefficient <= most)).then_some(Small {
+        coefficient: coefficient.into(),
+        scale,
+        negative,
+    })
+}
+
+/// The bytes and their count, for a value of up to four groups that takes a short header.
+#[inline(always)]
+fn write_short(Small { coefficient, scale, negative }: Small) -> Option<([u8; 16], usize)> {
+    let fraction_groups = (scale + 3) / 4;
+    let padded = u64::try_from(coefficient).ok()?.checked_mul(power_of_ten(-scale & 3).into())?;
+    if padded >= 10_u64.pow(16) || scale > SHORT_SCALE_MASK.into() {
+        return None;
+    }
+    // The first group goes into the lowest bits.
+    let halves = (padded / 100_000_000) | (padded % 100_000_000) << 32;
+    let split = |half: u32| u64::from((half / GROUP_BASE) | (half % GROUP_BASE) << 16);
+    let groups = split(halves as u32) | split((halves >> 32) as u32) << 32;
+    let (before, after) = (groups.trailing_zeros() / 16, groups.leading_zeros() / 16);
+    let weight = if groups == 0 { 0 } else { 3 - before as i32 - fraction_groups };
+    let fields = u128::from(groups.wrapping_shr(16 * before)) << 16
+        | u128::from(short_header(weight, scale, negative));
+    let mut bytes = fields.to_le_bytes();
+    if cfg!(target_endian = "big") {
+        bytes.as_chunks_mut::<2>().0.iter_mut().for_each(|field| field.reverse());
+    }
+    Some((bytes, 2 + 2 * 4_u32.saturating_sub(before + after) as usize))
+}
+
+#[inline(never)]
+fn write_any<R>(value: &Numeric, work: impl FnOnce(&[u8]) -> R) -> R {
+    let mut buffer = ViewBuffer::default();
+    let view = match value.view(&mut buffer) {
+        Ok(view) => view,
+        Err(special) => return work(&special.code().to_ne_bytes()),
+    };
+    let View { limbs, scale, negative, .. } = view;
+    // One more pair of fields in front is room for either header.
+    with_zeros(1 + limbs.len(), |pairs: &mut [[[u8; 2]; 2]]| {
+        for (pair, limb) in pairs[1..].iter_mut().zip(limbs.iter().rev()) {
+            *pair = [limb / GROUP_BASE, limb % GROUP_BASE].map(|it| (it as u16).to_ne_bytes());
+        }
+        let fields = pairs.as_flattened_mut();
+        let first = 2 + usize::from(fields.get(2) == Some(&[0; 2]));
+        let end = fields.len() - usize::from(fields[2..].last() == Some(&[0; 2]));
+        let weight = view.shape().weight;
+        let header: &[u16] = if scale <= SHORT_SCALE_MASK.into() && (-64..64).contains(&weight) {
+            &[short_header(weight, scale, negative)]
         } else {
-            &[if minus { NEGATIVE | scale } else { scale }, weight as u16]
+            &[if negative { NEGATIVE } else { 0 } | scale as u16, weight as u16]
         };
-        header.iter().copied().chain(groups::of_view(view)).flat_map(u16::to_ne_bytes).collect()
+        let fields = &mut fields[first - header.len()..end];
+        fields.iter_mut().zip(header).for_each(|(field, it)| *field = it.to_ne_bytes());
+        work(fields.as_flattened())
+    })
+}
+
+#[inline(always)]
+fn short_header(weight: i32, scale: i32, negative: bool) -> u16 {
+    let sign = if negative { SHORT_NEGATIVE } else { 0 };
+    SHORT | sign | (scale as u16) << SHORT_SCALE_SHIFT | weight as u16 & SHORT_WEIGHT_MASK
+}
+
+/// The weight, the scale and the sign.
+#[inline(always)]
+fn short_fields(header: u16) -> (i32, i32, bool) {
+    let scale = header >> SHORT_SCALE_SHIFT & SHORT_SCALE_MASK;
+    (((header as i16) << 9 >> 9).into(), scale.into(), header & SHORT_NEGATIVE != 0)
+}
+
+/// A finite value in a shape that the server writes. Its groups are not yet checked.
+struct Stored<'a> {
+    groups: &'a [[u8; 2]],
+    header: (i32, i32, bool),
+}
+
+impl<'a> Stored<'a> {
+    #[inline(always)]
+    fn read(bytes: &'a [u8]) -> Result<Result<Self, Special>, Error> {
+        let ([first, rest @ ..], []) = bytes.as_chunks::<2>() else {
+            return Err(Error::InvalidDiskValue);
+        };
+        let first = u16::from_ne_bytes(*first);
+        let (header, groups) = match (first & KIND_MASK, rest) {
+            (SPECIAL, _) => return read_special(first, rest).map(Err),
+            (SHORT, _) => (short_fields(first), rest),
+            (sign, [weight, groups @ ..]) => {
+                let scale = (first & !KIND_MASK).into();
+                ((i16::from_ne_bytes(*weight).into(), scale, sign == NEGATIVE), groups)
+            }
+            (_, []) => return Err(Error::InvalidDiskValue),
+        };
+        let (weight, scale, negative) = header;
+        let canonical = match groups.first().zip(groups.last()) {
+            Some((&first, &last)) => {
+                let last = u16::from_ne_bytes(last);
+                let ends_in_time = groups.len() <= usize::from(u16::MAX)
+                    && groups::end_within_scale(last, groups.len(), weight, scale);
+                first != [0; 2] && last != 0 && ends_in_time
+            }
+            None => weight == 0 && !negative,
+        };
+        if canonical { Ok(Ok(Self { groups, header })) } else { Err(Error::InvalidDiskValue) }
+    }
+
+    #[inline(always)]
+    fn to_small(&self) -> Option<Small> {
+        let (weight, scale, negative) = self.header;
+        let coefficient = groups::coefficient(self.groups, u16::from_ne_bytes, weight, scale)?;
+        Some(Small { coefficient, scale, negative })
+    }
+}
+
+/// Reads most valid values that fit 128 bits.
+#[inline]
+pub(in crate::numeric) fn read_small(bytes: &[u8]) -> Option<Small> {
+    Stored::read(bytes).ok()?.ok()?.to_small()
+}
+
+#[inline(never)]
+fn read_any(bytes: &[u8]) -> Result<Numeric, Error> {
+    match read_small(bytes) {
+        Some(small) => Ok(Numeric::from_small(small)),
+        None => with_decoded(bytes, Numeric::from_decoded),
     }
 }
 
@@ -53,38 +217,14 @@ pub(crate) fn with_decoded<R>(
     bytes: &[u8],
     work: impl FnOnce(Decoded<'_>) -> R,
 ) -> Result<R, Error> {
-    let ([header, rest @ ..], []) = bytes.as_chunks::<2>() else {
-        return Err(Error::InvalidDiskValue);
+    let Stored { groups, header } = match Stored::read(bytes)? {
+        Ok(stored) => stored,
+        Err(special) => return Ok(work(Err(special))),
     };
-    let header = u16::from_ne_bytes(*header);
-    let (negative, scale, weight, body) = match (header & KIND_MASK, rest) {
-        (SPECIAL, _) => return read_special(header, rest).map(|special| work(Err(special))),
-        (SHORT, _) => {
-            let scale = header >> SHORT_SCALE_SHIFT & SHORT_SCALE_MASK;
-            (header & SHORT_NEGATIVE != 0, scale, (header as i16) << 9 >> 9, rest)
-        }
-        (sign, [weight, body @ ..]) => {
-            (sign == NEGATIVE, header & !KIND_MASK, i16::from_ne_bytes(*weight), body)
-        }
-        (_, []) => return Err(Error::InvalidDiskValue),
-    };
-    let (weight, scale) = (i32::from(weight), i32::from(scale));
-    let groups = body.iter().copied().map(u16::from_ne_bytes);
-    let canonical = match groups.clone().next().zip(groups.clone().next_back()) {
-        Some((first, last)) => {
-            let ends_in_time = body.len() <= usize::from(u16::MAX)
-                && groups::end_within_scale(last, body.len(), weight, scale);
-            first != 0 && last != 0 && ends_in_time
-        }
-        None => weight == 0 && !negative,
-    };
-    if !canonical {
-        return Err(Error::InvalidDiskValue);
-    }
-    if groups.clone().any(|group| u32::from(group) >= GROUP_BASE) {
+    if u32::from(groups.iter().copied().map(u16::from_ne_bytes).fold(0, u16::max)) >= GROUP_BASE {
         return Err(Error::InvalidDigit);
     }
-    Ok(groups::with_view(groups, weight, scale, negative, |view| work(Ok(view))))
+    Ok(groups::with_view(groups, u16::from_ne_bytes, header, |view| work(Ok(view))))
 }
 
 fn read_special(header: u16, rest: &[[u8; 2]]) -> Result<Special, Error> {

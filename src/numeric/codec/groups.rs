@@ -1,7 +1,7 @@
 //! The digits as both binary formats hold them: groups of four, the most significant first.
 
 use crate::numeric::scratch::with_zeros;
-use crate::numeric::small::power_of_ten;
+use crate::numeric::small::{power_of_ten, shifted};
 use crate::numeric::view::View;
 
 pub(super) const GROUP_BASE: u32 = 10_000;
@@ -16,27 +16,59 @@ pub(in crate::numeric) fn of_view(view: View<'_>) -> impl ExactSizeIterator<Item
 }
 
 /// Calls `work` with the value of valid groups, the first of which counts `10000^weight`. Digits
-/// beyond the scale are cut off.
+/// beyond the scale are cut off. `read` gives the byte order.
 #[inline]
 pub(super) fn with_view<R>(
-    groups: impl ExactSizeIterator<Item = u16>,
-    weight: i32,
-    scale: i32,
-    negative: bool,
+    groups: &[[u8; 2]],
+    read: impl Fn([u8; 2]) -> u16,
+    (weight, scale, negative): (i32, i32, bool),
     work: impl FnOnce(View<'_>) -> R,
 ) -> R {
     let scale_exponent = (-scale).div_euclid(8);
     let exponent = ((weight + 1 - groups.len() as i32) >> 1).max(scale_exponent);
+    let kept = &groups[..groups.len().min((weight + 1 - 2 * exponent).max(0) as usize)];
+    // A limb is an odd weight and the even one below, so a group at either end may stand alone.
+    let (first, rest) = kept.split_at(kept.len().min(usize::from(weight & 1 == 0)));
+    let (pairs, last) = rest.as_chunks::<2>();
+    let group = |bytes: [u8; 2]| u32::from(read(bytes));
     with_zeros(((weight >> 1) + 1 - exponent).max(1) as usize, |limbs: &mut [u32]| {
-        for (weight, group) in (2 * exponent..weight + 1).rev().zip(groups) {
-            let unit = if weight & 1 == 1 { GROUP_BASE } else { 1 };
-            limbs[((weight >> 1) - exponent) as usize] += u32::from(group) * unit;
+        let below_first = limbs.len() - first.len();
+        if let [first] = first {
+            limbs[below_first] = group(*first);
+        }
+        for (limb, &[high, low]) in limbs[last.len()..below_first].iter_mut().rev().zip(pairs) {
+            *limb = group(high) * GROUP_BASE + group(low);
+        }
+        if let [last] = last {
+            limbs[0] = group(*last) * GROUP_BASE;
         }
         if exponent == scale_exponent {
             limbs[0] -= limbs[0] % power_of_ten((-scale).rem_euclid(8));
         }
         work(View::new(limbs, exponent, scale, negative))
     })
+}
+
+/// A shortcut past the limbs for most values that fit 128 bits, and that end within their scale.
+/// `None` also for an invalid group.
+#[inline]
+pub(super) fn coefficient(
+    groups: &[[u8; 2]],
+    read: impl Fn([u8; 2]) -> u16,
+    weight: i32,
+    scale: i32,
+) -> Option<u128> {
+    let (last, upper) = groups.split_last().filter(|(_, upper)| upper.len() < 9)?;
+    let valid = |bytes: &[u8; 2]| Some(u32::from(read(*bytes))).filter(|&it| it < GROUP_BASE);
+    let mut coefficient = 0;
+    for group in upper {
+        coefficient = coefficient * u128::from(GROUP_BASE) + u128::from(valid(group)?);
+    }
+    let zeros = 4 * (weight - upper.len() as i32) + scale;
+    let hidden = (-zeros).max(0);
+    let last = valid(last)? / power_of_ten(hidden);
+    coefficient = coefficient * u128::from(power_of_ten(4 - hidden)) + u128::from(last);
+    shifted(coefficient, zeros.max(0))
 }
 
 /// Whether the last of `count` groups has no digit beyond the scale, nor lies wholly beyond it.

@@ -1,7 +1,7 @@
 //! The binary format of the protocol and of `COPY`: four big-endian fields, then the groups.
 
 use super::groups::{self, GROUP_BASE};
-use crate::numeric::small::{Small, power_of_ten, shifted};
+use crate::numeric::small::Small;
 use crate::numeric::value::{Decoded, Special};
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Error, Numeric};
@@ -71,8 +71,8 @@ pub(crate) fn with_decoded<R>(
     if u32::from(scale) > Numeric::MAX_SCALE {
         return Err(Error::InvalidScale);
     }
-    let groups = fields[4..].iter().take(count).copied().map(u16::from_be_bytes);
-    if u32::from(groups.clone().fold(0, u16::max)) >= GROUP_BASE {
+    let groups = &fields[4..fields.len().min(4 + count)];
+    if u32::from(groups.iter().copied().map(u16::from_be_bytes).fold(0, u16::max)) >= GROUP_BASE {
         return Err(Error::InvalidDigit);
     }
     if groups.len() < count {
@@ -83,9 +83,10 @@ pub(crate) fn with_decoded<R>(
     }
     Ok(match special {
         Some(special) => work(Err(special)),
-        None => groups::with_view(groups, weight.into(), scale.into(), sign == NEGATIVE, |view| {
-            work(Ok(view))
-        }),
+        None => {
+            let header = (weight.into(), scale.into(), sign == NEGATIVE);
+            groups::with_view(groups, u16::from_be_bytes, header, |view| work(Ok(view)))
+        }
     })
 }
 
@@ -138,20 +139,10 @@ pub(crate) fn write(value: Decoded<'_>, out: &mut impl Extend<u8>) {
 }
 
 impl Plain<'_> {
-    /// A shortcut past the limbs for most values that fit. `None` also for an invalid group.
     #[inline]
     fn to_small(&self) -> Option<Small> {
-        let (last, upper) = self.groups.split_last().filter(|(_, upper)| upper.len() < 9)?;
-        let valid = |bytes: &[u8; 2]| Some(u16::from_be_bytes(*bytes)).filter(|&it| it < 10_000);
-        let mut coefficient = 0;
-        for group in upper {
-            coefficient = coefficient * u128::from(GROUP_BASE) + u128::from(valid(group)?);
-        }
-        let zeros = 4 * (self.weight - upper.len() as i32) + self.scale;
-        let hidden = (-zeros).max(0);
-        let last = u32::from(valid(last)?) / power_of_ten(hidden);
-        coefficient = coefficient * u128::from(power_of_ten(4 - hidden)) + u128::from(last);
-        let coefficient = shifted(coefficient, zeros.max(0))?;
-        Some(Small { coefficient, scale: self.scale, negative: self.negative })
+        let Self { groups, weight, scale, negative } = *self;
+        let coefficient = groups::coefficient(groups, u16::from_be_bytes, weight, scale)?;
+        Some(Small { coefficient, scale, negative })
     }
 }
