@@ -31,26 +31,27 @@ pub fn stdout_of(command: &mut Command) -> String {
 /// A cluster that is stopped and removed on drop.
 pub struct Cluster {
     root: tempfile::TempDir,
-    major: u32,
+    bin: PathBuf,
     owner: Option<u32>,
 }
 
 impl Cluster {
     /// Runs `initdb`. The superuser is `postgres`, and the server does not sync.
     pub fn init(major: u32, checksums: bool) -> Self {
+        let option = checksums.then_some("--data-checksums");
+        Self::init_with(bin_dir(major), option.or((major >= 18).then_some("--no-data-checksums")))
+    }
+
+    /// As [`init`](Self::init), with the programs in `bin` and this option for `initdb`.
+    pub fn init_with(bin: PathBuf, option: Option<&str>) -> Self {
         let root = tempfile::Builder::new().prefix("pagesum-").tempdir().expect("temporary folder");
         let is_root = root.path().metadata().expect("temporary folder").uid() == 0;
-        let cluster = Self { root, major, owner: is_root.then_some(NOBODY) };
+        let cluster = Self { root, bin, owner: is_root.then_some(NOBODY) };
         cluster.give_to_owner(cluster.root());
 
         let mut initdb = cluster.command("initdb");
         initdb.args(["--no-sync", "--auth=trust", "--username=postgres", "--locale=C", "-EUTF8"]);
-        if checksums {
-            initdb.arg("--data-checksums");
-        } else if major >= 18 {
-            initdb.arg("--no-data-checksums");
-        }
-        stdout_of(&mut initdb);
+        stdout_of(initdb.args(option));
         let socket = format!("unix_socket_directories = '{}'", cluster.root().display());
         cluster.configure(&["listen_addresses = ''", "fsync = off", &socket]);
         cluster
@@ -83,11 +84,17 @@ impl Cluster {
 
     /// One of this version's programs, aimed at this cluster and run as its owner.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(bin_dir(self.major).join(program));
+        let mut command = Command::new(self.bin.join(program));
         command.env_clear().current_dir(self.root());
         command.env("PATH", "/usr/bin:/bin").env("LC_ALL", "C");
         command.env("PGDATA", self.data_dir()).env("PGHOST", self.root());
         command.env("PGUSER", "postgres").env("PGDATABASE", "postgres");
+        self.as_owner(&mut command);
+        command
+    }
+
+    /// Has a command run as the server's user.
+    pub fn as_owner<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         if let Some(owner) = self.owner {
             command.uid(owner).gid(owner);
         }

@@ -1,0 +1,12 @@
+/* Turns a tree of NUMERIC operators into one call of pagesum_eval. */
+#ifndef PAGESUM_FUSE_H
+#define PAGESUM_FUSE_H
+
+#include "nodes/primnodes.h"
+
+/* Whether this node is the root of a tree that is worth a call. */
+bool can_fuse(Node *node);
+/* The call for such a tree. Its arguments are parts of the tree, and may hold further ones. */
+FuncExpr *fuse(Node *node, Oid eval);
+
+#endif

@@ -1,0 +1,102 @@
+//! A server with the extension, and sessions that run one query both ways.
+
+use pagesum_testkit::Cluster;
+use postgres::{Client, NoTls, SimpleQueryMessage};
+
+/// Not yet started.
+pub fn new_cluster(settings: &[&str]) -> Cluster {
+    let bin = std::env::var_os("PAGESUM_EXTENSION_BIN").expect("run ci/extension-tests");
+    let cluster = Cluster::init_with(bin.into(), Some("--data-checksums"));
+    cluster.configure(&["session_preload_libraries = pagesum", "jit = off", "autovacuum = off"]);
+    cluster.configure(settings);
+    cluster
+}
+
+pub fn start(settings: &[&str]) -> Cluster {
+    let cluster = new_cluster(settings);
+    cluster.start();
+    cluster.sql("CREATE EXTENSION pagesum");
+    cluster
+}
+
+/// 20,000 sales, with nulls and mixed scales in `x`.
+pub const SALES: &str = "
+    CREATE TABLE sales AS
+    SELECT n AS id, n % 7 AS shop, n % 1000 AS item, (n * 7919 % 100003 / 100.0)::numeric(15,2) AS p,
+           (n % 11 / 100.0)::numeric(15,2) AS d,
+           CASE WHEN n % 13 > 0 THEN round(n * 104729::bigint % 999983 / 7.0 - 5000, n % 5) END AS x
+    FROM generate_series(1, 20000) n;
+    ANALYZE sales";
+
+pub struct Session(pub Client);
+
+impl Session {
+    pub fn open(cluster: &Cluster) -> Self {
+        Self(Client::connect(&cluster.connection_string(), NoTls).unwrap())
+    }
+
+    /// The rows as text, or all that a client sees of the error.
+    pub fn attempt(&mut self, sql: &str) -> Result<String, String> {
+        let messages = self.0.simple_query(sql).map_err(|error| {
+            let error = error.as_db_error().unwrap_or_else(|| panic!("{sql}: {error:?}"));
+            let (code, message) = (error.code().code(), error.message());
+            format!("{code} {message} {:?} {:?} {:?}", error.detail(), error.hint(), error.where_())
+        })?;
+        let rows = messages.iter().filter_map(|message| match message {
+            SimpleQueryMessage::Row(row) => {
+                let fields = (0..row.len()).map(|index| row.get(index).unwrap_or("NULL"));
+                Some(fields.collect::<Vec<_>>().join("|"))
+            }
+            _ => None,
+        });
+        Ok(rows.collect::<Vec<_>>().join("\n"))
+    }
+
+    #[track_caller]
+    pub fn run(&mut self, sql: &str) -> String {
+        self.attempt(sql).unwrap_or_else(|error| panic!("{sql:.600}: {error}"))
+    }
+
+    /// The SQLSTATE of a statement that must fail.
+    #[track_caller]
+    pub fn refusal(&mut self, sql: &str) -> String {
+        self.attempt(sql).expect_err(sql)[..5].to_owned()
+    }
+
+    #[track_caller]
+    pub fn plan(&mut self, query: &str) -> String {
+        self.run(&format!("EXPLAIN (VERBOSE, COSTS OFF) {query}"))
+    }
+
+    /// Demands the same outcome with the extension off and on, and gives it.
+    #[track_caller]
+    pub fn both_ways(&mut self, sql: &str) -> Result<String, String> {
+        self.run("SET pagesum.enable = off");
+        let stock = self.attempt(sql);
+        self.run("SET pagesum.enable = on");
+        let ours = self.attempt(sql);
+        assert!(ours == stock, "{sql}\nours:  {:.600}\nstock: {:.600}", show(&ours), show(&stock));
+        ours
+    }
+
+    /// Demands the same rows, from a plan that has all of `parts`.
+    #[track_caller]
+    pub fn agrees(&mut self, query: &str, parts: &[&str]) {
+        assert!(!self.both_ways(query).unwrap().is_empty(), "{query}");
+        let plan = self.plan(query);
+        for part in parts {
+            assert!(plan.contains(part), "no `{part}` in:\n{plan}");
+        }
+    }
+
+    /// A size in KiB from the backend's `/proc/PID/status`.
+    pub fn memory(&mut self, field: &str) -> u64 {
+        let status = self.run("SELECT pg_read_file('/proc/self/status')");
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        line.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap()
+    }
+}
+
+fn show(outcome: &Result<String, String>) -> &str {
+    outcome.as_ref().unwrap_or_else(|error| error)
+}
