@@ -7,7 +7,7 @@
 #include "utils/fmgrprotos.h"
 #include "utils/numeric.h"
 
-#include "host.h"
+#include "eval.h"
 
 static inline MemoryContext context_of(FunctionCallInfo fcinfo)
 {
@@ -34,19 +34,19 @@ static pg_noinline PagesumStatus change_by_tidied(PagesumChange *change, void **
 }
 
 /* NULL as the row only makes the state. Gives false if the library declines the row. */
-static inline bool change_by_row(FunctionCallInfo fcinfo, PagesumChange *change, void **state)
+static inline bool change_by_row(PagesumChange *change, void **state, MemoryContext context,
+                                 NullableDatum row)
 {
-    MemoryContext context = context_of(fcinfo);
     PagesumStatus status;
 
-    if (PG_ARGISNULL(1)) {
+    if (row.isnull) {
         status = change(state, context, NULL);
     } else {
-        PagesumBytes row = bytes_of(PG_GETARG_DATUM(1));
+        PagesumBytes bytes = bytes_of(row.value);
 
-        status = change(state, context, &row);
+        status = change(state, context, &bytes);
         if (unlikely(status == PAGESUM_DECLINED))
-            status = change_by_tidied(change, state, context, PG_GETARG_DATUM(1));
+            status = change_by_tidied(change, state, context, row.value);
     }
     if (status == PAGESUM_DECLINED)
         return false;
@@ -54,11 +54,25 @@ static inline bool change_by_row(FunctionCallInfo fcinfo, PagesumChange *change,
     return true;
 }
 
-static inline Datum add(FunctionCallInfo fcinfo, const PagesumAccumulator *accumulator)
+/* The row is one value, or else a program and its leaves, whose result is then never stored. */
+static pg_attribute_always_inline Datum add(FunctionCallInfo fcinfo,
+                                            const PagesumAccumulator *accumulator)
 {
+    MemoryContext context = context_of(fcinfo);
     void *state = state_of(fcinfo);
+    NullableDatum row = fcinfo->args[1];
 
-    if (!change_by_row(fcinfo, accumulator->add, &state))
+    if (PG_NARGS() > 2) {
+        Tree *tree = load_tree(fcinfo, 1);
+        PagesumStatus status = accumulator->add_result(&state, context, &tree->call);
+
+        if (likely(status == PAGESUM_DONE))
+            PG_RETURN_POINTER(state);
+        if (status != PAGESUM_DECLINED)
+            report_failure(status);
+        row = run_on_builtins(tree);
+    }
+    if (!change_by_row(accumulator->add, &state, context, row))
         ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
                 errmsg("a numeric value has digits that PostgreSQL never stores"),
                 errhint("SET pagesum.enable = off aggregates it as the server would."));
@@ -70,7 +84,7 @@ static Datum take_away(FunctionCallInfo fcinfo, const PagesumAccumulator *accumu
     void *state = state_of(fcinfo);
 
     /* NULL has the server add up the frame anew. */
-    if (!change_by_row(fcinfo, accumulator->remove, &state))
+    if (!change_by_row(accumulator->remove, &state, context_of(fcinfo), fcinfo->args[1]))
         PG_RETURN_NULL();
     PG_RETURN_POINTER(state);
 }

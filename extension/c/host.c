@@ -26,10 +26,8 @@ void *pagesum_host_varlena(const char *bytes, size_t len)
     return value;
 }
 
-bool pagesum_host_is_cancelled(void)
-{
-    return QueryCancelPending || ProcDiePending;
-}
+StaticAssertDecl(sizeof(sig_atomic_t) == sizeof(int), "Rust reads the flags as int");
+volatile sig_atomic_t *const pagesum_host_stop_flags[2] = {&QueryCancelPending, &ProcDiePending};
 
 /* The first two texts are the server's own, so they are translated as its own are. */
 void report_failure(PagesumStatus status)

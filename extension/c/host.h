@@ -13,10 +13,15 @@
 static inline PagesumBytes bytes_of(Datum datum)
 {
     struct varlena *value = (struct varlena *)DatumGetPointer(datum);
+    PagesumBytes bytes;
 
     if (unlikely(VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value)))
         value = pg_detoast_datum_packed(value);
-    return (PagesumBytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+    bytes = (PagesumBytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+    /* A long value in a buffer is seldom in the processor's cache. Its lines can come side by side. */
+    for (size_t at = 64; unlikely(at < bytes.len) && at < 2048; at += 64)
+        __builtin_prefetch(bytes.start + at);
+    return bytes;
 }
 
 /* Raises the error for any status but PAGESUM_DONE. */

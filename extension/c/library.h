@@ -6,6 +6,8 @@
 #ifndef PAGESUM_LIBRARY_H
 #define PAGESUM_LIBRARY_H
 
+#include <signal.h>
+
 typedef enum PagesumStatus {
     PAGESUM_DONE,
     PAGESUM_OVERFLOW,
@@ -50,6 +52,7 @@ typedef struct PagesumNode {
     uint8 left;
     uint8 right;
     int32 parameter;
+    uint32 arguments;
 } PagesumNode;
 
 /* Only the start of a program: pagesum_program_size() is the room that it needs. */
@@ -58,18 +61,22 @@ typedef struct PagesumProgram {
     uint32 count;
 } PagesumProgram;
 
-/* Unless it is NULL, the field that the program reads must be set. */
-typedef struct PagesumArgument {
+typedef union PagesumArgument {
     PagesumBytes numeric;
     int64 integer;
-    bool is_null;
 } PagesumArgument;
+
+/* `nulls` has a bit for each NULL. Every other argument must be set, as the program will read it. */
+typedef struct PagesumCall {
+    PagesumProgram *program;
+    PagesumArgument *arguments;
+    uint32 nulls;
+} PagesumCall;
 
 size_t pagesum_program_size(void);
 PagesumStatus pagesum_program_parse(PagesumBytes text, size_t arguments, PagesumProgram *program);
-/* A result is a varlena in the current context, or a null pointer for SQL's NULL. */
-PagesumStatus pagesum_program_run(const PagesumProgram *program, const PagesumArgument *arguments,
-                                  size_t count, void **result);
+/* A result is a varlena in the current context, or a null pointer for NULL. */
+PagesumStatus pagesum_program_run(PagesumCall *call, void **result);
 
 /* Aggregates */
 
@@ -92,6 +99,8 @@ typedef struct PagesumAccumulator {
     PagesumChange *add;
     PagesumChange *remove;
     PagesumChange *merge;
+    /* Adds what a program gives. If that is declined, nothing has been added. */
+    PagesumStatus (*add_result)(void **state, MemoryContext context, PagesumCall *call);
     PagesumStatus (*serialize)(const void *state, void **result);
     PagesumStatus (*finish)(const void *state, PagesumStatistic statistic, void **result);
 } PagesumAccumulator;
@@ -127,6 +136,6 @@ PagesumStatus pagesum_describe_kernel(size_t index, PagesumKernel *kernel);
 void *pagesum_host_allocate(MemoryContext context, size_t size);
 void pagesum_host_free(void *memory);
 void *pagesum_host_varlena(const char *bytes, size_t len);
-bool pagesum_host_is_cancelled(void);
+extern volatile sig_atomic_t *const pagesum_host_stop_flags[2];
 
 #endif

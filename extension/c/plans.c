@@ -166,12 +166,32 @@ Survey survey_plan(PlannedStmt *statement)
     return *survey;
 }
 
-static void replace_aggregate(Oid *function, const Walk *walk)
+static bool replace_aggregate(Oid *function, const Walk *walk)
 {
     const BuiltinAggregate *builtin = find_aggregate(*function);
 
     if (builtin != NULL)
         *function = walk->members->aggregates[builtin->statistic];
+    return builtin != NULL;
+}
+
+/* An aggregate of a fused tree takes the program and its leaves itself, unless it sorts its rows. */
+static void absorb_call(Aggref *aggregate, const Walk *walk)
+{
+    Expr *input = linitial_node(TargetEntry, aggregate->args)->expr;
+    ListCell *cell;
+
+    if (aggregate->aggorder != NIL || aggregate->aggdistinct != NIL || !IsA(input, FuncExpr) ||
+        ((FuncExpr *)input)->funcid != walk->members->eval ||
+        list_length(((FuncExpr *)input)->args) < 2)
+        return;
+    aggregate->args = aggregate->aggargtypes = NIL;
+    foreach (cell, ((FuncExpr *)input)->args) {
+        TargetEntry *entry = makeTargetEntry(lfirst(cell), foreach_current_index(cell) + 1, NULL, false);
+
+        aggregate->args = lappend(aggregate->args, entry);
+        aggregate->aggargtypes = lappend_oid(aggregate->aggargtypes, exprType(lfirst(cell)));
+    }
 }
 
 static Node *replace_node(Node *node, Walk *walk)
@@ -189,12 +209,17 @@ static Node *replace_node(Node *node, Walk *walk)
                                                       COERCE_IMPLICIT_CAST);
     }
     node = expression_tree_mutator(node, replace_node, walk);
-    if (IsA(node, WindowFunc))
+    if (IsA(node, WindowFunc)) {
         replace_aggregate(&((WindowFunc *)node)->winfnoid, walk);
-    else if (IsA(node, Aggref) && (((Aggref *)node)->aggsplit == AGGSPLIT_SIMPLE
-                                       ? walk->survey.replaces_whole_aggregates
-                                       : walk->survey.replaces_split_aggregates))
-        replace_aggregate(&((Aggref *)node)->aggfnoid, walk);
+    } else if (IsA(node, Aggref)) {
+        Aggref *aggregate = (Aggref *)node;
+        bool may_replace = aggregate->aggsplit == AGGSPLIT_SIMPLE
+                               ? walk->survey.replaces_whole_aggregates
+                               : walk->survey.replaces_split_aggregates;
+
+        if (may_replace && replace_aggregate(&aggregate->aggfnoid, walk))
+            absorb_call(aggregate, walk);
+    }
     return node;
 }
 

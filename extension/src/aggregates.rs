@@ -9,6 +9,7 @@ use std::ffi::c_void;
 use pagesum::numeric::{Accumulator, Error, Numeric, VarianceAccumulator};
 
 use crate::boundary::{Bytes, Output, Status, guarded, put_bytes, put_value};
+use crate::expressions::Call;
 use crate::heap;
 use crate::host::Context;
 
@@ -34,7 +35,7 @@ enum Statistic {
 unsafe fn update<T: Clone + Default>(
     state: &mut *mut T,
     context: Context,
-    change: impl FnOnce(&mut T) -> Result<(), Error>,
+    change: impl FnOnce(&mut T) -> Result<(), Status>,
 ) -> Status {
     guarded(|| {
         if state.is_null() {
@@ -49,7 +50,7 @@ unsafe fn update<T: Clone + Default>(
             // SAFETY: the caller's contract.
             unsafe { move_into_context(rows, context) };
         }
-        Ok(outcome?)
+        outcome
     })
 }
 
@@ -87,6 +88,7 @@ struct Calls<T> {
     add: unsafe extern "C" fn(&mut *mut T, Context, Option<&Bytes>) -> Status,
     remove: unsafe extern "C" fn(&mut *mut T, Context, Option<&Bytes>) -> Status,
     merge: unsafe extern "C" fn(&mut *mut T, Context, Option<&Bytes>) -> Status,
+    add_result: unsafe extern "C" fn(&mut *mut T, Context, &mut Call<'_>) -> Status,
     serialize: extern "C" fn(&T, &mut *mut c_void) -> Status,
     finish: extern "C" fn(&T, Statistic, &mut *mut c_void) -> Status,
 }
@@ -101,7 +103,9 @@ macro_rules! change {
         ) -> Status {
             // SAFETY: the header's contract.
             unsafe {
-                update(state, context, |rows| bytes.map_or(Ok(()), |it| $change(rows, it.get())))
+                update(state, context, |rows| {
+                    bytes.map_or(Ok(()), |it| Ok($change(rows, it.get())?))
+                })
             }
         }
         call
@@ -119,6 +123,21 @@ macro_rules! calls {
             Ok(())
         }
 
+        unsafe extern "C" fn add_result(
+            state: &mut *mut $Rows,
+            context: Context,
+            call: &mut Call<'_>,
+        ) -> Status {
+            let add = |rows: &mut $Rows| {
+                call.run(|value| {
+                    value.into_iter().for_each(|value| rows.add(value));
+                    Ok(())
+                })
+            };
+            // SAFETY: the header's contract.
+            unsafe { update(state, context, add) }
+        }
+
         extern "C" fn serialize(rows: &$Rows, output: Output<'_>) -> Status {
             guarded(|| put_bytes(&rows.to_bytes(), output))
         }
@@ -131,6 +150,7 @@ macro_rules! calls {
             add: change!($Rows, <$Rows>::add_disk),
             remove: change!($Rows, <$Rows>::remove_disk),
             merge: change!($Rows, merge),
+            add_result,
             serialize,
             finish,
         }

@@ -77,5 +77,6 @@ pub fn put_bytes(bytes: &[u8], output: Output<'_>) -> Result<(), Status> {
 #[inline(always)]
 pub fn put_value(value: Option<&Numeric>, output: Output<'_>) -> Result<(), Status> {
     *output = std::ptr::null_mut();
-    value.map_or(Ok(()), |value| value.with_disk(|bytes| put_bytes(bytes, output)))
+    let Some(value) = value else { return Ok(()) };
+    value.with_disk(|bytes| put_bytes(bytes, output))
 }

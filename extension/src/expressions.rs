@@ -1,39 +1,49 @@
 //! The calls behind `pagesum_eval`.
 #![allow(unsafe_code)]
 
+use pagesum::numeric::Numeric;
+
 use crate::boundary::{Bytes, Output, Status, guarded, put_value};
 use crate::parse::parse;
-use crate::program::{Declined, Inputs, Program};
+use crate::program::{Inputs, Program};
 use crate::{heap, host};
 
 /// `PagesumArgument`.
 #[repr(C)]
-struct Argument {
+union Argument {
     numeric: Bytes,
     integer: i64,
-    is_null: bool,
 }
 
-/// Arguments whose bytes are valid for as long as this lives, unless they are NULL or integers.
-struct Arguments<'a>(&'a [Argument]);
+/// The bytes of each that is neither NULL nor an integer are valid for as long as this lives.
+#[repr(C)]
+struct Arguments {
+    values: *const Argument,
+    nulls: u32,
+}
 
-impl Inputs for Arguments<'_> {
+impl Inputs for Arguments {
     #[inline(always)]
-    fn numeric(&self, index: usize) -> Option<&[u8]> {
-        let argument = &self.0[index];
-        // SAFETY: the type's contract. The C half and the program agree on which are integers.
-        (!argument.is_null).then(|| unsafe { argument.numeric.get() })
+    fn nulls(&self) -> u32 {
+        self.nulls
     }
 
     #[inline(always)]
-    fn integer(&self, index: usize) -> Option<i64> {
-        let argument = &self.0[index];
-        (!argument.is_null).then_some(argument.integer)
+    fn numeric(&self, index: usize) -> &[u8] {
+        // SAFETY: the program asks only for arguments that it was parsed for, and the C half has
+        // set this field of each that the program takes for a numeric.
+        unsafe { (*self.values.add(index)).numeric.get() }
+    }
+
+    #[inline(always)]
+    fn integer(&self, index: usize) -> i64 {
+        // SAFETY: the same, for an integer.
+        unsafe { (*self.values.add(index)).integer }
     }
 
     #[inline(always)]
     fn must_stop(&self) -> bool {
-        heap::ran_short() || host::pagesum_host_is_cancelled()
+        heap::ran_short() || host::is_cancelled()
     }
 }
 
@@ -59,17 +69,25 @@ unsafe extern "C" fn pagesum_program_parse(
     })
 }
 
+/// `PagesumCall`: a program, and its arguments for one row.
+#[repr(C)]
+pub struct Call<'a> {
+    program: &'a mut Program,
+    arguments: Arguments,
+}
+
+impl Call<'_> {
+    /// Lends `finish` the result.
+    #[inline(always)]
+    pub fn run(
+        &mut self,
+        finish: impl FnOnce(Option<&Numeric>) -> Result<(), Status>,
+    ) -> Result<(), Status> {
+        self.program.evaluate(&self.arguments, finish).unwrap_or(Err(Status::Declined))
+    }
+}
+
 #[unsafe(no_mangle)]
-unsafe extern "C" fn pagesum_program_run(
-    program: &Program,
-    arguments: *const Argument,
-    count: usize,
-    output: Output<'_>,
-) -> Status {
-    // SAFETY: the header's contract.
-    let arguments = Arguments(unsafe { std::slice::from_raw_parts(arguments, count) });
-    guarded(|| match &program.evaluate(&arguments) {
-        Ok(value) => put_value(value.as_ref(), output),
-        Err(Declined) => Err(Status::Declined),
-    })
+unsafe extern "C" fn pagesum_program_run(call: &mut Call<'_>, output: Output<'_>) -> Status {
+    guarded(|| call.run(|value| put_value(value, output)))
 }

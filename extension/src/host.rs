@@ -1,7 +1,7 @@
 //! What the C half does for us. None of these calls can raise an error.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 
 /// A `MemoryContext`.
 pub type Context = *mut c_void;
@@ -11,8 +11,14 @@ unsafe extern "C" {
     pub fn pagesum_host_allocate(context: Context, size: usize) -> *mut u8;
     pub fn pagesum_host_free(memory: *mut u8);
     fn pagesum_host_varlena(bytes: *const u8, len: usize) -> *mut c_void;
-    /// Whether the query has been cancelled, or the backend told to end.
-    pub safe fn pagesum_host_is_cancelled() -> bool;
+    safe static pagesum_host_stop_flags: [*const c_int; 2];
+}
+
+/// Whether the query has been cancelled, or the backend told to end.
+#[inline(always)]
+pub fn is_cancelled() -> bool {
+    // SAFETY: they are the server's globals, of type `sig_atomic_t`. Its signal handlers set them.
+    pagesum_host_stop_flags.iter().any(|flag| unsafe { flag.read_volatile() } != 0)
 }
 
 /// A copy of the bytes behind a varlena header, in the current context. Null if memory is short.

@@ -11,12 +11,12 @@
 //!
 //! `$1::numeric` is an argument that is an integer.
 
-use pagesum::numeric::{Numeric, Typmod};
+use pagesum::numeric::{__Short as Short, Typmod};
 
 use crate::program::{MAX_NODES, Node, Operation, Program};
 
-/// A constant of this many characters owns no memory.
-const MAX_CONSTANT_LEN: usize = 38;
+const BLANK: Node =
+    Node { operation: Operation::Argument, left: 0, right: 0, parameter: 0, arguments: 0 };
 const OPERATORS: [(&str, Operation); 5] = [
     (" + ", Operation::Add),
     (" - ", Operation::Subtract),
@@ -38,9 +38,8 @@ const FUNCTIONS: [(&str, Operation); 9] = [
 
 /// `None` unless the text is a program that fits, and that has only this many arguments.
 pub fn parse(text: &str, arguments: usize) -> Option<Program> {
-    let blank = Node { operation: Operation::Argument, left: 0, right: 0, parameter: 0 };
-    let program = Program { nodes: [blank; _], count: 0, constants: [Numeric::ZERO; _] };
-    let mut parser = Parser { text, rest: text, arguments, depth: 0, constants: 0, program };
+    let program = Program { nodes: [BLANK; _], count: 0, values: [Short::from_integer(0); _] };
+    let mut parser = Parser { text, rest: text, arguments, depth: 0, program };
     parser.tree()?;
     (parser.rest.is_empty() && parser.program.count > 1).then_some(parser.program)
 }
@@ -50,7 +49,6 @@ struct Parser<'a> {
     rest: &'a str,
     arguments: usize,
     depth: usize,
-    constants: u8,
     program: Program,
 }
 
@@ -60,7 +58,7 @@ impl<'a> Parser<'a> {
         let left = self.operand()?;
         let Some(operation) = self.one_of(&OPERATORS) else { return Some(left) };
         let right = self.operand()?;
-        self.push(Node { operation, left, right, parameter: 0 })
+        self.push(Node { operation, left, right, ..BLANK })
     }
 
     fn operand(&mut self) -> Option<u8> {
@@ -83,7 +81,7 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, operation: Operation) -> Option<u8> {
-        let mut node = Node { operation, left: self.tree()?, right: 0, parameter: 0 };
+        let mut node = Node { operation, left: self.tree()?, ..BLANK };
         match operation {
             Operation::DivTrunc => node.right = self.skip(", ").and_then(|()| self.tree())?,
             Operation::Round | Operation::Trunc => node.parameter = self.parameter()?,
@@ -104,16 +102,22 @@ impl<'a> Parser<'a> {
         let index = self.number().parse::<usize>().ok()?.checked_sub(1)?;
         let operation = self.skip("::numeric").map_or(Operation::Argument, |()| Operation::Integer);
         let parameter = (index < self.arguments).then_some(index as i32)?;
-        self.push(Node { operation, left: 0, right: 0, parameter })
+        self.push(Node {
+            operation,
+            parameter,
+            arguments: 1_u32.checked_shl(index as u32)?,
+            ..BLANK
+        })
     }
 
     fn constant(&mut self) -> Option<u8> {
         let parameter = (self.text.len() - self.rest.len()) as i32;
-        let number = Some(self.number()).filter(|number| number.len() <= MAX_CONSTANT_LEN)?;
-        let (left, right) = (self.constants, number.len() as u8);
-        *self.program.constants.get_mut(usize::from(left))? = number.parse().ok()?;
-        self.constants += 1;
-        self.push(Node { operation: Operation::Constant, left, right, parameter })
+        let number = self.number();
+        let right = number.len().try_into().ok()?;
+        let index =
+            self.push(Node { operation: Operation::Constant, right, parameter, ..BLANK })?;
+        self.program.values[usize::from(index)] = Short::from_numeric(&number.parse().ok()?)?;
+        Some(index)
     }
 
     fn number(&mut self) -> &'a str {
@@ -132,7 +136,13 @@ impl<'a> Parser<'a> {
         Some(())
     }
 
-    fn push(&mut self, node: Node) -> Option<u8> {
+    fn push(&mut self, mut node: Node) -> Option<u8> {
+        let below = |index: u8| self.program.nodes[usize::from(index)].arguments;
+        if node.operation.is_binary() {
+            node.arguments = below(node.left) | below(node.right);
+        } else if !node.operation.is_leaf() {
+            node.arguments = below(node.left);
+        }
         let index = self.program.count as u8;
         *self.program.nodes.get_mut(usize::from(index))? = node;
         self.program.count += 1;
@@ -142,22 +152,31 @@ impl<'a> Parser<'a> {
 
 #[cfg(test)]
 mod tests {
+    use pagesum::numeric::{Error, Numeric};
+
     use super::*;
-    use crate::program::{Declined, Inputs};
+    use crate::program::Inputs;
 
     /// `$1` is 2.50, `$2` is the integer 7, and `$3` is NULL.
     struct Row {
         first: Vec<u8>,
+        nulls: u32,
         cancelled: bool,
     }
 
     impl Inputs for Row {
-        fn numeric(&self, index: usize) -> Option<&[u8]> {
-            (index == 0).then_some(&self.first)
+        fn nulls(&self) -> u32 {
+            self.nulls
         }
 
-        fn integer(&self, index: usize) -> Option<i64> {
-            (index == 1).then_some(7)
+        fn numeric(&self, index: usize) -> &[u8] {
+            assert_eq!(index, 0);
+            &self.first
+        }
+
+        fn integer(&self, index: usize) -> i64 {
+            assert_eq!(index, 1);
+            7
         }
 
         fn must_stop(&self) -> bool {
@@ -165,10 +184,10 @@ mod tests {
         }
     }
 
-    fn run(text: &str, cancelled: bool) -> Result<String, Declined> {
-        let row = Row { first: "2.50".parse::<Numeric>().unwrap().to_disk(), cancelled };
-        let result = parse(text, 3).unwrap().evaluate(&row)?;
-        Ok(result.map_or("NULL".into(), |value| value.to_string()))
+    fn run(text: &str, cancelled: bool) -> Result<String, Error> {
+        let first = "2.50".parse::<Numeric>().unwrap().to_disk();
+        let row = Row { first, nulls: u32::from(text.contains("$3")) << 2, cancelled };
+        parse(text, 3).unwrap().evaluate(&row, |it| it.map_or("NULL".into(), Numeric::to_string))
     }
 
     #[test]
@@ -182,12 +201,13 @@ mod tests {
         ] {
             assert_eq!(run(text, false).as_deref(), Ok(expected), "{text}");
         }
-        assert_eq!(run("$3 * ($1 / 0)", false), Err(Declined));
+        assert_eq!(run("$3 * ($1 / 0)", false), Err(Error::DivisionByZero));
     }
 
     #[test]
     fn a_stop_is_seen_between_operations() {
-        assert_eq!(run("($1 * $1) * $1", true), Err(Declined));
+        assert!(run("round($1, 50) * $1", true).is_err());
+        assert!(run("round($1, 50) * $1", false).is_ok());
     }
 
     #[test]

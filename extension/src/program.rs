@@ -1,12 +1,12 @@
 //! A tree of NUMERIC operators, and its evaluation.
 
-use pagesum::numeric::{Error, Numeric, Typmod};
+use pagesum::numeric::{__Short as Short, Error, Numeric, Typmod};
 
 /// `PAGESUM_MAX_NODES`.
 pub const MAX_NODES: usize = 49;
 
 /// `PagesumOperation`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 #[repr(u8)]
 pub enum Operation {
     Argument,
@@ -28,16 +28,28 @@ pub enum Operation {
     ApplyTypmod,
 }
 
+impl Operation {
+    pub fn is_leaf(self) -> bool {
+        self <= Self::Constant
+    }
+
+    pub fn is_binary(self) -> bool {
+        (Self::Add..=Self::DivTrunc).contains(&self)
+    }
+}
+
 /// `PagesumNode`. The C half reads these, to run the same tree on the server's own functions.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Node {
     pub operation: Operation,
-    /// The nodes of the operands. For a constant, `left` is its index and `right` its length.
+    /// The nodes of the operands. For a constant, `right` is its length in the text.
     pub left: u8,
     pub right: u8,
     /// The argument's index, the constant's place in the text, the places, or the typmod.
     pub parameter: i32,
+    /// A bit for each argument in the tree below.
+    pub arguments: u32,
 }
 
 /// It owns no memory, so the server may free it without telling us.
@@ -46,80 +58,121 @@ pub struct Program {
     /// This and the count are `PagesumProgram`. Operands come first, and the root last.
     pub nodes: [Node; MAX_NODES],
     pub count: u32,
-    pub constants: [Numeric; MAX_NODES.div_ceil(2)],
+    /// Each node's value in machine integers. Those of constants stay from run to run.
+    pub values: [Short; MAX_NODES],
 }
 
-/// What a program is run on. `None` is SQL's NULL.
+/// What a program is run on.
 pub trait Inputs {
-    fn numeric(&self, index: usize) -> Option<&[u8]>;
-    fn integer(&self, index: usize) -> Option<i64>;
+    /// A bit for each argument that is NULL. Those are never asked for.
+    fn nulls(&self) -> u32;
+    fn numeric(&self, index: usize) -> &[u8];
+    fn integer(&self, index: usize) -> i64;
     /// Asked between operations.
     fn must_stop(&self) -> bool;
 }
 
-/// There is no result: the library has refused, or the inputs have asked for a stop.
-#[derive(Debug, PartialEq)]
-pub struct Declined;
-
-impl From<Error> for Declined {
-    fn from(_: Error) -> Self {
-        Self
-    }
-}
+/// Any error has the C half take over, so a stop needs none of its own.
+const STOPPED: Error = Error::OutOfRange;
 
 impl Program {
+    /// Lends `finish` the result. `None` is SQL's NULL.
     #[inline(always)]
-    pub fn evaluate(&self, inputs: &impl Inputs) -> Result<Option<Numeric>, Declined> {
-        self.operate(self.nodes[self.count as usize - 1], inputs)
+    pub fn evaluate<R>(
+        &mut self,
+        inputs: &impl Inputs,
+        finish: impl FnOnce(Option<&Numeric>) -> R,
+    ) -> Result<R, Error> {
+        let (short, long);
+        let result = match self.run_in_machine_integers(inputs) {
+            Some(root) => {
+                short = root.to_numeric();
+                (inputs.nulls() == 0).then_some(&short)
+            }
+            None => {
+                long = self.value_of(self.count as u8 - 1, inputs)?;
+                long.as_ref()
+            }
+        };
+        Ok(finish(result))
     }
 
+    /// `None` if a value does not fit, or an operation fails. Under a NULL the result means nothing.
     #[inline(always)]
-    fn operand(&self, index: u8, inputs: &impl Inputs) -> Result<Option<Numeric>, Declined> {
-        let node = self.nodes[usize::from(index)];
-        match node.operation {
-            Operation::Argument => match inputs.numeric(node.parameter as usize) {
-                Some(bytes) => Ok(Some(Numeric::from_disk(bytes)?)),
-                None => Ok(None),
-            },
-            Operation::Integer => Ok(inputs.integer(node.parameter as usize).map(Numeric::from)),
-            Operation::Constant => Ok(Some(self.constants[usize::from(node.left)].clone())),
-            _ => {
-                let result = self.operate(node, inputs);
-                if inputs.must_stop() { Err(Declined) } else { result }
+    fn run_in_machine_integers(&mut self, inputs: &impl Inputs) -> Option<Short> {
+        let count = self.count as usize;
+        for (index, node) in self.nodes[..count].iter().enumerate() {
+            if node.arguments & inputs.nulls() != 0 {
+                continue;
             }
+            let a = || self.values[usize::from(node.left)];
+            let b = || self.values[usize::from(node.right)];
+            self.values[index] = match node.operation {
+                Operation::Constant => continue,
+                Operation::Argument => Short::from_disk(inputs.numeric(node.parameter as usize))?,
+                Operation::Integer => Short::from_integer(inputs.integer(node.parameter as usize)),
+                Operation::Add => a().try_add(b())?,
+                Operation::Subtract => a().try_sub(b())?,
+                Operation::Multiply => a().try_mul(b())?,
+                _ => apply_short(node, a(), b())?,
+            };
         }
+        Some(self.values[count - 1])
     }
 
     /// Like the server, it works out both operands before it looks for a NULL: either may fail.
-    fn operate(&self, node: Node, inputs: &impl Inputs) -> Result<Option<Numeric>, Declined> {
-        use Operation::*;
-
-        let left = self.operand(node.left, inputs)?;
-        if let Add | Subtract | Multiply | Divide | Modulo | DivTrunc = node.operation {
-            let right = self.operand(node.right, inputs)?;
-            let (Some(a), Some(b)) = (&left, &right) else { return Ok(None) };
-            return Ok(Some(match node.operation {
-                Add => a.try_add(b)?,
-                Subtract => a.try_sub(b)?,
-                Multiply => a.try_mul(b)?,
-                Divide => a.try_div(b)?,
-                Modulo => a.try_rem(b)?,
-                _ => a.div_trunc(b)?,
-            }));
-        }
-        let Some(value) = left else { return Ok(None) };
+    #[inline(never)]
+    fn value_of(&self, index: u8, inputs: &impl Inputs) -> Result<Option<Numeric>, Error> {
+        let node = &self.nodes[usize::from(index)];
+        let argument = node.parameter as usize;
         Ok(Some(match node.operation {
-            Sqrt => value.sqrt()?,
-            Negate => -value,
-            Abs => value.abs(),
-            Ceil => value.ceil()?,
-            Floor => value.floor()?,
-            Round => value.round(node.parameter)?,
-            Trunc => value.trunc(node.parameter),
-            ApplyTypmod => {
-                value.apply_typmod(Typmod::from_raw(node.parameter)?.ok_or(Declined)?)?
+            Operation::Constant => self.values[usize::from(index)].to_numeric(),
+            leaf if leaf.is_leaf() && node.arguments & inputs.nulls() != 0 => return Ok(None),
+            Operation::Argument => Numeric::from_disk(inputs.numeric(argument))?,
+            Operation::Integer => inputs.integer(argument).into(),
+            operation => {
+                let a = self.value_of(node.left, inputs)?;
+                let b = match operation.is_binary() {
+                    true => self.value_of(node.right, inputs)?,
+                    false => Some(Numeric::ZERO),
+                };
+                if inputs.must_stop() {
+                    return Err(STOPPED);
+                }
+                let (Some(a), Some(b)) = (&a, &b) else { return Ok(None) };
+                apply(node, a, b)?
             }
-            _ => return Err(Declined),
         }))
+    }
+}
+
+#[inline(never)]
+fn apply_short(node: &Node, a: Short, b: Short) -> Option<Short> {
+    match node.operation {
+        Operation::Divide => a.try_div(b),
+        _ => Short::from_numeric(apply(node, &a.to_numeric(), &b.to_numeric()).as_ref().ok()?),
+    }
+}
+
+/// An operation with one operand ignores the second.
+fn apply(node: &Node, a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    match node.operation {
+        Operation::Add => a.try_add(b),
+        Operation::Subtract => a.try_sub(b),
+        Operation::Multiply => a.try_mul(b),
+        Operation::Divide => a.try_div(b),
+        Operation::Modulo => a.try_rem(b),
+        Operation::DivTrunc => a.div_trunc(b),
+        Operation::Sqrt => a.sqrt(),
+        Operation::Negate => Ok(-a),
+        Operation::Abs => Ok(a.abs()),
+        Operation::Ceil => a.ceil(),
+        Operation::Floor => a.floor(),
+        Operation::Round => a.round(node.parameter),
+        Operation::Trunc => Ok(a.trunc(node.parameter)),
+        Operation::ApplyTypmod => {
+            a.apply_typmod(Typmod::from_raw(node.parameter)?.ok_or(Error::InvalidTypmod)?)
+        }
+        leaf => unreachable!("{leaf:?} has no operands"),
     }
 }

@@ -51,6 +51,8 @@ mod round;
 mod scale;
 mod scratch;
 mod server_hash;
+#[cfg(feature = "_internals")]
+mod short;
 mod small;
 mod sort_key;
 mod thresholds;
@@ -70,6 +72,9 @@ pub use literal::Literal as __Literal;
 #[doc(inline)]
 pub use literal::numeric;
 pub use round::Rounding;
+#[cfg(feature = "_internals")]
+#[doc(hidden)]
+pub use short::Short as __Short;
 pub use typmod::Typmod;
 pub use value::Numeric;
 

@@ -84,9 +84,12 @@ fn stored_rows_come_and_go_as_values_do() {
                 let bytes = rows.remove(rng.usize(..rows.len())).unwrap().to_disk();
                 sums.remove_disk(&bytes).and(squares.remove_disk(&bytes)).unwrap();
             }
-            let expected = VarianceAccumulator::from_iter(&rows);
+            let (mut plain, mut expected) = (Accumulator::new(), VarianceAccumulator::new());
+            for wire in rows.iter().map(Numeric::to_wire) {
+                plain.add_wire(&wire).and(expected.add_wire(&wire)).unwrap();
+            }
             assert_eq!(squares.to_bytes(), expected.to_bytes(), "{rows:?}");
-            assert_eq!(sums.to_bytes(), Accumulator::from_iter(&rows).to_bytes(), "{rows:?}");
+            assert_eq!(sums.to_bytes(), plain.to_bytes(), "{rows:?}");
             assert_eq!(
                 format!("{:?}", (sums.sum(), squares.var_pop())),
                 format!("{:?}", (expected.sum(), expected.var_pop()))

@@ -24,6 +24,7 @@ fn a_failed_malloc_is_an_ordinary_error() {
          CREATE FUNCTION fail_malloc_after(int) RETURNS void AS '{shim}' LANGUAGE C"
     ));
     for query in [
+        "SELECT sum(whole * 0.1 + half * n) FROM giants",
         "SELECT half * (half + 1) FROM giants WHERE n = 1",
         "SELECT whole / half, whole % half, sqrt(whole) FROM giants WHERE n = 1",
         "SELECT stddev(whole - half * n), avg(half) FROM giants",

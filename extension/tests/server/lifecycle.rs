@@ -123,7 +123,7 @@ fn privileges_are_those_of_the_built_ins() {
          ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
          CREATE EXTENSION pagesum SCHEMA private; SET ROLE clerk"
     ));
-    session.agrees(REPORT, &["pagesum_sum", "pagesum_eval"]);
+    session.agrees(REPORT, &["pagesum_sum('$1"]);
     cluster.sql("REVOKE ALL ON FUNCTION private.pagesum_eval FROM PUBLIC");
     session.agrees(REPORT, &[" sum("]);
     cluster.sql("GRANT ALL ON FUNCTION private.pagesum_eval TO PUBLIC");

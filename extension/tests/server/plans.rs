@@ -20,8 +20,15 @@ fn explain_shows_what_is_replaced() {
         let query =
             "SELECT sum(round(p * (1 - d) / id, 2)), avg(exp(d) + ln(p + 1) * p ^ 2) FROM sales";
         let plan = session.plan(query);
-        let fused = "pagesum_eval('round(($1 * (1 - $2)) / $3::numeric, 2)'::text, p, d, id)";
-        for part in [fused, "pagesum_sum(", "pagesum_avg(", "exp(d)", "ln(", "(p ^ '2'::numeric)"] {
+        let fused = "pagesum_sum('round(($1 * (1 - $2)) / $3::numeric, 2)'::text, p, d, id)";
+        for part in [
+            fused,
+            "pagesum_eval('$1 + 1'::text, p)",
+            "pagesum_avg(",
+            "exp(d)",
+            "ln(",
+            "(p ^ '2'::numeric)",
+        ] {
             assert!(plan.contains(part), "{plan}");
         }
         session.run("SET pagesum.enable = off");
@@ -106,7 +113,7 @@ fn joins_subqueries_and_changes() {
              GROUP BY ROLLUP (1) HAVING sum(p) / 2 > avg(x) ORDER BY 1",
             "SELECT p * 2 FROM sales WHERE p - d < 1 FOR UPDATE",
         ] {
-            session.agrees(query, &["pagesum_eval"]);
+            session.agrees(query, &["'::text, "]);
         }
         let update = "UPDATE sales SET p = p * 1.075 WHERE id < 99 RETURNING p / 3";
         assert!(session.plan(update).contains("pagesum_eval"));
@@ -179,9 +186,9 @@ fn a_state_shared_with_a_users_aggregate_stays_built_in() {
 fn prepared_statements_functions_and_cursors() {
     with_sales(&["track_functions = all"], |session| {
         session.run(
-            "PREPARE net(numeric) AS SELECT sum(p * $1 - d) FROM sales WHERE id < 50;
+            "PREPARE net(numeric) AS SELECT sum(p * $1 - d) / 2 FROM sales WHERE id < 50;
              CREATE FUNCTION in_sql(n int) RETURNS numeric VOLATILE
-                 RETURN (SELECT avg(p / n) FROM sales WHERE id <= n);
+                 RETURN (SELECT avg(p / n) * 2 FROM sales WHERE id <= n);
              CREATE FUNCTION in_plpgsql(rate numeric) RETURNS numeric LANGUAGE plpgsql AS $$
              DECLARE total numeric := 0; part numeric;
              BEGIN
@@ -239,7 +246,7 @@ fn compiled_by_jit() {
         for setting in ["SET work_mem = '64kB'; SET enable_sort = off", PARALLEL] {
             session.run(setting);
             let query = format!("SELECT {ALL_AGGREGATES} FROM sales GROUP BY item ORDER BY item");
-            session.agrees(&query, &["pagesum_eval", "pagesum_sum"]);
+            session.agrees(&query, &["pagesum_sum('$1"]);
             assert!(session.run(&format!("EXPLAIN ANALYZE {query}")).contains("Inlining true"));
         }
     });

@@ -1,6 +1,6 @@
 //! A server with the extension, and sessions that run one query both ways.
 
-use pagesum_testkit::Cluster;
+use pagesum_testkit::{Cluster, stdout_of};
 use postgres::{Client, NoTls, SimpleQueryMessage};
 
 /// Not yet started.
@@ -12,9 +12,16 @@ pub fn new_cluster(settings: &[&str]) -> Cluster {
     cluster
 }
 
+/// `ci/extension-valgrind` names a program to start in place of the server.
 pub fn start(settings: &[&str]) -> Cluster {
     let cluster = new_cluster(settings);
-    cluster.start();
+    match std::env::var("PAGESUM_POSTMASTER") {
+        Ok(wrapper) => {
+            let arguments = ["start", "--wait", "--log=server.log", "-p", &wrapper];
+            stdout_of(cluster.command("pg_ctl").args(arguments));
+        }
+        Err(_) => cluster.start(),
+    }
     cluster.sql("CREATE EXTENSION pagesum");
     cluster
 }

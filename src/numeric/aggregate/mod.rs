@@ -2,8 +2,8 @@
 
 mod counts;
 mod lanes;
+mod pending;
 mod state;
-mod stored;
 mod sum;
 mod variance;
 

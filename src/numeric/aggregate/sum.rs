@@ -9,6 +9,7 @@ use std::iter::Sum;
 use super::counts::Counts;
 use super::lanes::Lanes;
 use crate::cpu::Kernel;
+use crate::numeric::codec::disk;
 use crate::numeric::codec::wire::{self, Plain};
 use crate::numeric::value::{Decoded, Repr};
 use crate::numeric::view::ViewBuffer;
@@ -18,8 +19,8 @@ use crate::numeric::{Engine, Error, Numeric};
 /// never overflow the count.
 pub(super) const MAX_ROWS: u64 = 1 << 63;
 
-/// SQL's `sum` and `avg`. It allocates only for a row whose digits or scale lie beyond those of all
-/// before it, and for the first that is not finite. Only the final sum can overflow.
+/// SQL's `sum` and `avg`. It allocates only while it grows to span the rows' digits and scales, and
+/// for the first row that is not finite. Only the final sum can overflow.
 ///
 /// Accumulators [`merge`](Self::merge), and an iterator's `sum` merges all that it yields, so
 /// threads can share a column:
@@ -40,7 +41,7 @@ pub(super) const MAX_ROWS: u64 = 1 << 63;
 pub struct Accumulator {
     pub(super) lanes: Lanes,
     pub(super) counts: Counts,
-    /// Rows from columns or tuples at the lanes' pending scale. They are not yet in `counts`, so
+    /// Short rows at the lanes' pending scale. They are not yet in `counts`, so
     /// that a group that gets only such rows allocates nothing.
     pub(super) pending_rows: u64,
     pub(super) kernel: Kernel,
@@ -58,8 +59,24 @@ impl Accumulator {
     }
 
     /// Adds a row. Leave out a NULL, as SQL does.
+    #[inline]
     pub fn add(&mut self, value: &Numeric) {
-        self.add_row(value.view(&mut ViewBuffer::default()));
+        if !value.small().is_some_and(|row| self.add_small(row)) {
+            self.add_any(value);
+        }
+    }
+
+    /// Adds a row straight from a tuple's bytes, as [`Numeric::from_disk`] takes them.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Numeric::from_disk`]. The row then does not count, and the sum is as it was.
+    #[inline]
+    pub fn add_disk(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        if disk::read_short(bytes).is_some_and(|row| self.add_small(row)) {
+            return Ok(());
+        }
+        self.add_any_disk(bytes)
     }
 
     /// Adds a row straight from its wire bytes, without the length that precedes them.
@@ -99,7 +116,19 @@ impl Accumulator {
     /// remaining rows' scales could not give the remaining sum. The rows themselves are not kept,
     /// so any other row that was never added is subtracted all the same.
     pub fn remove(&mut self, value: &Numeric) -> Result<(), Error> {
+        if value.small().is_some_and(|row| self.remove_small(row)) {
+            return Ok(());
+        }
         self.remove_row(value.view(&mut ViewBuffer::default()))
+    }
+
+    /// As [`remove`](Self::remove), straight from a tuple's bytes.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Numeric::from_disk`], and [`Error::NoSuchRow`]. Nothing has then changed.
+    pub fn remove_disk(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.remove(&Numeric::from_disk(bytes)?)
     }
 
     /// As [`remove`](Self::remove), straight from a row's wire bytes.
@@ -218,15 +247,35 @@ impl Accumulator {
         if rows <= MAX_ROWS { Ok(()) } else { Err(Error::OutOfRange) }
     }
 
-    fn add_long_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        if let Some(value) = Plain::read(bytes)
-            && let Some(count) = self.counts.existing(value.scale)
-            && self.lanes.add_wire(&value, self.kernel)
+    #[inline(never)]
+    fn add_any(&mut self, value: &Numeric) {
+        self.add_row(value.view(&mut ViewBuffer::default()));
+    }
+
+    #[inline(never)]
+    fn add_any_disk(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        if disk::read_small(bytes).is_some_and(|row| self.add_small(row))
+            || disk::with_wire_order(bytes, |row| self.add_by_kernel(row)) == Some(true)
         {
-            *count += 1;
+            return Ok(());
+        }
+        disk::with_decoded(bytes, |row| self.add_row(row))
+    }
+
+    fn add_long_wire(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        if Plain::read(bytes).is_some_and(|row| self.add_by_kernel(&row)) {
             return Ok(());
         }
         self.add_any_wire(bytes)
+    }
+
+    /// Returns false, with nothing changed, if the row is invalid or something must grow first.
+    #[inline(always)]
+    fn add_by_kernel(&mut self, row: &Plain<'_>) -> bool {
+        let Some(count) = self.counts.existing(row.scale) else { return false };
+        let added = self.lanes.add_wire(row, self.kernel);
+        *count += u64::from(added);
+        added
     }
 
     /// Checks the whole row before anything grows for it.

@@ -6,7 +6,7 @@ use std::iter::Sum;
 use super::lanes::Lanes;
 use super::sum::{Accumulator, collects_rows};
 use crate::cpu::Kernel;
-use crate::numeric::codec::wire;
+use crate::numeric::codec::{disk, wire};
 use crate::numeric::value::Decoded;
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Engine, Error, Numeric, add};
@@ -46,7 +46,22 @@ impl VarianceAccumulator {
 
     /// Adds a row.
     pub fn add(&mut self, value: &Numeric) {
-        self.add_row(value.view(&mut ViewBuffer::default()));
+        if !value.small().is_some_and(|row| self.add_small(row)) {
+            self.add_row(value.view(&mut ViewBuffer::default()));
+        }
+    }
+
+    /// As [`Accumulator::add_disk`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Numeric::from_disk`]. The row then does not count.
+    pub fn add_disk(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let short = disk::read_short(bytes).or_else(|| disk::read_small(bytes));
+        if short.is_some_and(|row| self.add_small(row)) {
+            return Ok(());
+        }
+        disk::with_decoded(bytes, |row| self.add_row(row))
     }
 
     /// As [`Accumulator::add_wire`].
@@ -64,7 +79,19 @@ impl VarianceAccumulator {
     ///
     /// [`Error::NoSuchRow`]. Nothing has then changed.
     pub fn remove(&mut self, value: &Numeric) -> Result<(), Error> {
+        if value.small().is_some_and(|row| self.remove_small(row)) {
+            return Ok(());
+        }
         self.remove_row(value.view(&mut ViewBuffer::default()))
+    }
+
+    /// As [`Accumulator::remove_disk`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Numeric::from_disk`], and [`Error::NoSuchRow`]. Nothing has then changed.
+    pub fn remove_disk(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.remove(&Numeric::from_disk(bytes)?)
     }
 
     /// As [`Accumulator::remove_wire`].
@@ -170,14 +197,14 @@ impl VarianceAccumulator {
         Engine::new(self.values.kernel)
     }
 
-    pub(super) fn add_row(&mut self, row: Decoded<'_>) {
+    fn add_row(&mut self, row: Decoded<'_>) {
         self.values.add_row(row);
         if let Ok(view) = row {
             self.with_square(view, Lanes::add);
         }
     }
 
-    pub(super) fn remove_row(&mut self, row: Decoded<'_>) -> Result<(), Error> {
+    fn remove_row(&mut self, row: Decoded<'_>) -> Result<(), Error> {
         self.values.remove_row(row)?;
         let Ok(view) = row else { return Ok(()) };
         self.with_square(view, Lanes::subtract);

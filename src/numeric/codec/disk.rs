@@ -1,9 +1,9 @@
 //! The format in a tuple, after the varlena header, in the machine's byte order.
 
 use super::groups::{self, GROUP_BASE};
-use super::wire::NEGATIVE;
+use super::wire::{NEGATIVE, Plain};
 use crate::numeric::scratch::with_zeros;
-use crate::numeric::small::{Small, power_of_ten};
+use crate::numeric::small::{self, Small};
 use crate::numeric::value::{Decoded, Special};
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Error, Numeric};
@@ -28,7 +28,7 @@ impl Numeric {
     /// [`Error::InvalidDigit`], and [`Error::InvalidDiskValue`] for anything else that the server
     /// never writes: a wrong length, a zero group at either end, digits beyond the scale, or a
     /// zero with a sign or a weight.
-    #[inline]
+    #[inline(always)]
     pub fn from_disk(bytes: &[u8]) -> Result<Self, Error> {
         match read_short(bytes) {
             Some(small) => Ok(Self::from_small(small)),
@@ -65,53 +65,69 @@ static EXACT_DIVISIONS: [(u64, u64); 20] = {
     table
 };
 
-/// Reads most valid values of up to four groups, with a coefficient below 10^16. Their length
-/// varies from row to row, so nothing here branches on it.
+/// Reads most valid values of up to four groups, with a coefficient below 10^16. The groups go
+/// into one word, the first lowest, by loads that overlap: their count varies from row to row, and
+/// a branch on it would be mispredicted.
 #[inline(always)]
 pub(in crate::numeric) fn read_short(bytes: &[u8]) -> Option<Small> {
-    let (fields @ [header, ..], []) = bytes.as_chunks::<2>() else { return None };
-    let (header, count) = (u16::from_ne_bytes(*header), fields.len() - 1);
-    let field = |index: usize| u64::from(u16::from_ne_bytes(fields[index.min(count)]));
-    let groups = [1, 2, 3, 4].map(|index| field(index) * u64::from(index <= count));
-    let (weight, scale, negative) = short_fields(header);
-    let valid = (header & KIND_MASK == SHORT)
-        & (count <= groups.len())
-        & (groups.into_iter().fold(0, u64::max) < GROUP_BASE.into())
-        & (field(1).min(field(count)) != 0)
-        & ((count > 0) | (header & (SHORT_NEGATIVE | SHORT_WEIGHT_MASK) == 0));
-    let [a, b, c, d] = groups;
-    let padded = (a * 10_000 + b) * 100_000_000 + (c * 10_000 + d);
+    const EACH: u64 = 0x0001_0001_0001_0001;
+    const EVEN: u64 = 0x0000_FFFF_0000_FFFF;
+    let len = bytes.len();
+    if !matches!(len, 4 | 6 | 8 | 10) {
+        let header = u16::from_ne_bytes(bytes.try_into().ok()?);
+        let is_zero = header & !(SHORT_SCALE_MASK << SHORT_SCALE_SHIFT) == SHORT;
+        return is_zero
+            .then(|| Small { scale: short_fields(header).1, ..Small::integer(0, false) });
+    }
+    let two_fields = |at: usize| {
+        let word = u32::from_ne_bytes(*bytes[at..].first_chunk()?);
+        Some(u64::from(if cfg!(target_endian = "big") { word.rotate_left(16) } else { word }))
+    };
+    let middle = (len - 4).min(4);
+    let (start, end) = (two_fields(0)?, two_fields(len - 4)?);
+    let groups = (start | two_fields(middle)? << (8 * middle)) >> 16 | end << 32 >> (80 - 8 * len);
+    let excess = (groups | groups.wrapping_add(EACH * (0x8000 - 10_000))) & (EACH * 0x8000);
+    if start as u16 & KIND_MASK != SHORT || start >> 16 == 0 || end >> 16 == 0 || excess != 0 {
+        return None;
+    }
+    let (weight, scale, negative) = short_fields(start as u16);
+    let pairs = (groups & EVEN) * 10_000 + (groups >> 16 & EVEN);
+    let padded = u64::from(pairs as u32) * 100_000_000 + (pairs >> 32);
     let padding = (12 - 4 * weight - scale) as u32;
     let &(inverse, most) = EXACT_DIVISIONS.get(padding as usize)?;
     let coefficient = padded.wrapping_mul(inverse).rotate_right(padding);
-    (valid & (coefficient <= most)).then_some(Small {
-        coefficient: coefficient.into(),
-        scale,
-        negative,
-    })
+    (coefficient <= most).then_some(Small { coefficient: coefficient.into(), scale, negative })
 }
 
-/// The bytes and their count, for a value of up to four groups that takes a short header.
+/// The bytes and their count, for a value of up to eight groups that takes a short header.
 #[inline(always)]
-fn write_short(Small { coefficient, scale, negative }: Small) -> Option<([u8; 16], usize)> {
-    let fraction_groups = (scale + 3) / 4;
-    let padded = u64::try_from(coefficient).ok()?.checked_mul(power_of_ten(-scale & 3).into())?;
-    if padded >= 10_u64.pow(16) || scale > SHORT_SCALE_MASK.into() {
+fn write_short(Small { coefficient, scale, negative }: Small) -> Option<([u8; 18], usize)> {
+    const FOUR_GROUPS: u128 = 10_u128.pow(16);
+    let padded = small::shifted(coefficient, -scale & 3)?;
+    if padded >= FOUR_GROUPS * FOUR_GROUPS || scale > SHORT_SCALE_MASK.into() {
         return None;
     }
     // The first group goes into the lowest bits.
-    let halves = (padded / 100_000_000) | (padded % 100_000_000) << 32;
-    let split = |half: u32| u64::from((half / GROUP_BASE) | (half % GROUP_BASE) << 16);
-    let groups = split(halves as u32) | split((halves >> 32) as u32) << 32;
+    let two = |pair: u64| (pair / 10_000) | (pair % 10_000) << 16;
+    let four =
+        |digits: u64| u128::from(two(digits / 100_000_000) | two(digits % 100_000_000) << 32);
+    let groups = if padded < FOUR_GROUPS {
+        four(padded as u64) << 64
+    } else {
+        let (upper, lower) = small::div_rem(padded, FOUR_GROUPS);
+        four(upper as u64) | four(lower as u64) << 64
+    };
     let (before, after) = (groups.trailing_zeros() / 16, groups.leading_zeros() / 16);
-    let weight = if groups == 0 { 0 } else { 3 - before as i32 - fraction_groups };
-    let fields = u128::from(groups.wrapping_shr(16 * before)) << 16
-        | u128::from(short_header(weight, scale, negative));
-    let mut bytes = fields.to_le_bytes();
+    let weight = if groups == 0 { 0 } else { 7 - before as i32 - (scale + 3) / 4 };
+    let mut bytes = [0; 18];
+    let (header, groups) =
+        (short_header(weight, scale, negative), groups.wrapping_shr(16 * before));
+    bytes[..16].copy_from_slice(&(u128::from(header) | groups << 16).to_le_bytes());
+    bytes[16..].copy_from_slice(&groups.to_le_bytes()[14..]);
     if cfg!(target_endian = "big") {
         bytes.as_chunks_mut::<2>().0.iter_mut().for_each(|field| field.reverse());
     }
-    Some((bytes, 2 + 2 * 4_u32.saturating_sub(before + after) as usize))
+    Some((bytes, 2 + 2 * 8_u32.saturating_sub(before + after) as usize))
 }
 
 #[inline(never)]
@@ -199,9 +215,24 @@ impl<'a> Stored<'a> {
 }
 
 /// Reads most valid values that fit 128 bits.
-#[inline]
+#[inline(never)]
 pub(in crate::numeric) fn read_small(bytes: &[u8]) -> Option<Small> {
     Stored::read(bytes).ok()?.ok()?.to_small()
+}
+
+/// Calls `work` with a finite value as the wire has it, unless the server never stores its shape.
+#[inline]
+pub(in crate::numeric) fn with_wire_order<R>(
+    bytes: &[u8],
+    work: impl FnOnce(&Plain<'_>) -> R,
+) -> Option<R> {
+    let Stored { groups, header: (weight, scale, negative) } = Stored::read(bytes).ok()?.ok()?;
+    Some(with_zeros(groups.len(), |swapped: &mut [[u8; 2]]| {
+        for (swapped, &group) in swapped.iter_mut().zip(groups) {
+            *swapped = u16::from_ne_bytes(group).to_be_bytes();
+        }
+        work(&Plain { groups: swapped, weight, scale, negative })
+    }))
 }
 
 #[inline(never)]

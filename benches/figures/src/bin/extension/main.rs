@@ -37,7 +37,6 @@ fn prepare() -> Cluster {
     stdout_of(Command::new(install).arg(bin_dir(18).join("pg_config")));
     let cluster = Cluster::init(18, true);
     cluster.configure(&[
-        "session_preload_libraries = pagesum",
         "shared_buffers = 2GB",
         "work_mem = 64MB",
         "max_wal_size = 4GB",
@@ -46,6 +45,7 @@ fn prepare() -> Cluster {
         "autovacuum = off",
     ]);
     cluster.start();
+    cluster.sql("ALTER ROLE postgres SET session_preload_libraries = pagesum");
     let (scale, long_rows) = if quick() { (0.01, 100) } else { (0.3, 30_000) };
     tpch::load(&cluster, scale);
     let floats = ["l_quantity", "l_extendedprice", "l_discount", "l_tax"];
@@ -75,6 +75,7 @@ fn queries(cluster: &Cluster) {
         ("`sum(p)`", "SELECT sum(p) FROM sales", true, ""),
         ("`stddev(p)`", "SELECT stddev(p) FROM sales", true, ""),
         ("`sum(p / (1 + t))`", "SELECT sum(p / (1 + t)) FROM sales", true, ""),
+        ("One operator: `count(p * d)`", "SELECT count(p * d) FROM sales", true, ""),
         (
             "`avg(p)` over a moving window",
             "SELECT count(mean) FROM (SELECT avg(p) OVER (ROWS 9 PRECEDING) mean
@@ -117,10 +118,8 @@ fn short_statements(cluster: &Cluster) {
         SELECT p_retailprice * 1.19 + 4.90 FROM part WHERE p_partkey = :key";
     std::fs::write(&script, one_row).expect("a temporary file");
     let script = format!("--file={}", script.display());
-    cluster.sql(
-        "CREATE ROLE stock SUPERUSER LOGIN; ALTER ROLE stock SET session_preload_libraries = ''",
-    );
-    let transactions = if quick() { "-t100" } else { "-t10000" };
+    cluster.sql("CREATE ROLE stock SUPERUSER LOGIN");
+    let transactions = if quick() { "-t100" } else { "-t5000" };
     let work = [
         ("`pgbench -S`", "--select-only", "-Msimple"),
         ("`pgbench -S`, prepared", "--select-only", "-Mprepared"),
