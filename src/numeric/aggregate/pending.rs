@@ -6,7 +6,7 @@
 
 use super::sum::Accumulator;
 use super::variance::VarianceAccumulator;
-use crate::numeric::small::{Small, shifted};
+use crate::numeric::small::{self, Small, shifted};
 
 impl Accumulator {
     #[inline(always)]
@@ -32,13 +32,19 @@ impl Accumulator {
 
     #[inline(never)]
     fn add_at_other_scale(&mut self, row: Small) -> bool {
-        if row.scale > self.lanes.pending_scale() {
+        if self.should_adopt(row.scale) {
             self.set_pending_scale(row.scale);
         }
         let Some(coefficient) = self.at_pending_scale(row) else { return false };
         self.count_row(row.scale);
         self.lanes.add_coefficient(coefficient);
         true
+    }
+
+    /// A far larger scale would shut out every ordinary row after it.
+    #[inline]
+    fn should_adopt(&self, scale: i32) -> bool {
+        scale > self.lanes.pending_scale() && scale <= small::DIGITS
     }
 
     /// `None` if the row has a larger scale, or too many digits.
@@ -72,7 +78,7 @@ impl Accumulator {
 impl VarianceAccumulator {
     #[inline]
     pub(super) fn add_small(&mut self, row: Small) -> bool {
-        if row.scale > self.values.lanes.pending_scale() {
+        if self.values.should_adopt(row.scale) {
             self.values.set_pending_scale(row.scale);
             self.squares.set_pending_scale(2 * row.scale);
         }

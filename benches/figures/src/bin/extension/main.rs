@@ -115,7 +115,7 @@ fn other_tpch_queries(cluster: &Cluster) {
 fn short_statements(cluster: &Cluster) {
     let script = cluster.root().join("one-row.sql");
     let one_row = "\\set key random(1, 1000)
-        SELECT p_retailprice * 1.19 + 4.90 FROM part WHERE p_partkey = :key";
+        SELECT p_retailprice * 1.19 + 4.90 FROM part WHERE p_partkey = :key;\n";
     std::fs::write(&script, one_row).expect("a temporary file");
     let script = format!("--file={}", script.display());
     cluster.sql("CREATE ROLE stock SUPERUSER LOGIN");
