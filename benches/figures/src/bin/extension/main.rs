@@ -3,8 +3,9 @@
 
 mod tpch;
 
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use pagesum_bench_figures::{figure, quick, rounds};
 use pagesum_testkit::{Cluster, Contender, bin_dir, interleave, print_table, stdout_of, time};
@@ -14,18 +15,39 @@ const ON: &str = "-c pagesum.enable=on";
 const FLOATS: &str = "-c pagesum.enable=off -c search_path=floats";
 const PARALLEL: &str = " -c max_parallel_workers_per_gather=1";
 
-fn psql(cluster: &Cluster, options: &str, sql: &str) -> String {
-    let mut psql = cluster.command("psql");
-    stdout_of(psql.env("PGOPTIONS", options).args(["-XAtq", "-vON_ERROR_STOP=1", "-c", sql]))
+/// One psql that stays open. A new backend would spend much of a query on mapping shared buffers.
+struct Psql(Child);
+
+impl Psql {
+    fn open(cluster: &Cluster, options: &str) -> Self {
+        let mut psql = cluster.command("psql");
+        psql.env("PGOPTIONS", options).args(["-XAtq", "-vON_ERROR_STOP=1"]);
+        Self(psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("psql"))
+    }
+
+    fn run(&mut self, sql: &str) -> Vec<String> {
+        writeln!(self.0.stdin.as_ref().expect("a pipe"), "{sql};\n\\echo END").expect("psql reads");
+        let mut lines = BufReader::new(self.0.stdout.as_mut().expect("a pipe")).lines();
+        let next = || Some(lines.next().expect("no error").expect("text")).filter(|it| it != "END");
+        std::iter::from_fn(next).collect()
+    }
+}
+
+impl Drop for Psql {
+    fn drop(&mut self) {
+        // This closes its input first.
+        let _ = self.0.wait();
+    }
 }
 
 /// Milliseconds under each of the options. The first two must give the same rows.
 fn race(cluster: &Cluster, options: &[&str], sql: &str) -> Vec<f64> {
-    assert!(psql(cluster, options[0], sql) == psql(cluster, options[1], sql), "{sql}");
-    let contender = |&options| -> Contender<'_> {
-        Box::new(move || 1e3 * time(|| drop(psql(cluster, options, sql))))
+    let mut sessions: Vec<_> = options.iter().map(|options| Psql::open(cluster, options)).collect();
+    assert!(sessions[0].run(sql) == sessions[1].run(sql), "{sql}");
+    let contender = |mut session: Psql| -> Contender<'_> {
+        Box::new(move || 1e3 * time(|| drop(session.run(sql))))
     };
-    interleave(rounds(), &mut options.iter().map(contender).collect::<Vec<_>>())
+    interleave(rounds(), &mut sessions.into_iter().map(contender).collect::<Vec<_>>())
 }
 
 fn ratio(value: f64) -> String {
