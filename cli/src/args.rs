@@ -1,12 +1,14 @@
 //! The command line. The comments here are the help and the man page.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use pagesum::checksum::{Check, PageSize};
+use pagesum::cluster::ManifestChecksum;
 use pagesum::cpu::Kernel;
 use pagesum::stream::{Method, Placement};
 
@@ -156,9 +158,22 @@ pub struct VerifyArgs {
     /// Check only the relations with these file numbers
     #[arg(short, long, value_name = "N", value_delimiter = ',')]
     pub filenode: Vec<u32>,
-    /// Check only the databases with these OIDs; 0 stands for the shared relations
-    #[arg(short, long, value_name = "OID", value_delimiter = ',')]
-    pub database: Vec<u32>,
+    /// Check only these databases, by name or by OID; 0 stands for the shared relations
+    #[arg(short, long, value_name = "NAME|OID")]
+    pub database: Vec<OsString>,
+    /// Check only this table, with its partitions, indexes and TOAST; may be given several times
+    #[arg(short, long, value_name = "SCHEMA.TABLE")]
+    pub table: Vec<OsString>,
+    /// Also check every file against the manifest, the WAL that is needed, and that the relations
+    /// in the catalogs are there
+    #[arg(long)]
+    pub deep: bool,
+    /// Where --deep finds the WAL that the backup or cluster itself lacks
+    #[arg(long, value_name = "DIR", requires = "deep")]
+    pub wal_dir: Option<PathBuf>,
+    /// What a manifest that comes last in a pipe will have; without this, --deep works out all five
+    #[arg(long, value_name = "ALGORITHM", requires = "deep", ignore_case = true, value_parser = manifest_checksum())]
+    pub manifest_checksums: Option<ManifestChecksum>,
     /// Test the page headers alone, for a cluster without checksums
     #[arg(long, conflicts_with = "checksums_only")]
     pub headers_only: bool,
@@ -184,6 +199,30 @@ pub struct VerifyArgs {
 }
 
 impl VerifyArgs {
+    /// The OIDs and the names among the databases. Commas part them, except in a name that is given
+    /// in double quotes, which is also how to give a name that is a number.
+    pub fn databases(&self) -> Result<(Vec<u32>, Vec<&OsStr>), String> {
+        let (mut oids, mut names) = (Vec::new(), Vec::new());
+        for list in self.database.iter().map(|it| it.as_bytes().trim_ascii()) {
+            if let [b'"', name @ .., b'"'] = list {
+                names.push(OsStr::from_bytes(name));
+                continue;
+            }
+            for item in
+                list.split(|&byte| byte == b',').map(|it| OsStr::from_bytes(it.trim_ascii()))
+            {
+                match item.to_str().and_then(|text| text.parse().ok()) {
+                    Some(oid) => oids.push(oid),
+                    None if item.is_empty() => {
+                        return Err("--database needs a name or an OID".into());
+                    }
+                    None => names.push(item),
+                }
+            }
+        }
+        Ok((oids, names))
+    }
+
     /// What to test in each page, and its name in the JSON.
     pub fn check(&self) -> (Check, &'static str) {
         match (self.headers_only, self.checksums_only) {
@@ -309,6 +348,13 @@ fn lsn(text: &str) -> Result<u64, String> {
 fn method() -> impl TypedValueParser<Value = Method> {
     PossibleValuesParser::new(Method::ALL.iter().map(|method| method.name()))
         .try_map(|name| name.parse::<Method>())
+}
+
+fn manifest_checksum() -> impl TypedValueParser<Value = ManifestChecksum> {
+    let all = || ManifestChecksum::ALL.iter().copied();
+    PossibleValuesParser::new(all().map(ManifestChecksum::name)).try_map(move |name| {
+        all().find(|it| it.name().eq_ignore_ascii_case(&name)).ok_or("unknown")
+    })
 }
 
 fn placement() -> impl TypedValueParser<Value = Placement> {

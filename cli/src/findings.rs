@@ -14,7 +14,7 @@ use crate::console::{self, count};
 use crate::progress::Progress;
 use crate::{json, summary};
 
-/// Skipped files are no alarm, and must not bury what is.
+/// Skipped files and warnings are no alarm, and must not bury what is.
 const MAX_SKIPPED_LINES: usize = 20;
 /// A range of blocks is printed at the end of its file, or when it has not grown for this long.
 const RANGE_WAIT: Duration = Duration::from_millis(200);
@@ -29,11 +29,13 @@ enum Class {
     Discrepancy,
     Skipped,
     Error,
+    Warning,
 }
 
 impl Class {
     fn label(self) -> &'static str {
-        ["damaged", "needs replay", "undecided", "differs", "skipped", "pagesum"][self as usize]
+        ["damaged", "needs replay", "undecided", "differs", "skipped", "pagesum", "warning"]
+            [self as usize]
     }
 }
 
@@ -69,10 +71,11 @@ impl Range {
         let pages = count(u64::from(more) + 1, "page");
         let what = match self.first.kind {
             DamageKind::BadHeader => "a header that is not valid",
+            DamageKind::ZeroedPage => "only zeros, where the visibility map shows them in use",
             _ => "a wrong checksum",
         };
-        let (path, last) = (printable(path), self.last_block);
-        format!("{label}: {path}: blocks {block}-{last} {in_fork}: {pages} with {what}\n")
+        let (path, last, names) = (printable(path), self.last_block, self.first.names.suffix());
+        format!("{label}: {path}: blocks {block}-{last} {in_fork}: {pages} with {what}{names}\n")
     }
 }
 
@@ -80,8 +83,8 @@ impl Range {
 struct State {
     open: Vec<Range>,
     /// For each class, the lines that were begun and the findings in them.
-    lines: [usize; 6],
-    shown: [u64; 6],
+    lines: [usize; 7],
+    shown: [u64; 7],
 }
 
 pub struct Printer {
@@ -94,6 +97,8 @@ pub struct Printer {
     state: Mutex<State>,
     /// Whether a range has ever been begun, and with it the thread that prints those that are due.
     has_timer: AtomicBool,
+    /// Whether a discrepancy is damage.
+    is_deep: AtomicBool,
     this: Weak<Self>,
 }
 
@@ -112,8 +117,18 @@ impl Printer {
             progress,
             state,
             has_timer: false.into(),
+            is_deep: false.into(),
             this: this.clone(),
         })
+    }
+
+    pub fn set_deep(&self, is_deep: bool) {
+        self.is_deep.store(is_deep, Relaxed);
+    }
+
+    fn label(&self, class: Class) -> &'static str {
+        let is_damage = class == Class::Discrepancy && self.is_deep.load(Relaxed);
+        if is_damage { Class::Damaged } else { class }.label()
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -128,7 +143,9 @@ impl Printer {
     fn may_begin(&self, state: &mut State, class: Class) -> bool {
         let most = match (class, self.format) {
             (Class::Error, _) => self.max_lines.max(1),
-            (Class::Skipped, Format::Text) => self.max_lines.min(MAX_SKIPPED_LINES),
+            (Class::Skipped | Class::Warning, Format::Text) => {
+                self.max_lines.min(MAX_SKIPPED_LINES)
+            }
             _ => self.max_lines,
         };
         let may = state.lines[class as usize] < most;
@@ -185,7 +202,7 @@ impl Printer {
     fn add_text(&self, state: &mut State, class: Class, finding: Finding<'_>) {
         let text = match finding {
             Finding::Damaged(it) | Finding::Replay(it) | Finding::Undecided(it) => {
-                if matches!(it.kind, DamageKind::ChecksumMismatch | DamageKind::BadHeader) {
+                if it.kind.is_page() && it.kind != DamageKind::PartialPage {
                     return self.add_page(state, class, it);
                 }
                 self.print_ranges(state, |range| range.first.path == it.path);
@@ -195,16 +212,19 @@ impl Printer {
                 // An error says the same.
                 DiscrepancyKind::BadManifest
                 | DiscrepancyKind::LostLabel
-                | DiscrepancyKind::LostTablespace => {
+                | DiscrepancyKind::LostTablespace
+                    if !self.is_deep.load(Relaxed) =>
+                {
                     return state.shown[class as usize] += 1;
                 }
                 _ => it.to_string(),
             },
             Finding::Skipped(it) => format!("{}: {}", printable(&it.path), it.reason),
+            Finding::Warning(it) => it.to_string(),
             _ => return,
         };
         if self.may_begin(state, class) {
-            self.print(&format!("{}: {text}\n", class.label()));
+            self.print(&format!("{}: {text}\n", self.label(class)));
         }
     }
 
@@ -221,15 +241,18 @@ impl Printer {
             (Class::Discrepancy, report.discrepancy_count),
             (Class::Skipped, report.skipped_count),
             (Class::Error, report.error_count),
+            (Class::Warning, report.warning_count),
         ];
         for (class, total) in totals {
             let (label, left_out) =
-                (class.label(), total.saturating_sub(state.shown[class as usize]));
+                (self.label(class), total.saturating_sub(state.shown[class as usize]));
             match class {
                 _ if left_out == 0 => {}
                 Class::Error => console::error(format!("... and {left_out} more")),
                 _ if self.format != Format::Text => {}
-                Class::Skipped => self.print(&format!("{label}: ... and {left_out} more\n")),
+                Class::Skipped | Class::Warning => {
+                    self.print(&format!("{label}: ... and {left_out} more\n"))
+                }
                 _ => self.print(&format!("{label}: ... and {left_out} more (--max-report)\n")),
             }
         }
@@ -244,6 +267,7 @@ impl Observer for Printer {
             Finding::Undecided(_) => Class::Undecided,
             Finding::Discrepancy(_) => Class::Discrepancy,
             Finding::Skipped(_) => Class::Skipped,
+            Finding::Warning(_) => Class::Warning,
             Finding::Error(_) if self.prints_errors => Class::Error,
             _ => return,
         };

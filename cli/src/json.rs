@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use pagesum::cluster::{Damage, Discrepancy, Error, ErrorReason, Finding, Report, Skipped};
-use pagesum::cluster::{Target, printable};
+use pagesum::cluster::{Names, RelationKind, Target, Warning, printable};
 use pagesum::stream::{Stats, Verified};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
@@ -38,6 +38,7 @@ impl Serialize for WithFindings<'_> {
         map.serialize_entry("discrepancies", &List(&report.discrepancies, of_discrepancy))?;
         map.serialize_entry("skipped", &List(&report.skipped, of_skipped))?;
         map.serialize_entry("errors", &List(&report.errors, of_error))?;
+        map.serialize_entry("warnings", &List(&report.warnings, of_warning))?;
         map.end()
     }
 }
@@ -65,6 +66,7 @@ pub fn of_finding(finding: Finding<'_>) -> Value {
         Finding::Discrepancy(it) => with_type("discrepancy", of_discrepancy(it)),
         Finding::Skipped(it) => with_type("skipped", of_skipped(it)),
         Finding::Error(it) => with_type("error", of_error(it)),
+        Finding::Warning(it) => with_type("warning", of_warning(it)),
         _ => with_type("unknown", Value::Null),
     }
 }
@@ -75,6 +77,8 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Value {
     let places = stats.into_iter().flat_map(places).filter(|(_, verified)| verified.pages > 0);
     let reading = json!({
         "check": args.check().1,
+        "deep": report.deep,
+        "replayed": report.replayed,
         "kernel": args.common.kernel().name(),
         "io": args.reading.io.name(),
         "io_used": methods.map(|(name, _)| name).collect::<Value>(),
@@ -111,6 +115,7 @@ pub fn of_report(report: &Report, time: Duration) -> Value {
         "discrepancy_count": report.discrepancy_count,
         "skipped_count": report.skipped_count,
         "error_count": report.error_count,
+        "warning_count": report.warning_count,
         "targets": report.targets.iter().map(of_target).collect::<Value>(),
         "pagesum_version": env!("CARGO_PKG_VERSION"),
         "started_at": report.started_at.map(console::time),
@@ -120,13 +125,27 @@ pub fn of_report(report: &Report, time: Duration) -> Value {
 }
 
 fn of_discrepancy(discrepancy: &Discrepancy) -> Value {
-    json!({
+    let fields = json!({
         "path": printable(&discrepancy.path),
         "kind": discrepancy.kind.name(),
         "detail": discrepancy.detail,
         "listed_bytes": discrepancy.listed_bytes,
         "found_bytes": discrepancy.found_bytes,
+    });
+    merge([fields, of_names(&discrepancy.names)])
+}
+
+fn of_names(names: &Names) -> Value {
+    json!({
+        "database_name": names.database,
+        "relation": names.relation,
+        "owner": names.owner,
+        "relation_kind": names.kind.map(RelationKind::name),
     })
+}
+
+fn of_warning(warning: &Warning) -> Value {
+    json!({ "path": printable(&warning.path), "kind": warning.kind.name(), "detail": warning.detail })
 }
 
 fn of_skipped(skipped: &Skipped) -> Value {
@@ -134,10 +153,11 @@ fn of_skipped(skipped: &Skipped) -> Value {
 }
 
 fn of_damage(damage: &Damage) -> Value {
-    json!({
+    let fields = json!({
         "path": printable(&damage.path),
         "block": damage.block,
         "relation_block": damage.relation_block,
+        "blocks": damage.blocks,
         "kind": damage.kind.name(),
         "detail": damage.detail,
         "fork": damage.fork.name(),
@@ -147,7 +167,8 @@ fn of_damage(damage: &Damage) -> Value {
         "stored_checksum": damage.stored_checksum,
         "computed_checksum": damage.computed_checksum,
         "lsn": damage.lsn.map(lsn),
-    })
+    });
+    merge([fields, of_names(&damage.names)])
 }
 
 pub fn of_error(error: &Error) -> Value {

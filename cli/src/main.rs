@@ -1,5 +1,6 @@
 //! The `pagesum` program.
 
+mod advice;
 mod args;
 mod audit;
 mod bench;

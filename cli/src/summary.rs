@@ -7,6 +7,7 @@ use pagesum::cluster::{ClusterState, Damage, DamageKind, Error, ErrorKind, Error
 use pagesum::cluster::{Outcome, Report, Target, printable};
 use pagesum::stream::Stats;
 
+use crate::advice;
 use crate::args::VerifyArgs;
 use crate::console::{self, count, size};
 
@@ -23,6 +24,8 @@ pub fn with_advice(error: &Error) -> String {
             "; check the page headers with --headers-only, or turn checksums on with `pagesum enable`"
         }
         (_, Some(ErrorReason::UnknownEnd)) => "; give --end-lsn",
+        (_, Some(ErrorReason::WalElsewhere)) => "; give its archive too, or --wal-dir",
+        (_, Some(ErrorReason::OtherChecksum)) => "; name them with --manifest-checksums",
         // Not for one in an archive, whose pages were checked.
         (ErrorKind::BadControlFile, _)
         | (_, Some(ErrorReason::WrongCrc | ErrorReason::UnknownVersion))
@@ -71,15 +74,17 @@ pub fn amounts(report: &Report, time: Duration) -> String {
 }
 
 pub fn damage_counts(report: &Report) -> String {
-    let counts = [(report.damaged_pages, "page"), (report.damaged_files, "file")];
+    let others = if report.deep { report.discrepancy_count } else { 0 };
+    let counts = [(report.damaged_pages, "page"), (report.damaged_files + others, "file")];
     let parts = counts.iter().filter(|part| part.0 > 0).map(|&(n, noun)| count(n, noun));
     parts.collect::<Vec<_>>().join(" and ")
 }
 
 /// How to get from a damaged file to the name of its table.
 pub fn name_queries(damaged: &[Damage]) -> Vec<String> {
+    let unnamed = damaged.iter().filter(|it| it.names.relation.is_none());
     let relations: BTreeSet<_> =
-        damaged.iter().map(|it| (it.database, it.tablespace, it.filenode)).collect();
+        unnamed.map(|it| (it.database, it.tablespace, it.filenode)).collect();
     let mut lines = Vec::new();
     for &(database, tablespace, filenode) in relations.iter().take(MAX_QUERIES) {
         let place = match database {
@@ -103,6 +108,7 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<Stri
         return Vec::new();
     }
     let mut lines = name_queries(&report.damaged);
+    lines.extend(advice::next_steps(report));
     lines.extend(notes(report));
     if args.reading.stats {
         lines.extend(report.stats.iter().flat_map(stats));
@@ -120,6 +126,9 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<Stri
     lines.push(match report.outcome() {
         Outcome::Sound if args.headers_only => {
             "All page headers are sound. No checksum was tested.".into()
+        }
+        Outcome::Sound if report.deep => {
+            "All pages are sound, and the deep checks found no damage.".into()
         }
         Outcome::Sound => "All pages are sound.".into(),
         Outcome::Damaged if report.error_count > 0 => {
@@ -164,10 +173,27 @@ fn notes(report: &Report) -> Vec<String> {
             "{pages} changed while being copied; replaying the WAL should mend that."
         ));
     }
+    if report.replayed > 0 {
+        notes.push(format!(
+            "Replaying the WAL mends or drops {} that failed.",
+            count(report.replayed, "place")
+        ));
+    }
+    let has_names = damaged.iter().any(|it| it.names.relation.is_some());
+    if has_names
+        && (any(ClusterState::Running) || any(ClusterState::Crashed) || any(ClusterState::Backup))
+    {
+        notes.push(
+            "The names are those in the catalogs' files, which may lack the latest changes.".into(),
+        );
+    }
     let cuts = [DamageKind::PartialPage, DamageKind::MissingSegment, DamageKind::ShortSegment];
-    if any(ClusterState::Backup) && damaged.iter().any(|damage| cuts.contains(&damage.kind)) {
+    if any(ClusterState::Backup)
+        && !report.deep
+        && damaged.iter().any(|damage| cuts.contains(&damage.kind))
+    {
         let note = "A relation that grew, shrank or was dropped during the backup can look cut \
-                    off. To tell, restore the backup, let it recover, and check that cluster.";
+                    off. To tell, check with --deep.";
         notes.push(note.into());
     }
     if all_damage(|damage| damage.fork == Fork::FreeSpaceMap) {

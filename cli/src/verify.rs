@@ -28,10 +28,13 @@ pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
         return Err("standard input is a terminal; pipe a tar archive into it".into());
     }
 
+    let (oids, names) = args.databases()?;
     let format = args.common.format(args.json_lines);
     let (max_lines, max_kept) = format.caps(args.max_report);
     let printer = Printer::new(format, max_lines, true, Progress::start(args.common.no_progress));
-    let options = options(args).max_report(max_kept).observer(printer.clone());
+    printer.set_deep(args.deep);
+    let options = options(args).databases(oids).database_names(names);
+    let options = options.max_report(max_kept).observer(printer.clone());
     signals::catch();
     let began = Instant::now();
     let report = match from_stdin.then(signals::Stdin::new) {
@@ -80,10 +83,15 @@ fn options(args: &VerifyArgs) -> VerifyOptions {
     let options = basic_options(&args.common, &args.sizes);
     let options = reading.max_rate.into_iter().fold(options, VerifyOptions::max_rate);
     let options = args.end_lsn.into_iter().fold(options, VerifyOptions::end_lsn);
+    let options = args.wal_dir.iter().fold(options, VerifyOptions::wal_dir);
+    let options =
+        args.manifest_checksums.into_iter().fold(options, VerifyOptions::manifest_checksum);
     options
         .check(args.check().0)
         .filenodes(args.filenode.iter().copied())
-        .databases(args.database.iter().copied())
+        .tables(&args.table)
+        .names(true)
+        .deep(args.deep)
         .assume_running(args.live)
         .recheck_time(Duration::from_millis(args.recheck_ms))
         .direct(reading.direct)

@@ -72,6 +72,10 @@ pub enum ErrorReason {
     UnknownEnd,
     /// The system refused memory, a thread or a descriptor, so the run ended early.
     OutOfResources,
+    /// The WAL that a backup needs is not in what was given, and may lie elsewhere.
+    WalElsewhere,
+    /// A manifest has checksums of another algorithm than the one that was named.
+    OtherChecksum,
 }
 
 impl ErrorReason {
@@ -85,6 +89,8 @@ impl ErrorReason {
             Self::OtherFormat => "other_format",
             Self::UnknownEnd => "unknown_end",
             Self::OutOfResources => "out_of_resources",
+            Self::WalElsewhere => "wal_elsewhere",
+            Self::OtherChecksum => "other_checksum",
         }
     }
 }

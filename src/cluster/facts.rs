@@ -14,9 +14,12 @@ use super::error::Error;
 use super::format::control::ControlFile;
 use super::format::guess::Guess;
 use super::format::incremental::Flaw;
+use super::format::label::Label;
 use super::format::layout::{Place, Position};
 use super::format::manifest::Manifest;
-use super::format::names::RelationName;
+use super::format::names::{self, RelationName};
+#[cfg(feature = "deep")]
+use super::gathered::Gathered;
 use super::report::tally::Tally;
 use super::sys::lock;
 
@@ -25,6 +28,8 @@ pub(crate) struct Folder {
     /// Its index in [`Listing::folders`].
     pub number: u32,
     pub path: PathBuf,
+    /// Its path in its store.
+    pub in_store: Vec<u8>,
     pub position: Position,
     /// What a compressor has added to its files' names.
     pub ending: &'static str,
@@ -33,6 +38,10 @@ pub(crate) struct Folder {
 impl Folder {
     pub(crate) fn path_of(&self, name: RelationName) -> PathBuf {
         self.path.join(format!("{name}{}", self.ending))
+    }
+
+    pub(crate) fn path_in_store(&self, name: &[u8]) -> Vec<u8> {
+        [&self.in_store[..], if self.in_store.is_empty() { &b""[..] } else { b"/" }, name].concat()
     }
 }
 
@@ -102,9 +111,8 @@ pub(crate) struct Record<T> {
 #[derive(Default)]
 pub(crate) struct Records {
     pub control: Option<Record<ControlFile>>,
-    /// The LSN at which the backup began.
-    pub label: Option<Record<u64>>,
-    pub old_label: Option<Record<u64>>,
+    pub label: Option<Record<Label>>,
+    pub old_label: Option<Record<Label>>,
     pub tablespace_map: Option<Record<Vec<(u32, PathBuf)>>>,
     pub manifests: Vec<Record<Manifest>>,
 }
@@ -159,6 +167,17 @@ pub(crate) struct Listing {
     pub has_data_directory: bool,
     /// Whether `base` holds a database.
     pub has_database: bool,
+    /// What ended the listing early.
+    pub failure: Option<Error>,
+    /// Whether something that is no relation, and may be a folder, could not be listed.
+    pub has_unlisted_folder: bool,
+}
+
+impl Listing {
+    /// Whether it has relation files in the folder of this path.
+    pub(crate) fn has_folder_of(&self, path: &[u8]) -> bool {
+        self.folder_numbers.contains_key(names::split_path(path).0)
+    }
 }
 
 /// Where all jobs write down what they learn about the files of one store.
@@ -166,6 +185,8 @@ pub(crate) struct Ledger<'a> {
     pub tally: &'a Tally<'a>,
     pub witness: Option<&'a dyn Witness>,
     pub guess: Mutex<Guess>,
+    #[cfg(feature = "deep")]
+    pub gathered: Mutex<Gathered>,
     /// For a second reading, if the first has told the errors.
     pub is_quiet: bool,
     /// How many more failing pages may be held, by this ledger and others.
@@ -180,7 +201,19 @@ impl<'a> Ledger<'a> {
     pub(crate) fn new(tally: &'a Tally<'a>, guess: Guess, room: &'a AtomicUsize) -> Self {
         let (files, faults, saw_valid_page, had_error) = Default::default();
         let (guess, witness, is_quiet) = (Mutex::new(guess), None, false);
-        Self { tally, witness, guess, is_quiet, room, files, faults, saw_valid_page, had_error }
+        Self {
+            tally,
+            witness,
+            guess,
+            #[cfg(feature = "deep")]
+            gathered: Mutex::default(),
+            is_quiet,
+            room,
+            files,
+            faults,
+            saw_valid_page,
+            had_error,
+        }
     }
 
     pub(crate) fn error(&self, error: Error) {
@@ -236,6 +269,8 @@ impl<'a> Ledger<'a> {
             files,
             faults,
             guess: *lock(&self.guess),
+            #[cfg(feature = "deep")]
+            gathered: std::mem::take(&mut *lock(&self.gathered)).sorted(),
             saw_valid_page: self.saw_valid_page.load(Relaxed),
             had_error: self.had_error.load(Relaxed),
         }
@@ -252,11 +287,23 @@ pub(crate) struct Facts {
     faults: Vec<(u32, Fault)>,
     /// The sizes that its pages were checked with.
     pub guess: Guess,
+    #[cfg(feature = "deep")]
+    pub gathered: Gathered,
     pub saw_valid_page: bool,
     pub had_error: bool,
 }
 
 impl Facts {
+    /// Whether it is `pg_wal.tar`, by whatever name.
+    #[cfg(feature = "deep")]
+    pub(crate) fn is_wal_archive(&self) -> bool {
+        let is_named = names::archive_stem(self.path.as_os_str().as_encoded_bytes()) == b"pg_wal";
+        let is_at_top = |file: &super::gathered::WalFile| file.path.parent() == Some(&self.path);
+        self.listing.folders.is_empty()
+            && !self.listing.has_data_directory
+            && (is_named || self.gathered.wal.iter().any(is_at_top))
+    }
+
     pub(crate) fn folder_of(&self, file: &FileFacts) -> &Folder {
         &self.listing.folders[file.folder as usize]
     }

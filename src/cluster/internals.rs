@@ -62,7 +62,7 @@ pub fn incremental_file(bytes: &[u8]) {
 /// Parses `backup_label`, `tablespace_map` and `backup_manifest`.
 pub fn backup_files(bytes: &[u8]) {
     let _ = (label::parse_tablespace_map(bytes), label::parse_label(bytes));
-    if let Ok(manifest) = Manifest::parse(bytes) {
+    if let Ok(manifest) = Manifest::parse(bytes, true) {
         let place = |file| manifest.folder_of(file).position.place;
         assert!(
             manifest.files.iter().all(|file| !manifest.find(place(file), file.name).is_empty())
@@ -126,6 +126,8 @@ pub fn verify_device(
         tally: &tally,
         patience: None,
         counts: Default::default(),
+        namer: None,
+        held: Default::default(),
     };
     let store = Device { reader, files_left: files, file_bytes };
     on_disk::check(&run, &case, &part, store, &[&run.pages]);

@@ -17,20 +17,30 @@
 //! ```
 //!
 //! [`enable`] and [`disable`] do the work of `pg_checksums --enable` and `--disable`.
-#![cfg_attr(not(feature = "archive"), allow(dead_code, reason = "the judge knows archives"))]
+//!
+//! With the feature `deep`, findings can have the [`Names`] of their relations, and a check can take
+//! in a manifest's checksums, the WAL, and what the catalogs say must be there.
+#![cfg_attr(
+    not(feature = "deep"),
+    allow(dead_code, reason = "the judge knows archives and the WAL")
+)]
 
 // All of it is one pipeline, and the modules import only to their left:
 //
-//     format, report ← store, facts ← check ← scan ← judge ← verify ← switch
+//     format, report ← store, facts ← check ← scan, catalog ← judge ← verify ← switch
 //
 // A store lists entries. The scan reads them as extents, checks turn those into facts, and the
 // judge turns all the facts of a target into the report.
 
+#[cfg(feature = "deep")]
+mod catalog;
 mod check;
 mod data_dir;
 mod error;
 mod facts;
 mod format;
+#[cfg(feature = "deep")]
+mod gathered;
 #[cfg(feature = "_internals")]
 #[doc(hidden)]
 pub mod internals;
@@ -47,14 +57,17 @@ mod verify;
 
 pub use error::{Error, ErrorKind, ErrorReason};
 pub use format::control::ControlFile;
+pub use format::digest::ManifestChecksum;
 pub use format::names::Fork;
 pub use options::VerifyOptions;
 pub use report::coverage::NotCovered;
 pub use report::damage::{Damage, DamageKind};
 pub use report::discrepancy::{Discrepancy, DiscrepancyKind};
+pub use report::names::{Names, RelationKind};
 pub use report::observer::{Finding, Observer, Phase};
 pub use report::result::{Outcome, Report, Skipped};
 pub use report::target::{ClusterState, Target, TargetKind};
+pub use report::warning::{Warning, WarningKind};
 pub use switch::{OnDamage, SwitchOptions, SwitchOutcome, SwitchReport, SyncMethod};
 pub use switch::{disable, enable};
 pub use text::printable;

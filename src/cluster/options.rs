@@ -1,11 +1,15 @@
 //! The options of a check.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::error::{Error, ErrorKind, ErrorReason};
 use super::format::control::ControlFile;
+use super::format::digest::ManifestChecksum;
 use super::format::layout::Place;
 use super::format::names::RelationName;
 use super::format::sizes::Sizes;
@@ -19,20 +23,37 @@ use crate::stream::{EngineOptions, StreamOptions};
 pub(crate) struct Filter {
     pub filenodes: Vec<u32>,
     pub databases: Vec<u32>,
+    /// Each target's catalogs turn these two into `databases` and `relations`.
+    pub database_names: Vec<OsString>,
+    pub tables: Vec<OsString>,
+    /// By database and filenode.
+    pub relations: Option<BTreeSet<(u32, u32)>>,
 }
 
 impl Filter {
     pub(crate) fn is_all(&self) -> bool {
-        self.filenodes.is_empty() && self.databases.is_empty()
+        self.filenodes.is_empty() && self.databases.is_empty() && self.relations.is_none()
+    }
+
+    pub(crate) fn has_names(&self) -> bool {
+        !self.database_names.is_empty() || !self.tables.is_empty()
     }
 
     pub(crate) fn takes_place(&self, place: Place) -> bool {
-        self.databases.is_empty() || place.database.is_some_and(|oid| self.databases.contains(&oid))
+        let has_some = |all: &BTreeSet<_>| {
+            place.database.is_some_and(|oid| all.range((oid, 0)..=(oid, u32::MAX)).next().is_some())
+        };
+        (self.databases.is_empty()
+            || place.database.is_some_and(|oid| self.databases.contains(&oid)))
+            && self.relations.as_ref().is_none_or(has_some)
     }
 
     pub(crate) fn takes(&self, place: Place, name: RelationName) -> bool {
         self.takes_place(place)
             && (self.filenodes.is_empty() || self.filenodes.contains(&name.filenode))
+            && self.relations.as_ref().is_none_or(|all| {
+                !name.is_temporary() && all.contains(&(place.database.unwrap_or(0), name.filenode))
+            })
     }
 }
 
@@ -49,6 +70,10 @@ pub struct VerifyOptions {
     pub(crate) segment_pages: Option<u32>,
     pub(crate) filter: Filter,
     pub(crate) end_lsn: Option<u64>,
+    pub(crate) names: bool,
+    pub(crate) deep: bool,
+    pub(crate) wal_dir: Option<PathBuf>,
+    pub(crate) manifest_checksum: Option<ManifestChecksum>,
     pub(crate) max_report: usize,
     pub(crate) max_rate: Option<NonZeroU64>,
     pub(crate) direct: bool,
@@ -69,6 +94,10 @@ impl Default for VerifyOptions {
             segment_pages: None,
             filter: Filter::default(),
             end_lsn: None,
+            names: false,
+            deep: false,
+            wal_dir: None,
+            manifest_checksum: None,
             max_report: 1000,
             max_rate: None,
             direct: false,
@@ -189,5 +218,49 @@ impl VerifyOptions {
             });
         }
         Ok(())
+    }
+}
+
+/// These need the feature `deep`.
+#[cfg(feature = "deep")]
+impl VerifyOptions {
+    /// Gives findings the [`Names`](super::Names) that the catalogs have for their relations. The
+    /// catalogs are read only once there is a finding. Default: no.
+    pub fn names(self, names: bool) -> Self {
+        Self { names, ..self }
+    }
+
+    /// Checks the databases with these names, beside any that [`databases`](Self::databases) selects.
+    pub fn database_names(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.filter.database_names = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Checks only these tables, with their partitions, indexes and TOAST relations, in each database
+    /// that has them. A name is `schema.table`, as SQL would read it. Default, and if empty: all.
+    pub fn tables(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.filter.tables = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Also checks every file against a backup's manifest, the WAL that the target needs, and that
+    /// what the catalogs and visibility maps vouch for is there. Each [`Discrepancy`] is then damage.
+    /// It is for PostgreSQL 13 to 18. Default: no.
+    ///
+    /// [`Discrepancy`]: super::Discrepancy
+    pub fn deep(self, deep: bool) -> Self {
+        Self { deep, ..self }
+    }
+
+    /// Where a deep check finds the segments of WAL that the target itself lacks. They may be
+    /// compressed.
+    pub fn wal_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { wal_dir: Some(folder.into()), ..self }
+    }
+
+    /// The algorithm of a manifest that comes last in its archive. Without this, a pipe gets all of
+    /// them, which is slow, and a file is read again unless it is CRC-32C.
+    pub fn manifest_checksum(self, algorithm: ManifestChecksum) -> Self {
+        Self { manifest_checksum: Some(algorithm), ..self }
     }
 }

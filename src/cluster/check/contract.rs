@@ -1,5 +1,6 @@
 //! What the scan asks of a check, and what it gives it.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::checksum::{PageSize, Verdict};
@@ -17,9 +18,34 @@ pub(crate) struct RelationFile<'a> {
     pub entry: u32,
 }
 
+/// A file that is not a relation's. Only a deep check is offered these.
+pub(crate) struct OtherFile<'a, 'p> {
+    pub ledger: &'a Ledger<'a>,
+    /// In its store.
+    pub path: &'p [u8],
+    pub shown: &'p Path,
+    pub entry: u32,
+}
+
+/// Each gives `None` if the check has no use for the file.
 pub(crate) trait Check: Sync {
-    /// `None` if it has no use for this file.
-    fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>>;
+    fn begin<'a>(&'a self, _: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
+        None
+    }
+
+    fn begin_other<'a>(&'a self, _: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
+        None
+    }
+}
+
+/// What a check must get, whatever another [`Needs`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Appetite {
+    WholePages,
+    /// Also the part of a page at the end.
+    EveryByte,
+    /// So jobs cannot share the file.
+    EveryByteInOrder,
 }
 
 /// How a check wants a file's bytes.
@@ -46,10 +72,19 @@ pub(crate) struct Extent<'a> {
 /// A check at work on one file. After an error it gets no more bytes.
 pub(crate) trait FileCheck: Send + Sync {
     /// For what is still to come. It may change from bytes in order to pages, and not back.
-    fn needs(&self) -> Needs;
+    /// `None` if the check does not care about pages.
+    fn needs(&self) -> Option<Needs> {
+        None
+    }
+
+    fn appetite(&self) -> Appetite {
+        Appetite::WholePages
+    }
 
     /// Called before any bytes; for a compressed file, after all of them.
-    fn set_len(&self, len: u64) -> Result<(), Error>;
+    fn set_len(&self, _len: u64) -> Result<(), Error> {
+        Ok(())
+    }
 
     fn take(&self, extent: Extent<'_>) -> Result<(), Error>;
 

@@ -152,13 +152,13 @@ impl FilePages<'_> {
 }
 
 impl FileCheck for FilePages<'_> {
-    fn needs(&self) -> Needs {
+    fn needs(&self) -> Option<Needs> {
         let sizes = self.sizes.get();
         let first_block = sizes.and_then(|sizes| sizes.first_block(self.file.name.segment, 0));
-        Needs {
+        Some(Needs {
             page_size: sizes.map(|sizes| sizes.page_size).unwrap_or_default(),
             first_block: first_block.filter(|_| self.incremental.is_none()),
-        }
+        })
     }
 
     fn set_len(&self, len: u64) -> Result<(), Error> {

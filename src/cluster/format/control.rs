@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::control_layout::{FORMATS, Format};
 use super::sizes::Sizes;
-use super::{byte_order, word};
+use super::{byte_order, long_word, word};
 use crate::checksum::PageSize;
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 
@@ -104,16 +104,12 @@ impl ControlFile {
 
     /// The number that `initdb` gave the cluster, and that its standbys and backups share.
     pub fn system_identifier(&self) -> u64 {
-        self.long_word(0)
+        long_word(&self.bytes, 0)
     }
 
     /// The LSN of the last checkpoint.
     pub(crate) fn checkpoint(&self) -> u64 {
-        self.long_word(self.format.time_at + 8)
-    }
-
-    fn long_word(&self, at: usize) -> u64 {
-        u64::from_ne_bytes(std::array::from_fn(|index| self.bytes[at + index]))
+        long_word(&self.bytes, self.format.time_at + 8)
     }
 
     pub(crate) fn sizes(&self) -> Sizes {
@@ -138,6 +134,52 @@ impl ControlFile {
         let crc = crc32c::crc32c(&bytes[..crc_at]);
         bytes[crc_at..].copy_from_slice(&crc.to_ne_bytes());
         bytes
+    }
+}
+
+/// These fields have been held against PostgreSQL 12 to 18.
+#[cfg(feature = "deep")]
+impl ControlFile {
+    /// Where replay from the last checkpoint begins.
+    pub(crate) fn redo(&self) -> u64 {
+        long_word(&self.bytes, self.format.time_at + 16)
+    }
+
+    /// That of the last checkpoint.
+    pub(crate) fn timeline(&self) -> u32 {
+        word(&self.bytes, self.format.time_at + 24)
+    }
+
+    /// As of the last checkpoint.
+    pub(crate) fn next_xid(&self) -> u32 {
+        long_word(&self.bytes, self.before_page_size(152, 140)) as u32
+    }
+
+    /// How far a standby must replay to be consistent, and the timeline there.
+    pub(crate) fn min_recovery_point(&self) -> (u64, u32) {
+        let at = self.before_page_size(80, 72);
+        (long_word(&self.bytes, at), word(&self.bytes, at + 8))
+    }
+
+    /// A standby shuts down without writing its pages, unless a restartpoint happens to be due.
+    pub(crate) fn is_stopped_standby(&self) -> bool {
+        word(&self.bytes, STATE_AT) == 2
+    }
+
+    pub(crate) fn wal_identity(&self) -> super::wal::page::Identity {
+        let size = |offset| word(&self.bytes, self.format.page_size_at + offset);
+        let (major, system) = (self.major_version(), self.system_identifier());
+        super::wal::page::Identity { major, system, page_bytes: size(8), segment_bytes: size(12) }
+    }
+
+    /// The name of the cluster's folder in a tablespace.
+    pub(crate) fn tablespace_folder(&self) -> String {
+        format!("PG_{}_{}", self.major_version(), self.catalog_version())
+    }
+
+    fn before_page_size(&self, as_a_rule: usize, on_32_bit_x86: usize) -> usize {
+        self.format.page_size_at
+            - if self.format.alignment == 8 { as_a_rule } else { on_32_bit_x86 }
     }
 }
 

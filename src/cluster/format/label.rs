@@ -6,10 +6,35 @@ use std::path::PathBuf;
 
 use super::names;
 
-/// The LSN at which the backup began.
-pub(crate) fn parse_label(text: &[u8]) -> Option<u64> {
+/// What `backup_label` says. Tools that write their own may leave out all but the start.
+#[derive(Clone, Default)]
+pub(crate) struct Label {
+    /// The LSN at which the backup began.
+    pub start: u64,
+    pub checkpoint: Option<u64>,
+    pub timeline: Option<u32>,
+    pub is_from_standby: bool,
+    /// For an incremental backup, the start and the timeline of the one before it.
+    pub builds_on: Option<(u64, Option<u32>)>,
+}
+
+pub(crate) fn parse_label(text: &[u8]) -> Option<Label> {
     let text = String::from_utf8_lossy(text);
-    parse_lsn(text.strip_prefix("START WAL LOCATION: ")?.split(' ').next()?)
+    let start = parse_lsn(text.strip_prefix("START WAL LOCATION: ")?.split(' ').next()?)?;
+    // The user's own LABEL may hold any text. It follows the first of these, and precedes the others.
+    let values = |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key));
+    let number = |key| values(key).next_back()?.parse().ok();
+    let after_label = text.rfind("\nSTART TIMELINE: ").map_or("", |at| &text[at..]);
+    let earlier = after_label
+        .lines()
+        .find_map(|line| parse_lsn(line.strip_prefix("INCREMENTAL FROM LSN: ")?));
+    Some(Label {
+        start,
+        checkpoint: values("CHECKPOINT LOCATION: ").next().and_then(parse_lsn),
+        timeline: number("START TIMELINE: "),
+        is_from_standby: values("BACKUP FROM: ").next() == Some("standby"),
+        builds_on: earlier.map(|lsn| (lsn, number("INCREMENTAL FROM TLI: "))),
+    })
 }
 
 /// The OID of each tablespace, and where it lay on the server.

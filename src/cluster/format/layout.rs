@@ -230,6 +230,13 @@ pub(crate) fn is_server_folder(name: &[u8]) -> bool {
     name.strip_prefix(b"pg_").is_some_and(|name| NAMES.split(' ').any(|it| it.as_bytes() == name))
 }
 
+/// No manifest lists what lies there, or at the top of `pg_wal.tar`.
+pub(crate) fn is_in_wal_folder(path: &[u8]) -> bool {
+    let (folder, name) = split_path(path);
+    folder.split(|&byte| byte == b'/').any(|part| part == b"pg_wal")
+        || folder.is_empty() && name.len() == 24 && name.iter().all(u8::is_ascii_hexdigit)
+}
+
 /// For the top of a data directory, and of `pg_wal.tar`.
 fn holds_no_pages(name: &[u8]) -> bool {
     const NAMES: &str = "archive_status current_logfiles log postmaster.opts postmaster.pid \

@@ -1,15 +1,17 @@
 //! `backup_manifest`: the backup's WAL range, and the name and size of each relation file.
 //!
-//! It is parsed as it is read. Only 32 bytes are kept of a relation file, and nothing of any other.
+//! It is parsed as it is read. Only 32 bytes are kept of a relation file, and nothing of any other,
+//! unless a deep check asks for all files and their checksums.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
 use std::ops::RangeInclusive;
 
 use json_event_parser::{JsonEvent, JsonParseError, ReaderJsonParser};
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 
+use super::digest::{Digest, ManifestChecksum};
 use super::label::parse_lsn;
 use super::layout::{Place, Position, Role};
 use super::names::{RelationName, split_path};
@@ -18,13 +20,30 @@ use super::names::{RelationName, split_path};
 const MAX_GAP_BYTES: usize = 256 << 10;
 const MAX_FILES: usize = 1 << 26;
 const MAX_FOLDERS: usize = 1 << 20;
+const MAX_OTHER_BYTES: usize = 256 << 20;
+const MAX_WAL_RANGES: usize = 4096;
 /// More than the last line, which holds the checksum of all before it.
 const TAIL_BYTES: usize = 256;
 
 pub(crate) struct ListedFile {
     pub name: RelationName,
     folder: u32,
+    /// Its place in the manifest, and so among the digests.
+    index: u32,
     pub len: u64,
+}
+
+/// A file that is not a relation's.
+pub(crate) struct ListedOther {
+    pub path: Box<[u8]>,
+    pub len: u64,
+    pub digest: Option<Digest>,
+}
+
+pub(crate) struct WalRange {
+    pub timeline: u32,
+    pub start: u64,
+    pub end: u64,
 }
 
 pub(crate) struct ListedFolder {
@@ -41,6 +60,13 @@ pub(crate) struct Manifest {
     pub folders: Vec<ListedFolder>,
     /// Sorted by place and name.
     pub files: Vec<ListedFile>,
+    /// One for each timeline.
+    pub wal_ranges: Vec<WalRange>,
+    /// These three are empty unless it was read in full.
+    digests: Vec<Option<Digest>>,
+    pub algorithms: BTreeSet<ManifestChecksum>,
+    /// Sorted by path.
+    pub others: Vec<ListedOther>,
 }
 
 fn unusable(message: impl Into<String>) -> io::Error {
@@ -48,12 +74,18 @@ fn unusable(message: impl Into<String>) -> io::Error {
 }
 
 impl Manifest {
-    pub(crate) fn parse(reader: impl Read) -> io::Result<Self> {
+    pub(crate) fn parse(reader: impl Read, in_full: bool) -> io::Result<Self> {
         let gap = Cell::new(0);
         let mut input = Hashed { reader, digest: Sha256::new(), tail: Vec::new(), gap: &gap };
         let json = ReaderJsonParser::new(&mut input).with_max_buffer_size(MAX_GAP_BYTES);
-        let mut parser =
-            Parser { json, gap: &gap, manifest: Self::default(), folder_numbers: HashMap::new() };
+        let mut parser = Parser {
+            json,
+            gap: &gap,
+            manifest: Self::default(),
+            folder_numbers: HashMap::new(),
+            in_full,
+            other_bytes: 0,
+        };
         let stored = parser.document()?;
         let mut manifest = parser.manifest;
         if decode_hex(&stored).is_none_or(|stored| stored != input.finish()) {
@@ -61,7 +93,23 @@ impl Manifest {
         }
         let Self { folders, files, .. } = &mut manifest;
         files.sort_unstable_by_key(|it| (folders[it.folder as usize].position.place, it.name));
+        manifest.others.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         Ok(manifest)
+    }
+
+    pub(crate) fn digest_of(&self, file: &ListedFile) -> Option<Digest> {
+        *self.digests.get(file.index as usize)?
+    }
+
+    /// Its index in [`others`](Self::others).
+    pub(crate) fn find_other(&self, path: &[u8]) -> Option<usize> {
+        self.others.binary_search_by(|it| (*it.path).cmp(path)).ok()
+    }
+
+    pub(crate) fn lists_other_in(&self, folder: &[u8]) -> bool {
+        let prefix = [folder, b"/"].concat();
+        let next = self.others.get(self.others.partition_point(|it| *it.path < *prefix));
+        next.is_some_and(|it| it.path.starts_with(&prefix))
     }
 
     pub(crate) fn folder_of(&self, file: &ListedFile) -> &ListedFolder {
@@ -114,6 +162,8 @@ struct Parser<'a, R: Read> {
     gap: &'a Cell<usize>,
     manifest: Manifest,
     folder_numbers: HashMap<Vec<u8>, u32>,
+    in_full: bool,
+    other_bytes: usize,
 }
 
 impl<R: Read> Parser<'_, R> {
@@ -208,11 +258,17 @@ impl<R: Read> Parser<'_, R> {
     }
 
     fn file(&mut self) -> io::Result<()> {
-        let (mut path, mut len) = (None, None);
+        let (mut path, mut len, mut algorithm, mut checksum) = (None, None, None, None);
         self.fields(|this, key| {
             match key {
                 "Path" => path = Some(this.value(key, |it| Some(it.as_bytes().to_vec()))?),
                 "Encoded-Path" => path = Some(this.value(key, decode_hex)?),
+                "Checksum-Algorithm" if this.in_full => {
+                    let none = |name: &str| name.eq_ignore_ascii_case("NONE").then_some(None);
+                    algorithm =
+                        this.value(key, |it| ManifestChecksum::named(it).map(Some).or(none(it)))?;
+                }
+                "Checksum" if this.in_full => checksum = Some(this.value(key, decode_hex)?),
                 "Size" => len = Some(this.value(key, |it| it.parse().ok())?),
                 _ => this.skip_value()?,
             }
@@ -221,28 +277,40 @@ impl<R: Read> Parser<'_, R> {
         let (path, len) = path.zip(len).ok_or_else(|| unusable("a file lacks its path or size"))?;
         let path = path.strip_prefix(b"./").unwrap_or(&path);
         let reached = Position::DATA_DIRECTORY.follow(path);
+        let digest =
+            algorithm.zip(checksum).map(|(algorithm, bytes)| Digest::new(algorithm, &bytes));
+        let Manifest { folders, files, digests, algorithms, others, .. } = &mut self.manifest;
+        algorithms.extend(algorithm);
+        let too_many = || Err(unusable("it lists more files than can be held in memory"));
         let (Role::Relation(name), true) = (reached.role, reached.len == path.len()) else {
-            return Ok(());
+            if self.in_full {
+                self.other_bytes += path.len() + size_of::<ListedOther>();
+                others.push(ListedOther { path: path.into(), len, digest });
+            }
+            return if self.other_bytes > MAX_OTHER_BYTES { too_many() } else { Ok(()) };
         };
-        let Manifest { folders, files, .. } = &mut self.manifest;
         if files.len() == MAX_FILES || folders.len() == MAX_FOLDERS || files.try_reserve(1).is_err()
         {
-            return Err(unusable("it lists more files than can be held in memory"));
+            return too_many();
         }
         let path = split_path(path).0;
         let folder = self.folder_numbers.get(path).copied().unwrap_or_else(|| {
             folders.push(ListedFolder { path: path.to_vec(), position: reached.parent });
             *self.folder_numbers.entry(path.to_vec()).or_insert(folders.len() as u32 - 1)
         });
-        files.push(ListedFile { name, folder, len });
+        files.push(ListedFile { name, folder, index: files.len() as u32, len });
+        digests.extend(self.in_full.then_some(digest));
         Ok(())
     }
 
     /// A backup that spans a promotion has a range for each timeline.
     fn wal_range(&mut self) -> io::Result<()> {
-        let (mut start, mut end) = (None, None);
+        let (mut start, mut end, mut timeline) = (None, None, None);
         self.fields(|this, key| {
             match key {
+                "Timeline" if this.in_full => {
+                    timeline = Some(this.value(key, |it| it.parse().ok())?)
+                }
                 "Start-LSN" => start = Some(this.value(key, parse_lsn)?),
                 "End-LSN" => end = Some(this.value(key, parse_lsn)?),
                 _ => this.skip_value()?,
@@ -250,6 +318,9 @@ impl<R: Read> Parser<'_, R> {
             Ok(())
         })?;
         let (start, end) = start.zip(end).ok_or_else(|| unusable("a WAL range lacks an end"))?;
+        let has_room = self.manifest.wal_ranges.len() < MAX_WAL_RANGES;
+        let range = timeline.filter(|_| has_room).map(|timeline| WalRange { timeline, start, end });
+        self.manifest.wal_ranges.extend(range);
         let so_far = self.manifest.wal_range.take().unwrap_or(start..=end);
         self.manifest.wal_range = Some(start.min(*so_far.start())..=end.max(*so_far.end()));
         Ok(())

@@ -1,18 +1,47 @@
 //! PostgreSQL's files and names, from bytes to values. Nothing here opens a file.
 
 pub(super) mod byte_order;
+#[cfg(feature = "deep")]
+pub(super) mod catalog;
 pub(super) mod control;
 mod control_layout;
+#[cfg(feature = "deep")]
+pub(super) mod crc;
+pub(super) mod digest;
 pub(super) mod guess;
+#[cfg(feature = "deep")]
+pub(super) mod heap;
+#[cfg(feature = "deep")]
+pub(super) mod identifier;
 pub(super) mod incremental;
 pub(super) mod label;
 pub(super) mod layout;
 pub(super) mod manifest;
 pub(super) mod names;
+#[cfg(feature = "deep")]
+pub(super) mod page_set;
 pub(super) mod signature;
 pub(super) mod sizes;
+#[cfg(feature = "deep")]
+pub(super) mod wal;
 
 /// The native-endian `u32` at an offset.
+#[inline]
 fn word(bytes: &[u8], at: usize) -> u32 {
-    u32::from_ne_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
+    u32::from_ne_bytes(field(bytes, at))
+}
+
+#[inline]
+fn half_word(bytes: &[u8], at: usize) -> u16 {
+    u16::from_ne_bytes(field(bytes, at))
+}
+
+#[inline]
+fn long_word(bytes: &[u8], at: usize) -> u64 {
+    u64::from_ne_bytes(field(bytes, at))
+}
+
+#[inline]
+fn field<const LEN: usize>(bytes: &[u8], at: usize) -> [u8; LEN] {
+    *bytes[at..].first_chunk().expect("the caller has checked the length")
 }

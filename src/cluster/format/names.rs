@@ -78,6 +78,15 @@ impl RelationName {
         Some(Self { incremental, backend, filenode: oid(filenode.as_bytes())?, fork, segment })
     }
 
+    /// The first segment of a relation that is not temporary.
+    pub(crate) fn of(filenode: u32, fork: Fork) -> Self {
+        Self { filenode, backend: None, fork, segment: 0, incremental: false }
+    }
+
+    pub(crate) fn is_temporary(self) -> bool {
+        self.backend.is_some()
+    }
+
     /// The ordinary file of a segment of the same fork.
     pub(crate) fn with_segment(self, segment: u32) -> Self {
         Self { segment, incremental: false, ..self }

@@ -1,18 +1,23 @@
 //! One cluster or backup before the judge, and what can be decided of a page or a file by itself.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::held::{MAX_HELD, Suspicion};
 use super::premises::Premises;
 use super::{second_look, segments};
+use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{FailingPage, Fault, FileFacts, Folder, Witness};
 use crate::cluster::format::incremental::Flaw;
-use crate::cluster::format::layout::Position;
+use crate::cluster::format::layout::{Place, Position};
 use crate::cluster::format::names::RelationName;
 use crate::cluster::options::Filter;
 use crate::cluster::report::damage::{Damage, DamageKind};
+use crate::cluster::report::names::{Namer, Names};
 use crate::cluster::report::tally::Tally;
 use crate::cluster::scan::live::Patience;
+use crate::cluster::sys::lock;
 
 /// How much of its cluster a target is meant to hold.
 pub(crate) enum Scope<'a> {
@@ -39,6 +44,18 @@ pub(crate) struct Case<'a> {
     /// There if a server is running.
     pub patience: Option<&'a Patience<'a>>,
     pub counts: Counts,
+    pub namer: Option<&'a dyn Namer>,
+    pub held: Held,
+}
+
+/// `None` unless a deep check is going to ask the WAL about what seems wrong.
+#[derive(Default)]
+pub(crate) struct Held(Mutex<Option<Vec<Suspicion>>>);
+
+impl Held {
+    pub(crate) fn if_replay_follows(premises: &Premises<'_>, is_deep: bool) -> Self {
+        Self(Mutex::new((is_deep && premises.awaits_replay()).then(Vec::new)))
+    }
 }
 
 /// What the conclusion must know of the findings so far.
@@ -69,13 +86,84 @@ impl Case<'_> {
         let changed_during_backup =
             start_lsn.is_some_and(|start| start <= lsn) && end_lsn.is_none_or(|end| lsn <= end);
         if page.keeps_changing {
-            self.tally.undecided(damage);
-        } else if page.has_sane_header && changed_during_backup {
+            self.tally.undecided(self.named(damage));
+        } else {
+            self.suspect(Suspicion::of_own_blocks(
+                damage,
+                page.has_sane_header && changed_during_backup,
+            ));
+        }
+    }
+
+    pub(super) fn names_of(&self, place: Place, name: RelationName) -> Names {
+        let filenode = (!name.is_temporary()).then_some(name.filenode);
+        self.namer.map(|namer| namer.name(place, filenode)).unwrap_or_default()
+    }
+
+    pub(super) fn names_of_database(&self, place: Place) -> Names {
+        self.namer.map(|namer| namer.name(place, None)).unwrap_or_default()
+    }
+
+    fn named(&self, damage: Damage) -> Damage {
+        let names = match damage.is_temporary() {
+            true => self.names_of_database(damage.place()),
+            false => self.names_of(damage.place(), RelationName::of(damage.filenode, damage.fork)),
+        };
+        Damage { names, ..damage }
+    }
+
+    /// For damage that replay could mend.
+    pub(super) fn suspect(&self, suspicion: Suspicion) {
+        let mut held = lock(&self.held.0);
+        let awaits_replay = held.is_some();
+        match held.as_mut().filter(|held| held.len() < MAX_HELD) {
+            Some(held) => return held.push(suspicion),
+            None => drop(held),
+        }
+        if awaits_replay || suspicion.seems_torn {
+            self.leave_unsettled(suspicion);
+        } else {
+            self.confirm(suspicion, |_| false);
+        }
+    }
+
+    pub(super) fn take_held(&self) -> Option<Vec<Suspicion>> {
+        lock(&self.held.0).take()
+    }
+
+    /// Nothing that was held may be lost, however the check has ended.
+    pub(crate) fn release_held(&self) {
+        self.take_held().into_iter().flatten().for_each(|it| self.leave_unsettled(it));
+    }
+
+    /// Reports what is not mended. True if there was any.
+    pub(super) fn confirm(&self, suspicion: Suspicion, is_mended: impl Fn(u32) -> bool) -> bool {
+        let mut is_real = false;
+        suspicion.unmended(is_mended, |damage| {
+            is_real = true;
+            self.tally.damage(self.named(damage));
+        });
+        is_real
+    }
+
+    /// Judges without the WAL.
+    pub(super) fn leave_unsettled(&self, suspicion: Suspicion) {
+        let (needs_wal, damage) = (suspicion.needs_wal(), self.named(suspicion.damage));
+        if needs_wal {
+            self.leave_unproved(damage.path, damage.detail + &damage.names.suffix());
+        } else if suspicion.seems_torn {
             self.counts.replay_pages.fetch_add(1, Relaxed);
             self.tally.replay(damage);
         } else {
             self.tally.damage(damage);
         }
+    }
+
+    /// It is damage unless replay mends it, so it must not pass as sound.
+    pub(super) fn leave_unproved(&self, path: PathBuf, detail: String) {
+        let message =
+            format!("{detail}; without the WAL it cannot be told whether replay mends that");
+        self.tally.error(Error::at(ErrorKind::BadBackup, &path, message));
     }
 
     fn length_faults(&self, folder: &Folder, name: RelationName, len: u64) -> Vec<Damage> {
@@ -99,7 +187,14 @@ impl Witness for Case<'_> {
             Fault::Page(page) => self.page(folder, name, page),
             Fault::Incremental(flaw) => {
                 let (sizes, kind) = (self.premises.sizes, DamageKind::BadIncremental);
-                self.tally.damage(segments::damage(folder, name, sizes, 0, kind, flaw.to_string()));
+                self.tally.damage(self.named(segments::damage(
+                    folder,
+                    name,
+                    sizes,
+                    0,
+                    kind,
+                    flaw.to_string(),
+                )));
             }
         }
     }
@@ -113,6 +208,11 @@ impl Witness for Case<'_> {
                 self.length_faults(folder, file.name, len.unwrap_or(0))
             });
         }
-        faults.into_iter().for_each(|damage| self.tally.damage(damage));
+        for damage in faults {
+            match damage.kind {
+                DamageKind::PartialPage => self.suspect(Suspicion::of_own_blocks(damage, false)),
+                _ => self.tally.damage(self.named(damage)),
+            }
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::case::{Case, Scope};
+use super::held::Suspicion;
 use super::inventory::{Inventory, Item};
 use super::{contents, manifest, second_look, segments};
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
@@ -12,7 +13,7 @@ use crate::cluster::facts::{Facts, Fault, FileFacts, Witness};
 use crate::cluster::format::byte_order;
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::incremental::Flaw;
-use crate::cluster::format::layout::Level;
+use crate::cluster::format::layout::{Level, Place};
 use crate::cluster::report::coverage::NotCovered;
 use crate::cluster::report::target::{Target, TargetKind};
 
@@ -21,6 +22,32 @@ use crate::cluster::report::target::{Target, TargetKind};
 pub(crate) struct Matched {
     pub filenodes: BTreeSet<u32>,
     pub databases: BTreeSet<u32>,
+}
+
+/// What a deep check goes on from.
+pub(crate) struct Concluded<'a> {
+    pub(super) inventory: Inventory<'a>,
+    /// The tablespaces that were not asked for.
+    pub(super) left_out: Vec<u32>,
+}
+
+impl Concluded<'_> {
+    /// Whether the place is in the data directory, or in a tablespace that has been read.
+    pub(super) fn has_tablespace_of(&self, place: Place) -> bool {
+        place.is_built_in()
+            || place.tablespace.is_none_or(|it| self.inventory.tablespaces.contains(&it))
+    }
+
+    /// Whether anything but the catalogs tells of the place's tablespace. If that has not been read,
+    /// there has then been a finding about it.
+    pub(super) fn knows_of_tablespace(&self, case: &Case<'_>, place: Place) -> bool {
+        let (inventory, premises) = (&self.inventory, &case.premises);
+        let links =
+            inventory.stores.iter().flat_map(|it| it.listing.tablespaces.values()).map(|it| it.oid);
+        let mapped = premises.mapped_tablespaces.iter().map(|it| it.0);
+        inventory.unnamed_tablespaces > 0
+            || links.chain(mapped).any(|oid| place.tablespace == Some(oid))
+    }
 }
 
 impl Case<'_> {
@@ -39,11 +66,17 @@ impl Case<'_> {
         });
     }
 
-    pub(crate) fn conclude(&self, stores: &[&Facts], matched: &mut Matched) {
+    /// `None` if it has not come to its end.
+    pub(crate) fn conclude<'s>(
+        &self,
+        stores: &'s [&'s Facts],
+        matched: &mut Matched,
+    ) -> Option<Concluded<'s>> {
         let inventory = Inventory::new(stores, &self.premises);
         if let Scope::Archives { .. } = self.scope {
             if self.is_all_foreign(&inventory) {
-                return self.tally.error(byte_order::error("it holds pages").with_path(self.path));
+                self.tally.error(byte_order::error("it holds pages").with_path(self.path));
+                return None;
             }
             inventory.items().for_each(|item| self.judge_held(item));
         }
@@ -58,7 +91,8 @@ impl Case<'_> {
         contents::list_skipped(self, &inventory);
         // What has not been read yet is not lost.
         if self.tally.meter.is_stopped() {
-            return self.note_coverage(false);
+            self.note_coverage(false);
+            return None;
         }
 
         let mut left_out = Vec::new();
@@ -82,6 +116,7 @@ impl Case<'_> {
         }
         manifest::compare(self, &inventory, &left_out);
         self.note_coverage(left_out.is_empty());
+        Some(Concluded { inventory, left_out })
     }
 
     /// With pages of another size too, not even the lengths mean anything.
@@ -156,21 +191,25 @@ impl Case<'_> {
             second_look::keep_lasting(&mut named, patience, self.tally, now);
         }
         self.tally.report().damaged_files += if named.is_empty() { 0 } else { unnamed };
-        named.into_iter().for_each(|damage| self.tally.damage(damage));
+        named.into_iter().for_each(|damage| self.suspect(Suspicion::of_own_blocks(damage, false)));
     }
 
-    fn note_coverage(&self, was_all_read: bool) {
-        let is_whole = match self.scope {
+    /// Whether the target is a data directory, and not only a part of one.
+    pub(crate) fn is_whole(&self) -> bool {
+        match self.scope {
             Scope::Folder(top) => top.level == Level::DataDirectory,
             Scope::Files => false,
             Scope::Archives { .. } => self.premises.control.is_some(),
-        };
+        }
+    }
+
+    fn note_coverage(&self, was_all_read: bool) {
         let not_covered = &mut self.tally.report().not_covered;
         not_covered.extend(
-            (!is_whole || !was_all_read || !self.filter.is_all())
+            (!self.is_whole() || !was_all_read || !self.filter.is_all())
                 .then_some(NotCovered::OtherRelations),
         );
-        let misses_lost_files = self.premises.manifest.is_none()
+        let misses_lost_files = self.premises.manifest.is_none() && !self.tally.is_deep
             || matches!(self.scope, Scope::Files)
             || self.tally.meter.is_stopped();
         not_covered.extend(misses_lost_files.then_some(NotCovered::LostFiles));

@@ -92,6 +92,13 @@ impl<'a> Inventory<'a> {
         self.order.iter().map(|&index| self.item(index))
     }
 
+    /// The segments of the fork that begins with this file.
+    pub(super) fn fork(&self, place: Place, first: RelationName) -> impl Iterator<Item = Item<'a>> {
+        let start = self.order.partition_point(|&index| self.item(index).key() < (place, first));
+        let later = self.order[start..].iter().map(|&index| self.item(index));
+        later.take_while(move |it| (it.place, it.file.name.with_segment(0)) == (place, first))
+    }
+
     /// The files of each fork that has more than its first segment.
     pub(super) fn segmented_forks(&self) -> impl Iterator<Item = Vec<Item<'a>>> {
         let fork_of = |&index: &(u32, u32)| {

@@ -25,7 +25,8 @@ pub(super) fn compare(case: &Case<'_>, inventory: &Inventory<'_>, left_out: &[u3
         if case.filter.takes(place, file.name) && !is_left_out && must_hold(case, inventory, place)
         {
             lost += 1;
-            case.tally.discrepancy(lost_file(case, manifest, file));
+            let names = case.names_of(place, file.name);
+            case.tally.discrepancy(Discrepancy { names, ..lost_file(case, manifest, file) });
         }
     };
 
@@ -37,12 +38,13 @@ pub(super) fn compare(case: &Case<'_>, inventory: &Inventory<'_>, left_out: &[u3
         let listed_bytes = present.filter(|file| key(file) == item.key()).map(|file| file.len);
         if let Some(discrepancy) = difference(item, listed_bytes) {
             *if listed_bytes.is_some() { &mut resized } else { &mut unlisted } += 1;
-            case.tally.discrepancy(discrepancy);
+            let names = case.names_of(item.place, item.file.name);
+            case.tally.discrepancy(Discrepancy { names, ..discrepancy });
         }
     }
     listed.for_each(miss);
 
-    if lost + unlisted + resized > 0 {
+    if lost + unlisted + resized > 0 && !case.tally.is_deep {
         let message = format!(
             "its relation files are not those that backup_manifest lists: {lost} lost, {unlisted} \
              unlisted, {resized} of another size"

@@ -9,6 +9,9 @@ pub(super) mod case;
 pub(super) mod conclusion;
 mod contents;
 pub(super) mod copies;
+#[cfg(feature = "deep")]
+pub(super) mod deep;
+mod held;
 mod inventory;
 mod manifest;
 pub(super) mod premises;

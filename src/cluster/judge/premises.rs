@@ -6,7 +6,7 @@ use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{Record, Records};
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::guess::Guess;
-use crate::cluster::format::label::show_lsn;
+use crate::cluster::format::label::{Label, show_lsn};
 use crate::cluster::format::manifest::Manifest;
 use crate::cluster::format::sizes::Sizes;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
@@ -18,6 +18,7 @@ pub(crate) struct Premises<'a> {
     pub sizes: Sizes,
     pub knows_segment_size: bool,
     pub state: ClusterState,
+    pub label: Option<&'a Label>,
     /// The WAL that a backup needs.
     pub start_lsn: Option<u64>,
     pub end_lsn: Option<u64>,
@@ -39,6 +40,7 @@ impl<'a> Premises<'a> {
                 Some(false) => ClusterState::Crashed,
                 None => ClusterState::Unknown,
             },
+            label: None,
             start_lsn: None,
             end_lsn: None,
             manifest: None,
@@ -56,8 +58,8 @@ impl<'a> Premises<'a> {
         let label = records.iter().find_map(|it| it.label.as_ref());
         let old_label = records.iter().find_map(|it| it.old_label.as_ref());
         let usable = |error: &Error| tally.error(error.clone());
-        self.start_lsn =
-            label.and_then(|label| label.content.as_ref().map_err(usable).ok()).copied();
+        self.label = label.and_then(|label| label.content.as_ref().map_err(usable).ok());
+        self.start_lsn = self.label.map(|label| label.start);
 
         let mut of_others = Vec::new();
         for Record { path, content } in records.iter().flat_map(|it| &it.manifests) {
@@ -67,6 +69,10 @@ impl<'a> Premises<'a> {
                     if label.is_none()
                         && old_label.is_some()
                         && self.state == ClusterState::Stopped => {}
+                // That it cannot be read does not prove it damaged.
+                Err(error) if tally.is_deep && error.kind() == ErrorKind::Io => {
+                    tally.error(error.clone())
+                }
                 Err(error) => bad_manifest(path, error.message(), tally),
                 Ok(manifest) if self.has_outlived(manifest, label.is_some(), old_label) => {}
                 Ok(manifest) => match self.difference_from(manifest) {
@@ -114,11 +120,11 @@ impl<'a> Premises<'a> {
         &self,
         manifest: &Manifest,
         has_label: bool,
-        old_label: Option<&Record<u64>>,
+        old_label: Option<&Record<Label>>,
     ) -> bool {
         let Some(range) = &manifest.wal_range else { return !has_label && old_label.is_some() };
         let start = Some(*range.start());
-        if old_label.and_then(|label| label.content.clone().ok()) == start {
+        if old_label.and_then(|label| Some(label.content.as_ref().ok()?.start)) == start {
             return self.start_lsn != start;
         }
         let has_gone_on = |control: &ControlFile| {
@@ -136,6 +142,15 @@ impl<'a> Premises<'a> {
         }
         let (theirs, ours) = starts.filter(|(theirs, ours)| theirs != ours)?;
         Some(format!("which began at {} and not at {}", show_lsn(theirs), show_lsn(ours)))
+    }
+
+    /// Whether its files are as of no one moment until a known stretch of WAL is replayed.
+    pub(super) fn awaits_replay(&self) -> bool {
+        #[cfg(feature = "deep")]
+        if self.state == ClusterState::Stopped {
+            return self.control.is_some_and(ControlFile::is_stopped_standby);
+        }
+        self.state == ClusterState::Backup
     }
 
     /// Whether something lies in a tablespace's folder for another version of PostgreSQL.

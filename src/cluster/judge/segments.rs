@@ -22,6 +22,12 @@ pub(super) fn damage(
         path: folder.path_of(name),
         block,
         relation_block: name.segment.saturating_mul(sizes.segment_pages).saturating_add(block),
+        blocks: match kind {
+            DamageKind::MissingSegment | DamageKind::ShortSegment => {
+                sizes.segment_pages.saturating_sub(block)
+            }
+            kind => kind.is_page().into(),
+        },
         kind,
         detail,
         filenode: name.filenode,
@@ -31,6 +37,7 @@ pub(super) fn damage(
         stored_checksum: None,
         computed_checksum: None,
         lsn: None,
+        names: Default::default(),
     }
 }
 

@@ -23,6 +23,13 @@ pub enum NotCovered {
     Wal,
     /// Files that hold no pages of relations, such as `pg_xact` and the configuration.
     OtherFiles,
+    /// What a deep check leaves of [`LostWrites`](Self::LostWrites): an old page, and a zeroed page
+    /// or a lost tail that neither a manifest nor a visibility map gives away.
+    UnvouchedPages,
+    /// The structure within heap and index pages, which is pg_amcheck's job.
+    PageStructure,
+    /// The backups that an incremental one builds on.
+    EarlierBackups,
 }
 
 impl NotCovered {
@@ -36,6 +43,9 @@ impl NotCovered {
             Self::LostWrites => "lost_writes",
             Self::Wal => "wal",
             Self::OtherFiles => "other_files",
+            Self::UnvouchedPages => "unvouched_pages",
+            Self::PageStructure => "page_structure",
+            Self::EarlierBackups => "earlier_backups",
         }
     }
 }
@@ -50,6 +60,11 @@ impl fmt::Display for NotCovered {
             Self::LostWrites => "zeroed or outdated pages",
             Self::Wal => "the WAL",
             Self::OtherFiles => "files that are not relations",
+            Self::UnvouchedPages => {
+                "outdated pages, and lost ones that no visibility map vouches for"
+            }
+            Self::PageStructure => "the structure of heap and index pages (see pg_amcheck)",
+            Self::EarlierBackups => "earlier backups of the chain",
         })
     }
 }

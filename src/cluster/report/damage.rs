@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use super::names::Names;
+use crate::cluster::format::layout::Place;
 use crate::cluster::format::names::Fork;
 use crate::cluster::text::printable;
 
@@ -26,6 +28,12 @@ pub enum DamageKind {
     LongSegment,
     /// The header of an incremental file is wrong, so its pages were not checked.
     BadIncremental,
+    /// The file is not there, although the catalogs name it. Only a deep check finds these three.
+    MissingFile,
+    /// The page is all zeros, although the visibility map shows that it was in use.
+    ZeroedPage,
+    /// The relation ends before this block, although the visibility map shows that it was in use.
+    LostTail,
 }
 
 impl DamageKind {
@@ -39,12 +47,18 @@ impl DamageKind {
             Self::ShortSegment => "short_segment",
             Self::LongSegment => "long_segment",
             Self::BadIncremental => "bad_incremental",
+            Self::MissingFile => "missing_file",
+            Self::ZeroedPage => "zeroed_page",
+            Self::LostTail => "lost_tail",
         }
     }
 
     /// Whether the finding is about one page, and not a file as a whole.
     pub fn is_page(self) -> bool {
-        matches!(self, Self::ChecksumMismatch | Self::BadHeader | Self::PartialPage)
+        matches!(
+            self,
+            Self::ChecksumMismatch | Self::BadHeader | Self::PartialPage | Self::ZeroedPage
+        )
     }
 }
 
@@ -60,6 +74,8 @@ pub struct Damage {
     pub block: u32,
     /// The block, counted from the start of the relation's fork, as the server names it.
     pub relation_block: u32,
+    /// How many blocks it is about, from that one on. 0 if that is not known.
+    pub blocks: u32,
     /// What is wrong.
     pub kind: DamageKind,
     /// What is wrong, in words, which may change.
@@ -78,6 +94,18 @@ pub struct Damage {
     pub computed_checksum: Option<u16>,
     /// The LSN that the page claims, for a whole page.
     pub lsn: Option<u64>,
+    /// What the catalogs call its relation.
+    pub names: Names,
+}
+
+impl Damage {
+    pub(crate) fn place(&self) -> Place {
+        Place { tablespace: self.tablespace, database: self.database }
+    }
+
+    pub(crate) fn is_temporary(&self) -> bool {
+        self.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"t"))
+    }
 }
 
 impl fmt::Display for Damage {
@@ -87,6 +115,7 @@ impl fmt::Display for Damage {
         match block == relation_block {
             true => write!(f, "of the {fork} fork: {detail}"),
             false => write!(f, "(block {relation_block} of the {fork} fork): {detail}"),
-        }
+        }?;
+        f.write_str(&self.names.suffix())
     }
 }

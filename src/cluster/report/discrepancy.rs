@@ -3,19 +3,21 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use super::names::Names;
 use crate::cluster::text::printable;
 
-/// How a backup differs from its records.
+/// How a backup or a cluster differs from its records.
 ///
 /// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DiscrepancyKind {
-    /// The manifest lists a relation file that is not there.
+    /// The manifest lists a file that is not there. A deep check looks beyond relation files, here
+    /// and in the next two.
     LostFile,
-    /// The manifest does not list a relation file that is there.
+    /// The manifest does not list a file that is there.
     UnlistedFile,
-    /// The manifest lists a relation file with another size.
+    /// The manifest lists a file with another size.
     WrongSize,
     /// The backup refers to a tablespace that it does not hold.
     LostTablespace,
@@ -23,6 +25,24 @@ pub enum DiscrepancyKind {
     LostLabel,
     /// The manifest cannot be read, is damaged, or is another backup's.
     BadManifest,
+    /// The manifest lists a file with another checksum. Only a deep check finds this and all below.
+    AlteredFile,
+    /// An archive is cut off or corrupt.
+    BadArchive,
+    /// `pg_control` is missing or corrupt.
+    BadControl,
+    /// A segment of WAL that is needed is not there.
+    LostWal,
+    /// A segment of WAL is not what it must be, where it is needed.
+    BadWal,
+    /// `pg_database` lists a database whose files are gone.
+    LostDatabase,
+    /// A `pg_filenode.map` is corrupt.
+    BadMap,
+    /// A file of `pg_xact` is missing or too short.
+    LostStatus,
+    /// An incremental backup does not build on any of the others, or on all the files that it needs.
+    BrokenChain,
 }
 
 impl DiscrepancyKind {
@@ -35,6 +55,15 @@ impl DiscrepancyKind {
             Self::LostTablespace => "lost_tablespace",
             Self::LostLabel => "lost_label",
             Self::BadManifest => "bad_manifest",
+            Self::AlteredFile => "altered_file",
+            Self::BadArchive => "bad_archive",
+            Self::BadControl => "bad_control",
+            Self::LostWal => "lost_wal",
+            Self::BadWal => "bad_wal",
+            Self::LostDatabase => "lost_database",
+            Self::BadMap => "bad_map",
+            Self::LostStatus => "lost_status",
+            Self::BrokenChain => "broken_chain",
         }
     }
 }
@@ -52,20 +81,29 @@ pub struct Discrepancy {
     pub kind: DiscrepancyKind,
     /// What is wrong, in words, which may change.
     pub detail: String,
-    /// The size that the manifest lists for a relation file.
+    /// The size that the manifest lists for the file.
     pub listed_bytes: Option<u64>,
-    /// The size that a relation file has.
+    /// The size that the file has.
     pub found_bytes: Option<u64>,
+    /// What the catalogs call its relation or its database.
+    pub names: Names,
 }
 
 impl Discrepancy {
     pub(crate) fn new(kind: DiscrepancyKind, path: PathBuf, detail: impl Into<String>) -> Self {
-        Self { path, kind, detail: detail.into(), listed_bytes: None, found_bytes: None }
+        Self {
+            path,
+            kind,
+            detail: detail.into(),
+            listed_bytes: None,
+            found_bytes: None,
+            names: Names::default(),
+        }
     }
 }
 
 impl fmt::Display for Discrepancy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", printable(&self.path), self.detail)
+        write!(f, "{}: {}{}", printable(&self.path), self.detail, self.names.suffix())
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::damage::Damage;
 use super::discrepancy::Discrepancy;
 use super::result::Skipped;
+use super::warning::Warning;
 use crate::cluster::error::Error;
 
 /// An entry for one of the lists of a [`Report`](crate::cluster::Report).
@@ -27,6 +28,8 @@ pub enum Finding<'a> {
     Skipped(&'a Skipped),
     /// For `errors`.
     Error(&'a Error),
+    /// For `warnings`.
+    Warning(&'a Warning),
 }
 
 /// A step of [`enable`](crate::cluster::enable) or [`disable`](crate::cluster::disable) after the pages.

@@ -7,6 +7,7 @@ use super::coverage::NotCovered;
 use super::damage::Damage;
 use super::discrepancy::Discrepancy;
 use super::target::Target;
+use super::warning::Warning;
 use crate::cluster::error::Error;
 use crate::stream::Stats;
 
@@ -74,8 +75,8 @@ pub struct Report {
     pub damaged_files: u64,
     /// The damaged pages and files.
     pub damaged: Vec<Damage>,
-    /// Ways in which a backup is not what its manifest and its other records say. Any of them
-    /// brings an error with it.
+    /// Ways in which a backup is not what its manifest and its other records say. In a deep check
+    /// each is damage. In any other, each brings an error with it.
     pub discrepancy_count: u64,
     /// Those ways.
     pub discrepancies: Vec<Discrepancy>,
@@ -83,6 +84,8 @@ pub struct Report {
     pub replay_pages: u64,
     /// Those pages.
     pub replay: Vec<Damage>,
+    /// What seemed wrong in a backup, and is sound: a deep check has seen replay rewrite or drop it.
+    pub replayed: u64,
     /// Pages of a running cluster that failed, and were sound when read again.
     pub rewritten_pages: u64,
     /// Pages of a running cluster that failed at every read, but never stopped changing.
@@ -99,6 +102,12 @@ pub struct Report {
     pub error_count: u64,
     /// Those things. The first is kept even where `max_report` is 0.
     pub errors: Vec<Error>,
+    /// Things to know that do not change the outcome.
+    pub warning_count: u64,
+    /// Those things.
+    pub warnings: Vec<Warning>,
+    /// Whether the check was a deep one.
+    pub deep: bool,
     /// What this check says nothing about, however it came out.
     pub not_covered: Vec<NotCovered>,
     /// When the check began.
@@ -115,7 +124,10 @@ impl Report {
     /// The sum of it all. An undecided page could not be checked. Changed files are a running
     /// server at work, and do not count against it.
     pub fn outcome(&self) -> Outcome {
-        if self.damaged_pages > 0 || self.damaged_files > 0 {
+        if self.damaged_pages > 0
+            || self.damaged_files > 0
+            || self.deep && self.discrepancy_count > 0
+        {
             Outcome::Damaged
         } else if self.error_count > 0 || self.undecided_pages > 0 || self.files == 0 {
             Outcome::Incomplete

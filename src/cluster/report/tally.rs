@@ -9,6 +9,7 @@ use super::discrepancy::Discrepancy;
 use super::meter::Meter;
 use super::observer::Finding;
 use super::result::{Report, Skipped};
+use super::warning::{Warning, WarningKind};
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 use crate::cluster::sys::lock;
 
@@ -18,13 +19,15 @@ pub(crate) struct Tally<'a> {
     pub cap: usize,
     /// Whether any error ends the run, and not only one that would recur at every file.
     pub halts_at_error: bool,
+    /// Whether a discrepancy is damage, and so needs no error beside it.
+    pub is_deep: bool,
     report: Mutex<Report>,
 }
 
 impl<'a> Tally<'a> {
     pub(crate) fn new(meter: &'a Meter<'a>, cap: usize) -> Self {
         let report = Report { started_at: Some(SystemTime::now()), ..Report::default() };
-        Self { meter, cap, halts_at_error: false, report: Mutex::new(report) }
+        Self { meter, cap, halts_at_error: false, is_deep: false, report: Mutex::new(report) }
     }
 
     pub(crate) fn report(&self) -> MutexGuard<'_, Report> {
@@ -51,7 +54,7 @@ impl<'a> Tally<'a> {
         add(&mut report.undecided_pages, &mut report.undecided, damage, self.cap);
     }
 
-    /// The caller adds an error too, which may stand for many of these.
+    /// Unless the check is deep, the caller adds an error too, which may stand for many of these.
     pub(crate) fn discrepancy(&self, discrepancy: Discrepancy) {
         self.meter.observer.finding(Finding::Discrepancy(&discrepancy));
         let report = &mut *self.report();
@@ -62,7 +65,16 @@ impl<'a> Tally<'a> {
     pub(crate) fn bad_backup(&self, discrepancy: Discrepancy) {
         let error = Error::at(ErrorKind::BadBackup, &discrepancy.path, &discrepancy.detail);
         self.discrepancy(discrepancy);
-        self.error(error);
+        if !self.is_deep {
+            self.error(error);
+        }
+    }
+
+    pub(crate) fn warn(&self, kind: WarningKind, path: PathBuf, detail: String) {
+        let warning = Warning { path, kind, detail };
+        self.meter.observer.finding(Finding::Warning(&warning));
+        let report = &mut *self.report();
+        add(&mut report.warning_count, &mut report.warnings, warning, self.cap);
     }
 
     pub(crate) fn skip(&self, path: PathBuf, reason: &'static str) {
@@ -102,6 +114,8 @@ impl<'a> Tally<'a> {
         report.discrepancies.sort_by(|a, b| a.path.cmp(&b.path));
         report.skipped.sort_by(|a, b| a.path.cmp(&b.path));
         report.errors.sort_by(|a, b| a.path().cmp(&b.path()));
+        report.warnings.sort_by(|a, b| a.path.cmp(&b.path));
+        report.deep = self.is_deep;
         report.not_covered.sort_unstable();
         report.not_covered.dedup();
         report

@@ -118,7 +118,7 @@ impl<'b, 'a> Board<'b, 'a> {
         batch.promise = None;
         let mut state = self.lock();
         if let Some(Stretch { file, bytes }) = state.stretches.front_mut() {
-            if bytes.end - bytes.start <= EXTENT_BYTES {
+            if bytes.end - bytes.start <= EXTENT_BYTES || !file.may_be_shared() {
                 return state.stretches.pop_front().map(Located::Stretch);
             }
             bytes.start += EXTENT_BYTES;

@@ -139,8 +139,7 @@ impl<'a> Driver<'a> {
         let options =
             SourceOptions::default().page_size(needs.page_size).direct(self.reader.direct);
         let source = match location.open(&options.first_block(needs.first_block.unwrap_or(0))) {
-            Ok(source) if needs.first_block.is_some() => source,
-            Ok(source) => source.plain_bytes(),
+            Ok(source) => source,
             Err(error) if self.patience.is_some() && error.is_not_found() => {
                 file.note_change();
                 return None;
@@ -159,15 +158,19 @@ impl<'a> Driver<'a> {
             file.set_len(len);
             // A batch of large files would keep one job busy after the others have ended.
             let own = if is_last_of_batch || len < MIN_STRETCH_BYTES { EXTENT_BYTES } else { 0 };
-            if len <= own || needs.first_block.is_none() || file.has_failed() {
+            let is_all_ours = own > 0 && !file.may_be_shared();
+            if len <= own || is_all_ours || !file.may_be_handed_over() || file.has_failed() {
                 return 0..len;
             }
             board.post_stretch(Stretch { file: Arc::clone(&file), bytes: own..len });
             0..own
         });
+        // The length may have changed what it needs.
+        let is_in_pages = needs.first_block.and(file.needs().first_block).is_some();
+        let source = if is_in_pages { source } else { source.plain_bytes() };
         // The judge tells a partial page from the length.
         let page_bytes = needs.page_size.bytes() as u64;
-        let end = if needs.first_block.is_some() { bytes.end } else { bytes.end + page_bytes - 1 };
+        let end = if is_in_pages { bytes.end } else { bytes.end + page_bytes - 1 };
         let block_at = |offset| u32::try_from(offset / page_bytes).unwrap_or(u32::MAX);
         let blocks = block_at(bytes.start)..block_at(end);
         (!blocks.is_empty() && !file.has_failed())

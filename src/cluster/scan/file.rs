@@ -1,10 +1,11 @@
 //! A file on its way through the checks.
 
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::cluster::check::contract::{Check, Extent, FileCheck, Needs, RelationFile};
+use crate::cluster::check::contract::{Appetite, Extent, FileCheck, Needs};
 use crate::cluster::error::Error;
 use crate::cluster::facts::Ledger;
 use crate::cluster::store::entry::Location;
@@ -17,33 +18,64 @@ pub(super) struct FileInProgress<'a> {
     pub listed_len: Option<u64>,
     pub location: OnceLock<Box<dyn Location>>,
     checks: Vec<Box<dyn FileCheck + 'a>>,
+    appetite: Appetite,
+    len: OnceLock<u64>,
     has_failed: AtomicBool,
     has_changed: AtomicBool,
 }
 
 impl<'a> FileInProgress<'a> {
+    /// `None` if no check wants it.
     pub(super) fn begin(
-        checks: &[&'a dyn Check],
-        file: &RelationFile<'a>,
+        checks: Vec<Box<dyn FileCheck + 'a>>,
+        ledger: &'a Ledger<'a>,
         path: PathBuf,
         listed_len: Option<u64>,
-    ) -> Self {
-        let checks = checks.iter().filter_map(|&check| check.begin(file)).collect();
-        let (location, has_failed, has_changed) = Default::default();
-        Self { path, ledger: file.ledger, listed_len, location, checks, has_failed, has_changed }
+    ) -> Option<Self> {
+        let appetite = checks.iter().map(|check| check.appetite()).max()?;
+        let (location, len, has_failed, has_changed) = Default::default();
+        Some(Self {
+            path,
+            ledger,
+            listed_len,
+            location,
+            checks,
+            appetite,
+            len,
+            has_failed,
+            has_changed,
+        })
+    }
+
+    /// Whether several jobs may read it at once.
+    pub(super) fn may_be_shared(&self) -> bool {
+        self.appetite < Appetite::EveryByteInOrder && self.needs().first_block.is_some()
+    }
+
+    /// Whether any job may read the rest of it. In an archive, a relation's first pages may have to
+    /// teach the sizes before later files are begun.
+    pub(super) fn may_be_handed_over(&self) -> bool {
+        self.needs().first_block.is_some() || self.checks.iter().all(|it| it.needs().is_none())
     }
 
     /// Pages in any order, only if that suits every check.
     pub(super) fn needs(&self) -> Needs {
-        let needs = self.checks.iter().map(|check| check.needs());
+        let needs = self.checks.iter().filter_map(|check| check.needs());
         let for_both = |a: Needs, b: Needs| Needs {
             page_size: std::cmp::max_by_key(a.page_size, b.page_size, |size| size.bytes()),
             first_block: a.first_block.filter(|_| a == b),
         };
-        needs.reduce(for_both).unwrap_or(Needs { page_size: Default::default(), first_block: None })
+        let in_order = Needs { page_size: Default::default(), first_block: None };
+        let needs = needs.reduce(for_both).unwrap_or(in_order);
+        let has_tail = self.len.get().is_some_and(|len| len % needs.page_size.bytes() as u64 != 0);
+        match has_tail && self.appetite > Appetite::WholePages {
+            true => Needs { first_block: None, ..needs },
+            false => needs,
+        }
     }
 
     pub(super) fn set_len(&self, len: u64) {
+        let _ = self.len.set(len);
         self.tell_checks(|check| check.set_len(len));
     }
 
@@ -75,6 +107,37 @@ impl<'a> FileInProgress<'a> {
         if !self.has_changed.swap(true, Relaxed) {
             self.ledger.tally.report().changed_files += 1;
         }
+    }
+}
+
+/// Gives the checks what another reads of a file.
+pub(super) struct Tee<'c, 'a> {
+    pub content: &'c mut (dyn Read + Send),
+    pub file: Option<FileInProgress<'a>>,
+    pub offset: u64,
+}
+
+impl Tee<'_, '_> {
+    /// Gives them the rest. The store keeps a failure, and gives it again.
+    pub(super) fn finish(mut self) {
+        if self.file.is_some() && io::copy(&mut self, &mut io::sink()).is_ok() {
+            self.file.iter().for_each(|file| file.set_len(self.offset));
+        }
+    }
+}
+
+impl Read for Tee<'_, '_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.content.read(buffer)?;
+        let extent = Extent {
+            offset: self.offset,
+            bytes: &buffer[..count],
+            verdicts: None,
+            keeps_changing: false,
+        };
+        self.file.iter().for_each(|file| file.deliver(extent));
+        self.offset += count as u64;
+        Ok(count)
     }
 }
 

@@ -37,7 +37,7 @@ fn read_member<'a>(
     let (mut offset, meter) = (0, file.ledger.tally.meter);
     while file.listed_len != Some(offset) && !file.has_failed() && !meter.is_stopped() {
         if let Some(len) = file.listed_len.filter(|len| len - offset >= MIN_STRETCH_BYTES)
-            && file.needs().first_block.is_some()
+            && file.may_be_handed_over()
             && board.has_room_for_stretch()
             && let Some(location) = intake.locate()
         {

@@ -5,10 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::file::FileInProgress;
+use super::file::{FileInProgress, Tee};
 use super::metadata;
 use super::roots::{Root, Roots};
-use crate::cluster::check::contract::{Check, RelationFile};
+use crate::cluster::check::contract::{Check, OtherFile, RelationFile};
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{Facts, FileFacts, Folder, Ledger, Listing, Tablespace, Unknown};
 use crate::cluster::format::layout::{self, Level, Metadata, Place, Position, Reached, Role};
@@ -32,10 +32,14 @@ pub(crate) struct Selection<'a> {
     /// The cluster's catalog version, if it is known beforehand.
     pub catalog: Option<u32>,
     pub is_live: bool,
+    /// Whether the checks are offered the files of an archive that are not relations.
+    pub takes_others: bool,
 }
 
 pub(crate) struct Intake<'a> {
     store: Box<dyn Store + 'a>,
+    /// Whether all its files are offered as other files, whatever their names.
+    has_only_others: bool,
     /// What its entries' paths are appended to.
     path: PathBuf,
     ledger: &'a Ledger<'a>,
@@ -68,15 +72,36 @@ impl<'a> Intake<'a> {
         intake
     }
 
+    /// For a store whose files are none of them relations.
+    pub(crate) fn of_other_files(
+        store: Box<dyn Store + 'a>,
+        path: &Path,
+        ledger: &'a Ledger<'a>,
+        selection: Selection<'a>,
+    ) -> Self {
+        let roots = Roots::fixed(Position::DATA_DIRECTORY);
+        Self { has_only_others: true, roots, ..Self::new(store, path, ledger, selection) }
+    }
+
     pub(crate) fn of_archive(
         store: impl Store + 'a,
         path: &Path,
         ledger: &'a Ledger<'a>,
         selection: Selection<'a>,
     ) -> Self {
+        Self::new(Box::new(store), path, ledger, selection)
+    }
+
+    fn new(
+        store: Box<dyn Store + 'a>,
+        path: &Path,
+        ledger: &'a Ledger<'a>,
+        selection: Selection<'a>,
+    ) -> Self {
         let stem = names::archive_stem(path.as_os_str().as_bytes());
         Self {
-            store: Box::new(store),
+            store,
+            has_only_others: false,
             path: path.to_owned(),
             ledger,
             selection,
@@ -116,6 +141,7 @@ impl<'a> Intake<'a> {
                 Ok(None) => {}
                 Err(_) if self.ledger.tally.meter.is_stopped() => break,
                 Err(error) => {
+                    self.listing.failure = Some(error.clone());
                     self.ledger.error(error);
                     break;
                 }
@@ -136,24 +162,50 @@ impl<'a> Intake<'a> {
             let message = "it has too many files to keep track of";
             return Err(Error::at(ErrorKind::Unsupported, &self.path, message));
         }
+        if self.has_only_others {
+            if let Kind::Gone(error) | Kind::Broken(error) = &entry.kind {
+                self.listing.has_unlisted_folder = true;
+                self.ledger.error(error.clone());
+            }
+            return Ok(self.begin_other(&entry));
+        }
         let in_server_folder =
             || split_path(&entry.path).0.split(|&byte| byte == b'/').any(layout::is_server_folder);
         match self.roots.learn(&entry.path) {
-            _ if entry.path.is_empty() => {}
+            _ if entry.path.is_empty() => return Ok(None),
             Some(root) => return self.visit(entry, root),
             None if in_server_folder() => {}
-            None if self.deferred.len() < MAX_DEFERRED => self.deferred.push(entry),
-            None => self.visit_rootless(entry),
+            None if self.deferred.len() < MAX_DEFERRED => self.deferred.push(entry.clone()),
+            None => self.visit_rootless(entry.clone()),
         }
-        Ok(None)
+        Ok(self.begin_other(&entry))
     }
 
+    /// For the entry that the store is at.
+    fn begin_other(&mut self, entry: &Entry) -> Option<FileInProgress<'a>> {
+        if !self.selection.takes_others || !matches!(entry.kind, Kind::File) {
+            return None;
+        }
+        self.files = self.files.wrapping_add(1);
+        self.name_bytes += entry.path.len() + size_of::<Entry>();
+        let shown = self.shown(&entry.path);
+        let file =
+            OtherFile { ledger: self.ledger, path: &entry.path, shown: &shown, entry: self.files };
+        let checks =
+            self.selection.checks.iter().filter_map(|check| check.begin_other(&file)).collect();
+        self.present = Some(entry.clone());
+        FileInProgress::begin(checks, self.ledger, shown, entry.len)
+    }
+
+    /// Its content is past, or has been offered already.
     fn visit_rootless(&mut self, entry: Entry) {
+        let takes_others = std::mem::take(&mut self.selection.takes_others);
         if let Some(root) = self.roots.settle(&entry.path)
             && let Err(error) = self.visit(entry, root)
         {
             self.ledger.error(error);
         }
+        self.selection.takes_others = takes_others;
     }
 
     fn shown(&self, path: &[u8]) -> PathBuf {
@@ -173,7 +225,7 @@ impl<'a> Intake<'a> {
                 if kind == Metadata::Control {
                     self.listing.control_root.get_or_insert_with(|| entry.path[..root.0].to_vec());
                 }
-                self.visit_metadata(&entry, kind)?;
+                return self.visit_metadata(&entry, kind).map(|()| None);
             }
             Role::Folder(position) => self.visit_folder(&entry, position),
             Role::NoPages => {}
@@ -182,7 +234,7 @@ impl<'a> Intake<'a> {
                 self.skip(reached, layout::NOT_A_RELATION, parent);
             }
         }
-        Ok(None)
+        Ok(self.begin_other(&entry))
     }
 
     fn skip(&mut self, path: &[u8], reason: &'static str, parent: Position) {
@@ -198,17 +250,20 @@ impl<'a> Intake<'a> {
     /// Those of a folder on disk have been read beforehand.
     fn visit_metadata(&mut self, entry: &Entry, kind: Metadata) -> Result<(), Error> {
         let path = self.shown(&entry.path);
+        let file = self.begin_other(entry);
         let Some(content) = self.store.content() else { return Ok(()) };
+        let mut content = Tee { content, file, offset: 0 };
         let records = &mut self.listing.records;
         if kind == Metadata::Control && records.control.as_ref().is_some_and(|it| it.path != path) {
             let message = "the archive holds more than one cluster; check each by itself";
             self.ledger.error(Error::at(ErrorKind::Unsupported, &path, message));
         }
-        let content = match entry.kind {
-            Kind::File => Ok(content),
+        let readable = match entry.kind {
+            Kind::File => Ok(&mut content as _),
             _ => Err(Error::at(ErrorKind::Layout, &path, "it is not a regular file")),
         };
-        metadata::read(records, kind, path, content);
+        metadata::read(records, kind, path, readable, self.ledger.tally.is_deep);
+        content.finish();
         // A failure of the archive itself is not the record's, and ends the listing.
         if let Some(Err(cause)) = self.store.content().map(|content| content.read(&mut [])) {
             records.forget(&entry::path_under(&self.path, &entry.path));
@@ -294,7 +349,13 @@ impl<'a> Intake<'a> {
         let version = Position { level: Level::Databases, place: version, ..position };
         self.note_folder(split_path(path).0, version, false);
         let (number, ending) = (self.listing.folders.len(), self.ending);
-        let folder = Folder { number: number as u32, path: self.shown(path), position, ending };
+        let folder = Folder {
+            number: number as u32,
+            path: self.shown(path),
+            in_store: path.into(),
+            position,
+            ending,
+        };
         self.name_bytes += 2 * path.len() + size_of::<Folder>();
         self.listing.folder_numbers.insert(path.to_vec(), number);
         self.listing.folders.push(Arc::new(folder));
@@ -327,7 +388,9 @@ impl<'a> Intake<'a> {
         match entry.kind {
             Kind::File => {
                 let len = self.present.insert(entry).len;
-                return Ok(Some(FileInProgress::begin(self.selection.checks, &file, path, len)));
+                let checks =
+                    self.selection.checks.iter().filter_map(|it| it.begin(&file)).collect();
+                return Ok(FileInProgress::begin(checks, self.ledger, path, len));
             }
             Kind::Folder | Kind::Other => {
                 let message = "it has a relation's name, but is not a regular file";

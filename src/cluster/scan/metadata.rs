@@ -19,21 +19,33 @@ const MAX_MANIFESTS: usize = 8;
 type Content<'a> = Result<&'a mut (dyn Read + Send), Error>;
 
 /// Those of these kinds that lie at the top of a folder on disk.
-pub(crate) fn read_in_folder(reader: &Reader<'_>, folder: &Path, kinds: &[Metadata]) -> Records {
+pub(crate) fn read_in_folder(
+    reader: &Reader<'_>,
+    folder: &Path,
+    kinds: &[Metadata],
+    in_full: bool,
+) -> Records {
     let mut records = Records::default();
     for (name, kind) in Metadata::NAMES.into_iter().filter(|(_, kind)| kinds.contains(kind)) {
         let path = folder.join(name);
         match FileBytes::open(reader, &path) {
-            Ok(file) => read(&mut records, kind, path, Ok(&mut file.without_jumps())),
+            Ok(file) => read(&mut records, kind, path, Ok(&mut file.without_jumps()), in_full),
             Err(error) if error.is_not_found() && !path.is_symlink() => {}
-            Err(error) => read(&mut records, kind, path, Err(error)),
+            Err(error) => read(&mut records, kind, path, Err(error), in_full),
         }
     }
     records
 }
 
 /// A later file takes the place of one with the same path. Of two paths, the first stays.
-pub(super) fn read(records: &mut Records, kind: Metadata, path: PathBuf, content: Content<'_>) {
+/// A manifest that is read `in_full` has all files, and their checksums.
+pub(super) fn read(
+    records: &mut Records,
+    kind: Metadata,
+    path: PathBuf,
+    content: Content<'_>,
+    in_full: bool,
+) {
     let label = |text: &[u8]| {
         let error = || Error::new(ErrorKind::BadBackup, "it names no start of the WAL");
         parse_label(text).ok_or_else(error)
@@ -49,7 +61,7 @@ pub(super) fn read(records: &mut Records, kind: Metadata, path: PathBuf, content
         Metadata::Manifest => {
             records.manifests.retain(|earlier| earlier.path != path);
             if records.manifests.len() < MAX_MANIFESTS {
-                let content = content.and_then(|content| read_manifest(content, &path));
+                let content = content.and_then(|content| read_manifest(content, &path, in_full));
                 records.manifests.push(Record { path, content });
             }
         }
@@ -72,24 +84,24 @@ fn read_short<T>(
     }
 }
 
-fn read_manifest(content: impl Read + Send, path: &Path) -> Result<Manifest, Error> {
-    parse_manifest(BufReader::new(content)).map_err(|cause| match Error::within(&cause) {
+fn read_manifest(content: impl Read + Send, path: &Path, in_full: bool) -> Result<Manifest, Error> {
+    parse_manifest(BufReader::new(content), in_full).map_err(|cause| match Error::within(&cause) {
         Some(error) => error.clone(),
         None => Error::at(ErrorKind::BadBackup, path, cause.to_string()),
     })
 }
 
 #[cfg(feature = "archive")]
-fn parse_manifest(content: impl io::BufRead + Send) -> io::Result<Manifest> {
+fn parse_manifest(content: impl io::BufRead + Send, in_full: bool) -> io::Result<Manifest> {
     use crate::cluster::store::compression::{Decoder, Peekable, is_compressed};
     let mut content = Peekable::new(content);
     match is_compressed(content.peek(8)?) {
-        true => Manifest::parse(Decoder::new(content)),
-        false => Manifest::parse(content),
+        true => Manifest::parse(Decoder::new(content), in_full),
+        false => Manifest::parse(content, in_full),
     }
 }
 
 #[cfg(not(feature = "archive"))]
-fn parse_manifest(content: impl Read) -> io::Result<Manifest> {
-    Manifest::parse(content)
+fn parse_manifest(content: impl Read, in_full: bool) -> io::Result<Manifest> {
+    Manifest::parse(content, in_full)
 }

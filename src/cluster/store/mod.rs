@@ -9,6 +9,8 @@ pub(super) mod entry;
 pub(super) mod file_bytes;
 pub(super) mod folder;
 mod on_disk;
+#[cfg(feature = "deep")]
+pub(super) mod other_files;
 #[cfg(feature = "archive")]
 mod sparse;
 #[cfg(feature = "archive")]

@@ -84,6 +84,8 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
         tally: &tally,
         patience: None,
         counts: Default::default(),
+        namer: None,
+        held: Default::default(),
     };
     case.add_target(data_dir, TargetKind::DataDirectory);
     if control.checksums_enabled() == on {

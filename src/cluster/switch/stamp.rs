@@ -68,7 +68,7 @@ impl FileStamp<'_> {
     /// For each page, the checksum that it is to get, unless it has that or is to stay as it is.
     fn new_checksums(&self, extent: Extent<'_>) -> Result<Vec<Option<u16>>, Error> {
         let Stamp { options, sizes, .. } = self.stamp;
-        let first_block = self.needs().first_block.unwrap_or(u32::MAX);
+        let first_block = self.needs().and_then(|it| it.first_block).unwrap_or(u32::MAX);
         let block = first_block.saturating_add((extent.offset / sizes.page_bytes()) as u32);
         let verdicts = extent.verdicts.expect("the stream has tested the headers");
         let mut sums = vec![0; verdicts.len()];
@@ -106,9 +106,12 @@ impl FileStamp<'_> {
 }
 
 impl FileCheck for FileStamp<'_> {
-    fn needs(&self) -> Needs {
+    fn needs(&self) -> Option<Needs> {
         let sizes = self.stamp.sizes;
-        Needs { page_size: sizes.page_size, first_block: sizes.first_block(self.name.segment, 0) }
+        Some(Needs {
+            page_size: sizes.page_size,
+            first_block: sizes.first_block(self.name.segment, 0),
+        })
     }
 
     fn set_len(&self, _: u64) -> Result<(), Error> {

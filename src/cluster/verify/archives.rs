@@ -7,35 +7,88 @@ use std::cmp::Reverse;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
+#[cfg(feature = "deep")]
+use super::deep;
+use super::parts::{self, Part};
 use super::run::{self, Run};
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{Facts, Ledger, Records};
+use crate::cluster::facts::{Facts, Records};
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::guess::Guess;
 use crate::cluster::format::layout::Metadata;
 use crate::cluster::format::names;
-use crate::cluster::judge::case::{Case, Scope};
+use crate::cluster::judge::case::{Case, Held, Scope};
 use crate::cluster::judge::copies;
 use crate::cluster::judge::premises::Premises;
+use crate::cluster::options::Filter;
 use crate::cluster::report::target::TargetKind;
-use crate::cluster::scan::intake::{Intake, Selection};
 use crate::cluster::scan::metadata;
 use crate::cluster::store::archive::ArchiveStore;
 use crate::cluster::survey::{Archives, or_here};
 use crate::cluster::sys::lock;
 
-/// The failing pages whose details are kept until the end, unless the report is to list more.
-const MAX_HELD_PAGES: usize = 1 << 20;
+/// How the archives of a subject are read.
+struct Reading<'a> {
+    run: &'a Run<'a>,
+    filter: Filter,
+    is_pipe: bool,
+    #[cfg(feature = "deep")]
+    checks: deep::Checks,
+}
 
-/// An archive that is to be read.
-struct Part<'a> {
-    store: ArchiveStore<'a>,
-    path: &'a Path,
-    guess: Guess,
-    /// Whether an earlier reading has told its errors.
-    is_quiet: bool,
+impl<'a> Reading<'a> {
+    /// `None`, after an error, if the names that were asked for select nothing.
+    #[cfg(feature = "deep")]
+    fn new(run: &'a Run<'a>, path: &Path, files: &[PathBuf], outside: &Records) -> Option<Self> {
+        // What a name stands for must be known before the files pass by.
+        let first_look = files.iter().take_while(|_| run.options.filter.has_names());
+        let backups = sort_into_backups(deep::keep_catalogs(run, first_look.map(|it| &**it)));
+        let only = backups.first().filter(|_| backups.len() == 1);
+        let catalogs = only.and_then(|parts| {
+            let mut premises =
+                Premises::new(control_of(parts)?.1.as_ref().ok(), run.given(), false);
+            premises.label = parts
+                .iter()
+                .find_map(|it| it.listing.records.label.as_ref()?.content.as_ref().ok());
+            deep::catalogs_in_archives(run, parts, &premises, false, true)
+        });
+        let (filter, is_pipe) = (deep::select(run, catalogs.as_ref(), path)?, files.is_empty());
+        let checks = deep::Checks::in_archives(run, [outside].into_iter(), is_pipe);
+        Some(Self { run, filter, is_pipe, checks })
+    }
+
+    #[cfg(not(feature = "deep"))]
+    fn new(run: &'a Run<'a>, _: &Path, files: &[PathBuf], _: &Records) -> Option<Self> {
+        Some(Self { run, filter: run.options.filter.clone(), is_pipe: files.is_empty() })
+    }
+
+    fn scan(&self, parts: Vec<Part<'_>>) -> Vec<Facts> {
+        #[cfg(feature = "deep")]
+        let checks = &self.checks.beside_pages(self.run);
+        #[cfg(not(feature = "deep"))]
+        let checks = &[&self.run.pages as _];
+        parts::scan(self.run, parts, checks, &self.filter, self.run.options.deep)
+    }
+
+    /// True if the backup's own manifest has checksums that were not worked out, and now would be.
+    #[cfg(feature = "deep")]
+    fn learn_checksums(&mut self, backup: &[Facts]) -> bool {
+        let records = || backup.iter().map(|part| &part.listing.records);
+        let checks = deep::Checks::in_archives(self.run, records(), false);
+        let is_new =
+            records().any(|it| !it.manifests.is_empty()) && checks.goes_beyond(&self.checks);
+        if is_new {
+            self.checks = checks;
+        }
+        is_new
+    }
+
+    #[cfg(not(feature = "deep"))]
+    fn learn_checksums(&mut self, _: &[Facts]) -> bool {
+        false
+    }
 }
 
 fn stem(path: &Path) -> &[u8] {
@@ -43,26 +96,31 @@ fn stem(path: &Path) -> &[u8] {
 }
 
 pub(super) fn verify_pipe(run: &Run<'_>, pipe: impl Read + Send, name: &Path) {
+    let Some(reading) = Reading::new(run, name, &[], &Records::default()) else { return };
     let store = ArchiveStore::of_pipe(pipe, name, run.tally.meter);
     let part = Part { store, path: name, guess: run.given(), is_quiet: false };
-    let mut facts = scan(run, vec![part]);
+    let mut facts = reading.scan(vec![part]);
     copies::set_aside(&mut facts);
     let scope = Scope::Archives { are_all: false, beside: &[], is_base_alone: true };
-    judge(run, name, &facts, None, scope);
+    judge(&reading, name, &facts, None, scope, false);
 }
 
 pub(super) fn verify(run: &Run<'_>, archives: Archives) {
     let Archives { folder, mut paths, are_all, others } = archives;
     others.into_iter().for_each(|(path, reason)| run.tally.skip(path, reason));
-    let outside = metadata::read_in_folder(&run.reader, &folder, &[Metadata::Manifest]);
+    let outside =
+        metadata::read_in_folder(&run.reader, &folder, &[Metadata::Manifest], run.options.deep);
     // The largest begin first, so that the jobs end together.
     paths.sort_by_cached_key(|path| Reverse(run::len(path)));
-    let parts = paths.iter().map(|path| in_file(run, path, run.given(), false));
-    let backups = sort_into_backups(scan(run, parts.collect()));
+    let Some(mut reading) = Reading::new(run, or_here(&folder), &paths, &outside) else { return };
+    let parts = paths.iter().map(|path| Part::in_file(run, path, run.given(), false));
+    let backups = sort_into_backups(reading.scan(parts.collect()));
+    run.has_several_targets.fetch_or(backups.len() > 1, Relaxed);
 
     let is_its_manifest = |backup: &Vec<Facts>| {
-        let start =
-            backup.iter().find_map(|it| it.listing.records.label.as_ref()?.content.clone().ok());
+        let start = backup
+            .iter()
+            .find_map(|it| Some(it.listing.records.label.as_ref()?.content.as_ref().ok()?.start));
         let ranges =
             outside.manifests.iter().filter_map(|it| it.content.as_ref().ok()?.wal_range.clone());
         ranges.map(|range| *range.start()).any(|it| Some(it) == start)
@@ -70,11 +128,14 @@ pub(super) fn verify(run: &Run<'_>, archives: Archives) {
     let has_owner = backups.iter().any(is_its_manifest);
     let in_folder = or_here(&folder).read_dir().into_iter().flatten().flatten();
     let in_folder: Vec<PathBuf> = in_folder.map(|entry| entry.path()).collect();
+    let mut has_other_checksums = false;
     for (index, mut backup) in backups.into_iter().enumerate() {
-        read_again_if_misled(run, &mut backup);
+        has_other_checksums |= reading.learn_checksums(&backup);
+        read_again_if_misled(&reading, &mut backup, has_other_checksums);
         copies::set_aside(&mut backup);
         let is_among = |path: &&PathBuf| backup.iter().any(|it| stem(&it.path) == stem(path));
         let beside = in_folder.iter().filter(|path| !is_among(path) && is_named_tar(path));
+        let wal_beside = beside.clone().any(|path| stem(path) == b"pg_wal");
         let beside: Vec<_> = beside.filter_map(|path| names::oid(stem(path))).collect();
         let is_base_alone = !are_all && paths.len() == 1;
         let scope = Scope::Archives { are_all, beside: &beside, is_base_alone };
@@ -83,34 +144,13 @@ pub(super) fn verify(run: &Run<'_>, archives: Archives) {
             _ => or_here(&folder),
         };
         let takes_manifest = if has_owner { is_its_manifest(&backup) } else { index == 0 };
-        judge(run, path, &backup, takes_manifest.then_some(&outside), scope);
+        judge(&reading, path, &backup, takes_manifest.then_some(&outside), scope, wal_beside);
     }
 }
 
 fn is_named_tar(path: &Path) -> bool {
     let name = names::split_ending(path.as_os_str().as_bytes()).0;
     name.ends_with(b".tar") || name.ends_with(b".tgz")
-}
-
-fn in_file<'a>(run: &'a Run<'a>, path: &'a Path, guess: Guess, is_quiet: bool) -> Part<'a> {
-    Part { store: ArchiveStore::of_tar(&run.reader, path), path, guess, is_quiet }
-}
-
-fn scan(run: &Run<'_>, parts: Vec<Part<'_>>) -> Vec<Facts> {
-    let room = AtomicUsize::new(MAX_HELD_PAGES.max(run.tally.cap));
-    let new_ledger = |part: &Part<'_>| {
-        let mut ledger = Ledger::new(run.tally, part.guess, &room);
-        ledger.is_quiet = part.is_quiet;
-        ledger
-    };
-    let ledgers: Vec<_> = parts.iter().map(new_ledger).collect();
-    let filter = &run.options.filter;
-    let selection = Selection { checks: &[&run.pages], filter, catalog: None, is_live: false };
-    let mut intakes: Vec<_> = (parts.into_iter().zip(&ledgers))
-        .map(|(part, ledger)| Intake::of_archive(part.store, part.path, ledger, selection))
-        .collect();
-    run.driver(None).scan(&mut intakes);
-    Intake::close_all(intakes)
 }
 
 /// Archives are the parts of one backup, unless several have a `pg_control`. Then each with a data
@@ -144,17 +184,18 @@ fn best_guess(backup: &[Facts]) -> Guess {
     backup.iter().map(|part| part.guess).max_by_key(rank).unwrap_or_default()
 }
 
-/// It is rare that the first pages mislead the guess.
-fn read_again_if_misled(run: &Run<'_>, backup: &mut [Facts]) {
+/// It is rare that the first pages mislead the guess, or that a manifest comes last with a SHA.
+fn read_again_if_misled(reading: &Reading<'_>, backup: &mut [Facts], has_other_checksums: bool) {
+    let run = reading.run;
     if let Some((_, Ok(control))) = control_of(backup)
         && run.options.suit(control).is_err()
     {
         return;
     }
     let guess = best_guess(backup);
-    let misled = |part: &&mut Facts| !part.guess.agrees_with(guess.sizes());
+    let misled = |part: &&mut Facts| has_other_checksums || !part.guess.agrees_with(guess.sizes());
     for part in backup.iter_mut().filter(misled).take_while(|_| !run.tally.meter.is_stopped()) {
-        let again = scan(run, vec![in_file(run, &part.path, guess, part.had_error)]);
+        let again = reading.scan(vec![Part::in_file(run, &part.path, guess, part.had_error)]);
         again.into_iter().for_each(|facts| *part = facts);
     }
 }
@@ -165,6 +206,7 @@ fn admit<'a>(run: &Run<'_>, backup: &'a [Facts]) -> Result<Option<&'a ControlFil
         None => return Ok(None),
         Some((_, Err(error))) if error.is_foreign() => return Err(error.clone()),
         Some((_, Err(error))) => {
+            run.note_bad_control(error);
             run.tally.error(error.clone());
             return Ok(None);
         }
@@ -184,13 +226,16 @@ fn admit<'a>(run: &Run<'_>, backup: &'a [Facts]) -> Result<Option<&'a ControlFil
     Err(Error::at(ErrorKind::Options, &misled.path, message))
 }
 
+#[cfg_attr(not(feature = "deep"), allow(unused_variables))]
 fn judge(
-    run: &Run<'_>,
+    reading: &Reading<'_>,
     path: &Path,
     backup: &[Facts],
     outside: Option<&Records>,
     scope: Scope<'_>,
+    wal_beside: bool,
 ) {
+    let Reading { run, ref filter, is_pipe, .. } = *reading;
     let (options, tally) = (run.options, run.tally);
     let control = match admit(run, backup) {
         Ok(control) => control,
@@ -199,8 +244,29 @@ fn judge(
     let records: Vec<_> = backup.iter().map(|part| &part.listing.records).chain(outside).collect();
     let premises = Premises::new(control, best_guess(backup), false);
     let premises = premises.with_records(&records, options.end_lsn, tally);
-    let (filter, counts) = (&options.filter, Default::default());
-    let case = Case { path, scope, premises, filter, tally, patience: None, counts };
+    #[cfg(feature = "deep")]
+    let catalogs = deep::catalogs_in_archives(run, backup, &premises, is_pipe, options.deep);
+    #[cfg(feature = "deep")]
+    let namer = deep::namer(run, catalogs.as_ref(), path);
+    #[cfg(feature = "deep")]
+    let namer = namer.as_ref().map(|it| it as _);
+    #[cfg(not(feature = "deep"))]
+    let namer = None;
+    let (held, counts) = (Held::if_replay_follows(&premises, options.deep), Default::default());
+    let case = Case { path, scope, premises, filter, tally, patience: None, counts, namer, held };
     backup.iter().for_each(|part| case.add_target(&part.path, TargetKind::Archive));
-    case.conclude(&Vec::from_iter(backup), &mut lock(&run.matched));
+    let parts = Vec::from_iter(backup);
+    let concluded = case.conclude(&parts, &mut lock(&run.matched));
+    #[cfg(feature = "deep")]
+    if let Some(concluded) = concluded.filter(|_| options.deep) {
+        deep::conclude_archives(
+            run,
+            &case,
+            &concluded,
+            backup,
+            catalogs.as_ref(),
+            (is_pipe, wal_beside),
+        );
+    }
+    case.release_held();
 }

@@ -2,10 +2,17 @@
 
 #[cfg(feature = "archive")]
 mod archives;
+#[cfg(feature = "deep")]
+mod deep;
 pub(super) mod on_disk;
+#[cfg(feature = "archive")]
+mod parts;
 pub(super) mod run;
+#[cfg(feature = "deep")]
+mod segments;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::{Error, ErrorKind};
 use super::options::VerifyOptions;
@@ -33,7 +40,8 @@ pub fn verify(
     options: &VerifyOptions,
 ) -> Result<Report, Error> {
     let meter = Meter::new(&options.observer, options.max_rate);
-    let tally = Tally::new(&meter, options.max_report);
+    let mut tally = Tally::new(&meter, options.max_report);
+    tally.is_deep = options.deep;
     let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
     let subjects = survey(&paths);
 
@@ -49,6 +57,7 @@ pub fn verify(
     };
     let engine = engine.map_err(|error| Error::new(ErrorKind::Options, error.to_string()))?;
     let run = Run::new(options, &tally, engine, jobs);
+    run.has_several_targets.store(subjects.len() > 1, Relaxed);
     if meter.observer.wants_total() {
         let sizes = subjects.iter().flatten().map(|subject| match subject {
             Subject::OnDisk(part) => on_disk::total_bytes(part, &options.filter),
@@ -94,7 +103,8 @@ pub fn verify_archive(
     options: &VerifyOptions,
 ) -> Report {
     let meter = Meter::new(&options.observer, options.max_rate);
-    let tally = Tally::new(&meter, options.max_report);
+    let mut tally = Tally::new(&meter, options.max_report);
+    tally.is_deep = options.deep;
     // A pipe is not read through it, and with default options it starts no thread.
     let engine = Engine::new(&stream::EngineOptions::default()).expect("the defaults are valid");
     let run = Run::new(options, &tally, engine, count_jobs(options.jobs));

@@ -5,15 +5,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 
+#[cfg(feature = "deep")]
+use super::deep;
 use super::run::{self, Run};
 use crate::cluster::check::contract::Check;
 use crate::cluster::data_dir;
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{Ledger, Records};
+use crate::cluster::facts::{Facts, Ledger, Records};
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::guess::Guess;
 use crate::cluster::format::layout::{Level, Metadata};
-use crate::cluster::judge::case::{Case, Scope};
+use crate::cluster::judge::case::{Case, Held, Scope};
 use crate::cluster::judge::premises::Premises;
 use crate::cluster::options::Filter;
 use crate::cluster::report::target::{ClusterState, TargetKind};
@@ -35,25 +37,53 @@ pub(super) fn verify(run: &Run<'_>, part: &OnDisk) -> Result<(), Error> {
     let is_running =
         options.assume_running || data_dir.is_some_and(|dir| data_dir::is_running(dir, control));
     let records = match data_dir.filter(|_| !is_running) {
-        Some(dir) => metadata::read_in_folder(&run.reader, dir, &BACKUP_RECORDS),
+        Some(dir) => metadata::read_in_folder(&run.reader, dir, &BACKUP_RECORDS, options.deep),
         None => Records::default(),
     };
     let premises = Premises::new(control, run.given(), is_running);
+    let premises = premises.with_records(&[&records], options.end_lsn, tally);
+    let path = if let [file] = &part.files[..] { &file.path } else { or_here(&part.folder) };
+    #[cfg(feature = "deep")]
+    let catalogs = deep::catalogs_on_disk(run, part, &premises);
+    #[cfg(feature = "deep")]
+    let (Some(filter), namer) =
+        (&deep::select(run, catalogs.as_ref(), path), deep::namer(run, catalogs.as_ref(), path))
+    else {
+        return Ok(());
+    };
+    #[cfg(feature = "deep")]
+    let namer = namer.as_ref().map(|it| it as _);
+    #[cfg(not(feature = "deep"))]
+    let (filter, namer) = (&options.filter, None);
     let patience = is_running.then(|| Patience::new(tally.meter, options.recheck_time));
     let case = Case {
-        path: if let [file] = &part.files[..] { &file.path } else { or_here(&part.folder) },
+        path,
         scope: if part.files.is_empty() { Scope::Folder(part.position) } else { Scope::Files },
-        premises: premises.with_records(&[&records], options.end_lsn, tally),
-        filter: &options.filter,
+        held: Held::if_replay_follows(&premises, options.deep),
+        premises,
+        filter,
         tally,
         patience: patience.as_ref(),
         counts: Default::default(),
+        namer,
     };
     match (part.position.level, &part.files[..]) {
         (Level::DataDirectory, _) => case.add_target(&part.folder, TargetKind::DataDirectory),
         (_, []) => case.add_target(&part.folder, TargetKind::Folder),
         (_, files) => files.iter().for_each(|file| case.add_target(&file.path, TargetKind::File)),
     }
+    #[cfg(feature = "deep")]
+    {
+        let checks = deep::Checks::on_disk(run, &case.premises);
+        let facts = scan(run, &case, part, store_of(part), &checks.beside_pages(run));
+        let facts = Vec::from_iter(&facts);
+        let concluded = case.conclude(&facts, &mut lock(&run.matched));
+        if let Some(concluded) = concluded.filter(|_| options.deep) {
+            deep::conclude_on_disk(run, &case, &concluded, part, catalogs.as_ref(), &checks);
+        }
+        case.release_held();
+    }
+    #[cfg(not(feature = "deep"))]
     check(run, &case, part, store_of(part), &[&run.pages]);
 
     match (data_dir, control, case.premises.state) {
@@ -78,11 +108,23 @@ pub(crate) fn check(
     store: impl Store,
     checks: &[&dyn Check],
 ) {
+    let facts = scan(run, case, part, store, checks);
+    case.conclude(&Vec::from_iter(&facts), &mut lock(&run.matched));
+}
+
+fn scan(
+    run: &Run<'_>,
+    case: &Case<'_>,
+    part: &OnDisk,
+    store: impl Store,
+    checks: &[&dyn Check],
+) -> Vec<Facts> {
     let selection = Selection {
         checks,
         filter: case.filter,
         catalog: case.premises.control.map(ControlFile::catalog_version),
         is_live: case.patience.is_some(),
+        takes_others: false,
     };
     let compressed: Vec<_> = part.files.iter().filter(|file| file.is_compressed).collect();
     let no_room = AtomicUsize::new(0);
@@ -105,12 +147,11 @@ pub(crate) fn check(
     let mut intakes: Vec<_> = [intake].into_iter().chain(others).collect();
 
     run.driver(case.patience).scan(&mut intakes);
-    let facts = Intake::close_all(intakes);
-    case.conclude(&Vec::from_iter(&facts), &mut lock(&run.matched));
+    Intake::close_all(intakes)
 }
 
 fn read_control(run: &Run<'_>, data_dir: &Path) -> Result<Option<ControlFile>, Error> {
-    match ControlFile::read(data_dir) {
+    match ControlFile::read(data_dir).inspect_err(|error| run.note_bad_control(error)) {
         Ok(control) => {
             run.options.suit(&control).map_err(|error| error.with_path(data_dir))?;
             Ok(Some(control))

@@ -2,18 +2,26 @@
 
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::checksum;
+use crate::cluster::check::contract::Check;
 use crate::cluster::check::pages::PageCheck;
-use crate::cluster::error::{Error, ErrorKind};
+use crate::cluster::error::{Error, ErrorKind, ErrorReason};
+use crate::cluster::facts::{Facts, Ledger};
 use crate::cluster::format::guess::Guess;
 use crate::cluster::judge::conclusion::Matched;
-use crate::cluster::options::VerifyOptions;
+#[cfg(feature = "deep")]
+use crate::cluster::judge::deep::chain;
+use crate::cluster::options::{Filter, VerifyOptions};
 use crate::cluster::report::coverage::NotCovered;
+use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
 use crate::cluster::report::result::Report;
 use crate::cluster::report::tally::Tally;
 use crate::cluster::scan::driver::Driver;
+use crate::cluster::scan::intake::{Intake, Selection};
 use crate::cluster::scan::live::Patience;
+use crate::cluster::store::entry::Store;
 use crate::cluster::store::file_bytes::Reader;
 use crate::cluster::sys::lock;
 use crate::stream::{BadPage, Engine};
@@ -24,6 +32,10 @@ pub(crate) struct Run<'a> {
     pub reader: Reader<'a>,
     pub pages: PageCheck,
     pub matched: Mutex<Matched>,
+    /// Backups among them may then make a chain.
+    pub has_several_targets: AtomicBool,
+    #[cfg(feature = "deep")]
+    pub links: Mutex<Vec<chain::Link>>,
     jobs: usize,
 }
 
@@ -43,11 +55,53 @@ impl<'a> Run<'a> {
         let stream = stream.on_bad_page(BadPage::Report);
         let reader = Reader { engine, stream, direct: options.direct, meter: tally.meter };
         let pages = PageCheck::new(options.check, options.kernel);
-        Self { options, tally, reader, pages, matched: Mutex::default(), jobs }
+        Self {
+            options,
+            tally,
+            reader,
+            pages,
+            matched: Mutex::default(),
+            has_several_targets: false.into(),
+            #[cfg(feature = "deep")]
+            links: Mutex::default(),
+            jobs,
+        }
     }
 
     pub(crate) fn driver(&'a self, patience: Option<&'a Patience<'a>>) -> Driver<'a> {
         Driver { reader: &self.reader, tally: self.tally, jobs: self.jobs, patience }
+    }
+
+    /// For stores whose files are none of them relations, each with the path that it is shown by.
+    pub(super) fn scan_other_files(
+        &self,
+        stores: Vec<(&Path, Box<dyn Store + '_>)>,
+        checks: &[&dyn Check],
+    ) -> Vec<Facts> {
+        let (no_room, filter) = (AtomicUsize::new(0), &Filter::default());
+        let ledgers: Vec<_> =
+            stores.iter().map(|_| Ledger::new(self.tally, Guess::default(), &no_room)).collect();
+        let selection =
+            Selection { checks, filter, catalog: None, is_live: false, takes_others: true };
+        let mut intakes: Vec<_> = (stores.into_iter().zip(&ledgers))
+            .map(|((path, store), ledger)| Intake::of_other_files(store, path, ledger, selection))
+            .collect();
+        self.driver(None).scan(&mut intakes);
+        Intake::close_all(intakes)
+    }
+
+    /// An error says that `pg_control` is of no use. To a deep check, some of those prove damage.
+    pub(super) fn note_bad_control(&self, error: &Error) {
+        let is_proved = error.kind() == ErrorKind::BadControlFile
+            || error.reason() == Some(ErrorReason::WrongCrc)
+            || error.is_not_found();
+        if let Some(path) = error.path().filter(|_| is_proved && self.options.deep) {
+            self.tally.discrepancy(Discrepancy::new(
+                DiscrepancyKind::BadControl,
+                path.into(),
+                error.message(),
+            ));
+        }
     }
 
     /// The sizes that the caller gave.
@@ -76,6 +130,8 @@ impl<'a> Run<'a> {
             tally.error(Error::cancelled());
         } else if !tally.meter.is_stopped() && !tally.report().targets.is_empty() {
             self.name_unmatched();
+            #[cfg(feature = "deep")]
+            chain::check(&lock(&self.links), tally);
         }
         let did_nothing = matches!(*tally.report(), Report { files: 0, error_count: 0, .. });
         if did_nothing {
@@ -86,8 +142,11 @@ impl<'a> Run<'a> {
             checksum::Check::ChecksumOnly => Some(NotCovered::Headers),
             _ => None,
         };
-        let always = [NotCovered::LostWrites, NotCovered::Wal, NotCovered::OtherFiles];
-        tally.report().not_covered.extend(always.into_iter().chain(left_open));
+        // A deep check that came to its end has said for each target what it left.
+        let beyond_pages = [NotCovered::LostWrites, NotCovered::Wal, NotCovered::OtherFiles];
+        let is_shallow = !self.options.deep || tally.meter.is_stopped();
+        let beyond_pages = beyond_pages.into_iter().filter(|_| is_shallow);
+        tally.report().not_covered.extend(beyond_pages.chain(left_open));
 
         let mut report = Report { jobs: self.jobs, ..tally.finish() };
         if has_files {

@@ -1,0 +1,142 @@
+//! Works out the checksums that a manifest may have for a file.
+
+use std::sync::{Mutex, OnceLock};
+
+use sha2::digest::DynDigest;
+use sha2::{Sha224, Sha256, Sha384, Sha512};
+
+use super::contract::{Appetite, Check, Extent, FileCheck, OtherFile, RelationFile};
+use crate::cluster::error::Error;
+use crate::cluster::facts::Ledger;
+use crate::cluster::format::crc;
+use crate::cluster::format::digest::{Digest, ManifestChecksum};
+use crate::cluster::format::layout;
+use crate::cluster::gathered::OtherFacts;
+use crate::cluster::sys::lock;
+
+/// With no algorithm, it only notes the other files and their lengths.
+pub(crate) struct DigestCheck(pub Vec<ManifestChecksum>);
+
+impl DigestCheck {
+    fn of_file<'a>(
+        &self,
+        ledger: &'a Ledger<'a>,
+        entry: u32,
+        path: Option<&[u8]>,
+    ) -> Box<FileDigests<'a>> {
+        let hasher = |&algorithm| -> Option<(_, Box<dyn DynDigest + Send>)> {
+            match algorithm {
+                ManifestChecksum::Crc32c => None,
+                ManifestChecksum::Sha224 => Some((algorithm, Box::<Sha224>::default())),
+                ManifestChecksum::Sha256 => Some((algorithm, Box::<Sha256>::default())),
+                ManifestChecksum::Sha384 => Some((algorithm, Box::<Sha384>::default())),
+                ManifestChecksum::Sha512 => Some((algorithm, Box::<Sha512>::default())),
+            }
+        };
+        let hashers: Vec<_> = self.0.iter().filter_map(hasher).collect();
+        Box::new(FileDigests {
+            ledger,
+            entry,
+            path: path.map(Box::from),
+            len: OnceLock::new(),
+            crc_pieces: self.0.contains(&ManifestChecksum::Crc32c).then(Mutex::default),
+            hashes: (!hashers.is_empty()).then(|| Mutex::new((0, hashers))),
+        })
+    }
+}
+
+impl Check for DigestCheck {
+    fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
+        (!self.0.is_empty()).then(|| self.of_file(file.ledger, file.entry, None) as _)
+    }
+
+    fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
+        (!layout::is_in_wal_folder(file.path))
+            .then(|| self.of_file(file.ledger, file.entry, Some(file.path)) as _)
+    }
+}
+
+/// A stretch of the file that one job has read.
+struct Piece {
+    start: u64,
+    end: u64,
+    crc: u32,
+}
+
+type Hashers = Vec<(ManifestChecksum, Box<dyn DynDigest + Send>)>;
+
+struct FileDigests<'a> {
+    ledger: &'a Ledger<'a>,
+    entry: u32,
+    /// For a file that is not a relation's.
+    path: Option<Box<[u8]>>,
+    len: OnceLock<u64>,
+    /// CRCs can be joined, so jobs may share the file.
+    crc_pieces: Option<Mutex<Vec<Piece>>>,
+    /// And the bytes that they have had.
+    hashes: Option<Mutex<(u64, Hashers)>>,
+}
+
+impl FileCheck for FileDigests<'_> {
+    fn appetite(&self) -> Appetite {
+        if self.hashes.is_some() { Appetite::EveryByteInOrder } else { Appetite::EveryByte }
+    }
+
+    fn set_len(&self, len: u64) -> Result<(), Error> {
+        let _ = self.len.set(len);
+        Ok(())
+    }
+
+    fn take(&self, Extent { offset, bytes, .. }: Extent<'_>) -> Result<(), Error> {
+        let end = offset + bytes.len() as u64;
+        if let Some(pieces) = &self.crc_pieces {
+            let before = lock(pieces).extract_if(.., |piece| piece.end == offset).next();
+            let (start, crc) = before.map_or((offset, 0), |piece| (piece.start, piece.crc));
+            let crc = crc::append(crc, bytes);
+            lock(pieces).push(Piece { start, end, crc });
+        }
+        if let Some((done, hashers)) = self.hashes.as_ref().map(lock).as_deref_mut()
+            && *done == offset
+        {
+            hashers.iter_mut().for_each(|(_, hasher)| hasher.update(bytes));
+            *done = end;
+        }
+        Ok(())
+    }
+
+    /// Where a read has failed there is no digest, and an error has said so.
+    fn end(&mut self) -> Result<(), Error> {
+        let (len, mut digests) = (self.len.get().copied(), Vec::new());
+        if let Some(pieces) = &self.crc_pieces {
+            let pieces = &mut *lock(pieces);
+            pieces.sort_unstable_by_key(|piece| piece.start);
+            let whole =
+                pieces.iter().try_fold((0, 0), |(done, so_far), &Piece { start, end, crc }| {
+                    let joined =
+                        || if done == 0 { crc } else { crc::join(so_far, crc, end - start) };
+                    (start == done).then(|| (end, joined()))
+                });
+            let crc =
+                whole.filter(|&(done, _)| Some(done) == len).map(|(_, crc)| crc.to_ne_bytes());
+            digests.extend(crc.map(|crc| Digest::new(ManifestChecksum::Crc32c, &crc)));
+        }
+        if let Some((done, hashers)) = self.hashes.as_ref().map(lock).as_deref_mut()
+            && Some(*done) == len
+        {
+            for (algorithm, hasher) in hashers {
+                let hash = &mut [0; 64][..hasher.output_size()];
+                digests.extend(
+                    hasher.finalize_into_reset(hash).ok().map(|()| Digest::new(*algorithm, hash)),
+                );
+            }
+        }
+        let gathered = &mut *lock(&self.ledger.gathered);
+        gathered.digests.extend(digests.into_iter().map(|digest| (self.entry, digest)));
+        gathered.others.extend(self.path.take().map(|path| OtherFacts {
+            path,
+            entry: self.entry,
+            len,
+        }));
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Parses the files that are named like segments of the WAL.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock};
+
+use super::contract::{Appetite, Check, Extent, FileCheck, OtherFile};
+use crate::cluster::error::Error;
+use crate::cluster::facts::Ledger;
+use crate::cluster::format::names::split_path;
+use crate::cluster::format::wal::event::Interest;
+use crate::cluster::format::wal::page::SegmentName;
+use crate::cluster::format::wal::segment::{Parser, Request};
+use crate::cluster::gathered::WalFile;
+use crate::cluster::sys::lock;
+
+/// With the set that they go into, some 30 MB.
+const MAX_EVENTS: usize = 400_000;
+
+pub(crate) struct WalCheck(pub Request);
+
+impl WalCheck {
+    /// `start` is 0 if it is not known where the records that matter begin.
+    pub(crate) fn new(interest: Interest, start: u64) -> Self {
+        Self(Request { interest, start, budget: MAX_EVENTS.into() })
+    }
+}
+
+impl Check for WalCheck {
+    fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
+        let (folder, name) = split_path(file.path);
+        let name =
+            SegmentName::parse(name).filter(|_| matches!(split_path(folder).1, b"" | b"pg_wal"))?;
+        Some(Box::new(SegmentFile {
+            ledger: file.ledger,
+            entry: file.entry,
+            name,
+            path: file.shown.to_owned(),
+            len: OnceLock::new(),
+            parser: Mutex::new(Some(Parser::new(name, &self.0))),
+        }))
+    }
+}
+
+struct SegmentFile<'a> {
+    ledger: &'a Ledger<'a>,
+    entry: u32,
+    name: SegmentName,
+    path: PathBuf,
+    len: OnceLock<u64>,
+    parser: Mutex<Option<Parser<'a>>>,
+}
+
+impl FileCheck for SegmentFile<'_> {
+    fn appetite(&self) -> Appetite {
+        Appetite::EveryByteInOrder
+    }
+
+    fn set_len(&self, len: u64) -> Result<(), Error> {
+        let _ = self.len.set(len);
+        Ok(())
+    }
+
+    fn take(&self, extent: Extent<'_>) -> Result<(), Error> {
+        if let Some(parser) = lock(&self.parser).as_mut().filter(|it| it.len() == extent.offset) {
+            parser.push(extent.bytes);
+        }
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<(), Error> {
+        let parser = lock(&self.parser).take().filter(|it| Some(&it.len()) == self.len.get());
+        let (name, path, entry) = (self.name, std::mem::take(&mut self.path), self.entry);
+        let file = WalFile { name, path, entry, segment: parser.map(Parser::finish) };
+        lock(&self.ledger.gathered).wal.push(file);
+        Ok(())
+    }
+}
