@@ -42,19 +42,35 @@ impl Cluster {
         Self::init_with(bin_dir(major), option.or((major >= 18).then_some("--no-data-checksums")))
     }
 
-    /// As [`init`](Self::init), with the programs in `bin` and this option for `initdb`.
-    pub fn init_with(bin: PathBuf, option: Option<&str>) -> Self {
+    /// As [`init`](Self::init), with the programs in `bin` and these options for `initdb`.
+    pub fn init_with<'a>(bin: PathBuf, options: impl IntoIterator<Item = &'a str>) -> Self {
+        let cluster = Self::empty(bin);
+        let mut initdb = cluster.command("initdb");
+        initdb.args(["--no-sync", "--auth=trust", "--username=postgres", "--locale=C", "-EUTF8"]);
+        stdout_of(initdb.args(options));
+        cluster.listen_in_root();
+        cluster
+    }
+
+    /// Another cluster of this version, whose data directory `fill` makes at the path that it is given.
+    pub fn sibling(&self, fill: impl FnOnce(&Path)) -> Self {
+        let cluster = Self::empty(self.bin.clone());
+        fill(&cluster.data_dir());
+        cluster.listen_in_root();
+        cluster
+    }
+
+    fn empty(bin: PathBuf) -> Self {
         let root = tempfile::Builder::new().prefix("pagesum-").tempdir().expect("temporary folder");
         let is_root = root.path().metadata().expect("temporary folder").uid() == 0;
         let cluster = Self { root, bin, owner: is_root.then_some(NOBODY) };
         cluster.give_to_owner(cluster.root());
-
-        let mut initdb = cluster.command("initdb");
-        initdb.args(["--no-sync", "--auth=trust", "--username=postgres", "--locale=C", "-EUTF8"]);
-        stdout_of(initdb.args(option));
-        let socket = format!("unix_socket_directories = '{}'", cluster.root().display());
-        cluster.configure(&["listen_addresses = ''", "fsync = off", &socket]);
         cluster
+    }
+
+    fn listen_in_root(&self) {
+        let socket = format!("unix_socket_directories = '{}'", self.root().display());
+        self.configure(&["listen_addresses = ''", "fsync = off", &socket]);
     }
 
     /// The folder that holds the data directory, the socket and the log.

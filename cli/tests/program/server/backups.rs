@@ -9,9 +9,9 @@ use super::{VERSIONS, file_of, populated};
 use crate::fixture::flip;
 use crate::program::{findings, run, run_on_stdin};
 
-const QUICKLY: [&str; 3] = ["--checkpoint=fast", "--no-sync", "--no-verify-checksums"];
+pub const QUICKLY: [&str; 3] = ["--checkpoint=fast", "--no-sync", "--no-verify-checksums"];
 
-fn backup(cluster: &Cluster, name: &str, arguments: &str) -> PathBuf {
+pub fn backup(cluster: &Cluster, name: &str, arguments: &str) -> PathBuf {
     let root = cluster.root().display();
     let mut command = cluster.command("pg_basebackup");
     command.args(QUICKLY).args(["-D", name]).args(arguments.split_whitespace());

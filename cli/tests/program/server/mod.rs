@@ -1,6 +1,7 @@
 //! Real clusters, with the real server and the real pg_checksums as judges.
 
 mod backups;
+mod deep;
 mod drop_in;
 #[cfg(target_os = "linux")]
 mod faults;

@@ -1,0 +1,213 @@
+//! The WAL that a target needs, and what it settles.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use pagesum_testkit::{Cluster, stdout_of};
+
+use super::{
+    VERSIONS, assert_finds, copy_of, cutting, flipping, kinds, losing, pack, path_in, piped_backup,
+    started, unpack, with_changed,
+};
+use crate::fixture::flip;
+use crate::program::{pagesum, ran, run, run_on_stdin};
+
+const KEEP_WAL: &str = "wal_keep_size = 1GB";
+
+fn segments(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder.join("pg_wal")).unwrap().map(|it| it.unwrap().path());
+    let mut paths: Vec<_> = paths.filter(|it| it.file_name().unwrap().len() == 24).collect();
+    paths.sort();
+    paths
+}
+
+fn restores(cluster: &Cluster, folder: &Path, query: &str) -> bool {
+    let copy = copy_of(cluster, folder);
+    copy.try_start().status.success()
+        && copy.command("psql").args(["-Xc", query]).output().unwrap().status.success()
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn damage_to_the_wal_is_what_pg_waldump_sees() {
+    for major in VERSIONS {
+        let cluster = started(major, &[KEEP_WAL, "wal_compression = on"]);
+        let tar = piped_backup(&cluster, "backup.tar", "", || {
+            cluster
+                .sql("CREATE TABLE t AS SELECT generate_series(1, 30000) n; CREATE INDEX ON t (n)");
+            cluster.sql("SELECT pg_switch_wal()");
+            // One record over several segments.
+            cluster.sql("SELECT pg_logical_emit_message(false, 'p', repeat('x', 2500000))");
+        });
+        let folder = unpack(&cluster, &tar, "backup");
+        let target = &assert_finds(&folder, "")["targets"][0];
+        let dumps = || {
+            let mut pg_waldump = cluster.command("pg_waldump");
+            pg_waldump.args([
+                "-q",
+                "-s",
+                target["wal_start"].as_str().unwrap(),
+                "-e",
+                target["wal_end"].as_str().unwrap(),
+            ]);
+            pg_waldump.arg("-p").arg(folder.join("pg_wal")).output().unwrap().status.success()
+        };
+        let all = segments(&folder);
+        assert!(dumps() && all.len() > 4);
+        let (mut rng, mut found) = (fastrand::Rng::with_seed(major.into()), 0);
+        for _ in 0..40 {
+            let (segment, page) =
+                (&all[rng.usize(..all.len())], 8192 * (rng.usize(..128) >> rng.u8(..8)));
+            // Not the timeline or the system, which pg_waldump does not compare.
+            let at = page
+                + [rng.usize(..4), rng.usize(8..20), rng.usize(40..8192), 8191][rng.usize(..4)];
+            with_changed(segment, flipping(at), || {
+                let is_damaged = run("verify --deep -f 1259", &folder).code == 1;
+                assert_eq!(is_damaged, !dumps(), "{segment:?} at {at}");
+                found += usize::from(is_damaged);
+            });
+        }
+        assert!((15..40).contains(&found), "{found}");
+        let finds = |kind| {
+            assert_finds(&folder, kind);
+            assert_eq!(
+                kinds(
+                    &run_on_stdin(
+                        "verify --deep --json --manifest-checksums crc32c",
+                        &pack(&folder, "again.tar")
+                    )
+                    .json()
+                ),
+                kind
+            );
+        };
+        for at in [4, 24, 8192 + 4] {
+            with_changed(&all[1], flipping(at), || finds("bad_wal"));
+        }
+        with_changed(&all[1], cutting(8192), || finds("bad_wal"));
+        let swapping = |bytes: &mut Vec<u8>| {
+            *bytes = fs::read(&all[0]).unwrap();
+            true
+        };
+        with_changed(&all[1], swapping, || finds("bad_wal"));
+        with_changed(&all[1], losing, || {
+            finds("lost_wal");
+            assert!(!restores(&cluster, &folder, "TABLE t"));
+        });
+        assert!(restores(&cluster, &folder, "TABLE t"));
+
+        // Without a manifest, only the WAL tells where it ends.
+        with_changed(&folder.join("backup_manifest"), losing, || {
+            finds("");
+            with_changed(all.last().unwrap(), losing, || finds("lost_wal"));
+        });
+        let archive = cluster.make_dir("archive");
+        all.iter().for_each(|it| fs::rename(it, archive.join(it.file_name().unwrap())).unwrap());
+        stdout_of(Command::new("gzip").arg(archive.join(all[1].file_name().unwrap())));
+        assert_finds(&folder, "lost_wal");
+        for path in [&folder, &pack(&folder, "again.tar")] {
+            ran(pagesum("verify --deep --wal-dir").arg(&archive).arg(path)).exits(0);
+        }
+        ran(pagesum("verify --deep --wal-dir nowhere").arg(&folder)).exits(2).says("nowhere");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_stopped_cluster_needs_its_checkpoint() {
+    for major in VERSIONS {
+        let cluster = started(major, &[]);
+        cluster.stop();
+        let (data, control) =
+            (cluster.data_dir(), stdout_of(&mut cluster.command("pg_controldata")));
+        let field =
+            |name: &str| control.lines().find_map(|it| it.strip_prefix(name)).unwrap().trim();
+        let segment = data.join("pg_wal").join(field("Latest checkpoint's REDO WAL file:"));
+        let at = usize::from_str_radix(
+            field("Latest checkpoint location:").split_once('/').unwrap().1,
+            16,
+        )
+        .unwrap()
+            % (1 << 20);
+        assert_finds(&data, "");
+        with_changed(&segment, flipping(at + 4), || {
+            assert_finds(&data, "bad_wal");
+            assert!(!restores(&cluster, &data, "SELECT"));
+        });
+        with_changed(&segment, losing, || drop(assert_finds(&data, "lost_wal")));
+        if at % 8192 > 64 {
+            with_changed(&segment, flipping(at - 16), || drop(assert_finds(&data, "")));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_torn_page_is_sound_exactly_if_replay_mends_it() {
+    for major in VERSIONS {
+        let cluster = started(
+            major,
+            &[KEEP_WAL, if major == 15 { "wal_compression = off" } else { "wal_compression = on" }],
+        );
+        let tables = ["changed", "dropped", "cut", "idle"];
+        for table in tables {
+            cluster.sql(&format!("CREATE TABLE {table} AS SELECT generate_series(1, 2000) n"));
+        }
+        cluster.sql("VACUUM FREEZE");
+        let paths = tables.map(|it| path_in("".as_ref(), &cluster, it));
+        let before = tables.map(|it| {
+            (
+                cluster.sql("CHECKPOINT"),
+                fs::read(path_in(&cluster.data_dir(), &cluster, it)).unwrap(),
+            )
+                .1
+        });
+        let tar = piped_backup(&cluster, "backup.tar", "--no-manifest", || {
+            cluster.sql("DELETE FROM changed WHERE ctid = '(2,1)'; DROP TABLE dropped; DELETE FROM cut WHERE n > 300");
+            cluster.sql("VACUUM cut");
+        });
+        let folder = unpack(&cluster, &tar, "backup");
+        let [changed, dropped, cut, idle] = paths.map(|it| folder.join(it));
+        // As if these had been copied first.
+        fs::write(&dropped, &before[1]).and(fs::write(&cut, &before[2])).unwrap();
+        stdout_of(Command::new("chown").arg("--reference").args([&idle, &dropped, &cut]));
+        let query =
+            "SELECT count(*) FROM (TABLE changed UNION ALL TABLE cut UNION ALL TABLE idle) t";
+        let is_sound = |expected: &str| {
+            let report = assert_finds(&folder, expected);
+            let tar = pack(&folder, "again.tar");
+            assert_eq!(assert_finds(&tar, expected)["replayed"], report["replayed"]);
+            assert_eq!(
+                kinds(
+                    &run_on_stdin("verify --deep --json --manifest-checksums crc32c", &tar).json()
+                ),
+                expected
+            );
+            report["replayed"].as_u64().unwrap()
+        };
+        for (file, block) in [(&changed, 2), (&dropped, 1), (&cut, 7)] {
+            flip(file, 8192 * block + 5000, 1);
+        }
+        assert_ne!(run("verify", &folder).code, 0);
+        assert_eq!(is_sound(""), 3);
+        assert!(restores(&cluster, &folder, query));
+        for (file, block) in [(&changed, 3), (&idle, 2)] {
+            with_changed(file, flipping(8192 * block + 5000), || {
+                is_sound("checksum_mismatch");
+                assert!(!restores(&cluster, &folder, query));
+            });
+        }
+        // A later segment makes a gap, which only a drop or a truncation takes away.
+        for (file, expected) in [(&dropped, ""), (&cut, ""), (&idle, "short_segment")] {
+            fs::write(file.with_extension("1"), [0; 8192]).unwrap();
+            is_sound(expected);
+            fs::remove_file(file.with_extension("1")).unwrap();
+        }
+        with_changed(&idle, losing, || _ = is_sound("missing_file"));
+        with_changed(&idle, cutting(8192), || _ = is_sound("lost_tail"));
+        with_changed(&segments(&folder)[0], losing, || {
+            run("verify --deep", &folder).exits(1).says("stay unsettled");
+        });
+    }
+}
