@@ -220,7 +220,11 @@ Datum pagesum_verify(PG_FUNCTION_ARGS)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("data checksums are off in this cluster, so pages cannot be verified"),
                 errhint("Stop the server, and run \"pagesum enable\"."));
-    reading.relation = relation_open(PG_GETARG_OID(0), AccessShareLock);
+    /* A regclass takes no lock, so the relation may have been dropped since it was named. */
+    reading.relation = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
+    if (reading.relation == NULL)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("relation with OID %u does not exist", PG_GETARG_OID(0)));
     if (!RELKIND_HAS_STORAGE(reading.relation->rd_rel->relkind))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("relation \"%s\" has no pages of its own",

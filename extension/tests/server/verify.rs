@@ -94,6 +94,8 @@ fn what_cannot_be_verified_is_refused() {
     let theirs = other.run("CREATE TEMP TABLE theirs (n int); SELECT 'theirs'::regclass::oid");
     assert_eq!(session.refusal(&format!("SELECT pagesum_verify({theirs})")), "0A000");
     assert_eq!(session.refusal("SELECT pagesum_verify('pg_tables')"), "42809");
+    let dropped = other.run("CREATE TABLE gone (); SELECT 'gone'::regclass::oid; DROP TABLE gone");
+    assert_eq!(session.refusal(&format!("SELECT pagesum_verify({dropped})")), "42P01");
     session.run("SET ROLE clerk");
     assert_eq!(session.refusal(FINDINGS), "42501");
     other.run("GRANT EXECUTE ON FUNCTION pagesum_verify TO clerk");
