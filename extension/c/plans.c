@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -108,7 +109,8 @@ static void survey_aggregate(Aggref *aggregate, Walk *walk)
 {
     if (find_aggregate(aggregate->aggfnoid) == NULL) {
         /* A user's aggregate may be built on the server's transition function, and share its state. */
-        if (aggregate->aggtranstype == INTERNALOID && list_length(aggregate->aggargtypes) == 1 &&
+        if (aggregate->aggfnoid >= FirstGenbkiObjectId && aggregate->aggtranstype == INTERNALOID &&
+            list_length(aggregate->aggargtypes) == 1 &&
             linitial_oid(aggregate->aggargtypes) == NUMERICOID && aggregate->aggtransno >= 0)
             walk->other_states = bms_add_member(walk->other_states, aggregate->aggtransno);
         return;

@@ -178,6 +178,9 @@ fn a_state_shared_with_a_users_aggregate_stays_built_in() {
             session.agrees("SELECT sum(p * 2), mean(p * 2) FROM sales", &[" sum(", "pagesum_eval"]);
             session.agrees("SELECT sum(p), mean(x) FROM sales", &["pagesum_sum"]);
         }
+        // Each level of a query numbers its states from zero.
+        let nested = "SELECT sum(p), (SELECT array_agg(d) FROM sales WHERE id = 1) FROM sales";
+        session.agrees(nested, &["pagesum_sum"]);
     });
 }
 
