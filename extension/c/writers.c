@@ -17,6 +17,29 @@
 #include "writers.h"
 
 #define PAUSE_MS 50
+#define MAX_PAUSES 20
+
+static void pause_briefly(void)
+{
+    (void)WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, PAUSE_MS, PG_WAIT_EXTENSION);
+    CHECK_FOR_INTERRUPTS();
+}
+
+/*
+ * A concurrent build writes past the buffers, to an index that others can see. Queueing for its lock
+ * would stall the table's writers, and deadlock with a REINDEX that waits for our snapshot. So if the
+ * build goes on, the write that we saw is only given time to end.
+ */
+static void wait_for_build(Oid index)
+{
+    for (int pauses = 0; pauses < MAX_PAUSES; pauses++) {
+        if (ConditionalLockRelationOid(index, ShareLock)) {
+            UnlockRelationOid(index, ShareLock);
+            return;
+        }
+        pause_briefly();
+    }
+}
 
 static Buffer pin_if_present(Relation relation, ForkNumber fork, BlockNumber block)
 {
@@ -48,11 +71,8 @@ Buffer wait_for_writers(Relation relation, ForkNumber fork, BlockNumber block)
 
     if (RelationUsesLocalBuffers(relation))
         return InvalidBuffer;
-    /* CREATE INDEX CONCURRENTLY writes past the buffers, to an index that others can see. */
-    if (relation->rd_index != NULL && !relation->rd_index->indisready && !RecoveryInProgress()) {
-        LockRelationOid(RelationGetRelid(relation), ShareLock);
-        UnlockRelationOid(RelationGetRelid(relation), ShareLock);
-    }
+    if (relation->rd_index != NULL && !relation->rd_index->indisready && !RecoveryInProgress())
+        wait_for_build(RelationGetRelid(relation));
     buffer = pin_if_present(relation, fork, block);
     if (BufferIsValid(buffer))
         LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
@@ -64,6 +84,5 @@ void wait_for_extension(Relation relation)
     LockRelationForExtension(relation, ExclusiveLock);
     UnlockRelationForExtension(relation, ExclusiveLock);
     /* Recovery, a build and a hash index extend without that lock. */
-    (void)WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, PAUSE_MS, PG_WAIT_EXTENSION);
-    CHECK_FOR_INTERRUPTS();
+    pause_briefly();
 }

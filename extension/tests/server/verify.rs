@@ -140,3 +140,18 @@ fn writes_raise_no_false_alarm() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs a server"]
+fn an_unfinished_index_is_verified_without_queueing_for_it() {
+    let cluster = start(&["lock_timeout = 200ms"]);
+    let (mut session, mut writer) = (Session::open(&cluster), Session::open(&cluster));
+    session.run(&format!(
+        "{SALES}; CREATE INDEX by_id ON sales (id); CHECKPOINT;
+         UPDATE pg_index SET indisready = false, indisvalid = false WHERE indexrelid = 'by_id'::regclass"
+    ));
+    open(path_of(&cluster, "by_id", "")).write_all_at(b"hurt", 8192 + 4000).unwrap();
+    // It locks the index as a concurrent build does.
+    writer.run("BEGIN; DELETE FROM sales WHERE id = 1");
+    assert_eq!(session.run("SELECT block FROM pagesum_verify('by_id')"), "1");
+}
