@@ -14,7 +14,7 @@ use crate::console::{self, count};
 use crate::progress::Progress;
 use crate::{json, summary};
 
-/// Skipped files and warnings are no alarm, and must not bury what is.
+/// Skipped files are no alarm, and must not bury what is.
 const MAX_SKIPPED_LINES: usize = 20;
 /// A range of blocks is printed at the end of its file, or when it has not grown for this long.
 const RANGE_WAIT: Duration = Duration::from_millis(200);
@@ -29,13 +29,11 @@ enum Class {
     Discrepancy,
     Skipped,
     Error,
-    Warning,
 }
 
 impl Class {
     fn label(self) -> &'static str {
-        ["damaged", "needs replay", "undecided", "differs", "skipped", "pagesum", "warning"]
-            [self as usize]
+        ["damaged", "needs replay", "undecided", "differs", "skipped", "pagesum"][self as usize]
     }
 }
 
@@ -83,8 +81,8 @@ impl Range {
 struct State {
     open: Vec<Range>,
     /// For each class, the lines that were begun and the findings in them.
-    lines: [usize; 7],
-    shown: [u64; 7],
+    lines: [usize; 6],
+    shown: [u64; 6],
 }
 
 pub struct Printer {
@@ -143,9 +141,7 @@ impl Printer {
     fn may_begin(&self, state: &mut State, class: Class) -> bool {
         let most = match (class, self.format) {
             (Class::Error, _) => self.max_lines.max(1),
-            (Class::Skipped | Class::Warning, Format::Text) => {
-                self.max_lines.min(MAX_SKIPPED_LINES)
-            }
+            (Class::Skipped, Format::Text) => self.max_lines.min(MAX_SKIPPED_LINES),
             _ => self.max_lines,
         };
         let may = state.lines[class as usize] < most;
@@ -220,7 +216,6 @@ impl Printer {
                 _ => it.to_string(),
             },
             Finding::Skipped(it) => format!("{}: {}", printable(&it.path), it.reason),
-            Finding::Warning(it) => it.to_string(),
             _ => return,
         };
         if self.may_begin(state, class) {
@@ -241,7 +236,6 @@ impl Printer {
             (Class::Discrepancy, report.discrepancy_count),
             (Class::Skipped, report.skipped_count),
             (Class::Error, report.error_count),
-            (Class::Warning, report.warning_count),
         ];
         for (class, total) in totals {
             let (label, left_out) =
@@ -250,9 +244,7 @@ impl Printer {
                 _ if left_out == 0 => {}
                 Class::Error => console::error(format!("... and {left_out} more")),
                 _ if self.format != Format::Text => {}
-                Class::Skipped | Class::Warning => {
-                    self.print(&format!("{label}: ... and {left_out} more\n"))
-                }
+                Class::Skipped => self.print(&format!("{label}: ... and {left_out} more\n")),
                 _ => self.print(&format!("{label}: ... and {left_out} more (--max-report)\n")),
             }
         }
@@ -267,7 +259,6 @@ impl Observer for Printer {
             Finding::Undecided(_) => Class::Undecided,
             Finding::Discrepancy(_) => Class::Discrepancy,
             Finding::Skipped(_) => Class::Skipped,
-            Finding::Warning(_) => Class::Warning,
             Finding::Error(_) if self.prints_errors => Class::Error,
             _ => return,
         };

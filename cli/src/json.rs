@@ -38,7 +38,6 @@ impl Serialize for WithFindings<'_> {
         map.serialize_entry("discrepancies", &List(&report.discrepancies, of_discrepancy))?;
         map.serialize_entry("skipped", &List(&report.skipped, of_skipped))?;
         map.serialize_entry("errors", &List(&report.errors, of_error))?;
-        map.serialize_entry("warnings", &List(&report.warnings, of_warning))?;
         map.end()
     }
 }
@@ -66,7 +65,6 @@ pub fn of_finding(finding: Finding<'_>) -> Value {
         Finding::Discrepancy(it) => with_type("discrepancy", of_discrepancy(it)),
         Finding::Skipped(it) => with_type("skipped", of_skipped(it)),
         Finding::Error(it) => with_type("error", of_error(it)),
-        Finding::Warning(it) => with_type("warning", of_warning(it)),
         _ => with_type("unknown", Value::Null),
     }
 }
@@ -79,6 +77,8 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Value {
         "check": args.check().1,
         "deep": report.deep,
         "replayed": report.replayed,
+        "warning_count": report.warning_count,
+        "warnings": report.warnings.iter().map(of_warning).collect::<Value>(),
         "kernel": args.common.kernel().name(),
         "io": args.reading.io.name(),
         "io_used": methods.map(|(name, _)| name).collect::<Value>(),
@@ -115,7 +115,6 @@ pub fn of_report(report: &Report, time: Duration) -> Value {
         "discrepancy_count": report.discrepancy_count,
         "skipped_count": report.skipped_count,
         "error_count": report.error_count,
-        "warning_count": report.warning_count,
         "targets": report.targets.iter().map(of_target).collect::<Value>(),
         "pagesum_version": env!("CARGO_PKG_VERSION"),
         "started_at": report.started_at.map(console::time),

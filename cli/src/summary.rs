@@ -12,6 +12,7 @@ use crate::args::VerifyArgs;
 use crate::console::{self, count, size};
 
 const MAX_QUERIES: usize = 10;
+const MAX_WARNINGS: usize = 20;
 const MAX_SOURCES: usize = 10;
 
 /// The error, and the flag that helps, which the library cannot know.
@@ -107,7 +108,12 @@ pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<Stri
     if report.targets.is_empty() {
         return Vec::new();
     }
-    let mut lines = name_queries(&report.damaged);
+    let warnings = report.warnings.iter().take(MAX_WARNINGS);
+    let mut lines: Vec<_> = warnings.map(|warning| format!("warning: {warning}")).collect();
+    lines.extend(
+        more(report.warning_count as usize, lines.len()).map(|it| format!("warning: {it}")),
+    );
+    lines.extend(name_queries(&report.damaged));
     lines.extend(advice::next_steps(report));
     lines.extend(notes(report));
     if args.reading.stats {
@@ -193,7 +199,7 @@ fn notes(report: &Report) -> Vec<String> {
         && damaged.iter().any(|damage| cuts.contains(&damage.kind))
     {
         let note = "A relation that grew, shrank or was dropped during the backup can look cut \
-                    off. To tell, check with --deep.";
+                    off. To tell, give --deep, or restore the backup and check that cluster.";
         notes.push(note.into());
     }
     if all_damage(|damage| damage.fork == Fork::FreeSpaceMap) {

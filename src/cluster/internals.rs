@@ -70,6 +70,42 @@ pub fn backup_files(bytes: &[u8]) {
     }
 }
 
+/// Reads the bytes as a page of each catalog, as a map of filenodes, as a page of a visibility map
+/// and of `pg_xact`, and as a name.
+#[cfg(feature = "deep")]
+pub fn catalog_page(bytes: &[u8]) {
+    use super::format::{catalog, heap, identifier, page_set::PageSet};
+
+    for row in heap::rows(bytes).flatten() {
+        row.is_alive(|xid| Some(heap::status(xid, bytes, 1024) == heap::Status::Committed));
+        let _ = (catalog::namespace(row.data), catalog::pair(row.data));
+        for major in [13, 18] {
+            let _ = catalog::Database::parse(row.data, major);
+            assert!(catalog::Class::parse(row.data, major).is_none_or(|(_, name)| name.len() < 64));
+        }
+    }
+    for (major, crc_at) in [(15, 504), (16, 520)].into_iter().filter(|it| it.1 <= bytes.len()) {
+        let crc = crc32c::crc32c(&bytes[..crc_at]).to_ne_bytes();
+        let _ = catalog::FilenodeMap::parse(&[&bytes[..crc_at], &crc, &[0; 4]].concat(), major);
+    }
+    let mut visible = PageSet::default();
+    visible.insert_visible(1, bytes);
+    assert!(visible.blocks_from(0).is_sorted());
+    let name = &bytes[..bytes.len().min(64)];
+    let _ = identifier::split(name, true);
+    assert!(
+        name.is_empty()
+            || identifier::split(&identifier::quoted(name), true) == Some(vec![name.into()])
+    );
+}
+
+/// Follows WAL of the smallest sizes that is made of these bytes, as they are and as the bodies of
+/// records whose CRCs are right.
+#[cfg(feature = "deep")]
+pub fn wal(bytes: &[u8]) {
+    super::format::wal::samples::follow_garbage(bytes);
+}
+
 /// Checks an archive, plain or compressed, on one thread.
 #[cfg(feature = "archive")]
 pub fn archive(bytes: &[u8]) {
@@ -77,6 +113,11 @@ pub fn archive(bytes: &[u8]) {
     let report = super::verify::verify_archive(bytes, "-", &options);
     assert!(report.new_pages <= report.pages && report.damaged.len() <= 4);
     assert!(report.files > 0 || report.error_count > 0);
+    #[cfg(feature = "deep")]
+    {
+        let deep = super::verify::verify_archive(bytes, "-", &options.deep(true).names(true));
+        assert_eq!(deep.pages, report.pages);
+    }
 }
 
 /// A store of equal files, which all lie on one device of the caller's.

@@ -31,7 +31,7 @@ fn every_flag_stays() {
     let verify = "--max-report -f --filenode -d --database --headers-only --checksums-only \
         --page-size --segment-pages --trust-replay --live --recheck-ms --max-rate --direct --io \
         --placement --strict-placement --io-workers --depth --stats -D --pgdata --json-lines \
-        --end-lsn";
+        --end-lsn -t --table --deep --wal-dir --manifest-checksums";
     let commands: [(&str, &[&str]); 7] = [
         ("", &["-h --help -V --version"]),
         ("verify", &[COMMON_FLAGS, verify]),
@@ -56,6 +56,7 @@ fn every_value_of_a_flag_stays() {
     let choices = [
         ("verify --io", "auto, sync, worker, io_uring"),
         ("verify --placement", "auto, backend, worker, pool"),
+        ("verify --deep --manifest-checksums", "CRC32C, SHA224, SHA256, SHA384, SHA512"),
         ("enable --sync-method", "fsync, syncfs"),
         ("enable --on-damage", "refuse, skip, stamp"),
     ];
@@ -73,18 +74,22 @@ fn every_field_of_verify_stays() {
     it.write("base/5/300/x", b"");
     let report = run("verify --json --stats", it.dir()).exits(1).json();
     let own = "check io io_used io_fallback placement strict_placement placement_used direct stats";
-    assert_fields(&report, &[REPORT, own, "not_covered"]);
-    let finding = "path block relation_block kind detail fork filenode database tablespace \
-        stored_checksum computed_checksum lsn";
+    assert_fields(&report, &[REPORT, own, "not_covered deep replayed warning_count warnings"]);
+    let names = "database_name relation owner relation_kind";
+    let finding = &format!(
+        "path block relation_block blocks kind detail fork filenode database tablespace \
+        stored_checksum computed_checksum lsn {names}"
+    );
     let target = "path kind state version page_size segment_pages wal_start wal_end \
         system_identifier manifest";
     let stats = "reads reads_by_method reads_cold read_sizes pages_read retries max_depth \
         io_wait_seconds copy_seconds verified overflows taken_back max_workers";
     for (pointer, fields) in [
-        ("/damaged/0", finding),
+        ("/damaged/0", &**finding),
+        ("/warnings/0", "path kind detail"),
         ("/skipped/0", "path reason"),
         ("/errors/0", "path kind reason message"),
-        ("/discrepancies/0", "path kind detail listed_bytes found_bytes"),
+        ("/discrepancies/0", &format!("path kind detail listed_bytes found_bytes {names}")),
         ("/targets/0", target),
         ("/stats", stats),
         ("/stats/reads_by_method", "sync worker io_uring"),

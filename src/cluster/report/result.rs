@@ -104,7 +104,7 @@ pub struct Report {
     pub errors: Vec<Error>,
     /// Things to know that do not change the outcome.
     pub warning_count: u64,
-    /// Those things.
+    /// Those things. The first hundred are kept whatever `max_report` is.
     pub warnings: Vec<Warning>,
     /// Whether the check was a deep one.
     pub deep: bool,

@@ -13,6 +13,9 @@ use super::warning::{Warning, WarningKind};
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 use crate::cluster::sys::lock;
 
+/// Warnings say what was left out, so some are kept whatever the cap.
+const MIN_WARNINGS: usize = 100;
+
 pub(crate) struct Tally<'a> {
     pub meter: &'a Meter<'a>,
     /// The most entries in each list.
@@ -74,7 +77,7 @@ impl<'a> Tally<'a> {
         let warning = Warning { path, kind, detail };
         self.meter.observer.finding(Finding::Warning(&warning));
         let report = &mut *self.report();
-        add(&mut report.warning_count, &mut report.warnings, warning, self.cap);
+        add(&mut report.warning_count, &mut report.warnings, warning, self.cap.max(MIN_WARNINGS));
     }
 
     pub(crate) fn skip(&self, path: PathBuf, reason: &'static str) {

@@ -11,6 +11,8 @@ pub(crate) mod event;
 pub(crate) mod follow;
 pub(crate) mod page;
 mod record;
+#[cfg(any(test, feature = "_internals"))]
+pub(crate) mod samples;
 pub(crate) mod segment;
 
 /// Records and page headers are padded to it, as the server's `MAXALIGN` does.

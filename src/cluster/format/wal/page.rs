@@ -5,7 +5,7 @@ use std::fmt;
 use super::ALIGNMENT;
 use crate::cluster::format::{half_word, long_word, word};
 
-const SHORT_HEADER_BYTES: usize = 20_usize.next_multiple_of(ALIGNMENT);
+pub(super) const SHORT_HEADER_BYTES: usize = 20_usize.next_multiple_of(ALIGNMENT);
 pub(super) const LONG_HEADER_BYTES: usize = SHORT_HEADER_BYTES + 16;
 
 const CONTINUES_RECORD: u16 = 1;
