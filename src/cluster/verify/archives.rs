@@ -244,8 +244,11 @@ fn judge(
     let records: Vec<_> = backup.iter().map(|part| &part.listing.records).chain(outside).collect();
     let premises = Premises::new(control, best_guess(backup), false);
     let premises = premises.with_records(&records, options.end_lsn, tally);
+    // A filter keeps the catalogs from the scan too.
     #[cfg(feature = "deep")]
-    let catalogs = deep::catalogs_in_archives(run, backup, &premises, is_pipe, options.deep);
+    let have_kept = options.deep && filter.is_all();
+    #[cfg(feature = "deep")]
+    let catalogs = deep::catalogs_in_archives(run, backup, &premises, is_pipe, have_kept);
     #[cfg(feature = "deep")]
     let namer = deep::namer(run, catalogs.as_ref(), path);
     #[cfg(feature = "deep")]
