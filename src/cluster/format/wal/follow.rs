@@ -202,6 +202,9 @@ impl<'a> Follower<'a> {
             }
             (Event::BackupEnd(_), _) => {}
             (Event::Unknown, _) => self.has_lost_events = true,
+            // Recovery may stop at the end. A standby moves that up before it changes a relation.
+            (Event::Rewrite { .. } | Event::Truncate(..) | Event::Drop(_), End::At(end))
+                if lsn >= end => {}
             _ => self.events.extend(self.interest.takes(&event).then_some(event)),
         }
     }
