@@ -168,7 +168,7 @@ pub struct VerifyArgs {
     /// in the catalogs are there
     #[arg(long)]
     pub deep: bool,
-    /// Where --deep finds the WAL that the backup or cluster itself lacks
+    /// Where --deep also finds WAL. For a backup it comes first, as the archive does in recovery
     #[arg(long, value_name = "DIR", requires = "deep")]
     pub wal_dir: Option<PathBuf>,
     /// What a manifest that comes last in a pipe will have; without this, --deep works out all five

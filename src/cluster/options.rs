@@ -252,8 +252,8 @@ impl VerifyOptions {
         Self { deep, ..self }
     }
 
-    /// Where a deep check finds the segments of WAL that the target itself lacks. They may be
-    /// compressed.
+    /// Where a deep check also finds segments of WAL, which may be compressed. For a backup they
+    /// come before its own, as the archive's do in recovery.
     pub fn wal_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { wal_dir: Some(folder.into()), ..self }
     }

@@ -29,6 +29,7 @@ use crate::cluster::judge::deep::{self, Evidence, chain::Link};
 use crate::cluster::judge::premises::Premises;
 use crate::cluster::options::Filter;
 use crate::cluster::report::target::ClusterState;
+use crate::cluster::report::warning::WarningKind;
 use crate::cluster::store::entry::path_under;
 use crate::cluster::store::other_files::OtherFiles;
 use crate::cluster::survey::{OnDisk, or_here};
@@ -186,6 +187,16 @@ pub(super) fn select(
     filter
 }
 
+/// The catalogs on disk may still name the file that a table had before it was rewritten.
+pub(super) fn warn_of_stale_tables(run: &Run<'_>, premises: &Premises<'_>, path: &Path) {
+    let is_unsettled = matches!(premises.state, ClusterState::Running | ClusterState::Crashed);
+    if is_unsettled && !run.options.filter.tables.is_empty() {
+        let detail = "the catalogs on disk may be as old as the last checkpoint, so files that \
+                      the tables have got since then may be left out";
+        run.tally.warn(WarningKind::LeftOut, path.into(), detail.into());
+    }
+}
+
 pub(super) fn conclude_on_disk(
     run: &Run<'_>,
     case: &Case<'_>,
@@ -200,7 +211,7 @@ pub(super) fn conclude_on_disk(
         let store = Box::new(OtherFiles::new(&part.folder, manifest, catalog));
         run.scan_other_files(vec![(&part.folder, store)], &[&checks.digests])
     });
-    let wal = &mut WalFiles::in_folder(run, part.folder.join("pg_wal"));
+    let wal = &mut WalFiles::in_folder(run, part.folder.join("pg_wal"), case.premises.state);
     conclude(run, case, concluded, Evidence { others: &Vec::from_iter(&others), catalogs, wal });
 }
 
@@ -218,7 +229,7 @@ pub(super) fn conclude_archives(
     };
     let own = parts.iter().find(|it| it.is_wal_archive()).map(|it| it.path.clone());
     let own = own.or_else(|| parts.iter().find_map(in_base)).unwrap_or_default();
-    let wal = &mut WalFiles::in_archives(run, own, parts, !is_pipe);
+    let wal = &mut WalFiles::in_archives(run, own, parts, !is_pipe, case.premises.state);
     let has_none =
         run.options.wal_dir.is_none() && parts.iter().all(|it| it.gathered.wal.is_empty());
     wal.elsewhere = match () {

@@ -52,6 +52,8 @@ pub(super) fn verify(run: &Run<'_>, part: &OnDisk) -> Result<(), Error> {
         return Ok(());
     };
     #[cfg(feature = "deep")]
+    deep::warn_of_stale_tables(run, &premises, path);
+    #[cfg(feature = "deep")]
     let namer = namer.as_ref().map(|it| it as _);
     #[cfg(not(feature = "deep"))]
     let (filter, namer) = (&options.filter, None);

@@ -18,6 +18,7 @@ use crate::cluster::format::wal::event::Interest;
 use crate::cluster::format::wal::page::SegmentName;
 use crate::cluster::gathered::WalFile;
 use crate::cluster::judge::deep::wal::Segments;
+use crate::cluster::report::target::ClusterState;
 use crate::cluster::store::archive::ArchiveStore;
 use crate::cluster::store::entry::Store;
 use crate::cluster::store::folder::FolderStore;
@@ -35,6 +36,8 @@ pub(super) struct WalFiles<'a> {
     can_read_again: bool,
     /// Why the WAL may be missing from what was given, and yet exist.
     pub elsewhere: Option<&'static str>,
+    /// Recovery of a backup asks the archive first, as a copy of `pg_wal` may be unfinished.
+    prefers_wal_dir: bool,
     /// In the order in which they count.
     folders: Vec<PathBuf>,
     check: WalCheck,
@@ -52,6 +55,7 @@ impl<'a> WalFiles<'a> {
         own_folder: PathBuf,
         archives: &'a [Facts],
         can_read_again: bool,
+        state: ClusterState,
     ) -> Self {
         Self {
             run,
@@ -59,6 +63,7 @@ impl<'a> WalFiles<'a> {
             archives,
             can_read_again,
             elsewhere: None,
+            prefers_wal_dir: state == ClusterState::Backup,
             folders: run.options.wal_dir.iter().cloned().collect(),
             check: WalCheck::new(Interest::Nothing, 0),
             read_again: Vec::new(),
@@ -69,9 +74,10 @@ impl<'a> WalFiles<'a> {
         }
     }
 
-    pub fn in_folder(run: &'a Run<'a>, own_folder: PathBuf) -> Self {
-        let mut files = Self::in_archives(run, own_folder.clone(), &[], true);
-        files.folders.insert(0, own_folder);
+    pub fn in_folder(run: &'a Run<'a>, own_folder: PathBuf, state: ClusterState) -> Self {
+        let mut files = Self::in_archives(run, own_folder.clone(), &[], true, state);
+        let at = if files.prefers_wal_dir { files.folders.len() } else { 0 };
+        files.folders.insert(at, own_folder);
         files
     }
 
@@ -166,7 +172,9 @@ impl Segments for WalFiles<'_> {
         let archived = |parts: &[Facts]| {
             parts.iter().filter_map(|it| Some(it.gathered.wal_among(&names)?.name)).max()
         };
-        if let Some(name) = listed.filter(|&name| Some(name) > archived(self.archives)) {
+        let own = archived(self.archives);
+        if let Some(name) = listed.filter(|_| listed > own || listed == own && self.prefers_wal_dir)
+        {
             if !self.batch.iter().any(|it| it.name == name) {
                 self.read_batch(name);
             }
