@@ -36,6 +36,8 @@ pub(crate) struct Gathered {
     pub page_sets: Vec<(u32, PageSet)>,
     pub page_set_bytes: usize,
     pub wal: Vec<WalFile>,
+    /// The timelines whose history lies among the WAL.
+    pub histories: Vec<u32>,
     /// Files that the catalogs are likely to need, by their path in the store. `None` for one that
     /// there was no room for.
     pub kept: BTreeMap<Vec<u8>, Option<Vec<u8>>>,

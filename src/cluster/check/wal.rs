@@ -8,7 +8,7 @@ use crate::cluster::error::Error;
 use crate::cluster::facts::Ledger;
 use crate::cluster::format::names::split_path;
 use crate::cluster::format::wal::event::Interest;
-use crate::cluster::format::wal::page::SegmentName;
+use crate::cluster::format::wal::page::{SegmentName, timeline_of_history};
 use crate::cluster::format::wal::segment::{Parser, Request};
 use crate::cluster::gathered::WalFile;
 use crate::cluster::sys::lock;
@@ -28,8 +28,11 @@ impl WalCheck {
 impl Check for WalCheck {
     fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
         let (folder, name) = split_path(file.path);
-        let name =
-            SegmentName::parse(name).filter(|_| matches!(split_path(folder).1, b"" | b"pg_wal"))?;
+        if !matches!(split_path(folder).1, b"" | b"pg_wal") {
+            return None;
+        }
+        lock(&file.ledger.gathered).histories.extend(timeline_of_history(name));
+        let name = SegmentName::parse(name)?;
         Some(Box::new(SegmentFile {
             ledger: file.ledger,
             entry: file.entry,

@@ -3,7 +3,7 @@
 //! An archive's were parsed as it was read. A folder's are read some at a time, since it may hold far
 //! more than is needed, and the end of a backup may be known only from the WAL itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::cluster::error::Error;
 use crate::cluster::facts::Facts;
 use crate::cluster::format::names::split_ending;
 use crate::cluster::format::wal::event::Interest;
-use crate::cluster::format::wal::page::SegmentName;
+use crate::cluster::format::wal::page::{SegmentName, timeline_of_history};
 use crate::cluster::gathered::WalFile;
 use crate::cluster::judge::deep::wal::Segments;
 use crate::cluster::report::target::ClusterState;
@@ -44,6 +44,8 @@ pub(super) struct WalFiles<'a> {
     read_again: Vec<Facts>,
     /// The index of a folder, and what a compressor has added to the name.
     listed: BTreeMap<SegmentName, (usize, &'static str)>,
+    /// The timelines whose history is in a folder.
+    histories: BTreeSet<u32>,
     last: Option<SegmentName>,
     batch: Vec<WalFile>,
     batch_len: usize,
@@ -68,6 +70,7 @@ impl<'a> WalFiles<'a> {
             check: WalCheck::new(Interest::Nothing, 0),
             read_again: Vec::new(),
             listed: BTreeMap::new(),
+            histories: BTreeSet::new(),
             last: None,
             batch: Vec::new(),
             batch_len: 1,
@@ -86,8 +89,14 @@ impl<'a> WalFiles<'a> {
         for (index, folder) in self.folders.iter().enumerate() {
             let listing = folder.read_dir().and_then(|mut entries| {
                 entries.try_for_each(|entry| {
-                    let name = entry?.file_name();
+                    let entry = entry?;
+                    // Anything else by a segment's name leaves the segment missing.
+                    if entry.file_type().is_ok_and(|it| !it.is_file() && !it.is_symlink()) {
+                        return Ok(());
+                    }
+                    let name = entry.file_name();
                     let (name, ending) = split_ending(name.as_bytes());
+                    self.histories.extend(timeline_of_history(name));
                     if let Some(name) = SegmentName::parse(name).filter(|&name| name >= first) {
                         let place = self.listed.entry(name).or_insert((index, ending));
                         *place = (index, ending).min(*place);
@@ -182,6 +191,11 @@ impl Segments for WalFiles<'_> {
         }
         let parts = if self.read_again.is_empty() { self.archives } else { &self.read_again };
         parts.iter().filter_map(|part| part.gathered.wal_among(&names)).max_by_key(|it| it.name)
+    }
+
+    fn has_history(&self, timeline: u32) -> bool {
+        self.histories.contains(&timeline)
+            || self.archives.iter().any(|it| it.gathered.histories.contains(&timeline))
     }
 
     fn folder(&self) -> Result<PathBuf, &'static str> {

@@ -48,6 +48,12 @@ impl fmt::Display for SegmentName {
     }
 }
 
+/// From a name such as `00000002.history`.
+pub(crate) fn timeline_of_history(name: &[u8]) -> Option<u32> {
+    let digits = name.strip_suffix(b".history").filter(|it| it.len() == 8)?;
+    u32::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}
+
 /// What all segments of a cluster share. The first page of each has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Identity {

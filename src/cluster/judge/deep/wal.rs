@@ -28,6 +28,9 @@ pub(crate) trait Segments {
     /// Of the files at this place in the WAL, that of the latest timeline.
     fn get(&mut self, position: (u32, u32), timelines: &RangeInclusive<u32>) -> Option<&WalFile>;
 
+    /// Whether the timeline's `.history` file is there. It is known after `begin`.
+    fn has_history(&self, timeline: u32) -> bool;
+
     /// Where a segment that is missing belongs, or else why its absence proves nothing.
     fn folder(&self) -> Result<PathBuf, &'static str>;
 }
@@ -167,6 +170,21 @@ impl<'a> Needed<'a> {
         }
     }
 
+    /// Recovery follows a backup onto a later timeline only by that one's history.
+    fn lost_history(&self, case: &Case<'_>, segments: &dyn Segments) -> Option<Discrepancy> {
+        let last = self.ranges.iter().map(|it| it.timeline).fold(*self.timelines.end(), u32::max);
+        let is_needed =
+            case.premises.state == ClusterState::Backup && last > *self.timelines.start();
+        let folder = segments.folder().ok().filter(|_| is_needed && !segments.has_history(last))?;
+        let detail =
+            format!("it is missing; the backup ends on timeline {last}, and began before it");
+        Some(Discrepancy::new(
+            DiscrepancyKind::LostWal,
+            folder.join(format!("{last:08X}.history")),
+            detail,
+        ))
+    }
+
     fn purpose(&self, case: &Case<'_>) -> String {
         let start = show_lsn(self.start);
         match (case.premises.state, self.end) {
@@ -213,6 +231,7 @@ pub(super) fn check(case: &Case<'_>, needed: &Needed<'_>, segments: &mut dyn Seg
         case.tally.warn(WarningKind::LeftOut, case.path.into(), detail);
     }
     let is_whole = findings.is_empty() && !is_unseen;
+    needed.lost_history(case, segments).into_iter().for_each(|it| case.tally.discrepancy(it));
     findings.into_iter().for_each(|finding| case.tally.discrepancy(finding));
     is_whole
 }
