@@ -158,8 +158,11 @@ impl Search<'_> {
             ),
             Err(MapFault::Corrupt(cause)) => lack(MAP_FILE, DiscrepancyKind::BadMap, cause),
             Err(MapFault::Unreadable(error)) => doubt.add(|| error.message().into()),
-            Ok(map) => (map.0.iter())
-                .for_each(|&(_, filenode)| self.require(place, filenode, Fork::Main, MAP_FILE)),
+            // These need no row, which may be on the very page that is lost.
+            Ok(map) => map.0.iter().for_each(|&(_, filenode)| {
+                self.require(place, filenode, Fork::Main, MAP_FILE);
+                self.check_pages(place, filenode, |it| self.case.suspect(it));
+            }),
         }
         if !has_version {
             lack(
@@ -210,9 +213,34 @@ impl Search<'_> {
         if class.filenode != 0 {
             self.require(place, filenode, Fork::Main, "pg_class");
         }
+        // Those in a map have had their findings.
+        let found = |it| (class.filenode != 0).then(|| self.case.suspect(it)).unwrap_or_default();
+        let uncut = self.check_pages(place, filenode, found);
+        if let Some((last, blocks)) = uncut
+            && self.is_at_rest
+            && class.pages > blocks
+            && class.kind != b'S'
+        {
+            let names = self.case.names_of(place, last.file.name).suffix();
+            let detail = format!(
+                "it has {blocks} blocks, and pg_class has counted {}; that count may be stale{names}",
+                class.pages
+            );
+            self.case.tally.warn(WarningKind::Hint, last.folder.path_of(last.file.name), detail);
+        }
+    }
+
+    /// Matches a relation with its visibility map. Gives its last segment and its blocks, unless its
+    /// tail is lost.
+    fn check_pages(
+        &self,
+        place: Place,
+        filenode: u32,
+        found: impl Fn(Suspicion),
+    ) -> Option<(Item<'_>, u32)> {
         let fork = |fork| self.concluded.inventory.fork(place, RelationName::of(filenode, fork));
         let segments: Vec<_> = fork(Fork::Main).collect();
-        let Some((last, blocks)) = self.length_of(&segments) else { return };
+        let (last, blocks) = self.length_of(&segments)?;
         let map = fork(Fork::VisibilityMap)
             .next()
             .and_then(|it| it.store.gathered.page_set_of(it.file.entry));
@@ -222,7 +250,7 @@ impl Search<'_> {
             let start = blocks.first().map(|it| it.start - first)?;
             let damage =
                 segments::damage(item.folder, item.file.name, sizes, start, kind, detail.into());
-            self.case.suspect(Suspicion::of(damage, blocks));
+            found(Suspicion::of(damage, blocks));
             Some(())
         };
         let mut is_cut = false;
@@ -255,14 +283,7 @@ impl Search<'_> {
             );
             is_cut = suspect(last, DamageKind::LostTail, &detail, lost).is_some();
         }
-        if self.is_at_rest && !is_cut && class.pages > blocks && class.kind != b'S' {
-            let names = self.case.names_of(place, last.file.name).suffix();
-            let detail = format!(
-                "it has {blocks} blocks, and pg_class has counted {}; that count may be stale{names}",
-                class.pages
-            );
-            self.case.tally.warn(WarningKind::Hint, last.folder.path_of(last.file.name), detail);
-        }
+        (!is_cut).then_some((*last, blocks))
     }
 
     /// The last segment that holds anything, and the blocks of the fork. `None` if that is not known.

@@ -43,6 +43,8 @@ fn what_is_lost_is_found_and_named() {
         with_changed(format!("{}_init", scratch.display()).as_ref(), losing, || {
             finds("missing_file", "public.scratch")
         });
+        // Its own row is lost with it.
+        with_changed(&shop.join("1259"), cutting(0), || _ = assert_finds(&data, "lost_tail"));
         // No visibility map vouches for this one.
         with_changed(&fresh, zeroing, || finds("", "no visibility map vouches"));
         with_changed(&fresh, cutting(8192), || finds("", "warning: "));
