@@ -12,6 +12,7 @@ use super::{
 };
 use crate::fixture::flip;
 use crate::program::{pagesum, ran, run, run_on_stdin};
+use crate::server::backups::backup;
 
 const KEEP_WAL: &str = "wal_keep_size = 1GB";
 
@@ -109,6 +110,14 @@ fn damage_to_the_wal_is_what_pg_waldump_sees() {
         for path in [&folder, &pack(&folder, "again.tar")] {
             ran(pagesum("verify --deep --wal-dir").arg(&archive).arg(path)).exits(0);
         }
+        // An unfinished copy gives way to the archive's, and a folder is no segment.
+        fs::write(&all[0], []).unwrap();
+        for path in [&folder, &pack(&folder, "again.tar")] {
+            ran(pagesum("verify --deep --wal-dir").arg(&archive).arg(path)).exits(0);
+        }
+        fs::remove_file(&all[0]).unwrap();
+        all.iter().for_each(|it| fs::create_dir(it).unwrap());
+        assert_finds(&folder, "lost_wal");
         ran(pagesum("verify --deep --wal-dir nowhere").arg(&folder)).exits(2).says("nowhere");
     }
 }
@@ -210,4 +219,33 @@ fn a_torn_page_is_sound_exactly_if_replay_mends_it() {
             run("verify --deep", &folder).exits(1).says("stay unsettled");
         });
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_drop_after_the_end_excuses_nothing() {
+    let cluster = started(18, &[KEEP_WAL]);
+    cluster.sql("CREATE TABLE t AS SELECT 1 n");
+    let standby = copy_of(&cluster, &backup(&cluster, "standby", "-R"));
+    standby.start();
+    // So that the backup ends within the segment that the drop goes into.
+    cluster.sql("CHECKPOINT");
+    let is_replayed = format!(
+        "SELECT pg_last_wal_replay_lsn() >= '{}'",
+        cluster.sql("SELECT pg_current_wal_lsn()")
+    );
+    while standby.sql(&is_replayed) != "t" {}
+    let folder = backup(&standby, "backup", "-Xnone --no-manifest");
+    flip(&path_in(&folder, &cluster, "t"), 5000, 1);
+    cluster.sql("DROP TABLE t");
+    let wal = cluster.data_dir().join("pg_wal");
+    ran(pagesum("verify --deep --wal-dir").arg(wal).arg(&folder)).exits(1).says("public.t");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_filter_leaves_the_catalogs_of_an_archive_readable() {
+    let cluster = started(18, &[]);
+    let tar = backup(&cluster, "backup", "-Ft");
+    assert_eq!(run("verify --deep --json -d postgres", &tar).exits(0).json()["warning_count"], 0);
 }
