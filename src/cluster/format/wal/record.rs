@@ -1,13 +1,15 @@
 //! A record's header and CRC, also where it comes in pieces.
 
+use super::ALIGNMENT;
 use crate::cluster::format::{crc, long_word, word};
 
 pub(super) const HEADER_BYTES: usize = 24;
 const CRC_AT: usize = 20;
 const MAX_BYTES: usize = 1 << 30;
-/// The CRC covers the body and then the header. Up to this length, one call on a copy in that order
-/// is faster than two.
-const COPIED_BYTES: usize = 256;
+/// Up to this length, a record is checked together with its neighbours.
+const SHORT_BYTES: usize = 512;
+/// Most bodies are copied as this many bytes, which takes no call and no branch on their length.
+const USUAL_BODY_BYTES: usize = 128;
 
 const WRONG_CRC: &str = "the record has a wrong CRC";
 
@@ -29,20 +31,11 @@ pub(super) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    #[inline]
-    pub fn check(bytes: &'a [u8], scratch: &mut [u8; COPIED_BYTES]) -> Result<Self, &'static str> {
+    /// The CRC covers the body, and then the header.
+    pub fn check(bytes: &'a [u8]) -> Result<Self, &'static str> {
         let (header, body) = bytes.split_at(HEADER_BYTES);
-        let computed = match scratch.get_mut(..body.len() + CRC_AT) {
-            Some(copy) => {
-                copy[..body.len()].copy_from_slice(body);
-                copy[body.len()..].copy_from_slice(&header[..CRC_AT]);
-                crc::of(copy)
-            }
-            None => crc::append(crc::of(body), &header[..CRC_AT]),
-        };
-        (computed == word(header, CRC_AT))
-            .then_some(Self { bytes, is_whole: true })
-            .ok_or(WRONG_CRC)
+        let is_right = crc::append(crc::of(body), &header[..CRC_AT]) == word(header, CRC_AT);
+        is_right.then_some(Self { bytes, is_whole: true }).ok_or(WRONG_CRC)
     }
 
     /// The LSN of the record before it.
@@ -59,6 +52,59 @@ impl<'a> Record<'a> {
     pub fn is_switch(self) -> bool {
         self.kind() == (0, 0x40)
     }
+}
+
+/// Records in a row whose chain and CRCs hold.
+pub(super) struct Stretch {
+    /// What the first names as the one before it.
+    pub previous: u64,
+    pub last: u64,
+    /// Their bytes, with padding.
+    pub len: usize,
+}
+
+/// Checks the records at the start of `bytes`, up to one that crosses its end or is of the WAL's own
+/// resource manager. `None` if there are none, or any is amiss.
+///
+/// A short record's CRC is bound by latency, so all go through the vector code as one message. Each
+/// is followed by its inverted CRC, which leaves the register at zero if it is right. Inverting the
+/// next four bytes then stands for the ones that a CRC starts from.
+pub(super) fn check_many(bytes: &[u8], lsn: u64, message: &mut Vec<u8>) -> Option<Stretch> {
+    message.resize(message.len().max(bytes.len() + USUAL_BODY_BYTES), 0);
+    let previous = long_word(bytes.get(..HEADER_BYTES)?, 8);
+    let (mut at, mut filled, mut last) = (0, 0, previous);
+    while let Some((header, rest)) =
+        bytes.get(at..).and_then(<[u8]>::split_first_chunk::<HEADER_BYTES>)
+    {
+        let body_len = (word(header, 0) as usize).wrapping_sub(HEADER_BYTES);
+        if body_len > rest.len() || header[17] == 0 || long_word(header, 8) != last {
+            break;
+        }
+        if body_len > SHORT_BYTES {
+            Record::check(&bytes[at..][..HEADER_BYTES + body_len]).ok()?;
+        } else {
+            let part = &mut message[filled..];
+            match rest.first_chunk::<USUAL_BODY_BYTES>().filter(|_| body_len <= USUAL_BODY_BYTES) {
+                Some(body) => part[..USUAL_BODY_BYTES].copy_from_slice(body),
+                None => part[..body_len].copy_from_slice(&rest[..body_len]),
+            }
+            let tail = &mut part[body_len..][..HEADER_BYTES];
+            tail[..CRC_AT].copy_from_slice(&header[..CRC_AT]);
+            tail[CRC_AT..].copy_from_slice(&(!word(header, CRC_AT)).to_le_bytes());
+            if filled > 0 {
+                let inverted = !word(if body_len < 4 { part } else { rest }, 0);
+                part[..4].copy_from_slice(&inverted.to_ne_bytes());
+            }
+            filled += body_len + HEADER_BYTES;
+        }
+        last = lsn + at as u64;
+        at += (HEADER_BYTES + body_len).next_multiple_of(ALIGNMENT);
+    }
+    (at > 0 && (filled == 0 || crc::of(&message[..filled]) == !0)).then_some(Stretch {
+        previous,
+        last,
+        len: at,
+    })
 }
 
 /// Bytes of a record, of which only the start is kept, as it may have a gigabyte.

@@ -119,6 +119,7 @@ pub(crate) fn follow_garbage(bytes: &[u8]) {
 
 #[cfg(test)]
 mod tests {
+    use super::super::record::check_many;
     use super::*;
 
     #[test]
@@ -140,6 +141,23 @@ mod tests {
                     log.bytes[at] ^= 1;
                 }
             }
+        }
+    }
+
+    #[test]
+    fn short_records_are_checked_in_bulk_as_they_are_alone() {
+        let mut log = Log::near_end_of_segment(PAGE_BYTES);
+        let start = log.bytes.len();
+        let records =
+            [0, 1, 3, 4, 90, 600].map(|len| (log.append((9, 0), &vec![7; len]) as usize, 24 + len));
+        let checked = |log: &Log| {
+            check_many(&log.bytes[start..], start as u64, &mut Vec::new()).map(|it| it.last)
+        };
+        assert_eq!(checked(&log), Some(log.last));
+        for at in records.into_iter().flat_map(|(lsn, len)| lsn..lsn + len) {
+            log.bytes[at] ^= 0x10;
+            assert_ne!(checked(&log), Some(log.last), "{at}");
+            log.bytes[at] ^= 0x10;
         }
     }
 

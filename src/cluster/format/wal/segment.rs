@@ -73,7 +73,7 @@ pub(crate) struct Parser<'a> {
     timeline: u32,
     run: Option<Run>,
     is_done: bool,
-    scratch: [u8; 256],
+    scratch: Vec<u8>,
 }
 
 impl<'a> Parser<'a> {
@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
             events: Vec::new(),
             has_lost_events: false,
         };
-        let (held, scratch) = (Vec::new(), [0; _]);
+        let (held, scratch) = (Vec::new(), Vec::new());
         Self {
             request,
             name,
@@ -186,15 +186,25 @@ impl<'a> Parser<'a> {
             Some(offset) => (offset as usize).max(header.len).next_multiple_of(ALIGNMENT),
             None => self.go_on(page, lsn, &header, identity)?,
         };
+        // One by one, records tell their events, and which of them is at fault.
+        let mut in_bulk = matches!(self.request.interest, Interest::Nothing);
         while at < page.len() && !matches!(self.run, Some(Run { stop: Stop::Switch, .. })) {
             let (lsn, rest) = (lsn + at as u64, &page[at..]);
             let fault = |cause| Fault { lsn, cause };
-            self.run.get_or_insert(Run {
+            let run = self.run.get_or_insert(Run {
                 first: lsn,
                 links: None,
                 end: lsn,
                 stop: Stop::EndOfSegment,
             });
+            if std::mem::take(&mut in_bulk)
+                && let Some(stretch) = record::check_many(rest, lsn, &mut self.scratch)
+                && run.links.is_none_or(|(_, last)| last == stretch.previous)
+            {
+                run.links = Some((run.links.map_or(stretch.previous, |it| it.0), stretch.last));
+                (run.end, at) = (lsn + stretch.len as u64, at + stretch.len);
+                continue;
+            }
             let len = record::total_len(rest).map_err(fault)?;
             let Some(bytes) = rest.get(..len) else {
                 let mut pieces = Pieces::of_record(len, self.request.interest.record_room());
@@ -202,8 +212,7 @@ impl<'a> Parser<'a> {
                 self.segment.open = Some((pieces, lsn));
                 break;
             };
-            let (record, len) =
-                (Record::check(bytes, &mut self.scratch), len.next_multiple_of(ALIGNMENT));
+            let (record, len) = (Record::check(bytes), len.next_multiple_of(ALIGNMENT));
             self.accept(record.map_err(fault)?, lsn, lsn + len as u64, identity.major)?;
             at += len;
         }

@@ -71,9 +71,9 @@ pub(crate) fn check(links: &[Link], tally: &Tally<'_>) {
             link.system,
             show_lsn(lsn)
         );
-        // Where all others are later increments, the start of the chain was not asked about.
+        // Where all others are later ones, the start of the chain was not asked about.
         let could_be_parent =
-            |it: &Link| it.label.builds_on.is_none() || it.label.start < link.label.start;
+            |it: &Link| it.system != link.system || it.label.start < link.label.start;
         match links.iter().find(is_parent) {
             Some(parent) => check_files(link, parent, tally),
             None if links.iter().any(could_be_parent) => {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::cluster::catalog::files::Within;
 use crate::cluster::catalog::tables::{Catalogs, Doubt, MapFault, Relation, place_of};
+use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::Folder;
 use crate::cluster::format::catalog::MAP_FILE;
 use crate::cluster::format::layout::{Level, Place, Position};
@@ -63,7 +64,11 @@ pub(super) fn check(
     }
     if let Some(cause) = &doubt.0 {
         let detail = format!("{cause}, so lost relations and pages were not looked for in full");
-        case.tally.warn(WarningKind::LeftOut, case.path.into(), detail);
+        // Only catalogs in flux have an excuse.
+        match is_at_rest {
+            true => case.tally.error(Error::at(ErrorKind::Layout, case.path, detail)),
+            false => case.tally.warn(WarningKind::LeftOut, case.path.into(), detail),
+        }
     }
     doubt.0.is_none()
 }
@@ -204,6 +209,10 @@ impl Search<'_> {
     fn check_relation(&self, Relation { class, place, filenode }: Relation) {
         let Some(filenode) = filenode.filter(|_| class.persistence != b't') else { return };
         if class.persistence == b'u' {
+            // A concurrent build that has failed leaves no init fork, and on a standby no file at all.
+            if class.kind == b'i' && class.pages == 0 {
+                return;
+            }
             self.require(place, filenode, Fork::Init, "pg_class");
             // A backup leaves the other forks out, and recovery makes them anew.
             if !self.is_at_rest {

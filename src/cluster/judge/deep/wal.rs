@@ -233,5 +233,14 @@ pub(super) fn check(case: &Case<'_>, needed: &Needed<'_>, segments: &mut dyn Seg
     let is_whole = findings.is_empty() && !is_unseen;
     needed.lost_history(case, segments).into_iter().for_each(|it| case.tally.discrepancy(it));
     findings.into_iter().for_each(|finding| case.tally.discrepancy(finding));
+    if is_whole
+        && needed.pending.is_some()
+        && needed.events(case, segments, &Interest::Nothing).is_none()
+    {
+        let detail =
+            "the standby lacks WAL that it needs to become consistent, and must fetch it again";
+        case.tally.warn(WarningKind::Hint, case.path.into(), detail.into());
+        return false;
+    }
     is_whole
 }
