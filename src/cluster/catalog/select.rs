@@ -66,7 +66,7 @@ pub(crate) fn resolve(filter: &Filter, catalogs: &Catalogs<'_>) -> (Option<Filte
         errors.push(Error::new(ErrorKind::NothingToCheck, "the tables have no files"));
     }
     errors.dedup();
-    ((!files.is_empty()).then(|| Filter { relations: Some(files), ..resolved }), errors)
+    ((!files.is_empty()).then_some(Filter { relations: Some(files), ..resolved }), errors)
 }
 
 /// As SQL would read the name, or else with its capitals as they were typed.

@@ -79,7 +79,11 @@ impl Interest {
         if matches!(record.kind(), (XLOG, 0x00 | 0x10)) {
             add(Event::Checkpoint);
         } else if record.kind() == (XLOG, 0x50) || !matches!(self, Self::Nothing) {
-            let mut add_wanted = |event| self.takes(&event).then(|| add(event)).unwrap_or_default();
+            let mut add_wanted = |event| {
+                if self.takes(&event) {
+                    add(event);
+                }
+            };
             if decode(record, major, &mut add_wanted).is_none() {
                 add(Event::Unknown);
             }

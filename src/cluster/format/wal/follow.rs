@@ -151,7 +151,7 @@ impl<'a> Follower<'a> {
 
     fn run_with_start<'s>(&self, segment: &'s Segment) -> Result<&'s Run, Fault> {
         // An LSN at the start of a page stands for the record after the header.
-        let slack = if self.start % u64::from(self.identity.page_bytes) == 0 { 40 } else { 0 };
+        let slack = if self.start.is_multiple_of(self.identity.page_bytes.into()) { 40 } else { 0 };
         let run = segment.runs.iter().rfind(|run| run.first <= self.start + slack);
         let absent = Fault { lsn: self.start, cause: "no record begins here" };
         match run {

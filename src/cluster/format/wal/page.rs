@@ -95,7 +95,8 @@ pub(super) struct PageHeader {
 
 impl PageHeader {
     pub(super) fn parse(page: &[u8], lsn: u64, identity: &Identity) -> Result<Self, &'static str> {
-        let (flags, is_first) = (half_word(page, 2), lsn % u64::from(identity.segment_bytes) == 0);
+        let (flags, is_first) =
+            (half_word(page, 2), lsn.is_multiple_of(identity.segment_bytes.into()));
         if half_word(page, 0) != MAGICS[identity.major as usize - 13] {
             return Err("the page has no valid header");
         }

@@ -156,7 +156,7 @@ impl<'a> Parser<'a> {
     fn page(&mut self, page: &[u8], identity: &Identity) {
         let lsn = self.next_page;
         self.next_page += page.len() as u64;
-        self.is_done = self.next_page % u64::from(identity.segment_bytes) == 0;
+        self.is_done = self.next_page.is_multiple_of(identity.segment_bytes.into());
         if self.next_page > self.request.start
             && let Err(fault) = self.read_page(page, lsn, identity)
         {

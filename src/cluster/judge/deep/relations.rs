@@ -223,7 +223,11 @@ impl Search<'_> {
             self.require(place, filenode, Fork::Main, "pg_class");
         }
         // Those in a map have had their findings.
-        let found = |it| (class.filenode != 0).then(|| self.case.suspect(it)).unwrap_or_default();
+        let found = |it| {
+            if class.filenode != 0 {
+                self.case.suspect(it);
+            }
+        };
         let uncut = self.check_pages(place, filenode, found);
         if let Some((last, blocks)) = uncut
             && self.is_at_rest

@@ -224,7 +224,7 @@ fn run_seed(seed: u64) {
     }
     standby.stop();
     check(&standby.data_dir(), &what("promoted"), ALL);
-    if major < 18 && seed % 5 == 0 {
+    if major < 18 && seed.is_multiple_of(5) {
         check(&upgrade(&cluster, major).data_dir(), &what("upgraded"), ALL);
     }
 }
