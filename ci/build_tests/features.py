@@ -87,5 +87,5 @@ def test_a_new_algorithm_touches_no_other_and_finds_its_own_rows() -> None:
     }.items():
         assert (found := rows(project.emulator("x86_64", model))) == expected, (model, found)
     if HOST == "x86_64" and project.host_variants()[-1].name == "avx512":
-        has_ifma = "avx512ifma" in Path("/proc/cpuinfo").read_text()
+        has_ifma = "avx512ifma" in project.host_flags()
         assert rows([])["c-avx512"] == ("c-avx512+ifma" if has_ifma else "c-avx2+fma")

@@ -106,9 +106,14 @@ def out_of_time() -> bool:
     return time.time() > float(os.environ.get("PAGESUM_DEADLINE", "inf"))
 
 
+def host_flags() -> set[str]:
+    """The features of this processor, by the word of Linux and not of the library."""
+    return set(Path("/proc/cpuinfo").read_text().split())
+
+
 def host_variants() -> list[Variant]:
-    """Those that this processor runs, by the word of Linux and not of the library."""
-    present = set(Path("/proc/cpuinfo").read_text().split())
+    """Those that this processor runs."""
+    present = host_flags()
     return [
         variant for variant in variants_of(HOST) if present >= set(variant.cpu_features.split())
     ]

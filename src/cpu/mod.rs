@@ -60,10 +60,14 @@ mod error;
 pub(crate) mod fft;
 #[cfg(all(test, unix, feature = "numeric"))]
 mod guard_pages;
+#[cfg(feature = "numeric")]
+pub(crate) mod ifma;
 mod info;
 mod kernel;
 #[cfg(feature = "numeric")]
 pub(crate) mod numeric;
+#[cfg(feature = "numeric")]
+mod residue;
 mod table;
 
 pub use build_report::build_warnings;

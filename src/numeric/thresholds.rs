@@ -8,6 +8,10 @@
 /// many on NEON, and where plain loops must beat wide vectors.
 pub const FFT_TERMS_PER_POINT: usize = 96;
 
+/// IFMA multiplies, where there is any, once both factors have this many limbs. Below that,
+/// repacking them costs more than it saves.
+pub const IFMA_LIMBS: usize = 32;
+
 /// The kernel divides once both quotient and divisor have this many limbs, if its vectors have 32
 /// bytes or more. With 16 bytes it needs twice as many, and with no vectors four times.
 pub const VECTOR_DIVISION_LIMBS: usize = 60;

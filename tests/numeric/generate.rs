@@ -5,7 +5,8 @@ use fastrand::Rng;
 use crate::case::{Case, expand, to_hex};
 use crate::number;
 use crate::thresholds::{
-    FFT_TERMS_PER_POINT, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS, VECTOR_DIVISION_LIMBS,
+    FFT_TERMS_PER_POINT, IFMA_LIMBS, RECURSIVE_DIVISION_LIMBS, VECTOR_CARRY_LIMBS,
+    VECTOR_DIVISION_LIMBS,
 };
 
 const BINARY: [&str; 7] = ["add", "sub", "mul", "div", "mod", "divtrunc", "cmp"];
@@ -183,7 +184,7 @@ fn odd_wire(rng: &mut Rng) -> Vec<u8> {
 pub fn threshold_limbs() -> Vec<usize> {
     let thresholds = [VECTOR_CARRY_LIMBS, VECTOR_DIVISION_LIMBS, 2 * FFT_TERMS_PER_POINT];
     let centres = thresholds.into_iter().flat_map(|limbs| [limbs, 2 * limbs]);
-    let centres = centres.chain([2, 5, 8, 16, 32, RECURSIVE_DIVISION_LIMBS]);
+    let centres = centres.chain([2, 5, 8, 16, IFMA_LIMBS, RECURSIVE_DIVISION_LIMBS]);
     centres.flat_map(|limbs| limbs - 1..=limbs + 1).collect()
 }
 

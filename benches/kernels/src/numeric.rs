@@ -8,9 +8,9 @@ use crate::workloads::{Choice, Prepared, Reach, Workload, noise};
 const ROW_DIGITS: usize = 1024;
 const PRIME: u64 = 4_294_967_291;
 
-/// `multiply` is of 1,000 digits, and `fft-4000` is a product too.
+/// `multiply` is of 1,000 digits, by IFMA where there is any. `fft-4000` is a product too.
 pub const WORKLOADS: &[Workload] = &[
-    Workload { traced_as: Some("numeric"), ..timed("multiply", multiply::<1000>) },
+    Workload { traced_as: Some("ifma"), ..timed("multiply", multiply::<1000>) },
     Workload { traced_as: Some("numeric"), ..timed("sum", sum) },
     Workload { traced_as: Some("numeric"), ..timed("divide-1000", divide::<1000>) },
     Workload {

@@ -98,17 +98,7 @@ impl Fft {
     }
 }
 
-/// The product must have the residue that the factors' residues give. The sizes reach every kind of
-/// split, at every width of vector.
+/// The sizes reach every kind of split, at every width of vector.
 fn gives_known_answers(fft: Fft) -> bool {
-    const PRIME: u64 = 4_294_967_291;
-    let residue = |limbs: &[u32]| {
-        limbs.iter().rev().fold(0, |rest, &limb| (rest * 100_000_000 + u64::from(limb)) % PRIME)
-    };
-    let limbs: [_; 200] =
-        std::array::from_fn(|index| (index as u32 + 1).wrapping_mul(0x9E37_79B1) % 100_000_000);
-    [(&limbs[..], &limbs[..170]), (&limbs[..], &limbs[9..60])].into_iter().all(|(a, b)| {
-        let (product, settled) = fft.product(a, b, 0);
-        settled && residue(&product) == residue(a) * residue(b) % PRIME
-    })
+    super::residue::confirms_products(&[(200, 170), (200, 51)], |a, b| fft.product(a, b, 0))
 }

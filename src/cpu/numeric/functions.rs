@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::ProductFunction;
+
 pub(super) const BASE: u32 = 100_000_000;
 
 /// The most columns that a kernel sums at once, and so the padding around the long factor.
@@ -25,14 +27,7 @@ pub(crate) struct Functions {
         long: *const u32,
         long_len: usize,
     ),
-    pub(super) product: unsafe extern "C" fn(
-        limbs: *mut u32,
-        count: usize,
-        short: *const u32,
-        short_len: usize,
-        long: *const u32,
-        long_len: usize,
-    ) -> bool,
+    pub(super) product: ProductFunction,
     pub(super) divide: unsafe extern "C" fn(
         lanes: *mut u32,
         count: usize,

@@ -1,13 +1,14 @@
 //! The NUMERIC leaf functions of both families, behind safe methods.
 //!
 //! They work on base-10^8 limbs, least significant first. The square root has no leaf of its own,
-//! and the longest products are in [`fft`](super::fft).
+//! and longer products are in [`ifma`](super::ifma) and [`fft`](super::fft).
 #![allow(unsafe_code)]
 
 mod c;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod columns;
 mod functions;
+mod product;
 mod rust;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,8 @@ use std::mem::MaybeUninit;
 
 use functions::BASE;
 pub(crate) use functions::{BLOCK_LIMBS, Functions, MAX_PADDED_LIMBS, STEP_LIMBS};
+pub(crate) use product::Product;
+pub(super) use product::ProductFunction;
 
 use super::table::{Runnable, Table};
 
@@ -41,47 +44,10 @@ impl Runnable<Functions> {
         }
     }
 
-    /// Writes the lowest limbs of a product, in whole steps, and returns them. The flag is false
-    /// where some are lanes that still owe a carry.
-    ///
-    /// Neither factor is empty, and neither has more than `MAX_PADDED_LIMBS`.
-    #[inline]
-    pub(crate) fn product<'a>(
-        self,
-        limbs: &'a mut [MaybeUninit<u32>],
-        short: &[u32],
-        long: &[u32],
-    ) -> (&'a mut [u32], bool) {
-        assert!(!short.is_empty() && (1..=MAX_PADDED_LIMBS).contains(&long.len()));
-        assert!(limbs.len().is_multiple_of(STEP_LIMBS) && limbs.len() <= 2 * MAX_PADDED_LIMBS);
-        let (function, start) = (self.functions().product, limbs.as_mut_ptr().cast());
-        // SAFETY: a `Runnable` proves the instruction set, and the lengths are as it needs them.
-        // It writes every limb.
-        unsafe {
-            let settled = function(
-                start,
-                limbs.len(),
-                short.as_ptr(),
-                short.len(),
-                long.as_ptr(),
-                long.len(),
-            );
-            (std::slice::from_raw_parts_mut(start, limbs.len()), settled)
-        }
-    }
-
-    /// As [`product`](Self::product), into new memory that is never cleared.
-    #[inline]
-    pub(crate) fn boxed_product(
-        self,
-        count: usize,
-        short: &[u32],
-        long: &[u32],
-    ) -> (Box<[u32]>, bool) {
-        let mut limbs = Box::new_uninit_slice(count);
-        let (_, settled) = self.product(&mut limbs, short, long);
-        // SAFETY: `product` has written them all.
-        (unsafe { limbs.assume_init() }, settled)
+    #[inline(always)]
+    pub(crate) fn product(self) -> Product {
+        // SAFETY: a `Runnable` proves the instruction set, and both families keep the contract.
+        unsafe { Product::new(self.functions().product) }
     }
 
     /// Divides by `1 - d` in place, where the deficit `d` is so small that a step of the quotient
@@ -160,12 +126,7 @@ fn gives_known_answers(kernel: Runnable<Functions>) -> bool {
     multiplies_and_carries(kernel) && divides(kernel) && adds(kernel) && accumulates(kernel)
 }
 
-/// The product must have the residue that the factors' residues give.
 fn multiplies_and_carries(kernel: Runnable<Functions>) -> bool {
-    const PRIME: u64 = 4_294_967_291;
-    let residue = |limbs: &[u32]| {
-        limbs.iter().rev().fold(0, |rest, &limb| (rest * u64::from(BASE) + u64::from(limb)) % PRIME)
-    };
     let mut padded = [0; 53 + 2 * BLOCK_LIMBS];
     for (limb, index) in padded[BLOCK_LIMBS..].iter_mut().zip(1..=53_u32) {
         *limb = index.wrapping_mul(0x9E37_79B1) % BASE;
@@ -176,10 +137,10 @@ fn multiplies_and_carries(kernel: Runnable<Functions>) -> bool {
     kernel.multiply(&mut lanes[1..], short, &padded);
     kernel.carry_once(&mut limbs, &lanes[..95])
         && limbs.iter().all(|&limb| limb < BASE)
-        && residue(&limbs) == residue(short) * residue(long) % PRIME
+        && super::residue::confirms(&limbs, short, long)
         && {
             let mut memory = [MaybeUninit::new(0); 6 * STEP_LIMBS];
-            let (product, settled) = kernel.product(&mut memory, short, long);
+            let (product, settled) = kernel.product().write(&mut memory, short, long);
             settled && product[..94] == limbs
         }
         && !kernel.carry_once(&mut limbs[..1], &[-1_i32 as u32, 0])

@@ -103,7 +103,7 @@ mod between_guard_pages {
             {
                 let mut memory = Guarded::new(&vec![MaybeUninit::new(u32::MAX); count], edge);
                 let long = Guarded::read_only(long, edge);
-                let (limbs, settled) = row.product(&mut memory, &factors.0, &long);
+                let (limbs, settled) = row.product().write(&mut memory, &factors.0, &long);
                 assert_eq!(settled, limbs.iter().all(|&limb| limb < BASE), "{context}");
                 let limbs = carried(limbs.iter().map(|&lane| lane.into()));
                 assert_eq!(limbs, expected[..count], "{context}");

@@ -98,12 +98,13 @@ impl Lanes {
     }
 
     pub fn add(&mut self, value: View<'_>) {
-        let sign = if value.negative { -1 } else { 1 };
         // A zero gets a place too, or no zero from the wire would find one.
         let len = value.limbs.len().max(1);
         let pairs = self.window(2 * (value.exponent + len as i32), 2 * len).as_chunks_mut::<2>().0;
-        for ([_, lane], &limb) in pairs.iter_mut().zip(value.limbs.iter().rev()) {
-            *lane += sign * i64::from(limb);
+        let lanes = pairs.iter_mut().zip(value.limbs.iter().rev());
+        match value.negative {
+            true => lanes.for_each(|([_, lane], &limb)| *lane -= i64::from(limb)),
+            false => lanes.for_each(|([_, lane], &limb)| *lane += i64::from(limb)),
         }
         self.carry_if_due();
     }

@@ -1,11 +1,13 @@
-//! Multiplication: as on paper in the kernel, or by the Fourier transform.
+//! Multiplication: as on paper in a kernel, or by the Fourier transform.
 
 use std::mem::MaybeUninit;
 
 use super::{Algorithms, BASE, ripple};
 use crate::cpu::fft::{self, Fft};
-use crate::cpu::numeric::{BLOCK_LIMBS, MAX_PADDED_LIMBS, STEP_LIMBS};
+use crate::cpu::ifma;
+use crate::cpu::numeric::{BLOCK_LIMBS, MAX_PADDED_LIMBS, Product, STEP_LIMBS};
 use crate::numeric::scratch::with_zeros;
+use crate::numeric::thresholds::IFMA_LIMBS;
 
 impl Algorithms {
     /// Calls `work` with the product, which has at least one zero limb on top.
@@ -17,23 +19,24 @@ impl Algorithms {
     /// The product in memory of its own, which may have zero limbs on top. Neither factor is empty.
     #[inline(always)]
     pub fn boxed_product(&self, a: &[u32], b: &[u32]) -> Box<[u32]> {
-        let ((short, long), len) = (by_length(a, b), a.len() + b.len());
-        if long.len() > MAX_PADDED_LIMBS || self.may_transform(short.len() * long.len(), len) {
+        let (short, long) = by_length(a, b);
+        if long.len() > MAX_PADDED_LIMBS || short.len() >= IFMA_LIMBS {
             return self.boxed_long_product(short, long);
         }
-        let count = len.next_multiple_of(STEP_LIMBS);
-        let (mut product, settled) = self.kernel.numeric().boxed_product(count, short, long);
-        if !settled {
-            ripple(&mut product);
-        }
-        product
+        boxed(self.kernel.numeric().product(), short, long)
     }
 
     #[inline(never)]
-    fn boxed_long_product(&self, a: &[u32], b: &[u32]) -> Box<[u32]> {
-        match self.fft_for(a.len() * b.len(), a.len() + b.len()) {
-            Some(fft) => transformed(fft, a, b, 0).into(),
-            None => self.with_product(a, b, |product| (&*product).into()),
+    fn boxed_long_product(&self, short: &[u32], long: &[u32]) -> Box<[u32]> {
+        if let Some(ifma) = self.ifma_for(short, long) {
+            return boxed(ifma, short, long);
+        }
+        match self.fft_for(short.len() * long.len(), short.len() + long.len()) {
+            Some(fft) => transformed(fft, short, long, 0).into(),
+            None if long.len() <= MAX_PADDED_LIMBS => {
+                boxed(self.kernel.numeric().product(), short, long)
+            }
+            None => self.with_product(short, long, |product| (&*product).into()),
         }
     }
 
@@ -56,7 +59,10 @@ impl Algorithms {
             });
         }
         let terms = (short.len() * long.len()).min(count * count / 2);
-        if let Some(fft) = self.fft_for(terms, a.len() + b.len()) {
+        let ifma = self.ifma_for(short, long);
+        if ifma.is_none()
+            && let Some(fft) = self.fft_for(terms, a.len() + b.len())
+        {
             return work(&mut transformed(fft, a, b, 1)[..count]);
         }
         if long.len() >= MAX_PADDED_LIMBS {
@@ -64,17 +70,25 @@ impl Algorithms {
         }
         let mut memory = [MaybeUninit::uninit(); 2 * MAX_PADDED_LIMBS];
         let memory = &mut memory[..count.next_multiple_of(STEP_LIMBS)];
-        let (product, settled) = self.kernel.numeric().product(memory, short, long);
+        let method = ifma.unwrap_or(self.kernel.numeric().product());
+        let (product, settled) = method.write(memory, short, long);
         if !settled {
             ripple(product);
         }
         work(&mut product[..count])
     }
 
+    /// Where it is there and repays the repacking, it beats the transform too.
+    #[inline]
+    fn ifma_for(&self, short: &[u32], long: &[u32]) -> Option<Product> {
+        let suits = short.len() >= IFMA_LIMBS && long.len() < MAX_PADDED_LIMBS;
+        suits.then(|| ifma::product_of(self.kernel)).flatten()
+    }
+
     /// The transform, if it is faster than this many products of two limbs.
     #[inline]
     fn fft_for(&self, terms: usize, product_limbs: usize) -> Option<Fft> {
-        if !self.may_transform(terms, product_limbs) {
+        if terms < self.fft_terms_per_point * product_limbs {
             return None;
         }
         let fft = Fft::of(self.kernel);
@@ -83,11 +97,6 @@ impl Algorithms {
             if fft.is_tuned() { cfg!(target_arch = "aarch64") } else { self.has_wide_vectors() };
         let cost = self.fft_terms_per_point << u32::from(paper_is_quick);
         (terms >= cost * fft::points_for(product_limbs)).then_some(fft)
-    }
-
-    #[inline]
-    fn may_transform(&self, terms: usize, product_limbs: usize) -> bool {
-        terms >= self.fft_terms_per_point * product_limbs
     }
 
     /// As on paper, for a long factor that the kernel cannot pad by itself.
@@ -111,6 +120,15 @@ impl Algorithms {
             work(&mut shared[..count])
         })
     }
+}
+
+#[inline(always)]
+fn boxed(method: Product, short: &[u32], long: &[u32]) -> Box<[u32]> {
+    let (mut product, settled) = method.boxed(short, long);
+    if !settled {
+        ripple(&mut product);
+    }
+    product
 }
 
 fn transformed(fft: Fft, a: &[u32], b: &[u32], spare: usize) -> Vec<u32> {
