@@ -91,7 +91,13 @@ fn a_crash_is_told_from_a_running_server() {
     fs::remove_file(data.join("postmaster.pid")).unwrap();
 
     flip(&table, 5000, 1);
-    let report = run("verify", &data).exits(1).says("recovery may mend");
+    run("verify", &data).exits(1).says("recovery may mend").says("public.far");
+    // Without the catalogs, it gives a query in place of the name.
+    let map = table.with_file_name("pg_filenode.map");
+    let saved = fs::read(&map).unwrap();
+    fs::write(&map, "").unwrap();
+    let report = run("verify", &data).exits(1);
+    fs::write(&map, saved).unwrap();
     let query = report.out.lines().find(|line| line.contains("pg_filenode_relation")).unwrap();
     cluster.start();
     assert_eq!(cluster.sql(query), "far");
