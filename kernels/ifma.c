@@ -19,15 +19,20 @@
 #define HIGH(a, b) ADD_HIGH((vector){0}, a, b)
 #define EACH(value) ((vector){0} + (uint64_t)(value))
 
-/* Powers of ten by word, each through a function. */
+/*
+ * Constants by word j, each through a function: 10^j, 10^(7 - j), 10^(8 + j), and 5^15 in all. The
+ * last word has no limb above, so there 10^16 leaves it whole.
+ */
 #define RISING(f) ((vector){f(1), f(10), f(100), f(1000), f(10000), f(100000), f(1000000), f(10000000)})
 #define FALLING(f) ((vector){f(10000000), f(1000000), f(100000), f(10000), f(1000), f(100), f(10), f(1)})
-#define ITSELF(power) power
-#define TIMES_BASE(power) power##ULL * BASE
-/* Reciprocals for HIGH. The first is exact for a limb; the others give at most 1.3 too little. */
-#define OVER_EXACTLY(power) (1ULL << 52) / power + 1
-#define OVER(power) ((1ULL << 52) - 1) / power
-#define OVER_TIMES_BASE(power) (power < BASE / 10 ? OVER(power) / BASE : 0)
+#define ABOVE_LIMB(f) ((vector){f(1e8), f(1e9), f(1e10), f(1e11), f(1e12), f(1e13), f(1e14), f(1e16)})
+#define FIVES(f) EACH(f(WORD_BASE >> 15))
+#define ITSELF(divisor) (uint64_t)(divisor)
+#define LOG2(divisor) (63 - __builtin_clzll(ITSELF(divisor)))
+#define RECIPROCAL(divisor) (uint64_t)(((unsigned __int128)1 << (52 + LOG2(divisor))) / ITSELF(divisor) + 1)
+
+/* Exact under 2^51 (Granlund and Montgomery), except that a divisor of 1 gives zero. */
+#define QUOTIENT(dividend, divisors) (HIGH(dividend, divisors(RECIPROCAL)) >> divisors(LOG2))
 
 typedef double double_vector __attribute__((vector_size(KERNEL_VECTOR_BYTES)));
 
@@ -41,24 +46,24 @@ INLINE ptrdiff_t pack(vector *words, const uint32_t *limbs, size_t len)
 {
     words[-2] = words[-1] = (vector){0};
     ROLLED for (size_t at = 0; at < len; at += VECTOR_LIMBS) {
+        /* The sixteenth limb, whose divisor is 1, is left to the next vector. */
         vector pairs = (vector)_mm512_maskz_loadu_epi32(first_limbs(len - at), limbs + at);
-        vector odd = pairs >> 32, moving = HIGH(odd, FALLING(OVER_EXACTLY));
+        vector odd = pairs >> 32, moving = QUOTIENT(odd, FALLING);
         vector staying = odd - MULTIPLY(moving, FALLING(ITSELF));
         vector lower = MULTIPLY(pairs, RISING(ITSELF)) + SHIFT_IN((vector){0}, moving);
-        *words++ = ADD_LOW(lower, staying, RISING(TIMES_BASE));
+        *words++ = ADD_LOW(lower, staying, ABOVE_LIMB(ITSELF));
     }
     words[0] = words[1] = (vector){0};
     return (ptrdiff_t)((VECTOR_WORDS * len + VECTOR_LIMBS - 1) / VECTOR_LIMBS);
 }
 
-/* What passes from each vector to the one above, at each of the three carries. */
+/* What passes from each vector to the one above, at each of the two carries. */
 struct word_carries {
     vector columns, words;
-    limb_vector lanes, unsettled;
 };
 
 /*
- * Turns the columns `low + high * 2^52` into words under 1.2 WORD_BASE. With at most 137 rows, low
+ * Turns the columns `low + high * 2^52` into words under WORD_BASE + 2^12. With at most 137 rows, low
  * is under 2^60 and high under 2^55. The first quotient is never too large, whatever the mode of
  * rounding, and at most 2^10 too small. So the remainder fits 64 bits, where it may be worked out.
  */
@@ -69,30 +74,20 @@ INLINE vector words_of(vector low, vector high, struct word_carries *carries)
     vector sums = low + (high << 52) - above * WORD_BASE + SHIFT_IN(carries->columns, above);
     carries->columns = above;
 
-    above = HIGH(sums >> 12, EACH(UINT64_MAX / WORD_BASE));
+    above = QUOTIENT(sums >> 15, FIVES);
     vector words = sums - above * WORD_BASE + SHIFT_IN(carries->words, above);
     carries->words = above;
     return words;
 }
 
-/* Each word is cut in three, into lanes under 2 BASE. Those are carried as in `limbs_of`. */
-INLINE limb_vector unpack(vector words, struct word_carries *carries)
+/* Cuts each word in three. Only one of WORD_BASE or more can give a lane, which is under 2 BASE. */
+INLINE limb_vector unpack(vector words)
 {
-    vector upper = HIGH(words, RISING(OVER_TIMES_BASE));
-    vector rest = words - LOW(upper, RISING(TIMES_BASE));
-    vector even = (vector)_mm512_mask_mov_epi64((__m512i)HIGH(rest, RISING(OVER)), 1, (__m512i)rest);
+    vector upper = QUOTIENT(words, ABOVE_LIMB), rest = words - LOW(upper, ABOVE_LIMB(ITSELF));
+    vector even = (vector)_mm512_mask_mov_epi64((__m512i)QUOTIENT(rest, RISING), 1, (__m512i)rest);
     vector lower = rest - MULTIPLY(even, RISING(ITSELF));
     vector moved = (vector)_mm512_alignr_epi64((__m512i){0}, (__m512i)lower, 1);
-    limb_vector lanes = (limb_vector)(even + (ADD_LOW(upper, moved, FALLING(ITSELF)) << 32));
-
-    const limb_vector from_below = {30, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15};
-    limb_vector carry = carry_of_lanes(lanes);
-    lanes += (limb_vector)_mm512_permutex2var_epi32((__m512i)carry, (__m512i)from_below,
-                                                    (__m512i)carries->lanes);
-    lanes -= carry * BASE;
-    carries->lanes = carry;
-    carries->unsettled |= BASE - 1 - lanes;
-    return lanes;
+    return (limb_vector)(even + (ADD_LOW(upper, moved, FALLING(ITSELF)) << 32));
 }
 
 /*
@@ -102,7 +97,9 @@ INLINE limb_vector unpack(vector words, struct word_carries *carries)
 INLINE void sum_columns(vector *low, vector *high, ptrdiff_t column, ptrdiff_t first, ptrdiff_t end,
                         const uint64_t *multipliers, const uint64_t *words)
 {
-    vector lows[4] = {{0}, {0}, {0}, {0}}, highs[4] = {{0}, {0}, {0}, {0}};
+    vector lows[4] UNINITIALIZED, highs[4] UNINITIALIZED;
+    UNROLLED for (int i = 0; i < 4; i++)
+        lows[i] = highs[i] = (vector){0};
     ROLLED for (ptrdiff_t row = first; row < end; row += 2) {
         UNROLLED for (int turn = 0; turn < 2; turn++) {
             vector window = *(const unaligned_vector *)(words + (column - row - turn));
@@ -131,7 +128,9 @@ KERNEL(bool, ifma_product)(uint32_t *restrict limbs, size_t count,
     const ptrdiff_t short_words = pack(factors[0] + 2, short_factor, short_len);
     const ptrdiff_t long_words = pack(factors[1] + 2, long_factor, long_len);
 
-    struct word_carries carries = {(vector){0}, (vector){0}, (limb_vector){0}, (limb_vector){0}};
+    struct word_carries carries UNINITIALIZED;
+    carries.columns = carries.words = (vector){0};
+    limb_vector unsettled = {0};
     size_t at = 0;
     ROLLED for (ptrdiff_t column = 0; at < count; column += 2 * VECTOR_WORDS) {
         ptrdiff_t first = column + 1 - long_words, end = column + VECTOR_WORDS;
@@ -142,10 +141,11 @@ KERNEL(bool, ifma_product)(uint32_t *restrict limbs, size_t count,
         UNROLLED for (int half = 0; half < 2; half++) {
             if (at >= count)
                 break;
-            limb_vector some = unpack(words_of(low[half], high[half], &carries), &carries);
+            limb_vector some = unpack(words_of(low[half], high[half], &carries));
+            unsettled |= BASE - 1 - some;
             _mm512_mask_storeu_epi32(limbs + at, first_limbs(count - at), (__m512i)some);
             at += VECTOR_LIMBS;
         }
     }
-    return !ANY(carries.unsettled >> 31);
+    return !ANY(unsettled >> 31);
 }

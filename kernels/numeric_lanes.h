@@ -112,17 +112,16 @@ struct carries {
 
 #define NO_CARRIES {(vector){0}, (limb_vector){0}, (limb_vector){0}}
 
-/* The reciprocal is low enough that no mode of rounding makes a carry too large. */
-INLINE limb_vector carry_of_lanes(limb_vector lanes)
-{
-    const float reciprocal = (1.0f - 0x1p-21f) / BASE;
-    return __builtin_convertvector(__builtin_convertvector(lanes, float_vector) * reciprocal, limb_vector);
-}
-
-/* Carries by one limb, which settles all but one limb in a million, and runs of nines. */
+/*
+ * Carries by one limb, which settles all but one limb in a million, and runs of nines. The
+ * reciprocal is low enough that no mode of rounding makes a carry too large.
+ */
 INLINE vector limbs_of(vector lanes, struct carries *carries)
 {
-    limb_vector limbs = (limb_vector)lanes, carry = carry_of_lanes(limbs);
+    const float reciprocal = (1.0f - 0x1p-21f) / BASE;
+    limb_vector limbs = (limb_vector)lanes;
+    limb_vector carry =
+        __builtin_convertvector(__builtin_convertvector(limbs, float_vector) * reciprocal, limb_vector);
     limbs += (limb_vector)LIMB_IN(carries->lanes, carry) - carry * BASE;
     carries->lanes = carry;
     carries->unsettled |= BASE - 1 - limbs;

@@ -1,6 +1,6 @@
 //! Where one algorithm hands over to the next. A limb is eight digits.
 //!
-//! `benches/run thresholds` measures those of product and division. The tests include this file, and try
+//! `benches/run thresholds` measures those of the transform and of division. The tests include this file, and try
 //! the sizes on both sides of each constant.
 
 /// The Fourier transform multiplies once the method on paper has this many products of two limbs

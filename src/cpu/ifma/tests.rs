@@ -1,4 +1,4 @@
-//! The product at every pair of lengths that meets a seam of the words, against the method on paper.
+//! The product at all short lengths and at long ones round the seams, against the method on paper.
 
 use std::mem::MaybeUninit;
 

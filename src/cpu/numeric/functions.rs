@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use super::ProductFunction;
-
 pub(super) const BASE: u32 = 100_000_000;
 
 /// The most columns that a kernel sums at once, and so the padding around the long factor.
@@ -14,6 +12,16 @@ pub(crate) const STEP_LIMBS: usize = 16;
 
 /// The longest factor that a kernel pads by itself, on its stack.
 pub(crate) const MAX_PADDED_LIMBS: usize = 256;
+
+/// Writes `count` limbs before it reads them, and reads only the factors' own.
+pub(in crate::cpu) type ProductFunction = unsafe extern "C" fn(
+    limbs: *mut u32,
+    count: usize,
+    short: *const u32,
+    short_len: usize,
+    long: *const u32,
+    long_len: usize,
+) -> bool;
 
 /// Each needs its instruction set, and pointers that are good for the lengths that the method of
 /// the same purpose asserts. In `multiply` and `divide` the last pointer is past the padding, which

@@ -16,9 +16,9 @@ mod tests;
 use std::mem::MaybeUninit;
 
 use functions::BASE;
+pub(super) use functions::ProductFunction;
 pub(crate) use functions::{BLOCK_LIMBS, Functions, MAX_PADDED_LIMBS, STEP_LIMBS};
 pub(crate) use product::Product;
-pub(super) use product::ProductFunction;
 
 use super::table::{Runnable, Table};
 

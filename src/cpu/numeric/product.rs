@@ -2,17 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::{MAX_PADDED_LIMBS, STEP_LIMBS};
-
-/// Writes `count` limbs before it reads them, and reads only the factors' own.
-pub(in crate::cpu) type ProductFunction = unsafe extern "C" fn(
-    limbs: *mut u32,
-    count: usize,
-    short: *const u32,
-    short_len: usize,
-    long: *const u32,
-    long_len: usize,
-) -> bool;
+use super::functions::{MAX_PADDED_LIMBS, ProductFunction, STEP_LIMBS};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Product(ProductFunction);
@@ -29,7 +19,7 @@ impl Product {
     /// Writes the lowest limbs of a product, in whole steps, and returns them. The flag is false
     /// where some may be lanes that still owe a carry.
     ///
-    /// Neither factor is empty, and neither has more than `MAX_PADDED_LIMBS`.
+    /// Each factor has from one to `MAX_PADDED_LIMBS` limbs, all under `BASE`.
     #[inline]
     pub(crate) fn write<'a>(
         self,

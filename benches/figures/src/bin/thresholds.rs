@@ -34,6 +34,7 @@ const SWEEPS: [Sweep; 3] = [
         figure: "numeric-fft-threshold",
         threshold: 0,
         candidates: &[48, 64, 80, 96, 128, 160],
+        // With IFMA, `c-avx512` heeds this threshold only for the last two.
         sizes: &[64, 90, 110, 125, 150, 180, 210, 250, 300, 380],
         ratio: 1,
         operation: Engine::mul,
