@@ -160,19 +160,22 @@ class Gate:
     def judge_against_release(self, traces: Traces) -> Iterator[Finding]:
         for (kernel, work), released in self.release_traces(traces).items():
             for over in _over(traces, kernel, work, released, ALLOWANCE, "release", "the release"):
-                if not self._takes_fewer_cycles(kernel, traces[kernel, work], released):
+                if not self._takes_fewer_cycles(traces, kernel, work, released):
                     yield over
 
-    def _models(self, kernel: str) -> list[str]:
+    def _models(self, kernel: str, work: str) -> list[str]:
         models = cycles.models(project.variant_of(kernel), self.architecture)
         # With RUSTFLAGS, any Rust kernel may hold instructions that this model does not know.
         widened = kernel.startswith("rust-") and self.settings.changes_rust_features()
+        # So may plain loops, which take the host's widest vectors under any kernel.
+        widened |= project.runs_plain_loops(kernel, work) and self.running[-1].vector_bytes == 64
         return [model for model in models if model != "znver3" or not widened]
 
-    def _takes_fewer_cycles(self, kernel: str, trace: Trace, other: Trace) -> bool:
+    def _takes_fewer_cycles(self, traces: Traces, kernel: str, work: str, other: Trace) -> bool:
+        trace = traces[kernel, work]
         return all(
             cycles.of_trace(trace, model) <= cycles.of_trace(other, model) * CYCLES_THAT_EXCUSE
-            for model in self._models(kernel)
+            for model in self._models(kernel, work)
         )
 
     def judge_displacement(self, traces: Traces) -> Iterator[Finding]:
@@ -186,7 +189,7 @@ class Gate:
                     wider = variant.vector_bytes > narrower.vector_bytes
                     allowance = WIDER_ALLOWANCE if wider else ALLOWANCE
                     for over in _over(traces, kernel, work, displaced, allowance, "displaces", name):
-                        if not self._takes_fewer_cycles(kernel, traces[kernel, work], displaced):
+                        if not self._takes_fewer_cycles(traces, kernel, work, displaced):
                             yield over
 
     def judge_dispatch(self, program: Program) -> Iterator[Finding]:
@@ -210,7 +213,7 @@ class Gate:
             pair = (cycles.of_trace(side[kernel, work], model) for side in (traces, released))
             return Estimate(kernel, work, model, *pair)
 
-        jobs = [(kernel, work, model) for kernel, work in released for model in self._models(kernel)]
+        jobs = [(*key, model) for key in released for model in self._models(*key)]
         with ThreadPoolExecutor(project.CORES) as pool:
             return list(pool.map(lambda job: estimate(*job), jobs))
 

@@ -1,6 +1,7 @@
 //! Which parts of the reserve are in use. It is only for when memory has run out, so it is simple.
 
-/// Twice what the largest operation and all the tables of the Fourier transform take.
+/// The largest Fourier transform takes 2 MiB, and all its tables as much. The rest is for operands
+/// and gaps.
 pub const BYTES: usize = 12 << 20;
 /// Every block starts at a multiple of this.
 const ALIGNMENT: usize = 16;
