@@ -93,7 +93,7 @@ fn a_crash_is_told_from_a_running_server() {
     flip(&table, 5000, 1);
     run("verify", &data).exits(1).says("recovery may mend").says("public.far");
     // Without the catalogs, it gives a query in place of the name.
-    let map = table.with_file_name("pg_filenode.map");
+    let map = data.join("base/5/pg_filenode.map");
     let saved = fs::read(&map).unwrap();
     fs::write(&map, "").unwrap();
     let report = run("verify", &data).exits(1);
