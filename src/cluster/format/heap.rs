@@ -30,9 +30,19 @@ pub(crate) struct Row<'a> {
 
 /// The rows of a page. `None` stands for one that does not fit in it.
 pub(crate) fn rows(page: &[u8]) -> impl Iterator<Item = Option<Row<'_>>> {
+    items(page).flatten()
+}
+
+/// A page's items count from 1.
+pub(crate) fn row_at(page: &[u8], item: usize) -> Option<Row<'_>> {
+    items(page).nth(item.checked_sub(1)?)??
+}
+
+/// `None` for an item that has no row.
+fn items(page: &[u8]) -> impl Iterator<Item = Option<Option<Row<'_>>>> {
     let lower = page.get(..14).map_or(0, |header| half_word(header, 12));
     let pointers = page.get(PAGE_HEADER_BYTES..lower.into()).unwrap_or_default().as_chunks().0;
-    pointers.iter().filter_map(move |&pointer| {
+    pointers.iter().map(move |&pointer| {
         let pointer = u32::from_ne_bytes(pointer) as usize;
         // C lays bit fields out from the low end or the high one, as the bytes go.
         let (low, state, high) = (pointer & 0x7FFF, pointer >> 15 & 3, pointer >> 17);

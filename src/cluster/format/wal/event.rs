@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use super::image::Image;
 use super::record::{HEADER_BYTES, Record};
+use crate::cluster::format::catalog::Database;
+use crate::cluster::format::heap;
 use crate::cluster::format::names::Fork;
 
 const XLOG: u8 = 0;
@@ -11,6 +14,7 @@ const TRANSACTION: u8 = 1;
 const STORAGE: u8 = 2;
 const DATABASE: u8 = 4;
 const RELATION_MAP: u8 = 7;
+const HEAP: u8 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Relation {
@@ -35,7 +39,7 @@ pub(crate) enum Event {
     Truncate(Relation, u32),
     Create(Relation),
     Drop(Relation),
-    /// The database's folder in some tablespace is made anew, or removed.
+    /// The database's folder in some tablespace is made anew, or removed, or about to be.
     ReplaceDatabase(u32),
     /// Its files are copied as they are.
     CopyDatabase(u32),
@@ -127,7 +131,7 @@ impl Fields<'_> {
 fn decode(record: Record<'_>, major: u32, add: &mut impl FnMut(Event)) -> Option<()> {
     let total = Fields(record.bytes).word()? as usize;
     let mut fields = Fields(&record.bytes[HEADER_BYTES..]);
-    let (mut data_len, mut main_len, mut relation) = (0, 0, None);
+    let (mut data_len, mut main_len, mut last) = (0, 0, None);
     while main_len == 0 && record.bytes.len() - fields.0.len() + data_len < total {
         match fields.byte()? {
             255 => main_len = fields.byte()?.into(),
@@ -135,50 +139,66 @@ fn decode(record: Record<'_>, major: u32, add: &mut impl FnMut(Event)) -> Option
             // A replication origin, and the ID of a top transaction.
             253 => fields.skip(2)?,
             252 => fields.skip(4)?,
-            0..=32 => data_len += decode_block(&mut fields, major, &mut relation, add)?,
+            0..=32 => {
+                let block = decode_block(&mut fields, major, last, add)?;
+                (data_len, last) = (data_len + block.len, Some(block));
+            }
             _ => return None,
         }
     }
     let main = record.bytes.get(total.checked_sub(main_len)?..).filter(|_| record.is_whole);
-    decode_main(record.kind(), Fields(main.unwrap_or_default()), add)
+    let mut main = Fields(main.unwrap_or_default());
+    // Of the shared catalogs, only `pg_database` has rows that are changed in place.
+    if let ((HEAP, 0x70), Some(block)) = (record.kind(), last)
+        && block.relation.database == 0
+    {
+        let database = match block.image {
+            Some(image) => {
+                let page = image.restore(fields.0)?;
+                Database::parse(heap::row_at(&page, main.half_word()?)?.data, major)?
+            }
+            None => Database::parse(fields.0.get(..block.len)?, major)?,
+        };
+        // A drop is logged only when all files are gone, and a backup may end before that.
+        if database.is_half_dropped {
+            add(Event::ReplaceDatabase(database.oid));
+        }
+    }
+    decode_main(record.kind(), main, add)
 }
 
-/// Gives the length of the block's data. A block may leave out the relation of the one before it.
+#[derive(Clone, Copy)]
+struct Block {
+    relation: Relation,
+    image: Option<Image>,
+    /// Of its image and its data.
+    len: usize,
+}
+
+/// A block may leave out the relation of the one before it.
 fn decode_block(
     fields: &mut Fields<'_>,
     major: u32,
-    last_relation: &mut Option<Relation>,
+    last: Option<Block>,
     add: &mut impl FnMut(Event),
-) -> Option<usize> {
+) -> Option<Block> {
     const FORKS: [Fork; 4] = [Fork::Main, Fork::FreeSpaceMap, Fork::VisibilityMap, Fork::Init];
-    let (flags, mut len) = (fields.byte()?, fields.half_word()?);
+    let (flags, data_len) = (fields.byte()?, fields.half_word()?);
     let (has_image, is_new, is_same_relation) =
         (flags & 0x10 != 0, flags & 0x40 != 0, flags & 0x80 != 0);
-    let mut applies_image = false;
+    let mut image = None;
     if has_image {
-        len += fields.half_word()?;
-        fields.skip(2)?;
-        let (image, (apply, compressed)) =
-            (fields.byte()?, if major < 15 { (4, 2) } else { (2, 0x1C) });
-        // An image that is not applied is only there to compare with.
-        applies_image = image & apply != 0;
-        if image & 1 != 0 && image & compressed != 0 {
-            fields.skip(2)?;
-        }
+        let (len, _hole_start) = (fields.half_word()?, fields.half_word()?);
+        let image = image.insert(Image::new(len, fields.byte()?, major));
+        fields.skip(if image.tells_hole_len() { 2 } else { 0 })?;
     }
-    if !is_same_relation {
-        *last_relation = Some(fields.relation()?);
+    let relation = if is_same_relation { last?.relation } else { fields.relation()? };
+    let block = fields.word()?;
+    if is_new || image.is_some_and(|it| it.is_applied) {
+        let fork = *FORKS.get(usize::from(flags & 0xF))?;
+        add(Event::Rewrite { relation, fork, block, is_new });
     }
-    let (relation, block) = ((*last_relation)?, fields.word()?);
-    if applies_image || is_new {
-        add(Event::Rewrite {
-            relation,
-            fork: *FORKS.get(usize::from(flags & 0xF))?,
-            block,
-            is_new,
-        });
-    }
-    Some(len)
+    Some(Block { relation, image, len: data_len + image.map_or(0, |it| it.len) })
 }
 
 fn decode_main(kind: (u8, u8), mut main: Fields<'_>, add: &mut impl FnMut(Event)) -> Option<()> {

@@ -9,6 +9,7 @@
 
 pub(crate) mod event;
 pub(crate) mod follow;
+mod image;
 pub(crate) mod page;
 mod record;
 #[cfg(any(test, feature = "_internals"))]

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use pagesum_testkit::{Cluster, stdout_of};
 
@@ -240,6 +240,53 @@ fn a_drop_after_the_end_excuses_nothing() {
     cluster.sql("DROP TABLE t");
     let wal = cluster.data_dir().join("pg_wal");
     ran(pagesum("verify --deep --wal-dir").arg(wal).arg(&folder)).exits(1).says("public.t");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_backup_may_end_within_the_drop_of_a_database() {
+    // From 15 on, the drop first waits for the stalled backup.
+    const CANCEL_ONCE_STOPPED: &str = "SELECT pg_cancel_backend(pid) FROM pg_stat_get_activity(NULL) \
+        WHERE query LIKE 'DROP%' AND wait_event IN ('relation', 'ProcSignalBarrier')";
+    // The mark of the drop comes in an image of its page, unless an earlier change has brought one.
+    let settings = [(13, "off"), (13, "on"), (15, "on"), (18, "lz4"), (18, "zstd")];
+    let with_image = settings.map(|(major, method)| (major, method, ""));
+    let earlier_change = "ALTER DATABASE kept CONNECTION LIMIT 9";
+    for (major, method, first) in with_image.into_iter().chain([(18, "off", earlier_change)]) {
+        let compression = format!("wal_compression = {method}");
+        let cluster = started(major, &[KEEP_WAL, &compression, "max_prepared_transactions = 1"]);
+        let [doomed, kept] = ["doomed", "kept"].map(|name| {
+            cluster.sql(&format!("CREATE DATABASE {name}"));
+            cluster.sql(&format!("SELECT 'base/' || oid FROM pg_database WHERE datname = '{name}'"))
+        });
+        cluster.sql("VACUUM FREEZE pg_database");
+        cluster.sql("CHECKPOINT");
+        let catalog = path_in("".as_ref(), &cluster, "pg_database");
+        let before = fs::read(cluster.data_dir().join(&catalog)).unwrap();
+        let tar = piped_backup(&cluster, "backup.tar", "--no-manifest", || {
+            cluster.sql(first);
+            // The lock stops the drop before it removes the files.
+            cluster.sql("BEGIN; LOCK pg_tablespace; PREPARE TRANSACTION 'hold'");
+            let mut psql = cluster.command("psql");
+            let psql = psql.args(["-Xc", "DROP DATABASE doomed"]).stderr(Stdio::null());
+            let mut dropping = psql.spawn().unwrap();
+            while dropping.try_wait().unwrap().is_none() {
+                cluster.sql(CANCEL_ONCE_STOPPED);
+            }
+            cluster.sql("ROLLBACK PREPARED 'hold'");
+        });
+        let folder = unpack(&cluster, &tar, "backup");
+        // As if the catalog had been copied first, and the database while its files went.
+        fs::write(folder.join(catalog), before).unwrap();
+        fs::remove_file(folder.join(&doomed).join("1255")).unwrap();
+        assert_eq!(assert_finds(&folder, "")["replayed"], 1);
+        fs::remove_dir_all(folder.join(&doomed)).unwrap();
+        assert_eq!(assert_finds(&folder, "")["replayed"], 1);
+        let is_invalid = "SELECT 1 / count(*) FROM pg_database WHERE datconnlimit = -2";
+        assert!(restores(&cluster, &folder, is_invalid));
+        fs::remove_dir_all(folder.join(kept)).unwrap();
+        assert_finds(&folder, "lost_database");
+    }
 }
 
 #[test]
