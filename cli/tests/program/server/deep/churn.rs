@@ -216,7 +216,8 @@ fn run_seed(seed: u64) {
     check(&cluster.data_dir(), &what("recovered"), ALL);
 
     standby.start();
-    standby.sql("SELECT pg_promote()");
+    // No session can start while the standby holds the lock of an unfinished `VACUUM FULL`.
+    stdout_of(standby.command("pg_ctl").args(["promote", "--wait"]));
     if let Some(folder) =
         under_churn(&standby, &mut rng, || try_backup(&standby, &cluster, "promoted", "-Ft -z"))
     {
