@@ -231,8 +231,11 @@ struct NoEnd<R>(R);
 
 impl<R: Read> Read for NoEnd<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer)? {
-            0 if !buffer.is_empty() => Err(io::Error::other("it is cut off within an lz4 frame")),
+        // The decoder copies each piece. For longer ones glibc uses `rep movsb`, which on Zen 3
+        // costs a fifth of the whole run.
+        let len = buffer.len().min(2 << 10);
+        match self.0.read(&mut buffer[..len])? {
+            0 if len > 0 => Err(io::Error::other("it is cut off within an lz4 frame")),
             count => Ok(count),
         }
     }
