@@ -1,8 +1,7 @@
 //! The image of a page within a record. It may leave out the page's free space, and be compressed.
 
+use crate::checksum::PageSize;
 use crate::cluster::format::half_word;
-
-const MAX_PAGE_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Compression {
@@ -46,9 +45,9 @@ impl Image {
         let mut page = match self.compression {
             Compression::None => stored.to_vec(),
             Compression::Pglz => expand_pglz(stored)?,
-            Compression::Lz4 => lz4_flex::block::decompress(stored, MAX_PAGE_BYTES).ok()?,
+            Compression::Lz4 => lz4_flex::block::decompress(stored, PageSize::MAX_BYTES).ok()?,
             #[cfg(feature = "zstd")]
-            Compression::Zstd => zstd::bulk::decompress(stored, MAX_PAGE_BYTES).ok()?,
+            Compression::Zstd => zstd::bulk::decompress(stored, PageSize::MAX_BYTES).ok()?,
             #[cfg(not(feature = "zstd"))]
             Compression::Zstd => return None,
         };
@@ -66,7 +65,7 @@ impl Image {
 /// literal bytes and which repeat earlier output.
 fn expand_pglz(stored: &[u8]) -> Option<Vec<u8>> {
     let (mut bytes, mut output) = (stored.iter().copied(), Vec::new());
-    while let Some(repeats) = bytes.next().filter(|_| output.len() <= MAX_PAGE_BYTES) {
+    while let Some(repeats) = bytes.next().filter(|_| output.len() <= PageSize::MAX_BYTES) {
         for item in 0..8 {
             let Some(first) = bytes.next() else { break };
             if repeats >> item & 1 == 0 {
@@ -81,7 +80,7 @@ fn expand_pglz(stored: &[u8]) -> Option<Vec<u8>> {
             }
         }
     }
-    (output.len() <= MAX_PAGE_BYTES).then_some(output)
+    (output.len() <= PageSize::MAX_BYTES).then_some(output)
 }
 
 #[cfg(test)]
