@@ -3,7 +3,6 @@
 //! so it uses only the public API.
 
 mod checksum;
-#[cfg(feature = "column")]
 mod column;
 mod numeric;
 pub mod probe;

@@ -5,17 +5,11 @@ use std::hint::black_box;
 
 use pagesum::cpu::{Kernel, KernelError};
 
-use crate::{checksum, numeric};
+use crate::{checksum, column, numeric};
 
 /// The gate fails if an algorithm of `kernels/variants.txt` has no traced workload here.
 pub fn workloads() -> impl Iterator<Item = &'static Workload> {
-    let lists = [
-        checksum::WORKLOADS,
-        numeric::WORKLOADS,
-        #[cfg(feature = "column")]
-        crate::column::WORKLOADS,
-    ];
-    lists.into_iter().flatten()
+    [checksum::WORKLOADS, numeric::WORKLOADS, column::WORKLOADS].into_iter().flatten()
 }
 
 pub struct Workload {
