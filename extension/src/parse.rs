@@ -11,7 +11,7 @@
 //!
 //! `$1::numeric` is an argument that is an integer.
 
-use pagesum::numeric::{__Short as Short, Typmod};
+use pagesum::numeric::{SmallNumeric, Typmod};
 
 use crate::program::{MAX_NODES, Node, Operation, Program};
 
@@ -38,7 +38,7 @@ const FUNCTIONS: [(&str, Operation); 9] = [
 
 /// `None` unless the text is a program that fits, and that has only this many arguments.
 pub fn parse(text: &str, arguments: usize) -> Option<Program> {
-    let program = Program { nodes: [BLANK; _], count: 0, values: [Short::from_integer(0); _] };
+    let program = Program { nodes: [BLANK; _], count: 0, values: [SmallNumeric::from(0); _] };
     let mut parser = Parser { text, rest: text, arguments, depth: 0, program };
     parser.tree()?;
     (parser.rest.is_empty() && parser.program.count > 1).then_some(parser.program)
@@ -116,7 +116,8 @@ impl<'a> Parser<'a> {
         let right = number.len().try_into().ok()?;
         let index =
             self.push(Node { operation: Operation::Constant, right, parameter, ..BLANK })?;
-        self.program.values[usize::from(index)] = Short::from_numeric(&number.parse().ok()?)?;
+        self.program.values[usize::from(index)] =
+            SmallNumeric::from_numeric(&number.parse().ok()?)?;
         Some(index)
     }
 

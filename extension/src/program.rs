@@ -1,6 +1,6 @@
 //! A tree of NUMERIC operators, and its evaluation.
 
-use pagesum::numeric::{__Short as Short, Error, Numeric, Typmod};
+use pagesum::numeric::{Error, Numeric, SmallNumeric, Typmod};
 
 /// `PAGESUM_MAX_NODES`.
 pub const MAX_NODES: usize = 49;
@@ -59,7 +59,7 @@ pub struct Program {
     pub nodes: [Node; MAX_NODES],
     pub count: u32,
     /// Each node's value in machine integers. Those of constants stay from run to run.
-    pub values: [Short; MAX_NODES],
+    pub values: [SmallNumeric; MAX_NODES],
 }
 
 /// What a program is run on.
@@ -99,7 +99,7 @@ impl Program {
 
     /// `None` if a value does not fit, or an operation fails. Under a NULL the result means nothing.
     #[inline(always)]
-    fn run_in_machine_integers(&mut self, inputs: &impl Inputs) -> Option<Short> {
+    fn run_in_machine_integers(&mut self, inputs: &impl Inputs) -> Option<SmallNumeric> {
         let count = self.count as usize;
         for (index, node) in self.nodes[..count].iter().enumerate() {
             if node.arguments & inputs.nulls() != 0 {
@@ -109,11 +109,13 @@ impl Program {
             let b = || self.values[usize::from(node.right)];
             self.values[index] = match node.operation {
                 Operation::Constant => continue,
-                Operation::Argument => Short::from_disk(inputs.numeric(node.parameter as usize))?,
-                Operation::Integer => Short::from_integer(inputs.integer(node.parameter as usize)),
-                Operation::Add => a().try_add(b())?,
-                Operation::Subtract => a().try_sub(b())?,
-                Operation::Multiply => a().try_mul(b())?,
+                Operation::Argument => {
+                    SmallNumeric::from_disk(inputs.numeric(node.parameter as usize))?
+                }
+                Operation::Integer => SmallNumeric::from(inputs.integer(node.parameter as usize)),
+                Operation::Add => a().checked_add(b())?,
+                Operation::Subtract => a().checked_sub(b())?,
+                Operation::Multiply => a().checked_mul(b())?,
                 _ => apply_short(node, a(), b())?,
             };
         }
@@ -147,10 +149,12 @@ impl Program {
 }
 
 #[inline(never)]
-fn apply_short(node: &Node, a: Short, b: Short) -> Option<Short> {
+fn apply_short(node: &Node, a: SmallNumeric, b: SmallNumeric) -> Option<SmallNumeric> {
     match node.operation {
-        Operation::Divide => a.try_div(b),
-        _ => Short::from_numeric(apply(node, &a.to_numeric(), &b.to_numeric()).as_ref().ok()?),
+        Operation::Divide => a.checked_div(b),
+        _ => {
+            SmallNumeric::from_numeric(apply(node, &a.to_numeric(), &b.to_numeric()).as_ref().ok()?)
+        }
     }
 }
 

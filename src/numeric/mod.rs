@@ -51,7 +51,6 @@ mod round;
 mod scale;
 mod scratch;
 mod server_hash;
-#[cfg(feature = "_internals")]
 mod short;
 mod small;
 mod sort_key;
@@ -72,9 +71,7 @@ pub use literal::Literal as __Literal;
 #[doc(inline)]
 pub use literal::numeric;
 pub use round::Rounding;
-#[cfg(feature = "_internals")]
-#[doc(hidden)]
-pub use short::Short as __Short;
+pub use short::SmallNumeric;
 pub use typmod::Typmod;
 pub use value::Numeric;
 
