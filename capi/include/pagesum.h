@@ -17,6 +17,10 @@
  *
  * The engine's threads take the signal mask of the thread whose call starts them.
  *
+ * Floating point. Results do not depend on the caller's floating-point environment. A program may
+ * change the rounding mode, enable traps, or flush subnormal numbers to zero, as -ffast-math does.
+ * Its settings are unchanged when a function returns.
+ *
  * Growth. Codes and functions never change, and structs only gain fields at their end. A struct of
  * the caller's begins with its size: start it with PAGESUM_INIT. A field left 0 takes its default.
  */
@@ -87,9 +91,10 @@ const char *pagesum_strerror(int code);
 const char *pagesum_sqlstate(int code);
 
 /*
- * The last error of an engine, source, stream, column or accumulator function on this thread, with
- * its cause, such as the file's name and the system's reason, or the row. Never NULL; good until the
- * next such call on the thread.
+ * The message of the last call that failed on this thread, or "" if none has. Every function that
+ * fails sets it, and adds what is known of the cause, such as the file's name and the system's
+ * reason, or the row. A call that succeeds does not change it. The text is overwritten by the next
+ * failure on the thread. It has at most 1023 bytes: the middle of a longer message is omitted.
  */
 const char *pagesum_last_error(void);
 
@@ -452,9 +457,7 @@ int pagesum_numeric_from_sort_key(const void *bytes, size_t length, size_t *key_
  * a null. What lies under a null never fails. An array with no elements may be NULL.
  *
  * These functions start no thread and keep no pointer. They allocate nothing for a row, but for the
- * very long ones that docs/column.md names. They compute with doubles, and need the default
- * floating-point environment: no fesetround(), and no flush to zero, which linking with -ffast-math
- * turns on.
+ * very long ones that docs/column.md names.
  */
 
 typedef struct pagesum_column {
@@ -466,7 +469,10 @@ typedef struct pagesum_column {
     const void *values;
     const uint8_t *validity; /* NULL: no row is null. */
     size_t validity_offset;  /* The bit of the first row. */
-    /* Not NULL: every row has this value, and the other fields are ignored. Only where it is said. */
+    /*
+     * Not NULL: every row has this value. Only the functions that say so accept a constant. It has no
+     * nulls, so a `validity` that is not NULL is PAGESUM_ERROR_OPTION. The other fields are ignored.
+     */
     const pagesum_numeric *constant;
 } pagesum_column;
 
@@ -514,7 +520,10 @@ int pagesum_column_from_wire(const pagesum_fields *fields, const pagesum_output 
 int pagesum_column_from_disk(const pagesum_fields *fields, const pagesum_output *output,
                              pagesum_outcome *outcome);
 
-/* The server's cast from float8. There are as many `values` as rows. `validity` may be NULL. */
+/*
+ * The server's cast from float8, which keeps 15 significant digits. With PAGESUM_ROUND_EXACT, a double
+ * that needs more digits is an error. There are as many `values` as rows. `validity` may be NULL.
+ */
 int pagesum_column_from_double(const double *values, const uint8_t *validity, size_t validity_offset,
                                const pagesum_output *output, pagesum_outcome *outcome);
 

@@ -8,7 +8,8 @@ use pagesum::numeric::{Accumulator, Error, Numeric, VarianceAccumulator};
 
 use crate::boundary::{Out, OutHandle, array, free, input, new_handle, required};
 use crate::column_arguments::{Given, pagesum_column, refusal};
-use crate::numeric::{error_code, pagesum_numeric};
+use crate::float_environment::{DefaultEnvironment, computing};
+use crate::numeric::pagesum_numeric;
 use crate::status::*;
 
 pub const PAGESUM_AGGREGATE_SUM: u32 = 1;
@@ -100,7 +101,7 @@ impl pagesum_accumulator {
             }
             _ => return Err(refusal("the accumulator was not made for this aggregate")),
         };
-        Ok(result.map_err(error_code)?)
+        Ok(result?)
     }
 }
 
@@ -109,6 +110,8 @@ pub fn change(
     accumulator: Option<&mut pagesum_accumulator>,
     call: impl FnOnce(&mut pagesum_accumulator) -> Result<(), Failure>,
 ) -> c_int {
+    // A variance squares each row. The others take a single row with integers alone.
+    let _default = matches!(accumulator, Some(Variances(_))).then(DefaultEnvironment::enter);
     remembering(|| call(required(accumulator)?).map(|()| PAGESUM_OK))
 }
 
@@ -181,7 +184,7 @@ unsafe extern "C" fn pagesum_accumulator_add_wire(
                 Numeric::from_wire(bytes).map(|number| keep_best(best, *worse, Some(&number)))
             }
         };
-        Ok(added.map_err(error_code)?)
+        Ok(added?)
     })
 }
 
@@ -191,6 +194,7 @@ unsafe extern "C" fn pagesum_accumulator_add_column(
     column: *const pagesum_column,
     groups: *const u32,
 ) -> c_int {
+    let _default = DefaultEnvironment::enter();
     change(accumulator, |accumulator| {
         // SAFETY: the header's contract.
         let given = unsafe { Given::read(column) }?;
@@ -211,7 +215,7 @@ unsafe extern "C" fn pagesum_accumulator_merge(
     other: *const pagesum_accumulator,
     other_group: usize,
 ) -> c_int {
-    remembering(|| {
+    computing(|| {
         if !other.is_null() && std::ptr::eq(accumulator, other) {
             return Err(refusal("an accumulator cannot be merged into itself"));
         }
@@ -227,7 +231,7 @@ unsafe extern "C" fn pagesum_accumulator_merge(
             }
             _ => return Err(refusal("the accumulators were made for different aggregates")),
         };
-        merged.map_err(error_code)?;
+        merged?;
         Ok(PAGESUM_OK)
     })
 }
@@ -255,7 +259,7 @@ extern "C" fn pagesum_accumulator_result(
     aggregate: u32,
     out: OutHandle<pagesum_numeric>,
 ) -> c_int {
-    remembering(|| {
+    computing(|| {
         let out = required(out)?.write(None);
         *out = required(accumulator)?.result(group, aggregate)?.map(Box::new);
         Ok(PAGESUM_OK)

@@ -8,8 +8,8 @@ use crate::accumulator::pagesum_accumulator::{self, Extremes, Sums, Variances};
 use crate::accumulator::{at, at_mut, change};
 use crate::boundary::{Out, input, required};
 use crate::column_arguments::refusal;
-use crate::numeric::{error_code, pagesum_numeric, write_out};
-use crate::status::*;
+use crate::float_environment::computing;
+use crate::numeric::{pagesum_numeric, write_out};
 
 const NO_REMOVAL: &str = "a minimum or a maximum cannot remove a row";
 const NO_STATE: &str = "a minimum or a maximum has no state but its result";
@@ -27,7 +27,7 @@ extern "C" fn pagesum_accumulator_remove(
             Variances(groups) => at_mut(groups, group)?.remove(number),
             Extremes(..) => return Err(refusal(NO_REMOVAL)),
         };
-        Ok(removed.map_err(error_code)?)
+        Ok(removed?)
     })
 }
 
@@ -46,7 +46,7 @@ unsafe extern "C" fn pagesum_accumulator_remove_wire(
             Variances(groups) => at_mut(groups, group)?.remove_wire(bytes),
             Extremes(..) => return Err(refusal(NO_REMOVAL)),
         };
-        Ok(removed.map_err(error_code)?)
+        Ok(removed?)
     })
 }
 
@@ -58,7 +58,7 @@ unsafe extern "C" fn pagesum_accumulator_serialize(
     capacity: usize,
     length: Out<usize>,
 ) -> c_int {
-    remembering(|| {
+    computing(|| {
         let state = match required(accumulator)? {
             Sums(groups) => at(groups, group)?.to_bytes(),
             Variances(groups) => at(groups, group)?.to_bytes(),
@@ -81,11 +81,10 @@ unsafe extern "C" fn pagesum_accumulator_restore(
         let bytes = unsafe { input(bytes, length) }?;
         match accumulator {
             Sums(groups) => {
-                *at_mut(groups, group)? = Accumulator::from_bytes(bytes).map_err(error_code)?;
+                *at_mut(groups, group)? = Accumulator::from_bytes(bytes)?;
             }
             Variances(groups) => {
-                *at_mut(groups, group)? =
-                    VarianceAccumulator::from_bytes(bytes).map_err(error_code)?;
+                *at_mut(groups, group)? = VarianceAccumulator::from_bytes(bytes)?;
             }
             Extremes(..) => return Err(refusal(NO_STATE)),
         }

@@ -1,4 +1,4 @@
-//! From C's pointers to Rust's values, and from Rust's results and panics to C's codes.
+//! From C's pointers to Rust's values.
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
@@ -11,17 +11,6 @@ pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
 
 /// Where the caller wants a new handle.
 pub type OutHandle<'a, T> = Out<'a, Option<Box<T>>>;
-
-/// Runs `call`, so that no panic leaves it.
-#[inline]
-pub fn guard<E: From<c_int>>(call: impl FnOnce() -> Result<c_int, E>) -> Result<c_int, E> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err(PAGESUM_ERROR_INTERNAL.into()))
-}
-
-#[inline]
-pub fn code_of(call: impl FnOnce() -> Result<c_int, c_int>) -> c_int {
-    guard(call).unwrap_or_else(|code| code)
-}
 
 #[inline]
 pub fn required<T>(pointer: Option<T>) -> Result<T, c_int> {
@@ -158,12 +147,4 @@ pub unsafe fn write_growable<T: Growable>(value: &T, start: *mut T) -> Result<c_
         start.cast::<u8>().add(4).copy_from((&raw const *value).cast::<u8>().add(4), size - 4);
     }
     Ok(PAGESUM_OK)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_panic_becomes_a_code() {
-        assert_eq!(super::code_of(|| panic!("on purpose")), super::PAGESUM_ERROR_INTERNAL);
-    }
 }

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 
 use pagesum::checksum::{self, Check, Checksummer, PageSize, Verdict};
 
-use crate::boundary::{code_of, input, output};
+use crate::boundary::{input, output};
 use crate::status::*;
 
 pub const PAGESUM_PAGE_UNCHECKED: u8 = 0;

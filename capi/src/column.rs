@@ -8,6 +8,7 @@ use crate::boundary::{Out, array, array_mut, required};
 use crate::column_arguments::{
     Given, OFFSET_BITS, bitmap, pagesum_column, pagesum_fields, pagesum_output, refusal,
 };
+use crate::float_environment::computing;
 use crate::status::*;
 
 pub const PAGESUM_EQUAL: u32 = 1;
@@ -37,7 +38,7 @@ unsafe fn fill(
     operation: impl FnOnce(Output<'_>, usize) -> Result<Filled, Failure>,
 ) -> c_int {
     let (mut nulls, mut failed_row) = (0, None);
-    let code = remembering(|| {
+    let code = computing(|| {
         // SAFETY: the caller's promise.
         let mut given = unsafe { Given::read(output) }?;
         let rows = given.rows();
@@ -199,7 +200,7 @@ unsafe extern "C" fn pagesum_column_compare(
     matches: *mut u8,
     count: Out<usize>,
 ) -> c_int {
-    remembering(|| {
+    computing(|| {
         let comparison = match comparison {
             PAGESUM_EQUAL => Comparison::Equal,
             PAGESUM_NOT_EQUAL => Comparison::NotEqual,
@@ -227,7 +228,7 @@ unsafe extern "C" fn pagesum_column_to_double(
     column: *const pagesum_column,
     values: *mut f64,
 ) -> c_int {
-    remembering(|| {
+    computing(|| {
         // SAFETY: the header's contract.
         let given = unsafe { Given::read(column) }?;
         let column = given.column()?;
@@ -276,7 +277,7 @@ unsafe fn encode(
     length: Out<usize>,
     append: Append,
 ) -> c_int {
-    remembering(|| {
+    computing(|| {
         // SAFETY: the caller's promise.
         let (given, buffer) = unsafe { (Given::read(column)?, array_mut(buffer, capacity)?) };
         let (column, length) = (given.column()?, required(length)?);

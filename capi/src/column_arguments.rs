@@ -40,9 +40,8 @@ macro_rules! by_width {
     };
 }
 
-fn typmod<T: Coefficient>(precision: i32, scale: i32) -> Result<Typmod, c_int> {
-    Typmod::new(if precision == 0 { T::MAX_PRECISION } else { precision }, scale)
-        .map_err(error_code)
+fn typmod<T: Coefficient>(precision: i32, scale: i32) -> Result<Typmod, Failure> {
+    Ok(Typmod::new(if precision == 0 { T::MAX_PRECISION } else { precision }, scale)?)
 }
 
 fn bytes_for<T>(rows: usize) -> Result<usize, c_int> {
@@ -123,6 +122,9 @@ impl Given<pagesum_column> {
     pub fn operand(&self) -> Result<Operand<'_>, Failure> {
         // SAFETY: the promise of `Given`.
         match unsafe { self.0.constant.as_ref() } {
+            Some(_) if !self.0.validity.is_null() => {
+                Err(refusal("a constant cannot have a validity bitmap"))
+            }
             Some(constant) => Ok(Constant::try_from(constant)?.into()),
             None => self.column().map(Operand::from),
         }

@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use pagesum::numeric::Numeric;
 
 use crate::boundary::{Out, OutHandle, required};
+use crate::float_environment::DefaultEnvironment;
 use crate::numeric::{compute, measure, pagesum_numeric};
 
 #[unsafe(no_mangle)]
@@ -81,6 +82,7 @@ extern "C" fn pagesum_numeric_width_bucket(
     count: i32,
     bucket: Out<i32>,
 ) -> c_int {
+    let _default = DefaultEnvironment::enter();
     let operands = required(number.zip(low.zip(high)));
     measure(operands, bucket, |(number, (low, high))| number.width_bucket(low, high, count))
 }

@@ -4,8 +4,9 @@ use std::ffi::{c_int, c_void};
 
 use pagesum::numeric::Numeric;
 
-use crate::boundary::{Out, OutHandle, code_of, input, required};
+use crate::boundary::{Out, OutHandle, input, required};
 use crate::numeric::{compute, measure, pagesum_numeric, write_out};
+use crate::status::code_of;
 
 #[unsafe(no_mangle)]
 extern "C" fn pagesum_numeric_hash(number: Option<&pagesum_numeric>, hash: Out<u32>) -> c_int {

@@ -16,9 +16,12 @@ mod column;
 #[cfg(feature = "full")]
 mod column_arguments;
 #[cfg(feature = "full")]
+mod float_environment;
+#[cfg(feature = "full")]
 mod functions;
 #[cfg(feature = "full")]
 mod keys;
+mod last_error;
 #[cfg(feature = "full")]
 mod numeric;
 #[cfg(feature = "full")]

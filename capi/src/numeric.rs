@@ -4,7 +4,8 @@ use std::ffi::{c_char, c_int, c_void};
 
 use pagesum::numeric::{Error, Numeric, Rounding, Typmod};
 
-use crate::boundary::{Out, OutHandle, code_of, free, input, new_handle, output, required};
+use crate::boundary::{Out, OutHandle, free, input, new_handle, output, required};
+use crate::float_environment::computing;
 use crate::status::*;
 
 pub type pagesum_numeric = Numeric;
@@ -58,23 +59,30 @@ pub fn error_code(error: Error) -> c_int {
     }
 }
 
+impl From<Error> for Failure {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self { code: error_code(error), message: error.to_string() }
+    }
+}
+
 /// Hands out the result of `operation` on `operands`, unless one of those was missing.
 pub fn compute<T>(
     operands: Result<T, c_int>,
     out: OutHandle<Numeric>,
     operation: impl FnOnce(T) -> Result<Numeric, Error>,
 ) -> c_int {
-    code_of(|| new_handle(out, || operation(operands?).map_err(error_code)))
+    computing(|| new_handle(out, || Ok(operation(operands?)?)))
 }
 
-/// As [`compute`], for a result that is an integer.
+/// As [`compute`], for a result that is an integer. It leaves the floating-point environment as it is.
 pub fn measure<T, R>(
     operands: Result<T, c_int>,
     out: Out<R>,
     operation: impl FnOnce(T) -> Result<R, Error>,
 ) -> c_int {
-    code_of(|| {
-        required(out)?.write(operation(operands?).map_err(error_code)?);
+    remembering(|| {
+        required(out)?.write(operation(operands?)?);
         Ok(PAGESUM_OK)
     })
 }

@@ -1,12 +1,14 @@
 //! The result codes, their texts, and the library's own identity.
 
-use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_char, c_int};
+#[cfg(feature = "full")]
+use std::ffi::CString;
+use std::ffi::{CStr, c_char, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
 use pagesum::cpu::Kernel;
 
-use crate::boundary::guard;
+use crate::last_error;
 
 pub const PAGESUM_OK: c_int = 0;
 pub const PAGESUM_END: c_int = 1;
@@ -115,8 +117,6 @@ fn meaning(code: c_int) -> &'static CStr {
     }
 }
 
-thread_local!(static LAST_ERROR: RefCell<CString> = RefCell::default());
-
 /// A code, and a message that says more than the code can.
 pub struct Failure {
     pub code: c_int,
@@ -129,11 +129,29 @@ impl From<c_int> for Failure {
     }
 }
 
+/// Runs `call`, so that no panic leaves it.
+#[inline]
+fn guard<E: From<c_int>>(call: impl FnOnce() -> Result<c_int, E>) -> Result<c_int, E> {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err(PAGESUM_ERROR_INTERNAL.into()))
+}
+
 /// Runs `call`, and keeps the message of its failure for `pagesum_last_error`.
+///
+/// This and [`code_of`] are the only ways from a `Result` to the code that C gets, so no function
+/// can fail without leaving a message.
+#[inline]
 pub fn remembering(call: impl FnOnce() -> Result<c_int, Failure>) -> c_int {
     guard(call).unwrap_or_else(|Failure { code, message }| {
-        // The variable is gone in a thread's last moments.
-        let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(message).unwrap_or_default()));
+        last_error::record(message.as_bytes());
+        code
+    })
+}
+
+/// As [`remembering`], without allocating: the message is the meaning of the code.
+#[inline]
+pub fn code_of(call: impl FnOnce() -> Result<c_int, c_int>) -> c_int {
+    guard(call).unwrap_or_else(|code| {
+        last_error::record(meaning(code).to_bytes());
         code
     })
 }
@@ -147,12 +165,6 @@ extern "C" fn pagesum_strerror(code: c_int) -> *const c_char {
 extern "C" fn pagesum_sqlstate(code: c_int) -> *const c_char {
     let other = if code >= PAGESUM_OK { c"00000" } else { c"XX000" };
     SQLSTATES.iter().find(|(known, _)| *known == code).map_or(other, |(_, state)| state).as_ptr()
-}
-
-#[cfg(feature = "full")]
-#[unsafe(no_mangle)]
-extern "C" fn pagesum_last_error() -> *const c_char {
-    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
 }
 
 #[unsafe(no_mangle)]
@@ -180,4 +192,12 @@ extern "C" fn pagesum_build_warning(index: usize) -> *const c_char {
     let warnings =
         WARNINGS.get_or_init(|| pagesum::cpu::build_warnings().iter().map(in_c).collect());
     warnings.get(index).map_or(std::ptr::null(), |warning| warning.as_ptr())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_becomes_a_code() {
+        assert_eq!(super::code_of(|| panic!("on purpose")), super::PAGESUM_ERROR_INTERNAL);
+    }
 }

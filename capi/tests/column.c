@@ -81,6 +81,9 @@ static void test_arithmetic(void)
     EXPECT(pagesum_column_rescale(&other, &output, NULL) == PAGESUM_ERROR_OPTION);
     EXPECT(pagesum_column_compare(&prices, PAGESUM_GREATER, &other, &validity, &count) == PAGESUM_OK);
     EXPECT(validity == 5 && count == 2);
+    other.validity = &validity;
+    EXPECT(pagesum_column_add(&prices, &other, &output, NULL) == PAGESUM_ERROR_OPTION);
+    EXPECT(strstr(pagesum_last_error(), "validity") != NULL);
     pagesum_numeric_free(three);
 
     other = column_of(divisors, ROWS, 32, 0);
