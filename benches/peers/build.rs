@@ -4,12 +4,12 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use pagesum_testkit::{bin_dir, stdout_of};
+use pagesum_testkit::{bin_dir, stdout_of, tools_dir};
 
 fn main() {
     println!("cargo::rerun-if-changed=peer.c");
     // Only linking `numeric` needs the file, so the package can be checked without it.
-    let mpdecimal = bin_dir(18).ancestors().nth(2).unwrap().join("mpdecimal/lib");
+    let mpdecimal = tools_dir().join("mpdecimal/lib");
     println!("cargo::rustc-link-arg-bin=numeric={}", mpdecimal.join("libmpdec.so").display());
     println!("cargo::rustc-link-arg-bin=numeric=-Wl,-rpath,{}", mpdecimal.display());
 

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pagesum::cluster::internals::backup_files(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pagesum::cluster::fuzzing::backup_files(bytes));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pagesum::cluster::internals::catalog_page(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pagesum::cluster::fuzzing::catalog_page(bytes));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pagesum::cluster::internals::control_file(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pagesum::cluster::fuzzing::control_file(bytes));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pagesum::cluster::internals::incremental_file(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pagesum::cluster::fuzzing::incremental_file(bytes));

@@ -39,9 +39,12 @@ mod data_dir;
 mod error;
 mod facts;
 mod format;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(feature = "deep")]
 mod gathered;
-#[cfg(feature = "_internals")]
+#[cfg(pagesum_bench)]
 #[doc(hidden)]
 pub mod internals;
 mod judge;

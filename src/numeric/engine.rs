@@ -42,7 +42,7 @@ impl Engine {
     }
 
     /// An engine that changes algorithm at other sizes, to measure which are best.
-    #[cfg(feature = "_internals")]
+    #[cfg(pagesum_bench)]
     #[doc(hidden)]
     pub fn with_thresholds(kernel: Kernel, thresholds: [usize; 3]) -> Self {
         Self(Algorithms::with_thresholds(kernel, thresholds))

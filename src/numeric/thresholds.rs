@@ -1,7 +1,7 @@
 //! Where one algorithm hands over to the next. A limb is eight digits.
 //!
-//! `benches/run thresholds` measures those of the transform and of division. The tests include this file, and try
-//! the sizes on both sides of each constant.
+//! `benches/run thresholds` measures those of the transform and of division. The tests include this
+//! file, and try the sizes on both sides of each constant.
 
 /// The Fourier transform multiplies once the method on paper has this many products of two limbs
 /// for each of its points. Equal factors reach that at about twice as many limbs. It takes twice as

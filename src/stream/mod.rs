@@ -40,7 +40,7 @@ mod device;
 mod doorbell;
 mod engine;
 mod error;
-#[cfg(any(test, feature = "_internals"))]
+#[cfg(any(test, pagesum_bench))]
 #[doc(hidden)]
 pub mod fake;
 mod file;

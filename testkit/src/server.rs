@@ -9,10 +9,14 @@ use std::process::{Command, Output};
 /// The server refuses to run as root, so root runs it as `nobody`.
 const NOBODY: u32 = 65534;
 
+/// The directory into which `ci/install` puts its tools.
+pub fn tools_dir() -> PathBuf {
+    std::env::var_os("PAGESUM_TOOLS").unwrap_or("/var/tmp/pagesum-tools".into()).into()
+}
+
 /// The programs of one PostgreSQL version, where `ci/install postgres` puts them.
 pub fn bin_dir(major: u32) -> PathBuf {
-    let tools = std::env::var_os("PAGESUM_TOOLS").unwrap_or("/var/tmp/pagesum-tools".into());
-    let bin = Path::new(&tools).join(format!("pg{major}/bin"));
+    let bin = tools_dir().join(format!("pg{major}/bin"));
     assert!(
         bin.join("initdb").exists(),
         "PostgreSQL {major} is not in {bin:?}: run `ci/install postgres`"

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use pagesum::cluster::{Outcome, VerifyOptions, internals};
+use pagesum::cluster::{Outcome, VerifyOptions};
 use pagesum::stream::{ReadAt, StreamOptions};
-use pagesum_bench_figures::{PAGE, quick};
-use pagesum_testkit::{Contender, interleave, print_table, time};
+use pagesum_bench_figures::{PAGE, hooks};
+use pagesum_testkit::{Contender, medians, print_table, quick, time};
 
 /// The stream's largest read, unless it is told otherwise.
 const READ_BYTES: u64 = 256 << 10;
@@ -30,7 +30,7 @@ fn verify(files: u32, file_bytes: u64, depth: usize) -> f64 {
     let stream = StreamOptions::default().depth(depth).memory_bytes(depth * (512 << 10));
     let options = VerifyOptions::default().jobs(NonZeroUsize::MIN).stream(stream);
     time(|| {
-        let report = internals::verify_device(Arc::new(Device), files, file_bytes, &options);
+        let report = hooks::verify_device(Arc::new(Device), files, file_bytes, &options);
         assert_eq!(
             (report.outcome(), report.bytes),
             (Outcome::Sound, u64::from(files) * file_bytes)
@@ -63,7 +63,7 @@ fn main() {
             Box::new(|| read_on_threads(reads, read_bytes, depth)),
             Box::new(|| verify(files, file_bytes, depth)),
         ];
-        let seconds = interleave(3, &mut contenders);
+        let seconds = medians(3, &mut contenders);
         let (rate, share) = (reads as f64 / seconds[1] / 1e3, seconds[0] / seconds[1]);
         rows.push(vec![
             name.into(),

@@ -6,8 +6,8 @@ use std::hint::black_box;
 use std::process::Command;
 
 use pagesum::checksum;
-use pagesum_bench_figures::{PAGE, Pages, quick};
-use pagesum_testkit::{Contender, interleave, print_table, stdout_of, time};
+use pagesum_bench_figures::{PAGE, Pages};
+use pagesum_testkit::{Contender, medians, print_table, stdout_of, time};
 
 type ChecksumPage = unsafe extern "C" fn(*const c_void, u32) -> u16;
 
@@ -40,7 +40,7 @@ fn main() {
         // SAFETY: one whole page.
         one_page(&page, |page| unsafe { shared(page.as_ptr().cast(), 0) }),
     ];
-    let calls = interleave(if quick() { 1 } else { 301 }, &mut calls);
+    let calls = medians(301, &mut calls);
 
     let mut builds: Vec<_> = (arguments[1..].iter())
         .map(|program| -> Contender {
@@ -49,7 +49,7 @@ fn main() {
             })
         })
         .collect();
-    let builds = interleave(if quick() { 1 } else { 21 }, &mut builds);
+    let builds = medians(21, &mut builds);
 
     let rows = [
         ("One page: libpagesum.so ÷ the Rust call", calls[1] / calls[0]),

@@ -2,15 +2,14 @@
 
 use pagesum::cpu::Kernel;
 use pagesum::numeric::{Engine, Error, Numeric};
-use pagesum_testkit::{interleave, print_table};
-
-use pagesum_bench_figures::{over, quick, random_digits, rounds};
+use pagesum_bench_figures::{hooks, random_digits};
+use pagesum_testkit::{medians, over, print_table, quick};
 
 #[allow(dead_code)]
 #[path = "../../../../src/numeric/thresholds.rs"]
 mod current;
 
-/// In the order of `Engine::with_thresholds`.
+/// In the order of `hooks::engine_with_thresholds`.
 const CURRENT: [usize; 3] = [
     current::FFT_TERMS_PER_POINT,
     current::VECTOR_DIVISION_LIMBS,
@@ -70,9 +69,8 @@ impl Sweep {
                 self.losses(kernel).into_iter().map(|loss| format!("+{:.1}%", 100.0 * loss));
             [kernel.to_string()].into_iter().chain(losses).collect()
         };
-        let limbs: Vec<_> = self.candidates.iter().map(usize::to_string).collect();
-        let header: Vec<_> =
-            ["Kernel"].into_iter().chain(limbs.iter().map(String::as_str)).collect();
+        let limbs = self.candidates.iter().map(usize::to_string);
+        let header: Vec<_> = ["Kernel".to_owned()].into_iter().chain(limbs).collect();
         print_table(self.figure, &header, &kernels.map(row).collect::<Vec<_>>());
     }
 
@@ -87,12 +85,12 @@ impl Sweep {
             let contender = |&candidate: &usize| {
                 let mut thresholds = CURRENT;
                 thresholds[self.threshold] = candidate;
-                let engine = Engine::with_thresholds(kernel, thresholds);
+                let engine = hooks::engine_with_thresholds(kernel, thresholds);
                 assert!((self.operation)(&engine, &pair[0], &pair[1]) == expected);
                 over(vec![&pair], move |[a, b]| (self.operation)(&engine, a, b))
             };
             let mut contenders: Vec<_> = self.candidates.iter().map(contender).collect();
-            let times = interleave(rounds().div_ceil(2), &mut contenders);
+            let times = medians(7, &mut contenders);
             let best = times.iter().copied().fold(f64::INFINITY, f64::min);
             for (loss, time) in losses.iter_mut().zip(times) {
                 *loss += (time / best - 1.0) / sizes.len() as f64;

@@ -12,7 +12,7 @@ pub(crate) mod follow;
 mod image;
 pub(crate) mod page;
 mod record;
-#[cfg(any(test, feature = "_internals"))]
+#[cfg(any(test, fuzzing))]
 pub(crate) mod samples;
 pub(crate) mod segment;
 

@@ -7,8 +7,10 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use pagesum_bench_figures::{figure, quick, rounds};
-use pagesum_testkit::{Cluster, Contender, bin_dir, interleave, print_table, stdout_of, time};
+use pagesum_testkit::{
+    Cluster, Contender, ROUNDS, bin_dir, factor, figure, medians, print_table, quick, stdout_of,
+    time,
+};
 
 const OFF: &str = "-c pagesum.enable=off";
 const ON: &str = "-c pagesum.enable=on";
@@ -47,11 +49,7 @@ fn race(cluster: &Cluster, options: &[&str], sql: &str) -> Vec<f64> {
     let contender = |mut session: Psql| -> Contender<'_> {
         Box::new(move || 1e3 * time(|| drop(session.run(sql))))
     };
-    interleave(rounds(), &mut sessions.into_iter().map(contender).collect::<Vec<_>>())
-}
-
-fn ratio(value: f64) -> String {
-    format!("{value:.2}×")
+    medians(ROUNDS, &mut sessions.into_iter().map(contender).collect::<Vec<_>>())
 }
 
 fn prepare() -> Cluster {
@@ -114,7 +112,7 @@ fn queries(cluster: &Cluster) {
         let options: Vec<_> = options.iter().map(String::as_str).collect();
         let times = race(cluster, &options[..2 + usize::from(has_floats)], sql);
         let mut row =
-            vec![name.into(), figure(times[0]), figure(times[1]), ratio(times[0] / times[1])];
+            vec![name.into(), figure(times[0]), figure(times[1]), factor(times[0] / times[1])];
         row.push(times.get(2).map_or(String::new(), |&floats| figure(floats)));
         row
     });
@@ -125,7 +123,7 @@ fn other_tpch_queries(cluster: &Cluster) {
     let cells: Vec<_> = (2..=22)
         .map(|number| {
             let times = race(cluster, &[OFF, ON], &tpch::query(number));
-            [format!("Q{number}"), ratio(times[0] / times[1])]
+            [format!("Q{number}"), factor(times[0] / times[1])]
         })
         .collect();
     let rows: Vec<_> =
@@ -154,8 +152,8 @@ fn short_statements(cluster: &Cluster) {
             pgbench.env("PGUSER", user).args(["--no-vacuum", transactions, script, protocol]);
             Box::new(move || time(|| drop(stdout_of(&mut pgbench))))
         });
-        let times = interleave(3 * rounds(), &mut contenders);
-        vec![name.to_owned(), ratio(times[0] / times[1])]
+        let times = medians(3 * ROUNDS, &mut contenders);
+        vec![name.to_owned(), factor(times[0] / times[1])]
     });
     print_table("extension-short", &["Statement", "Speed"], &rows);
 }

@@ -10,8 +10,8 @@ use pagesum::stream::{
     Engine, EngineOptions, Method, Order, PageBuffer, Placement, Source, SourceOptions,
     StreamOptions,
 };
-use pagesum_bench_figures::{PAGE, Pages, quick};
-use pagesum_testkit::{Contender, interleave, print_table, time};
+use pagesum_bench_figures::{PAGE, Pages};
+use pagesum_testkit::{Contender, medians, print_table, quick, time};
 
 use crate::{AUTO, best_fixed, cells, data_file, row};
 
@@ -122,10 +122,6 @@ fn fixed_workers(count: usize) -> EngineOptions {
         .workers(count, count)
 }
 
-fn rounds() -> usize {
-    if quick() { 1 } else { 15 }
-}
-
 pub fn matrix() {
     let mut engines = cells();
     engines.extend(
@@ -141,7 +137,7 @@ pub fn matrix() {
         let mut contenders: Vec<_> =
             engines.iter().map(|(_, options)| workload.on_engine(options)).collect();
         contenders.push(workload.on_bare_pread());
-        interleave(rounds(), &mut contenders)
+        medians(15, &mut contenders)
     });
 
     let works = ["One scan", "One scan with work per page", "8 backends", "32 backends"];
@@ -174,7 +170,7 @@ pub fn into_frames() {
             let workload = Workload::new(1, work);
             let mut contenders =
                 [workload.on_frames(&options, reads_ahead), workload.on_engine(&options)];
-            let rates = interleave(2 * rounds() + 1, &mut contenders);
+            let rates = medians(31, &mut contenders);
             format!("{:.2}", rates[0] / rates[1])
         });
         [method.to_string()].into_iter().chain(ratios).collect()

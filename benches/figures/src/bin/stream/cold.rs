@@ -4,10 +4,9 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use pagesum::stream::fake::{Disk, Faults};
 use pagesum::stream::{Engine, Source, SourceOptions, StreamOptions};
-use pagesum_bench_figures::{PAGE, Pages, quick};
-use pagesum_testkit::{Contender, interleave, print_table, stdout_of, time};
+use pagesum_bench_figures::{PAGE, Pages, hooks};
+use pagesum_testkit::{Contender, medians, print_table, quick, stdout_of, time};
 
 use crate::{AUTO, best_fixed, cells, data_file, evict, file_pages, row, shuffled};
 
@@ -68,23 +67,22 @@ fn on_device(random: bool, direct: bool) -> Vec<f64> {
         evict(path);
         fio(path, blocks.len(), DEPTH, random, direct)
     }));
-    interleave(if quick() { 1 } else { 9 }, &mut contenders)
+    medians(9, &mut contenders)
 }
 
 fn on_fake_device() -> Vec<f64> {
     let pages = if quick() { 64 } else { 4096 };
-    let faults = Faults { latency: Duration::from_millis(1), ..Faults::default() };
-    let disk = Disk::new(Pages::new(pages).to_vec(), faults);
-    let source = &disk.source(SourceOptions::default());
+    let (bytes, latency) = (Pages::new(pages), Duration::from_millis(1));
     let blocks: &Vec<_> = &(0..pages as u32).step_by(2).collect();
     let mut contenders: Vec<_> = (settings().into_iter())
         .map(|(options, depth)| -> Contender {
-            let engine = Engine::new(&disk.attach(options)).unwrap();
+            let (source, options) = hooks::slow_disk(bytes.to_vec(), latency, options);
+            let engine = Engine::new(&options).unwrap();
             let blocks = &blocks[..blocks.len() * depth / DEPTH];
-            Box::new(move || read_blocks(&engine, source, blocks, depth))
+            Box::new(move || read_blocks(&engine, &source, blocks, depth))
         })
         .collect();
-    interleave(3, &mut contenders)
+    medians(3, &mut contenders)
 }
 
 pub fn matrix() {

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::hint::black_box;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use pagesum::checksum::{self, PageSize, Verdict};
 use pagesum::stream::{
     Engine, EngineOptions, Order, PageBuffer, Source, SourceOptions, StreamOptions,
 };
-use pagesum_bench_figures::{PAGE, quick};
-use pagesum_testkit::{Contender, interleave, median, print_table, time};
+use pagesum_bench_figures::PAGE;
+use pagesum_testkit::{Contender, ROUNDS, interleave, median, medians, print_table, time};
 use tokio::runtime::Runtime;
 
 use crate::{data_file, evict, file_pages, shuffled};
@@ -48,7 +48,7 @@ fn by_one_thread(path: &Path, blocks: &[u32]) -> Vec<f64> {
             frame = Some(framed.wait().unwrap().1.unwrap().into_frame());
         })),
     ];
-    interleave(if quick() { 1 } else { 31 }, &mut contenders)
+    medians(31, &mut contenders)
 }
 
 pub fn one_thread() {
@@ -77,8 +77,8 @@ fn cpu_seconds() -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
-/// Thousands of lookups a second. The microseconds of CPU time for each go to `cpu`.
-fn on_tasks<L, F>(runtime: &Runtime, blocks: &[u32], cpu: &Mutex<Vec<f64>>, look_up: L) -> f64
+/// Thousands of lookups a second, and the microseconds of CPU time for each.
+fn on_tasks<L, F>(runtime: &Runtime, blocks: &[u32], look_up: L) -> [f64; 2]
 where
     L: Fn(u32, PageBuffer) -> F + Clone + Send + 'static,
     F: Future<Output = PageBuffer> + Send,
@@ -97,8 +97,8 @@ where
         let tasks: Vec<_> = blocks.chunks(blocks.len() / TASKS).map(spawn).collect();
         tasks.into_iter().for_each(|task| runtime.block_on(task).unwrap());
     });
-    cpu.lock().unwrap().push((cpu_seconds() - before) * 1e6 / blocks.len() as f64);
-    blocks.len() as f64 / seconds / 1e3
+    let (cpu, lookups) = (cpu_seconds() - before, blocks.len() as f64);
+    [lookups / seconds / 1e3, cpu * 1e6 / lookups]
 }
 
 fn async_row(name: &str, cold: bool, direct: bool) -> Vec<String> {
@@ -126,15 +126,16 @@ fn async_row(name: &str, cold: bool, direct: bool) -> Vec<String> {
             evict(&path)
         }
     };
-    let cpu: [Mutex<Vec<f64>>; 2] = Default::default();
-    let mut contenders: [Contender; 2] = [
-        Box::new(|| (prepare(), on_tasks(&runtime, blocks, &cpu[0], ours.clone())).1),
-        Box::new(|| (prepare(), on_tasks(&runtime, blocks, &cpu[1], blocking.clone())).1),
+    let mut contenders: [Contender<'_, _>; 2] = [
+        Box::new(|| (prepare(), on_tasks(&runtime, blocks, ours.clone())).1),
+        Box::new(|| (prepare(), on_tasks(&runtime, blocks, blocking.clone())).1),
     ];
-    let rates = interleave(if quick() { 1 } else { 11 }, &mut contenders);
-    let cpu = cpu.each_ref().map(|samples| median(samples.lock().unwrap().clone()));
-    let pair = |[ours, peer]: [f64; 2]| [format!("{ours:.1}"), format!("{:.2}", ours / peer)];
-    [name.to_owned()].into_iter().chain(pair([rates[0], rates[1]])).chain(pair(cpu)).collect()
+    let samples = interleave(ROUNDS, &mut contenders);
+    let cells = |measure: usize| {
+        let [ours, peer] = [0, 1].map(|side| median(samples[side].iter().map(|it| it[measure])));
+        [format!("{ours:.1}"), format!("{:.2}", ours / peer)]
+    };
+    [name.to_owned()].into_iter().chain(cells(0)).chain(cells(1)).collect()
 }
 
 pub fn tasks() {

@@ -1,4 +1,4 @@
-//! The stream's methods and placements, on cached and on cold data. An argument picks one part.
+//! The stream's methods and placements, on cached and on cold data. Arguments pick the parts.
 
 mod cached;
 mod cold;
@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 
 use libc::O_DIRECT;
 use pagesum::stream::{EngineOptions, Method, Placement};
-use pagesum_bench_figures::{PAGE, Pages, quick};
+use pagesum_bench_figures::{PAGE, Pages, run_parts};
+use pagesum_testkit::quick;
 
 /// A file of sound pages, kept between runs.
 fn data_file(name: &str, pages: usize) -> PathBuf {
@@ -76,7 +77,10 @@ fn row(name: &str, columns: &[Vec<f64>], cell: impl Fn(&[f64]) -> String) -> Vec
 }
 
 fn main() {
-    let parts: [(&str, fn()); 7] = [
+    if std::env::args().nth(1).as_deref() == Some(processes::CHILD) {
+        return processes::child();
+    }
+    run_parts(&[
         ("cached", cached::matrix),
         ("frames", cached::into_frames),
         ("processes", processes::auto_beside_sync),
@@ -84,13 +88,5 @@ fn main() {
         ("pushed", pushed::beside_fio),
         ("lookups", lookups::one_thread),
         ("async", lookups::tasks),
-    ];
-    let wanted = std::env::args().nth(1);
-    if wanted.as_deref() == Some(processes::CHILD) {
-        return processes::child();
-    }
-    parts
-        .iter()
-        .filter(|(name, _)| wanted.as_deref().is_none_or(|wanted| wanted == *name))
-        .for_each(|(_, run)| run());
+    ]);
 }

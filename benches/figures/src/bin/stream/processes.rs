@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use pagesum::stream::{Engine, EngineOptions, Method};
-use pagesum_bench_figures::{PAGE, quick};
-use pagesum_testkit::{Contender, interleave, print_table, time};
+use pagesum_bench_figures::PAGE;
+use pagesum_testkit::{Contender, medians, print_table, quick, time};
 
 use crate::cached::{TOTAL_PAGES, scan};
 use crate::data_file;
@@ -42,7 +42,7 @@ pub fn auto_beside_sync() {
                 (count * PASSES * pages * PAGE) as f64 / seconds / 1e9
             })
         });
-        let rates = interleave(if quick() { 1 } else { 15 }, &mut contenders);
+        let rates = medians(15, &mut contenders);
         vec![count.to_string(), format!("{:.1}", rates[0]), format!("{:.2}", rates[0] / rates[1])]
     });
     print_table("stream-processes", &["Processes", "auto, GB/s", "auto ÷ sync"], &rows);

@@ -1,8 +1,7 @@
 //! Random direct reads, pushed and taken as they complete, beside fio at the same depth.
 
 use pagesum::stream::{Engine, EngineOptions, Method, Order, Source, SourceOptions, StreamOptions};
-use pagesum_bench_figures::quick;
-use pagesum_testkit::{Contender, interleave, print_table, time};
+use pagesum_testkit::{Contender, ROUNDS, medians, print_table, time};
 
 use crate::cold::fio;
 use crate::{data_file, file_pages, shuffled};
@@ -36,7 +35,7 @@ pub fn beside_fio() {
             let engine = Engine::new(&EngineOptions::default().method(method)).unwrap();
             contenders.push(Box::new(move || read_blocks(&engine, source, blocks, depth)));
         }
-        let rates = interleave(if quick() { 1 } else { 11 }, &mut contenders);
+        let rates = medians(ROUNDS, &mut contenders);
         let ratios = rates[1..].iter().map(|rate| format!("{:.2}", rate / rates[0]));
         [depth.to_string(), format!("{:.1}", rates[0])].into_iter().chain(ratios).collect()
     });

@@ -7,8 +7,8 @@ use std::hint::black_box;
 
 use pagesum::checksum::{self, Checksummer};
 use pagesum::cpu::{Family, Kernel};
-use pagesum_bench_figures::{PAGE, Pages, quick};
-use pagesum_testkit::{Contender, interleave, print_table, time};
+use pagesum_bench_figures::{PAGE, Pages};
+use pagesum_testkit::{Contender, medians, print_table, quick, time};
 
 use peer::Peer;
 
@@ -58,7 +58,7 @@ fn measure(codes: &[(String, Code)], count: usize, rounds: usize) -> Vec<f64> {
             })
         })
         .collect();
-    interleave(if quick() { 1 } else { rounds }, &mut contenders)
+    medians(rounds, &mut contenders)
 }
 
 fn main() {

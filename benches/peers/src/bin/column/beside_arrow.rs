@@ -2,8 +2,7 @@
 
 use arrow_array::{Array, ArrayRef, Datum};
 use arrow_schema::{ArrowError, DataType};
-use pagesum_bench_figures::{figure, over, rounds};
-use pagesum_testkit::{Contender, interleave, print_table};
+use pagesum_testkit::{Contender, ROUNDS, factor, figure, medians, over, print_table};
 
 use crate::batch::{ROWS, SHAPES, Shape};
 
@@ -54,9 +53,9 @@ pub fn contenders(work: &str, shape: Shape) -> [Contender<'static>; 2] {
 
 pub fn measure(name: &str, is_wanted: &dyn Fn(&str) -> bool) {
     let row = |work: &str| {
-        let times = SHAPES.map(|shape| interleave(rounds(), &mut contenders(work, shape)));
+        let times = SHAPES.map(|shape| medians(ROUNDS, &mut contenders(work, shape)));
         let per_row = times[0].iter().map(|time| figure(time / ROWS as f64));
-        let ratios = times.iter().map(|pair| format!("{}×", figure(pair[0] / pair[1])));
+        let ratios = times.iter().map(|pair| factor(pair[0] / pair[1]));
         [work.to_owned()].into_iter().chain(per_row).chain(ratios).collect()
     };
     let rows: Vec<_> = WORKS.into_iter().filter(|work| is_wanted(work)).map(row).collect();

@@ -7,8 +7,9 @@ use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
-use pagesum_bench_figures::{figure, over, quick, rounds};
-use pagesum_testkit::{Contender, interleave, print_table};
+use pagesum_testkit::{
+    Contender, ROUNDS, factor, figure, medians, over, print_table, quick, tools_dir,
+};
 
 use crate::batch::{ROWS, SHORT};
 use crate::beside_arrow;
@@ -34,10 +35,9 @@ struct DuckDb {
 impl DuckDb {
     #[expect(clippy::zombie_processes, reason = "it ends with its input")]
     fn start() -> Self {
-        let tools = std::env::var("PAGESUM_TOOLS").unwrap_or("/var/tmp/pagesum-tools".into());
         let child = Command::new("python3")
             .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/time_duckdb.py"))
-            .env("PYTHONPATH", format!("{tools}/duckdb"))
+            .env("PYTHONPATH", tools_dir().join("duckdb"))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -81,9 +81,9 @@ pub fn measure() {
             let [_, ours] = beside_arrow::contenders(work, SHORT);
             ours
         };
-        let times = interleave(rounds(), &mut [theirs, ours]);
+        let times = medians(ROUNDS, &mut [theirs, ours]);
         let [theirs, ours] = [times[0], times[1]].map(|time| figure(time / ROWS as f64));
-        let ratio = format!("{}×", figure(times[0] / times[1]));
+        let ratio = factor(times[0] / times[1]);
         vec![work.to_owned(), format!("`{selected}`"), theirs, ours, ratio]
     });
     let header = ["Work", "DuckDB's query", "DuckDB, ns", "pagesum, ns", "Ratio"];

@@ -7,8 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
 use pagesum::column::{Bitmap, Column, Fields, Output};
 use pagesum::numeric::{Accumulator, Numeric, Rounding, Typmod};
-use pagesum_bench_figures::{figure, over, quick, rounds};
-use pagesum_testkit::{Contender, interleave, print_table};
+use pagesum_testkit::{Contender, ROUNDS, factor, figure, medians, over, print_table, quick};
 
 use crate::batch::{ROWS, SHORT, Shape, WITH_NULLS};
 use crate::beside_arrow;
@@ -49,7 +48,7 @@ impl Data {
 
 /// Nanoseconds for a row: the peer's, then ours.
 fn race(rows: usize, mut contenders: [Contender<'_>; 2]) -> Vec<f64> {
-    interleave(rounds(), &mut contenders).iter().map(|time| time / rows as f64).collect()
+    medians(ROUNDS, &mut contenders).iter().map(|time| time / rows as f64).collect()
 }
 
 fn from_wire(shape: Shape) -> Vec<f64> {
@@ -128,7 +127,7 @@ fn add(shape: Shape) -> Vec<f64> {
 pub fn measure() {
     let row = |work: &str, peer: &str, measure: fn(Shape) -> Vec<f64>| {
         let times = [SHORT, WITH_NULLS].map(measure);
-        let ratios = times.iter().map(|pair| format!("{}×", figure(pair[0] / pair[1])));
+        let ratios = times.iter().map(|pair| factor(pair[0] / pair[1]));
         let start = [work.to_owned(), peer.to_owned(), figure(times[0][0]), figure(times[0][1])];
         start.into_iter().chain(ratios).collect()
     };

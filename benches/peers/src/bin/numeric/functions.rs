@@ -1,8 +1,8 @@
 //! exp, ln, log and power beside the server and mpdecimal, and the inputs that take longest.
 
 use pagesum::numeric::Numeric;
-use pagesum_bench_figures::{figure, over, quick, random_digits, rounds};
-use pagesum_testkit::{Contender, interleave, print_table};
+use pagesum_bench_figures::random_digits;
+use pagesum_testkit::{Contender, ROUNDS, factor, figure, medians, over, print_table};
 
 use crate::mpdecimal::{self, Context, Decimal};
 use crate::peers::leading_digits;
@@ -82,8 +82,8 @@ fn compare(function: &'static str, digits: usize, server: &Server) -> Vec<String
         server.contender(function, &pairs[0], (20_000 / digits.pow(2)).max(1)),
         over(decimals, move |pair| theirs(&mut results, pair)),
     ];
-    let times = interleave(rounds(), &mut contenders);
-    let ratios = times[1..].iter().map(|time| format!("{}×", figure(time / times[0])));
+    let times = medians(ROUNDS, &mut contenders);
+    let ratios = times[1..].iter().map(|time| factor(time / times[0]));
     [figure(times[0])].into_iter().chain(ratios).collect()
 }
 
@@ -156,6 +156,6 @@ fn compare_once((name, function, pair): Input, server: &Server) -> Vec<String> {
         over(vec![values], ours(function)),
         Box::new(|| server.net_seconds(function, &pair, rows) * 1e9 / rows as f64),
     ];
-    let times = interleave(if quick() { 1 } else { 3 }, &mut contenders);
+    let times = medians(3, &mut contenders);
     [name.to_owned()].into_iter().chain(times.iter().map(|time| figure(time / 1e3))).collect()
 }

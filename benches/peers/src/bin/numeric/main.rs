@@ -11,24 +11,9 @@ mod server;
 mod sum;
 mod workload;
 
-use std::process::ExitCode;
+use pagesum_bench_figures::run_parts;
 
-fn main() -> ExitCode {
-    let mut modes: Vec<_> = std::env::args().skip(1).collect();
-    if modes.is_empty() {
-        modes.extend(["peers", "sum", "functions"].map(String::from));
-    }
+fn main() {
     println!("Kernel: {}", pagesum::cpu::Kernel::best());
-    for mode in modes {
-        match mode.as_str() {
-            "peers" => peers::run(),
-            "sum" => sum::run(),
-            "functions" => functions::run(),
-            _ => {
-                eprintln!("unknown mode {mode:?}: the modes are peers, sum and functions");
-                return ExitCode::FAILURE;
-            }
-        }
-    }
-    ExitCode::SUCCESS
+    run_parts(&[("peers", peers::run), ("sum", sum::run), ("functions", functions::run)]);
 }

@@ -7,8 +7,7 @@ use std::str::FromStr;
 use bigdecimal::{BigDecimal, Context};
 use dashu::float::DBig;
 use pagesum::numeric::Numeric;
-use pagesum_bench_figures::{figure, over, rounds};
-use pagesum_testkit::{Contender, interleave, print_table};
+use pagesum_testkit::{Contender, ROUNDS, factor, figure, medians, over, print_table};
 use rust_decimal::{Decimal, MathematicalOps};
 
 use crate::gmp::{self, Integer};
@@ -29,9 +28,8 @@ pub fn run() {
         }
     }
     let peers = ["PostgreSQL", "rust_decimal", "bigdecimal", "dashu", "GMP"];
-    let mut header = vec!["Digits", "Operation", "pagesum, ns"];
-    let columns = peers.map(|peer| format!("{peer} ÷ pagesum"));
-    header.extend(columns.iter().map(String::as_str));
+    let ours = ["Digits", "Operation", "pagesum, ns"].map(String::from);
+    let header = [&ours[..], &peers.map(|peer| format!("{peer} ÷ pagesum"))].concat();
     print_table("numeric-peers", &header, &rows);
 }
 
@@ -73,10 +71,10 @@ fn compare(workload: &Workload, server: &Server) -> Vec<String> {
         assert!(difference.abs() < 1e-12, "contender {index} gives {result}, not {expected}");
     }
 
-    let mut times = interleave(rounds(), &mut contenders).into_iter();
+    let mut times = medians(ROUNDS, &mut contenders).into_iter();
     let ours = times.next().unwrap();
     let ratio = |&present: &bool| match present {
-        true => format!("{}×", figure(times.next().unwrap() / ours)),
+        true => factor(times.next().unwrap() / ours),
         false => String::new(),
     };
     [figure(ours)].into_iter().chain(present[1..].iter().map(ratio)).collect()

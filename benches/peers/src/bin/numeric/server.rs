@@ -2,8 +2,7 @@
 
 use std::cell::RefCell;
 
-use pagesum_bench_figures::calibrated;
-use pagesum_testkit::{Cluster, Contender, time};
+use pagesum_testkit::{Cluster, Contender, calibrated, time};
 use postgres::{Client, NoTls};
 
 use crate::workload::Operation;

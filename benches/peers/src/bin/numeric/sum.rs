@@ -1,8 +1,7 @@
 //! A column of 18-digit values, summed from wire bytes.
 
 use pagesum::numeric::{Accumulator, Numeric};
-use pagesum_bench_figures::{figure, quick, rounds};
-use pagesum_testkit::{Contender, interleave, print_table, time};
+use pagesum_testkit::{Contender, ROUNDS, factor, figure, medians, print_table, quick, time};
 use postgres::types::{FromSql, Type};
 use rust_decimal::Decimal;
 
@@ -63,11 +62,9 @@ pub fn run() {
             sum.to_string()
         }),
     ];
-    let times = interleave(rounds(), &mut contenders);
+    let times = medians(ROUNDS, &mut contenders);
     let names = ["`Accumulator::add_wire`", "`Numeric::from_wire` and `+=`", "rust_decimal"];
-    let row = |(name, &ns): (&str, &f64)| {
-        vec![name.to_owned(), figure(ns), format!("{}×", figure(times[2] / ns))]
-    };
+    let row = |(name, &ns): (&str, &f64)| vec![name.to_owned(), figure(ns), factor(times[2] / ns)];
     let rows: Vec<_> = names.into_iter().zip(&times).map(row).collect();
     print_table("numeric-sum", &["Way", "ns per row", "Speed against rust_decimal"], &rows);
 }
