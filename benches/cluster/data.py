@@ -9,17 +9,20 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-QUICK = bool(os.environ.get("PAGESUM_BENCH_QUICK"))
-BIN = Path(os.environ.get("PAGESUM_TOOLS", "/var/tmp/pagesum-tools")) / "pg18/bin"
+from lib import postgres
+from lib.timing import QUICK
+
 CACHE = Path(tempfile.gettempdir()) / f"pagesum-bench-cluster{'-quick' if QUICK else ''}"
-# The server refuses root.
-OWNER = 65534 if os.geteuid() == 0 else None
 # About 0.55 GB.
 ROWS = 20_000 if QUICK else 3_700_000
 MANY_FILES = 1_000 if QUICK else 200_000
 FINDINGS = 1_000 if QUICK else 60_000
 # For lz4, linked blocks of 256 KiB without a checksum, in the manner of pg_basebackup.
-COMPRESSORS = {"gzip": ["gzip", "-1"], "lz4": ["lz4", "-q", "-B5", "-BD", "--no-frame-crc"], "zstd": ["zstd", "-q"]}
+COMPRESSORS = {
+    "gzip": ["gzip", "-1"],
+    "lz4": ["lz4", "-q", "-B5", "-BD", "--no-frame-crc"],
+    "zstd": ["zstd", "-q"],
+}
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:
@@ -28,8 +31,6 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
     if not path.exists():
         shutil.rmtree(draft.parent, ignore_errors=True)
         draft.parent.mkdir(parents=True)
-        if OWNER is not None:
-            os.chown(draft.parent, OWNER, OWNER)
         make(draft)
         draft.rename(path)
         os.sync()
@@ -37,21 +38,19 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
 
 
 def make_cluster(path: Path, copies: int) -> None:
-    def postgres(program: str, *arguments: str, sql: str = "") -> None:
-        subprocess.run([BIN / program, *arguments], input=sql.encode(), check=True, cwd=path.parent,
-                       stdout=subprocess.DEVNULL, user=OWNER, group=OWNER)
-
-    postgres("initdb", "--auth=trust", "--no-sync", "--locale=C", "--username=postgres", path.name)
     # Numbers, digests and repeated text, which compress about as well as real tables do.
-    sql = (
+    statements = [
         "CREATE UNLOGGED TABLE seed AS SELECT n, n * 7919::bigint % 1000 AS amount, "
         "md5(n::text) AS digest, repeat('customer ' || 100 + n % 900, 6) AS note "
-        f"FROM generate_series(1, {ROWS}) n;\n"
-    )
+        f"FROM generate_series(1, {ROWS}) n"
+    ]
     if copies > 1:
-        sql += f"CREATE UNLOGGED TABLE big AS SELECT seed.* FROM seed, generate_series(2, {copies});\n"
-    settings = ["-cexit_on_error=on", "-cfsync=off", "-clog_checkpoints=off"]
-    postgres("postgres", "--single", "-D", path.name, *settings, "postgres", sql=sql)
+        statements.append(
+            f"CREATE UNLOGGED TABLE big AS SELECT seed.* FROM seed, generate_series(2, {copies})"
+        )
+    with postgres.new_cluster() as cluster:
+        cluster.single_user(*statements)
+        cluster.data_dir.rename(path)
 
 
 def small_cluster() -> Path:
@@ -109,7 +108,10 @@ def many_files_backup() -> Path:
         make_skeleton(path, cluster)
         (path / "base/5").symlink_to(cluster / "base/5")
         (path / "backup_label").write_text("START WAL LOCATION: 0/1 (file 1)\n")
-        files = [{"Path": str(it.relative_to(cluster)), "Size": it.stat().st_size} for it in relation_files(cluster)]
+        files = [
+            {"Path": str(it.relative_to(cluster)), "Size": it.stat().st_size}
+            for it in relation_files(cluster)
+        ]
         text = json.dumps({"PostgreSQL-Backup-Manifest-Version": 1, "Files": files})[:-1] + ",\n"
         digest = hashlib.sha256(text.encode()).hexdigest()
         (path / "backup_manifest").write_text(f'{text}"Manifest-Checksum": "{digest}"}}\n')
@@ -142,8 +144,13 @@ def archive(compression: str) -> Path:
     cluster = large_cluster() if compression == "plain" else small_cluster()
 
     def make(path: Path) -> None:
-        with subprocess.Popen(tar_command(cluster), stdout=subprocess.PIPE) as tar, path.open("wb") as out:
-            subprocess.run(COMPRESSORS.get(compression, ["cat"]), stdin=tar.stdout, stdout=out, check=True)
+        with (
+            subprocess.Popen(tar_command(cluster), stdout=subprocess.PIPE) as tar,
+            path.open("wb") as out,
+        ):
+            subprocess.run(
+                COMPRESSORS.get(compression, ["cat"]), stdin=tar.stdout, stdout=out, check=True
+            )
         assert tar.returncode == 0
 
     return cached(f"archive-{compression}", make)

@@ -3,7 +3,7 @@
 import sys
 import time
 
-import duckdb
+import duckdb  # type: ignore[import-not-found, unused-ignore]
 
 
 def main() -> None:

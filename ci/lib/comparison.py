@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from . import timing
+from . import probe_timing, project
 from .builds import Program
 from .timing import Ratio
 
@@ -18,7 +18,7 @@ TOLERANCE = 0.05
 @dataclass(frozen=True)
 class Row:
     case: str
-    # The nanoseconds per unit in each round. Empty if that build lacks the kernel.
+    # The nanoseconds per unit in each round. Empty if that build lacks the case.
     old: Sequence[float]
     new: Sequence[float]
 
@@ -38,6 +38,42 @@ class Row:
         return self.verdict(tolerance) in ("LOST", "SLOWER")
 
 
+def _c_kernels(program: Program) -> list[tuple[str, project.Variant]]:
+    """Each algorithm and variant for which the program holds C, whether or not it runs here."""
+    variants = {variant.name: variant for variant in project.VARIANTS}
+    symbols = project.run([project.need("nm", "tools"), program.path])
+    pattern = rf" [tT] pagesum_\w+?_({'|'.join(variants)})_([a-z0-9]+)"
+    found = sorted(set(re.findall(pattern, symbols)))
+    if not found and any(kernel.startswith("c-") for kernel in program.info()["runs"]):
+        sys.exit(f"the symbols of the C kernels are not in {program.path}: is it stripped?")
+    return [(algorithm, variants[variant]) for variant, algorithm in found]
+
+
+def _contents(program: Program) -> list[str]:
+    """What a build has beyond its cases, named like them.
+
+    The cases alone would not show a kernel that this processor cannot run, nor an algorithm such as
+    IFMA, whose work falls to another one when it is missing.
+    """
+    info = program.info()
+    refused = re.findall(r"^kernel (\S+)", "\n".join(info["refused"]), re.MULTILINE)
+    return [f"all/{kernel}" for kernel in info["runs"] + refused] + [
+        f"{algorithm}/{variant.kernel()}" for algorithm, variant in _c_kernels(program)
+    ]
+
+
+def not_measured(program: Program) -> list[str]:
+    """Why each kernel of this build that cannot be timed here is left out."""
+    reasons = program.info()["refused"]
+    for algorithm, variant in _c_kernels(program):
+        known = algorithm in project.ALGORITHMS
+        needs = project.table_row(algorithm, f"needs {variant.name}") if known else []
+        if lacking := {flag.removeprefix("-m") for flag in needs} - project.host_flags():
+            features = ", ".join(sorted(lacking))
+            reasons.append(f"{algorithm}/{variant.kernel()} needs {features}, which is missing")
+    return reasons
+
+
 def compare(
     old: Program,
     new: Program,
@@ -46,6 +82,9 @@ def compare(
     tolerance: float = TOLERANCE,
 ) -> list[Row]:
     before, after = old.info()["case"], new.info()["case"]
+    old_contents, new_contents = _contents(old), _contents(new)
+    before += [name for name in old_contents if name not in new_contents]
+    after += [name for name in new_contents if name not in old_contents]
     cases = [case for case in dict.fromkeys(before + after) if re.search(pattern, case)]
     if not cases:
         sys.exit(f"no case matches `{pattern}`; they are named like {before[0]}")
@@ -59,7 +98,7 @@ def compare(
 
 
 def _measure(old: Program, new: Program, cases: Sequence[str], rounds: int) -> Iterator[Row]:
-    samples = timing.measure([[(old, case), (new, case)] for case in cases], rounds)
+    samples = probe_timing.measure([[(old, case), (new, case)] for case in cases], rounds)
     return (Row(case, *pair) for case, pair in zip(cases, samples, strict=True))
 
 
@@ -75,5 +114,7 @@ def report(rows: Sequence[Row], tolerance: float) -> int:
     regressed = sum(row.regressed(tolerance) for row in rows)
     if unsure := sum(row.verdict(tolerance) == "unsure" for row in rows):
         print(f"{unsure} cases look slower, but the noise allows no verdict: try more rounds.")
+    if added := sum(row.verdict(tolerance) == "new" for row in rows):
+        print(f"{added} cases are new, so there is nothing to compare them with.")
     print(f"{regressed} of {len(rows)} cases are lost, or slower by over {tolerance:.0%}.")
     return 1 if regressed else 0

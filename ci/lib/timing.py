@@ -1,73 +1,73 @@
-"""Times builds of the probe against each other, on a machine that may be noisy.
+"""The timing harness of every benchmark in Python. `testkit/src/timing.rs` is the one for Rust.
 
-A round starts each probe anew, since a process is fast or slow by where its memory happens to lie.
-The probes then take turns at each case, in shuffled order and on one core, a millisecond or two at
-a time. A ratio is taken within a round, so a change in the machine's pace falls on both sides.
+A shared machine changes speed from one second to the next. So the contenders take turns, in a new
+random order in each round, and a change in speed affects all of them alike.
 """
 
-import contextlib
 import math
 import os
 import random
 import statistics
-import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from .builds import Program
+from . import project
 
-TURN_MICROSECONDS = 1000
-TURNS = 2
+# A tiny run, which only shows that a benchmark works.
+QUICK = os.environ.get("PAGESUM_BENCH_QUICK", "") not in ("", "0")
 CONFIDENCE = 0.99
 # The fewest that give an interval of that confidence.
 LEAST_ROUNDS = 8
 
-# A probe, and one of its cases: `WORKLOAD/KERNEL`.
-Entry = tuple[Program, str]
 T = TypeVar("T")
+# One round of one contender. It returns its own measurement, so that set-up stays untimed.
+Contender = Callable[[], float]
 
 
-def measure(groups: Sequence[Sequence[Entry]], rounds: int) -> list[list[list[float]]]:
-    """Nanoseconds per unit, by group, entry and round. A group's entries run back to back."""
-    samples: list[list[list[float]]] = [[[] for _ in group] for group in groups]
-    programs = list({program for group in groups for program, _ in group})
-    for _ in range(rounds):
-        core = random.choice(sorted(os.sched_getaffinity(0)))
-        with contextlib.ExitStack() as stack:
-            running = {
-                program: stack.enter_context(_start(program, core))
-                for program in _shuffled(programs)
-            }
-            for index in _shuffled(range(len(groups))):
-                best = [math.inf] * len(groups[index])
-                for place in _shuffled(list(range(len(best))) * TURNS):
-                    program, case = groups[index][place]
-                    best[place] = min(best[place], _take_turn(running[program], case))
-                for values, value in zip(samples[index], best, strict=True):
-                    values.append(value)
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def command(words: project.Command, prints: str = "", statuses: Container[int] = (0,)) -> Contender:
+    """Gives the seconds of a command, which must print that text and end with such a status."""
+
+    def run() -> None:
+        result = project.attempt(words)
+        if result.returncode not in statuses or prints not in result.stdout:
+            sys.exit(f"unexpected result: {result}")
+
+    return lambda: seconds(run)
+
+
+def interleave(
+    rounds: int, contenders: Sequence[Callable[[], T]], warm_up: bool = True
+) -> list[list[T]]:
+    """Runs every contender once per round, and returns the measurements by contender and round.
+
+    The warm-up is one more round, which is not recorded. A quick run records only one round.
+    """
+    samples: list[list[T]] = [[] for _ in contenders]
+    for number in range(0 if warm_up else 1, (1 if QUICK else rounds) + 1):
+        for index in random.sample(range(len(contenders)), len(contenders)):
+            sample = contenders[index]()
+            if number > 0:
+                samples[index].append(sample)
     return samples
 
 
-def _shuffled(items: Sequence[T]) -> list[T]:
-    return random.sample(items, len(items))
+def medians(rounds: int, contenders: Sequence[Contender], warm_up: bool = True) -> list[float]:
+    """The median of each contender's measurements in `interleave`."""
+    return [statistics.median(samples) for samples in interleave(rounds, contenders, warm_up)]
 
 
-def _start(program: Program, core: int) -> "subprocess.Popen[str]":
-    pipe = subprocess.PIPE
-    process = subprocess.Popen([program.path, "time"], stdin=pipe, stdout=pipe, text=True)
-    os.sched_setaffinity(process.pid, {core})
-    return process
-
-
-def _take_turn(process: "subprocess.Popen[str]", case: str) -> float:
-    assert process.stdin and process.stdout
-    workload, kernel = case.split("/")
-    print(kernel, workload, TURN_MICROSECONDS, file=process.stdin, flush=True)
-    if not (answer := process.stdout.readline()):
-        sys.exit(f"the probe failed at {case}")
-    return float(answer)
+def best_third(times: Sequence[float]) -> float:
+    """The mean of the shortest third. Use it for a disk that is throttled in bursts."""
+    return statistics.mean(sorted(times)[: math.ceil(len(times) / 3)])
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Ratio:
 
     @staticmethod
     def of_speeds(times: Sequence[float], base_times: Sequence[float]) -> "Ratio":
-        """By the sign test, which assumes nothing about the noise but that rounds are independent."""
+        """Taken round by round. The sign test assumes only that the rounds are independent."""
         ratios = sorted(base / time for time, base in zip(times, base_times, strict=True))
         count, dropped, chance = len(ratios), 0, 1
         # Of the 2^count ways to fall on either side of the true median, `chance` leave it outside.
