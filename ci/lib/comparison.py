@@ -115,6 +115,6 @@ def report(rows: Sequence[Row], tolerance: float) -> int:
     if unsure := sum(row.verdict(tolerance) == "unsure" for row in rows):
         print(f"{unsure} cases look slower, but the noise allows no verdict: try more rounds.")
     if added := sum(row.verdict(tolerance) == "new" for row in rows):
-        print(f"{added} cases are new, so there is nothing to compare them with.")
+        print(f"{added} of {len(rows)} cases are new, and have nothing to be compared with.")
     print(f"{regressed} of {len(rows)} cases are lost, or slower by over {tolerance:.0%}.")
     return 1 if regressed else 0
