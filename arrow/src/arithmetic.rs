@@ -8,7 +8,11 @@ use arrow_schema::{ArrowError, DataType};
 use pagesum::column::{Coefficient, Constant, Operand};
 use pagesum::numeric::{Rounding, Typmod};
 
-use crate::arrays::{Filled, LEAST_ROWS, Nulls, Scaled, column_of, for_decimal, typmod_of};
+use crate::arrays::{Filled, Nulls, Scaled, column_of, for_decimal, typmod_of};
+
+/// Arrow is faster on shorter arrays. The operators are exact integer arithmetic, and the result
+/// type is always Arrow's, so the result does not depend on which of the two computes it.
+const LEAST_ROWS: usize = 64;
 
 /// `lhs + rhs`, as [`arrow_arith::numeric::add`].
 pub fn add(lhs: &dyn Datum, rhs: &dyn Datum) -> Result<ArrayRef, ArrowError> {

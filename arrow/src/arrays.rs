@@ -7,18 +7,15 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     ByteArrayType, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, Int32Type,
-    Int64Type,
+    Int64Type, validate_decimal_precision_and_scale,
 };
 use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, GenericByteArray, OffsetSizeTrait, PrimitiveArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, i256};
-use arrow_schema::DataType;
+use arrow_schema::{ArrowError, DataType};
 use pagesum::column::{Bitmap, Coefficient, Column, Error, Fields, I256, Offset, Output};
 use pagesum::numeric::Typmod;
-
-/// With fewer rows, setting up costs more than it saves.
-pub const LEAST_ROWS: usize = 64;
 
 /// An Arrow type that holds scaled integers.
 ///
@@ -69,6 +66,19 @@ pub fn typmod_of(data_type: &DataType) -> Option<Typmod> {
         }
         _ => None,
     }
+}
+
+/// As [`typmod_of`], but only for a type that Arrow accepts. Unlike PostgreSQL, Arrow does not
+/// allow a scale above the precision.
+pub fn valid_typmod(data_type: &DataType) -> Result<Typmod, ArrowError> {
+    let typmod = typmod_of(data_type).ok_or_else(|| not_decimal(data_type))?;
+    let (precision, scale) = (typmod.precision() as u8, typmod.scale() as i8);
+    for_decimal!(data_type, validate_decimal_precision_and_scale(precision, scale), Ok(()))?;
+    Ok(typmod)
+}
+
+pub fn not_decimal(data_type: &DataType) -> ArrowError {
+    ArrowError::InvalidArgumentError(format!("{data_type} is not a valid decimal type"))
 }
 
 fn bitmap_of(array: &dyn Array) -> Option<Bitmap<'_>> {

@@ -1,4 +1,7 @@
 //! Casts to and from decimals.
+//!
+//! A cast may round, so the two types alone decide whether it runs here or in Arrow. The number of
+//! rows never does. Arrow also gets a cast in which a row has failed, to word the error.
 
 use std::sync::Arc;
 
@@ -10,9 +13,7 @@ use arrow_schema::{ArrowError, DataType};
 use pagesum::column::Coefficient;
 use pagesum::numeric::{Rounding, Typmod};
 
-use crate::arrays::{
-    Filled, LEAST_ROWS, Nulls, Scaled, column_of, encoded, for_decimal, typmod_of,
-};
+use crate::arrays::{Filled, Nulls, Scaled, column_of, encoded, for_decimal, valid_typmod};
 use crate::text;
 
 /// As [`arrow_cast::cast()`]: a row that cannot be cast becomes null.
@@ -22,33 +23,24 @@ pub fn cast(array: &dyn Array, to_type: &DataType) -> Result<ArrayRef, ArrowErro
 
 /// As [`arrow_cast::cast_with_options`].
 ///
-/// It is faster between decimals, from strings to decimals, and from decimals to strings, `Float64`,
-/// `Int32` and `Int64`.
+/// It is faster between decimals, from strings to decimals, and from decimals to strings,
+/// `Float64`, `Int32` and `Int64`.
 pub fn cast_with_options(
     array: &dyn Array,
     to_type: &DataType,
     cast_options: &CastOptions,
 ) -> Result<ArrayRef, ArrowError> {
-    let ours = match typmod_of(array.data_type()) {
-        _ if array.len() < LEAST_ROWS => None,
-        Some(from) => from_decimals(array, from, to_type, cast_options.safe),
-        None => for_decimal!(to_type, from_strings(array, to_type, cast_options.safe), None),
+    let (from_type, safe) = (array.data_type(), cast_options.safe);
+    let ours = match (from_type.is_decimal(), to_type.is_decimal()) {
+        (true, true) => for_decimal!(to_type, rescale(array, to_type, safe), None).transpose()?,
+        (true, false) => from_decimals(array, to_type, safe),
+        (false, _) => for_decimal!(to_type, from_strings(array, to_type, safe), None),
     };
     ours.map_or_else(|| arrow_cast::cast_with_options(array, to_type, cast_options), Ok)
 }
 
-/// Whether Arrow finds nothing wrong with the two types, whatever the rows.
-fn is_possible(array: &dyn Array, to_type: &DataType) -> bool {
-    arrow_cast::cast(&array.slice(0, 0), to_type).is_ok()
-}
-
-/// `None`, here and below, where Arrow must decide.
-fn from_decimals(
-    array: &dyn Array,
-    from: Typmod,
-    to_type: &DataType,
-    safe: bool,
-) -> Option<ArrayRef> {
+/// Returns `None`, here and below, where Arrow must decide.
+fn from_decimals(array: &dyn Array, to_type: &DataType, safe: bool) -> Option<ArrayRef> {
     let column = column_of(array)?;
     Some(match to_type {
         DataType::Utf8 => Arc::new(encoded::<Utf8Type>(column, array.nulls()).ok()?),
@@ -63,7 +55,7 @@ fn from_decimals(
         }
         DataType::Int32 => to_integers::<Int32Type>(array, safe)?,
         DataType::Int64 => to_integers::<Int64Type>(array, safe)?,
-        _ => for_decimal!(to_type, rescale(array, from, to_type, safe), None)?,
+        _ => return None,
     })
 }
 
@@ -72,7 +64,7 @@ fn to_integers<T: Scaled>(array: &dyn Array, safe: bool) -> Option<ArrayRef> {
     let column = column_of(array).filter(|column| column.scale() >= 0)?;
     let nulls = if safe { Nulls::OfErrors } else { Nulls::of(&[array]) };
     let typmod = Typmod::new(T::Coefficient::MAX_PRECISION, 0).ok()?;
-    is_possible(array, &T::DATA_TYPE).then_some(())?;
+    valid_typmod(array.data_type()).ok()?;
     let integers = Filled::<T>::by(array.len(), typmod, nulls, |out| {
         out.ignore_precision().rounding(Rounding::TowardZero).rescale(column)
     });
@@ -81,25 +73,32 @@ fn to_integers<T: Scaled>(array: &dyn Array, safe: bool) -> Option<ArrayRef> {
 
 fn rescale<T: Scaled>(
     array: &dyn Array,
-    from: Typmod,
     to_type: &DataType,
     safe: bool,
-) -> Option<ArrayRef> {
-    let (column, to) = (column_of(array)?, typmod_of(to_type)?);
-    let zeros = to.scale() - from.scale();
-    let may_overflow = from.precision() + zeros > to.precision();
-    // Arrow shares the values of the first, and makes zeros of the second without a look.
-    let only_relabels = zeros == 0 && !may_overflow && array.as_primitive_opt::<T>().is_some();
-    if only_relabels || -zeros > from.precision() || !is_possible(array, to_type) {
+) -> Option<Result<ArrayRef, ArrowError>> {
+    let (from, to) = (valid_typmod(array.data_type()).ok()?, valid_typmod(to_type).ok()?);
+    let (column, zeros) = (column_of(array)?, to.scale() - from.scale());
+    // Rounding can carry into one more digit.
+    if from.precision() + zeros + i32::from(zeros < 0) > to.precision() {
+        let nulls = if safe { Nulls::OfErrors } else { Nulls::of(&[array]) };
+        let decimals = Filled::<T>::by(array.len(), to, nulls, |out| out.rescale(column));
+        return Some(Ok(decimals.ok()?.into_array(to_type)));
+    }
+    if zeros == 0 && array.as_primitive_opt::<T>().is_some() {
+        // Arrow shares the values instead of copying them.
         return None;
     }
-    // Where the types leave room, Arrow checks no row. One that fails all the same goes to it.
-    let nulls = if safe && may_overflow { Nulls::OfErrors } else { Nulls::of(&[array]) };
-    Some(
-        Filled::<T>::by(array.len(), to, nulls, |out| out.rescale(column))
-            .ok()?
-            .into_array(to_type),
-    )
+    // The types leave room, so Arrow checks no row. But its arithmetic can give a value with more
+    // digits than the precision. If that overflows the integers, Arrow wraps around or panics.
+    let fill = |nulls| {
+        Filled::<T>::by(array.len(), to, nulls, |out| out.ignore_precision().rescale(column))
+    };
+    let decimals = match fill(Nulls::of(&[array])) {
+        Err(_) if safe => fill(Nulls::OfErrors),
+        decimals => decimals,
+    };
+    let failed = |error| ArrowError::CastError(format!("Cannot cast to {to_type}: {error}"));
+    Some(decimals.map(|decimals| decimals.into_array(to_type)).map_err(failed))
 }
 
 fn from_strings<T: Scaled + DecimalType>(
@@ -107,13 +106,8 @@ fn from_strings<T: Scaled + DecimalType>(
     to_type: &DataType,
     safe: bool,
 ) -> Option<ArrayRef> {
-    let to = typmod_of(to_type)?;
+    let to = valid_typmod(to_type).ok()?;
     let decimals = match array.data_type() {
-        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View
-            if !is_possible(array, to_type) =>
-        {
-            None
-        }
         DataType::Utf8 => text::parse::<T, i32>(array.as_string(), to, safe),
         DataType::LargeUtf8 => text::parse::<T, i64>(array.as_string(), to, safe),
         DataType::Utf8View => {

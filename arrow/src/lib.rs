@@ -1,5 +1,4 @@
-//! Faster decimal arithmetic and casts for arrow-rs 60, and PostgreSQL's binary NUMERIC to and from
-//! Arrow.
+//! Faster decimal arithmetic and casts for arrow-rs, and PostgreSQL tables to and from Arrow.
 //!
 //! [`add`], [`sub`], [`mul`], [`div`], [`rem`], [`cast`] and [`cast_with_options`] have the
 //! signatures, result types, values and failures of those in `arrow_arith::numeric` and
@@ -16,9 +15,10 @@
 //! # Ok::<(), arrow_schema::ArrowError>(())
 //! ```
 //!
-//! Where Arrow's rule differs from PostgreSQL's, these follow Arrow. They hand on to it whatever
-//! they would not do faster: other types, arrays of a few rows, and a call that fails, so that the
-//! message is Arrow's too. [`copy`] follows PostgreSQL.
+//! Where Arrow's rule differs from PostgreSQL's, these functions follow Arrow. They pass arrays of
+//! other types on to Arrow.
+//!
+//! The module [`copy`] reads and writes PostgreSQL's binary `COPY` format.
 
 mod arithmetic;
 mod arrays;
@@ -29,3 +29,8 @@ mod text;
 pub use arithmetic::{add, div, mul, rem, sub};
 pub use arrow_cast::CastOptions;
 pub use casts::{cast, cast_with_options};
+
+/// Runs the manual's examples. The page has another path in the package, which Cargo supplies.
+#[cfg(doctest)]
+#[doc = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", env!("CARGO_PKG_README")))]
+struct Manual;

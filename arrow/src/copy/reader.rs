@@ -1,13 +1,14 @@
 //! A binary COPY stream to record batches.
 
-use std::io::{BufRead, ErrorKind};
-use std::sync::Arc;
+use std::io::{self, BufRead, ErrorKind};
 
-use arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch, RecordBatchOptions, RecordBatchReader};
+use arrow_array::{LargeBinaryArray, RecordBatch, RecordBatchOptions, RecordBatchReader};
 use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
-use arrow_schema::{ArrowError, DataType, SchemaRef};
+use arrow_schema::{ArrowError, SchemaRef};
+use pagesum::numeric::Rounding;
 
-use super::{ABSENT, SIGNATURE, check_decimal, decode};
+use super::decode::{Decoder, Options};
+use super::{ABSENT, SIGNATURE};
 
 const BATCH_ROWS: usize = 8192;
 /// A batch of long rows ends early, once it has this much.
@@ -15,14 +16,29 @@ const BATCH_BYTES: usize = 64 << 20;
 
 /// Reads the output of `COPY ... TO STDOUT (FORMAT binary)`, in batches of up to 8,192 rows.
 ///
-/// The stream does not name its types, so the schema must. A NUMERIC column has a decimal type. Any
-/// other has `Binary` or `LargeBinary`, and gives its fields as the server sent them. After an
-/// error there are no more batches. A stream that is cut short is an error.
+/// The schema should come from [`schema`](super::schema). You can then give a field another Arrow
+/// type, with [`with_data_type`](arrow_schema::Field::with_data_type):
+///
+/// | Column | Other Arrow types that it can be read as |
+/// |---|---|
+/// | `smallint`, `integer`, `bigint` | `Int16`, `Int32`, `Int64`, any decimal type |
+/// | `real` | `Float64` |
+/// | `numeric` | Any decimal or string type. A string keeps every digit, NaN and the infinities |
+/// | `text`, `varchar`, `char`, `name` | Any string type |
+/// | `timestamp`, `timestamptz` | `Timestamp` of any unit, with a zone only for `timestamptz` |
+/// | Any type | `Binary`, `LargeBinary` or `BinaryView`, with the fields as the server sent them |
+///
+/// A field that is built by hand has no type OID. It states that the column has the PostgreSQL type
+/// that [`field`](super::field) maps to its Arrow type: `Int64` is `bigint`, and `Utf8` is `text`.
+///
+/// A value that its Arrow type cannot hold exactly is an [`Error`](super::Error). A stream that is
+/// cut short is an error too, even between two rows. After an error there are no more batches.
 #[derive(Debug)]
 pub struct Reader<R> {
     input: R,
     schema: SchemaRef,
-    null_on_error: bool,
+    decoders: Vec<Decoder>,
+    options: Options,
     rows_read: usize,
     ended: bool,
 }
@@ -36,48 +52,59 @@ struct Gathered {
 
 impl<R: BufRead> Reader<R> {
     /// Reads the stream's header.
+    ///
+    /// # Errors
+    ///
+    /// [`ArrowError::SchemaError`] if a column cannot be read as its Arrow type, and
+    /// [`ArrowError::ParseError`] if the input is not a binary `COPY` stream.
     pub fn new(input: R, schema: SchemaRef) -> Result<Self, ArrowError> {
-        for field in schema.fields() {
-            if !matches!(field.data_type(), DataType::Binary | DataType::LargeBinary) {
-                check_decimal(field.data_type()).map_err(|cause| {
-                    ArrowError::SchemaError(format!(
-                        "COPY is read as decimals or as binary, and column {:?} is neither: {cause}",
-                        field.name()
-                    ))
-                })?;
-            }
-        }
-        let mut reader = Self { input, schema, null_on_error: false, rows_read: 0, ended: false };
-        if reader.array()? != *SIGNATURE {
-            return Err(invalid("it does not start as one; is its FORMAT binary?"));
-        }
-        // The upper flags change the format. The only one, for OIDs, is long gone.
-        if u32::from_be_bytes(reader.array()?) >> 16 != 0 {
-            return Err(invalid("its header has an unknown flag"));
-        }
-        let extension = u32::from_be_bytes(reader.array()?);
-        reader.read_through(extension as usize, |_| ())?;
+        let options = Options { rounding: Rounding::Exact, null_on_error: false };
+        let decoders = schema.fields().iter().enumerate().map(|(index, field)| {
+            Decoder::new(field, options).map_err(|failure| failure.in_column(index, field, 0))
+        });
+        let decoders = decoders.collect::<Result<_, _>>()?;
+        let mut reader = Self { input, schema, decoders, options, rows_read: 0, ended: false };
+        reader.read_header()?;
         Ok(reader)
     }
 
-    /// Makes null of a NUMERIC field that is invalid, is NaN or does not fit.
+    /// Rounds a number or a timestamp that has more decimal places than its Arrow type. By default
+    /// such a value is an error. [`Rounding::HalfAwayFromZero`] rounds as the server does.
     #[must_use]
-    pub fn null_on_error(self) -> Self {
-        Self { null_on_error: true, ..self }
+    pub fn rounding(mut self, rounding: Rounding) -> Self {
+        self.options.rounding = rounding;
+        self
     }
 
-    /// Hands on the next `length` bytes as they come, so a false length takes no memory.
-    fn read_through(
-        &mut self,
-        mut length: usize,
-        mut each: impl FnMut(&[u8]),
-    ) -> Result<(), ArrowError> {
+    /// Reads a null in place of a value that is beyond the range of its Arrow type, such as NaN in
+    /// a decimal or an infinite date. Invalid bytes and a lost digit are still errors.
+    #[must_use]
+    pub fn null_on_error(mut self) -> Self {
+        self.options.null_on_error = true;
+        self
+    }
+
+    fn read_header(&mut self) -> Result<(), ArrowError> {
+        let failed = |error| read_error(error, "its header");
+        if self.array().map_err(failed)? != *SIGNATURE {
+            return Err(invalid("it does not start as one; is its FORMAT binary?"));
+        }
+        // The upper flags change the format. The only one, for OIDs, is long gone.
+        if u32::from_be_bytes(self.array().map_err(failed)?) >> 16 != 0 {
+            return Err(invalid("its header has an unknown flag"));
+        }
+        let extension = u32::from_be_bytes(self.array().map_err(failed)?);
+        self.read_through(extension as usize, |_| ()).map_err(failed)
+    }
+
+    /// Passes on the next `length` bytes as they arrive, so a false length takes no memory.
+    fn read_through(&mut self, mut length: usize, mut each: impl FnMut(&[u8])) -> io::Result<()> {
         while length > 0 {
             let ready = match self.input.fill_buf() {
-                Ok([]) => return Err(invalid("it ends early")),
+                Ok([]) => return Err(ErrorKind::UnexpectedEof.into()),
                 Ok(ready) => &ready[..length.min(ready.len())],
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(error),
             };
             let count = ready.len();
             each(ready);
@@ -87,43 +114,60 @@ impl<R: BufRead> Reader<R> {
         Ok(())
     }
 
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], ArrowError> {
+    fn array<const N: usize>(&mut self) -> io::Result<[u8; N]> {
         let mut bytes = [0; N];
-        match self.input.read_exact(&mut bytes) {
-            Ok(()) => Ok(bytes),
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(invalid("it ends early")),
-            Err(error) => Err(error.into()),
+        self.input.read_exact(&mut bytes).map(|()| bytes)
+    }
+
+    /// This read also brings an error that the server sends after the last row.
+    fn read_end(&mut self) -> Result<(), ArrowError> {
+        loop {
+            match self.input.fill_buf() {
+                Ok([]) => return Ok(()),
+                Ok(_) => return Err(invalid("bytes follow its end")),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error.into()),
+            }
         }
     }
 
     /// Returns the bytes of its fields, or `None` at the stream's end.
     fn read_row(&mut self, columns: &mut [Gathered]) -> Result<Option<usize>, ArrowError> {
-        let count = i16::from_be_bytes(self.array()?);
+        let row = self.rows_read;
+        let count = self.array().map_err(|error| read_error(error, &format!("row {row}")))?;
+        let count = i16::from_be_bytes(count);
         if count == ABSENT {
-            // This read also brings an error that the server sends after the last row.
-            let is_end = self.input.fill_buf()?.is_empty();
-            return if is_end { Ok(None) } else { Err(invalid("bytes follow its end")) };
+            return self.read_end().map(|()| None);
         }
         if usize::try_from(count) != Ok(columns.len()) {
-            let (row, expected) = (self.rows_read, columns.len());
+            let expected = columns.len();
             return Err(invalid(&format!(
                 "row {row} has {count} fields, and the schema {expected}"
             )));
         }
         let mut total = 0;
-        for column in columns {
-            let length = match i32::from_be_bytes(self.array()?) {
-                length if length == ABSENT.into() => None,
-                length @ 0.. => Some(length as usize),
-                _ => return Err(invalid("a field has a negative length")),
+        for (index, column) in columns.iter_mut().enumerate() {
+            let length = match self.array().map(i32::from_be_bytes) {
+                Ok(length) if length == ABSENT.into() => None,
+                Ok(length @ 0..) => Some(length as usize),
+                Ok(_) => {
+                    return Err(invalid(&format!("{} has a negative length", self.place(index))));
+                }
+                Err(error) => return Err(read_error(error, &self.place(index))),
             };
-            self.read_through(length.unwrap_or(0), |bytes| column.bytes.extend_from_slice(bytes))?;
+            self.read_through(length.unwrap_or(0), |bytes| column.bytes.extend_from_slice(bytes))
+                .map_err(|error| read_error(error, &self.place(index)))?;
             column.nulls.append(length.is_some());
             column.offsets.push(column.bytes.len() as i64);
             total += length.unwrap_or(0);
         }
         self.rows_read += 1;
         Ok(Some(total))
+    }
+
+    #[cold]
+    fn place(&self, column: usize) -> String {
+        format!("column {:?}, row {}", self.schema.field(column).name(), self.rows_read)
     }
 
     fn read_batch(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
@@ -140,17 +184,15 @@ impl<R: BufRead> Reader<R> {
         if self.rows_read == first_row {
             return Ok(None);
         }
-        let arrays = columns.into_iter().zip(self.schema.fields()).map(|(mut column, field)| {
+        let arrays = columns.into_iter().enumerate().map(|(index, mut column)| {
             let offsets = OffsetBuffer::new(column.offsets.into());
             let fields = LargeBinaryArray::new(offsets, column.bytes.into(), column.nulls.finish());
-            match field.data_type() {
-                DataType::LargeBinary => Ok(Arc::new(fields) as ArrayRef),
-                DataType::Binary => arrow_cast::cast(&fields, &DataType::Binary),
-                decimal => decode(&fields, decimal, self.null_on_error, first_row),
-            }
+            let field = self.schema.field(index);
+            (self.decoders[index].decode(fields, field, self.options))
+                .map_err(|failure| failure.in_column(index, field, first_row))
         });
-        let options = RecordBatchOptions::new().with_row_count(Some(self.rows_read - first_row));
         let arrays = arrays.collect::<Result<_, _>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows_read - first_row));
         RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options).map(Some)
     }
 }
@@ -166,6 +208,13 @@ impl<R: BufRead> Iterator for Reader<R> {
 impl<R: BufRead> RecordBatchReader for Reader<R> {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+}
+
+fn read_error(error: io::Error, place: &str) -> ArrowError {
+    match error.kind() {
+        ErrorKind::UnexpectedEof => invalid(&format!("it ends early, at {place}")),
+        _ => error.into(),
     }
 }
 

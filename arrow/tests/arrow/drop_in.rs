@@ -1,10 +1,11 @@
 //! The same arguments must give the same array, or the same error, as in arrow-rs.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use arrow_arith::numeric;
-use arrow_array::{Array, ArrayRef, Datum, Float64Array, Int32Array, Scalar, StringArray};
-use arrow_cast::CastOptions;
+use arrow_array::{
+    Array, ArrayRef, Datum, Decimal64Array, Decimal128Array, Float64Array, Int32Array, Scalar,
+    StringArray,
+};
+use arrow_cast::{CastOptions, cast};
 use arrow_schema::{ArrowError, DataType};
 use fastrand::Rng;
 
@@ -58,13 +59,16 @@ fn operators() {
 fn assert_casts(array: &dyn Array, to_type: &DataType) {
     for safe in [true, false] {
         let options = CastOptions { safe, ..CastOptions::default() };
-        // Arrow may panic on a value beyond its type's precision, and that is no rule to follow.
-        let theirs = AssertUnwindSafe(|| arrow_cast::cast_with_options(array, to_type, &options));
-        if let Ok(theirs) = catch_unwind(theirs) {
-            let ours = pagesum_arrow::cast_with_options(array, to_type, &options);
-            assert_same(ours, theirs, || format!("{array:?} to {to_type}, safe: {safe}"));
-        }
+        let theirs = arrow_cast::cast_with_options(array, to_type, &options);
+        let ours = pagesum_arrow::cast_with_options(array, to_type, &options);
+        assert_same(ours, theirs, || format!("{array:?} to {to_type}, safe: {safe}"));
     }
+}
+
+/// Arrow may panic on what lies under a null. This copy has zeros there.
+fn with_zeroed_nulls(array: &dyn Array) -> ArrayRef {
+    let texts = arrow_cast::cast(array, &DataType::Utf8).unwrap();
+    arrow_cast::cast(&texts, array.data_type()).unwrap()
 }
 
 #[test]
@@ -74,13 +78,64 @@ fn casts_from_decimals() {
     for (rows, width) in lengths().flat_map(|rows| WIDTHS.map(|width| (rows, width))) {
         let (data_type, edges) = (decimal_type(&mut rng, width), rng.u8(..3) == 0);
         let array = decimals(&mut rng, &data_type, rows, edges);
-        let others = [Utf8, LargeUtf8, Utf8View, Float64, Int32, Int64, UInt8, Decimal128(5, 6)];
+        for to_type in [Utf8, LargeUtf8, Utf8View, Float64, Int32, Int64, UInt8] {
+            assert_casts(&array, &to_type);
+        }
+        let array = decimals(&mut rng, &data_type, rows, false);
+        let zeroed = with_zeroed_nulls(&array);
+        let others = [Decimal128(5, 6), Decimal32(9, 9), Decimal64(18, -128)];
         for to_type in WIDTHS.map(|width| decimal_type(&mut rng, width)).iter().chain(&others) {
-            assert_casts(&array, to_type);
+            assert_casts(&zeroed, to_type);
+            assert_same(pagesum_arrow::cast(&array, to_type), cast(&zeroed, to_type), String::new);
         }
     }
-    let zeros = arrow_array::Decimal128Array::from(vec![0; 100]);
-    assert_casts(&zeros.with_precision_and_scale(5, -2).unwrap(), &Utf8);
+    let zeros = Decimal128Array::from(vec![0; 100]).with_precision_and_scale(5, -2).unwrap();
+    assert_casts(&zeros, &Utf8);
+    assert_casts(&zeros, &Decimal32(9, 9));
+}
+
+/// The arrays have values beyond their precision, as Arrow's arithmetic can produce them.
+#[test]
+fn a_row_is_cast_alone_as_it_is_among_others() {
+    let mut rng = seeded();
+    for width in [WIDTHS; 25].concat() {
+        let data_type = decimal_type(&mut rng, width);
+        let array = decimals(&mut rng, &data_type, 70, true);
+        let to_types = WIDTHS.map(|width| decimal_type(&mut rng, width));
+        for to_type in to_types.iter().chain(&[DataType::Float64, DataType::Int64]) {
+            let whole = pagesum_arrow::cast(&array, to_type).unwrap();
+            for row in 0..array.len() {
+                let alone = pagesum_arrow::cast(&array.slice(row, 1), to_type).unwrap();
+                assert_eq!(&alone, &whole.slice(row, 1), "{:?}", array.slice(row, 1));
+            }
+        }
+    }
+}
+
+#[test]
+fn the_nearest_float_at_every_length() {
+    for rows in [1, 63, 64] {
+        let array = Decimal128Array::from(vec![625 * 10_i128.pow(19); rows]);
+        let array = array.with_precision_and_scale(38, 20).unwrap();
+        let floats = pagesum_arrow::cast(&array, &DataType::Float64).unwrap();
+        assert_eq!(&*floats, &Float64Array::from(vec![62.5; rows]));
+    }
+}
+
+#[test]
+fn a_sum_beyond_its_precision_does_not_wrap_around() {
+    let (nines, to_type) = (10_i64.pow(18) - 1, DataType::Decimal128(38, 20));
+    for rows in [1, 64] {
+        let array =
+            Decimal64Array::from(vec![nines; rows]).with_precision_and_scale(18, 0).unwrap();
+        let sums = pagesum_arrow::add(&array, &array).unwrap();
+        assert_eq!(pagesum_arrow::cast(&sums, &to_type).unwrap().null_count(), rows);
+        let strict = CastOptions { safe: false, ..CastOptions::default() };
+        let error = pagesum_arrow::cast_with_options(&sums, &to_type, &strict).unwrap_err();
+        assert!(error.to_string().contains("row 0: the value is out of range"), "{error}");
+        // Where the integers hold it, the value is kept, as in Arrow.
+        assert_casts(&sums, &DataType::Decimal128(20, 2));
+    }
 }
 
 fn text(rng: &mut Rng, odd: bool) -> String {
@@ -113,7 +168,8 @@ fn casts_from_strings() {
 #[test]
 fn other_types_and_bad_arguments_go_to_arrow() {
     let mut rng = seeded();
-    let mut array = |data_type, rows| decimals(&mut rng, &data_type, rows, false);
+    let mut array =
+        |data_type, rows| with_zeroed_nulls(&decimals(&mut rng, &data_type, rows, false));
     let integers = Int32Array::from_iter_values(1..=100);
     let arrays: [&dyn Datum; 5] = [
         &integers,

@@ -17,7 +17,7 @@ pub fn seeded() -> Rng {
 /// The most digits of each width.
 pub const WIDTHS: [u8; 4] = [9, 18, 38, 76];
 
-/// Each length to 70, and then those again beyond the rows that are left to Arrow.
+/// Each length to 70, and then those again beyond the 64 rows at which arithmetic leaves Arrow.
 pub fn lengths() -> impl Iterator<Item = usize> {
     (0..=134).chain([1030])
 }

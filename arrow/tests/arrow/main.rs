@@ -2,6 +2,9 @@
 
 mod copy;
 mod drop_in;
+#[cfg(unix)]
+mod examples;
 mod generate;
 #[cfg(unix)]
 mod server;
+mod versions;
