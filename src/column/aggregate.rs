@@ -147,7 +147,7 @@ impl Column<'_> {
         let kernels = self.kernels();
         for rows in bitmap::block_ranges(self.len()) {
             let mut block = Block::new(rows);
-            let valid = bitmap::apply(kernels, &[self.validity], &mut block);
+            let valid = bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
             if valid > 0 {
                 visit(&mut Stages::new(kernels, &mut block), valid);
             }

@@ -20,7 +20,7 @@ impl Output<'_> {
             exact::rescale(1.into(), zeros, numeric::Rounding::Exact).ok().filter(|_| zeros > 0);
         let (factor, greatest) = (factor.map(|factor| [factor; _]), self.range().1);
         self.fill(
-            &[column.validity],
+            &[column.validity.bitmaps()],
             |stages, mut out| {
                 let values = stages.part(values);
                 stages.rescale(values, zeros, out.again());

@@ -21,17 +21,83 @@ impl<'a> Bitmap<'a> {
         Self { bytes, offset }
     }
 
+    /// Combines any number of bitmaps into one, whose bit is set where all of theirs are.
+    ///
+    /// The result covers `rows` rows, and is written to the start of `out`. The spare bits of its
+    /// last byte are cleared.
+    ///
+    /// ```
+    /// # use pagesum::column::{Bitmap, Column};
+    /// let filters = [Bitmap::new(&[0b101], 0), Bitmap::new(&[0b0110], 1)];
+    /// let mut bits = [0];
+    /// let both = Bitmap::intersection(&filters, 3, &mut bits)?;
+    /// assert_eq!(Column::integers(&[10, 999, 30]).with_validity(both)?.max(), Some(10.into()));
+    /// # Ok::<(), pagesum::column::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`], if one of the bitmaps or `out` is too short.
+    pub fn intersection(
+        bitmaps: &[Bitmap<'_>],
+        rows: usize,
+        out: &'a mut [u8],
+    ) -> Result<Self, Error> {
+        Bitmap::new(out, 0).covering(rows)?;
+        bitmaps.iter().try_for_each(|bitmap| bitmap.covering(rows).map(drop))?;
+        let kernels = Kernels::of(None);
+        for rows in block_ranges(rows) {
+            let mut block = Block::new(rows);
+            apply(kernels, &[bitmaps], &mut block);
+            store(&block.valid, &block.rows, out);
+        }
+        Ok(Self::new(out, 0))
+    }
+
     pub(super) fn covering(self, rows: usize) -> Result<Self, Error> {
         let bits = self.bytes.len().saturating_mul(8).saturating_sub(self.offset);
         Error::check_room(rows, bits).map(|()| self)
     }
 
-    pub(super) fn skip(self, rows: usize) -> Self {
-        Self { offset: self.offset + rows, ..self }
+    fn is_set(self, row: usize) -> bool {
+        self.bytes[(self.offset + row) / 8] >> ((self.offset + row) % 8) & 1 == 1
+    }
+}
+
+/// The most bitmaps that one input can have. They are stored inline, so that inputs are `Copy` and
+/// need no allocation.
+pub(super) const MAX_BITMAPS: usize = 3;
+
+/// The bitmaps of one input. A row is null if its bit is clear in any of them.
+#[derive(Clone, Copy)]
+pub(super) struct Validity<'a> {
+    bitmaps: [Bitmap<'a>; MAX_BITMAPS],
+    count: u8,
+}
+
+impl<'a> Validity<'a> {
+    pub const NO_NULLS: Self = Self { bitmaps: [Bitmap::new(&[], 0); _], count: 0 };
+
+    /// Adds a bitmap, which must cover `rows` rows.
+    pub fn and(mut self, bitmap: Bitmap<'a>, rows: usize) -> Result<Self, Error> {
+        let place = self.bitmaps.get_mut(usize::from(self.count)).ok_or(Error::TooManyBitmaps)?;
+        *place = bitmap.covering(rows)?;
+        self.count += 1;
+        Ok(self)
     }
 
-    pub(super) fn is_set(self, row: usize) -> bool {
-        self.bytes[(self.offset + row) / 8] >> ((self.offset + row) % 8) & 1 == 1
+    pub fn skip(mut self, rows: usize) -> Self {
+        self.bitmaps[..self.count.into()].iter_mut().for_each(|bitmap| bitmap.offset += rows);
+        self
+    }
+
+    #[inline]
+    pub fn bitmaps(&self) -> &[Bitmap<'a>] {
+        &self.bitmaps[..self.count.into()]
+    }
+
+    pub fn is_valid(&self, row: usize) -> bool {
+        self.bitmaps().iter().all(|bitmap| bitmap.is_set(row))
     }
 }
 
@@ -43,9 +109,9 @@ pub(super) fn block_ranges(rows: usize) -> impl Iterator<Item = Range<usize>> {
 
 /// Makes null the rows that are so in any of the bitmaps. Returns how many stay valid.
 #[inline]
-pub(super) fn apply(kernels: Kernels, bitmaps: &[Option<Bitmap<'_>>], block: &mut Block) -> usize {
+pub(super) fn apply(kernels: Kernels, bitmaps: &[&[Bitmap<'_>]], block: &mut Block) -> usize {
     let mut valid = block.rows.len();
-    for bitmap in bitmaps.iter().flatten() {
+    for bitmap in bitmaps.iter().copied().flatten() {
         valid = kernels.intersect(block, bitmap.bytes, bitmap.offset + block.rows.start);
     }
     valid

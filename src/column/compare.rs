@@ -72,8 +72,8 @@ impl Column<'_> {
         matches: &mut [u8],
     ) -> Result<usize, Error> {
         Error::check_room(self.len(), matches.len().saturating_mul(8))?;
-        let validities = [self.validity, other.validity(self.len())?];
         let (_, other, alignment) = align((*self).into(), other);
+        let validities = [self.validity.bitmaps(), other.validity(self.len())?];
         let (mut copies, mut aligned, mut count) = (None, None, 0);
         let (a, b, kernels) = (self.values, other.values(&mut copies), self.kernels());
         for rows in bitmap::block_ranges(self.len()) {

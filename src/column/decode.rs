@@ -55,7 +55,7 @@ impl Output<'_> {
         Error::check_length(self.len(), fields.len())?;
         let (scale, rounding) = (self.scale, self.rounding);
         self.fill(
-            &[fields.validity],
+            &[fields.validity.bitmaps()],
             |stages, out| {
                 let offsets = [stages.part(fields.starts), stages.part(fields.ends)];
                 // A negative scale becomes one that no kernel takes.

@@ -70,7 +70,7 @@ impl Column<'_> {
         let mut values: Staged = [0; _];
         for rows in bitmap::block_ranges(self.len()) {
             let (mut block, first, length) = (Block::new(rows.clone()), rows.start, bytes.len());
-            bitmap::apply(kernels, &[self.validity], &mut block);
+            bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
             let mut stages =
                 Stages::new(kernels, &mut block).ending_in(i64::MAX as u128, Rounding::Exact);
             stages.rescale(

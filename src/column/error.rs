@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::bitmap::MAX_BITMAPS;
 use crate::numeric::{self, Typmod};
 
 /// Why an operation on columns failed. Rows count from 0, and the first that fails is reported.
@@ -56,6 +57,10 @@ pub enum Error {
     },
     /// 22023: a constant is not finite, or needs more than 256 bits, or a scale outside -128 to 127.
     Constant,
+    /// 22023: a column or a set of fields was given more than three validity bitmaps.
+    TooManyBitmaps,
+    /// 22023: an output was given more than one bitmap to write its nulls to.
+    SecondOutputBitmap,
 }
 
 impl Error {
@@ -113,6 +118,14 @@ impl fmt::Display for Error {
             Self::Constant => {
                 f.write_str("a constant must be finite, and fit 256 bits at a scale of -128 to 127")
             }
+            Self::TooManyBitmaps => write!(
+                f,
+                "an input takes at most {MAX_BITMAPS} validity bitmaps: combine them with \
+                 Bitmap::intersection"
+            ),
+            Self::SecondOutputBitmap => f.write_str(
+                "an output takes one validity bitmap: call either with_validity or null_on_error, once",
+            ),
         }
     }
 }

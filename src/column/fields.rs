@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::bitmap::Validity;
 use super::{Bitmap, Error};
 use crate::cpu::column::{Plain, Values};
 
@@ -21,7 +22,7 @@ pub struct Fields<'a> {
     pub(super) starts: Values<'a>,
     pub(super) ends: Values<'a>,
     pub(super) bytes: &'a [u8],
-    pub(super) validity: Option<Bitmap<'a>>,
+    pub(super) validity: Validity<'a>,
 }
 
 impl<'a> Fields<'a> {
@@ -29,7 +30,7 @@ impl<'a> Fields<'a> {
     pub fn new<O: Offset>(offsets: &'a [O], bytes: &'a [u8]) -> Self {
         let ends = offsets.get(1..).unwrap_or_default();
         let starts = Values::new(&offsets[..ends.len()]);
-        Self { starts, ends: Values::new(ends), bytes, validity: None }
+        Self { starts, ends: Values::new(ends), bytes, validity: Validity::NO_NULLS }
     }
 
     /// Fields that lie anywhere, as in a CSV file or a COPY stream: row `i` is
@@ -44,16 +45,24 @@ impl<'a> Fields<'a> {
         bytes: &'a [u8],
     ) -> Result<Self, Error> {
         Error::check_length(starts.len(), ends.len())?;
-        Ok(Self { starts: Values::new(starts), ends: Values::new(ends), bytes, validity: None })
+        Ok(Self {
+            starts: Values::new(starts),
+            ends: Values::new(ends),
+            bytes,
+            validity: Validity::NO_NULLS,
+        })
     }
 
     /// The same fields, of which those with a clear bit are null.
     ///
+    /// Rows that are already null stay null, so a filter can be applied on top of the nulls. Up to
+    /// three bitmaps can be attached. Combine more with [`Bitmap::intersection`].
+    ///
     /// # Errors
     ///
-    /// [`Error::Length`], if the bitmap is too short.
+    /// [`Error::Length`], if the bitmap is too short, and [`Error::TooManyBitmaps`].
     pub fn with_validity(self, validity: Bitmap<'a>) -> Result<Self, Error> {
-        Ok(Self { validity: Some(validity.covering(self.len())?), ..self })
+        Ok(Self { validity: self.validity.and(validity, self.len())?, ..self })
     }
 
     /// The rows, null or not.

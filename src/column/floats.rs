@@ -6,32 +6,66 @@ use super::exact::{self, Signed};
 use super::stages::Stages;
 use super::wide::{WIDEST, Wide};
 use super::{Bitmap, Column, Error, I256, Output, bitmap};
-use crate::cpu::column::{Block, Operation, Values, ValuesMut, set_bits};
+use crate::cpu::column::{Block, Operation, Values, ValuesMut, WORD_ROWS, set_bits};
 use crate::numeric::internals::{ShortText, print, with_float};
+use crate::numeric::{self, Rounding};
 
 impl Output<'_> {
     /// The server's cast from `float8`: a float's first 15 digits, rounded to the output's scale.
     ///
+    /// With [`Rounding::Exact`], a float that needs more than 15 digits, such as `0.1 + 0.2` or
+    /// 2^53, is [`Inexact`](numeric::Error::Inexact).
+    ///
     /// # Errors
     ///
     /// Those of [every operation](Self#errors). [`Error::Row`] has
-    /// [`NotFinite`](crate::numeric::Error::NotFinite) for NaN. An infinity does not fit.
+    /// [`NotFinite`](numeric::Error::NotFinite) for NaN. An infinity does not fit.
     pub fn from_f64(self, floats: &[f64], validity: Option<Bitmap<'_>>) -> Result<usize, Error> {
         Error::check_length(self.len(), floats.len())?;
         let validity = validity.map(|validity| validity.covering(floats.len())).transpose()?;
         let (scale, rounding) = (self.scale, self.rounding);
         // A negative scale becomes one that no kernel takes.
         let operation = Operation::FromF64(scale as u32);
+        let is_exact = rounding == Rounding::Exact;
         self.fill(
-            &[validity],
-            |stages, out| stages.finish(operation, &[stages.part(Values::new(floats))], out),
+            &[validity.as_slice()],
+            |stages, out| {
+                if is_exact {
+                    mark_inexact(stages.block, floats, scale);
+                }
+                stages.finish(operation, &[stages.part(Values::new(floats))], out);
+            },
             |row| {
+                if is_exact && needs_more_digits(floats[row]) {
+                    return Ok(Err(numeric::Error::Inexact));
+                }
                 Ok(with_float(floats[row], f64::DIGITS, |value| {
                     exact::from_decoded(value, scale, rounding)
                 }))
             },
         )
     }
+}
+
+/// Marks a row as hard unless it is the nearest float to a decimal of this scale. The kernels look
+/// only at the first 15 digits, so they would not notice that later ones are lost.
+fn mark_inexact(block: &mut Block, floats: &[f64], scale: i32) {
+    // At a scale for which this overflows, no kernel runs, and every row is hard.
+    let Some(unit) = 10_i64.checked_pow(scale as u32).map(|unit| unit as f64) else { return };
+    let words = block.hard.iter_mut().zip(block.valid);
+    for ((hard, valid), floats) in words.zip(floats[block.rows.clone()].chunks(WORD_ROWS)) {
+        for (index, float) in floats.iter().enumerate() {
+            let units = (float.abs() * unit + 0.5) as i64;
+            *hard |= u64::from(units as f64 / unit != float.abs()) << index & valid;
+        }
+    }
+}
+
+/// Whether the first 15 digits of a float stand for another float.
+fn needs_more_digits(float: f64) -> bool {
+    let mut text = ShortText::default();
+    write!(text, "{float:.*e}", f64::DIGITS as usize - 1).expect("a float's digits are few");
+    float.is_finite() && text.as_str().parse() != Ok(float)
 }
 
 impl Column<'_> {
@@ -45,7 +79,7 @@ impl Column<'_> {
         let (kernels, mut unit) = (self.kernels(), None);
         for rows in bitmap::block_ranges(self.len()) {
             let mut block = Block::new(rows.clone());
-            bitmap::apply(kernels, &[self.validity], &mut block);
+            bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
             let (values, floats) = (self.values.slice(rows.clone()), &mut floats[rows]);
             // A negative scale becomes one that no kernel takes.
             let operation = Operation::ToF64(self.scale as u32);

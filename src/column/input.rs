@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::bitmap::Validity;
 use super::{Bitmap, Error, I256, exact};
 use crate::cpu::Kernel;
 use crate::cpu::column::{Kernels, Plain, Values};
@@ -58,7 +59,7 @@ pub(super) fn check_type<T: Coefficient>(typmod: Typmod) -> Result<(), Error> {
 pub struct Column<'a> {
     pub(super) values: Values<'a>,
     pub(super) scale: i32,
-    pub(super) validity: Option<Bitmap<'a>>,
+    pub(super) validity: Validity<'a>,
     kernel: Option<Kernel>,
 }
 
@@ -85,16 +86,19 @@ impl<'a> Column<'a> {
 
     /// Plain integers, as a column of scale 0.
     pub fn integers<T: Coefficient>(values: &'a [T]) -> Self {
-        Self { values: Values::new(values), scale: 0, validity: None, kernel: None }
+        Self { values: Values::new(values), scale: 0, validity: Validity::NO_NULLS, kernel: None }
     }
 
     /// The same values, of which those with a clear bit are null.
     ///
+    /// Rows that are already null stay null, so a filter can be applied on top of the nulls. Up to
+    /// three bitmaps can be attached. Combine more with [`Bitmap::intersection`].
+    ///
     /// # Errors
     ///
-    /// [`Error::Length`], if the bitmap is too short.
+    /// [`Error::Length`], if the bitmap is too short, and [`Error::TooManyBitmaps`].
     pub fn with_validity(self, validity: Bitmap<'a>) -> Result<Self, Error> {
-        Ok(Self { validity: Some(validity.covering(self.len())?), ..self })
+        Ok(Self { validity: self.validity.and(validity, self.len())?, ..self })
     }
 
     /// Has this column's own methods, and accumulators that take it, run on a kernel of your
@@ -127,7 +131,7 @@ impl<'a> Column<'a> {
     #[must_use]
     pub fn slice(self, rows: Range<usize>) -> Self {
         assert!(rows.start <= rows.end && rows.end <= self.len(), "no rows {rows:?} in {self:?}");
-        let validity = self.validity.map(|validity| validity.skip(rows.start));
+        let validity = self.validity.skip(rows.start);
         Self { values: self.values.slice(rows), validity, ..self }
     }
 
@@ -138,7 +142,7 @@ impl<'a> Column<'a> {
     }
 
     pub(super) fn is_valid(&self, row: usize) -> bool {
-        self.validity.is_none_or(|validity| validity.is_set(row))
+        self.validity.is_valid(row)
     }
 
     pub(super) fn kernels(&self) -> Kernels {

@@ -90,12 +90,12 @@ impl<'a> Operand<'a> {
     }
 
     /// Checks the length too.
-    pub(super) fn validity(&self, rows: usize) -> Result<Option<Bitmap<'a>>, Error> {
+    pub(super) fn validity(&self, rows: usize) -> Result<&[Bitmap<'a>], Error> {
         match &self.0 {
             Kind::Column(column) => {
-                Error::check_length(rows, column.len()).map(|()| column.validity)
+                Error::check_length(rows, column.len()).map(|()| column.validity.bitmaps())
             }
-            Kind::Constant(_) => Ok(None),
+            Kind::Constant(_) => Ok(&[]),
         }
     }
 

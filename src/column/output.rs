@@ -46,6 +46,8 @@ pub struct Output<'a> {
     precision: Option<i32>,
     pub(super) rounding: Rounding,
     validity: Option<&'a mut [u8]>,
+    /// Whether a second bitmap was given, which would leave the first unwritten.
+    has_second_bitmap: bool,
     null_on_error: bool,
     kernel: Option<Kernel>,
 }
@@ -95,6 +97,7 @@ impl<'a> Output<'a> {
             precision: typmod.map(Typmod::precision),
             rounding: Rounding::default(),
             validity: None,
+            has_second_bitmap: false,
             null_on_error: false,
             kernel: None,
         }
@@ -113,8 +116,11 @@ impl<'a> Output<'a> {
 
     /// Takes nulls, and writes which rows they are as a [`Bitmap`] of offset 0. The spare bits of
     /// the last row's byte are cleared.
+    ///
+    /// An output has one bitmap. If it is given a second, here or by
+    /// [`null_on_error`](Self::null_on_error), its operation fails with [`Error::SecondOutputBitmap`].
     pub fn with_validity(self, validity: &'a mut [u8]) -> Self {
-        Self { validity: Some(validity), ..self }
+        Self { has_second_bitmap: self.validity.is_some(), validity: Some(validity), ..self }
     }
 
     /// As [`with_validity`](Self::with_validity), and a row that has no result is null too.
@@ -149,11 +155,14 @@ impl<'a> Output<'a> {
     #[inline(always)]
     pub(super) fn fill(
         mut self,
-        validities: &[Option<Bitmap<'_>>],
+        validities: &[&[Bitmap<'_>]],
         mut easy: impl FnMut(&mut Stages<'_>, ValuesMut<'_>),
         mut hard: impl FnMut(usize) -> Result<Result<I256, numeric::Error>, Error>,
     ) -> Result<usize, Error> {
         if let Some(validity) = &self.validity {
+            if self.has_second_bitmap {
+                return Err(Error::SecondOutputBitmap);
+            }
             Error::check_room(self.len(), validity.len().saturating_mul(8))?;
         }
         let (kernels, (least, greatest, overflow)) = (Kernels::of(self.kernel), self.range());

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use pagesum::column::{Error, Fields, Output};
-use pagesum::numeric::{self, Numeric};
+use pagesum::numeric::{self, Numeric, Rounding, Typmod};
 
 use super::samples::{Sample, Target, Validity, integer, kernels, lengths, power_of_ten};
 use crate::seeded;
@@ -160,12 +160,32 @@ fn from_f64() {
             }
         };
         let floats: Vec<_> = (0..rows).map(|_| float()).collect();
-        let exact =
-            (0..rows).map(|row| validity.holds(row).then(|| Ok(Numeric::from_f64(floats[row]))));
+        let cast = |float: f64| {
+            let value = Numeric::from_f64(float);
+            let loses_digits = float.is_finite() && value.to_f64() != Ok(float);
+            if loses_digits && target.rounding == Rounding::Exact {
+                Err(numeric::Error::Inexact)
+            } else {
+                Ok(value)
+            }
+        };
+        let exact = (0..rows).map(|row| validity.holds(row).then(|| cast(floats[row])));
         target.assert_gives(
             &exact.collect::<Vec<_>>(),
             |out| out.from_f64(&floats, validity.bitmap()),
             |row| format!("{:e}", floats[row]),
         );
+    }
+}
+
+#[test]
+fn exact_rounding_refuses_a_float_of_more_than_15_digits() {
+    let floats = [0.3, 0.1 + 0.2, 9_007_199_254_740_991.0, 19.9_f64.next_up(), -19.9, 1e15];
+    for kernel in kernels() {
+        let (mut values, mut validity) = ([0_i64; 6], [0]);
+        let output = Output::new(&mut values, Typmod::new(18, 1).unwrap()).unwrap();
+        let output = output.with_kernel(kernel).rounding(Rounding::Exact);
+        assert_eq!(output.null_on_error(&mut validity).from_f64(&floats, None), Ok(3));
+        assert_eq!(values, [3, 0, 0, 0, -199, 10_000_000_000_000_000]);
     }
 }

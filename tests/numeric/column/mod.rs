@@ -3,6 +3,7 @@
 mod aggregates;
 mod allocation;
 mod arithmetic;
+mod bitmaps;
 mod codecs;
 mod interface;
 mod samples;
