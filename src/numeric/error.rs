@@ -8,7 +8,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Error {
-    /// 22P02: the text is not a number.
+    /// 22P02: the text is not a number, or not a range of numbers.
     InvalidText,
     /// 22P03: the sign field of a binary value is none of the five that exist.
     InvalidSign,
@@ -58,6 +58,10 @@ pub enum Error {
     UnknownVersion,
     /// 22000: the row to remove is none of those that the accumulator was given.
     NoSuchRow,
+    /// 22000: the lower bound of a range is greater than its upper bound.
+    ReversedBounds,
+    /// 08P01: bytes follow the end of a binary range, which to the server is a protocol violation.
+    TrailingRangeBytes,
 }
 
 impl Error {
@@ -72,7 +76,7 @@ impl Error {
             | Self::InvalidDiskValue
             | Self::InvalidSortKey
             | Self::InvalidState => "22P03",
-            Self::Truncated => "08P01",
+            Self::Truncated | Self::TrailingRangeBytes => "08P01",
             Self::Overflow | Self::FieldOverflow | Self::OutOfRange | Self::NegativeFactorial => {
                 "22003"
             }
@@ -82,7 +86,7 @@ impl Error {
             Self::InvalidBuckets => "2201G",
             Self::InvalidTypmod => "22023",
             Self::NotFinite | Self::UnknownVersion => "0A000",
-            Self::Inexact | Self::NoSuchRow => "22000",
+            Self::Inexact | Self::NoSuchRow | Self::ReversedBounds => "22000",
         }
     }
 }
@@ -117,6 +121,8 @@ impl fmt::Display for Error {
             Self::InvalidState => "the bytes are not the state of this kind of accumulator",
             Self::UnknownVersion => "the bytes are in a format that this release does not know",
             Self::NoSuchRow => "the row to remove was never added",
+            Self::ReversedBounds => "the range's lower bound is greater than its upper bound",
+            Self::TrailingRangeBytes => "bytes follow the end of the binary range",
         })
     }
 }

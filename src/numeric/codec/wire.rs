@@ -12,7 +12,7 @@ const INFINITY: u16 = 0xD000;
 const NEGATIVE_INFINITY: u16 = 0xF000;
 /// The server reads an infinity's stored header as if it held a scale, and sends that.
 const INFINITY_SCALE: u16 = 32;
-const HEADER_BYTES: usize = 8;
+pub(crate) const HEADER_BYTES: usize = 8;
 
 impl Special {
     /// The sign field on the wire, and the whole header on disk.
