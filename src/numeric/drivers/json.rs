@@ -22,17 +22,20 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 //!
-//! # Where a number's text is lost
+//! # Numbers that serde has already rounded
 //!
-//! Under `#[serde(flatten)]`, and in untagged and internally tagged enums, serde drops a number's
-//! text before any helper sees it. There a number is refused, and a string works.
+//! The helpers return an error rather than read a number that has passed through a float. A string
+//! is accepted everywhere.
 //!
-//! A `serde_json::Value` keeps only integers of 64 bits exact, so its other numbers are refused too.
+//! Under `#[serde(flatten)]`, and in untagged and internally tagged enums, serde discards a number's
+//! text before any helper sees it, so every number is refused there. A `serde_json::Value` keeps
+//! only 64-bit integers exactly, so its other numbers are refused.
 
 // This file never names the crate serde_json. That would bring its `PartialEq` impls for the
 // integers into every program that links us, and break type inference there.
 
 use std::any::type_name;
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::ser::SerializeStruct;
@@ -50,8 +53,8 @@ const RAW_VALUE: &str = "$serde_json::private::RawValue";
 ///
 /// Anything else, and what `parse` refuses.
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Numeric, D::Error> {
-    let from_floats = type_name::<D>().contains("serde_json::value::Value");
-    deserializer.deserialize_newtype_struct(RAW_VALUE, ExactVisitor { from_floats })
+    let is_parser = type_name::<D>().contains("serde_json::de::Deserializer<");
+    deserializer.deserialize_newtype_struct(RAW_VALUE, ExactVisitor { is_parser })
 }
 
 /// Writes a string. Needs the feature `serde_json`.
@@ -96,10 +99,17 @@ pub mod option {
     }
 }
 
-/// Reads as its parent, and writes a JSON number with every digit. It is for JSON text alone:
-/// `serde_json::to_value` would make a float of it.
+/// Reads as its parent does, and writes a JSON number with every digit.
 ///
-/// NaN and the infinities, which JSON lacks, are strings, as in the server's `to_json`.
+/// Where a number cannot hold the value, it writes a string, which the helpers read back:
+///
+/// - NaN and the infinities are strings, as in the server's `to_json`.
+/// - In a `serde_json::Value`, as `to_value` and `json!` make it, everything but a 64-bit integer is
+///   a string, because a `Value` would round it to a float.
+/// - In formats other than JSON, every value is a string.
+///
+/// If an adapter hides that the destination is a `Value`, serialization fails instead of rounding.
+/// serde does that for a struct variant of a flattened enum, and so does erased-serde.
 ///
 /// Needs the feature `serde_json`.
 pub mod number {
@@ -144,10 +154,26 @@ struct AsNumber<'a>(&'a Numeric);
 
 impl Serialize for AsNumber<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if !self.0.is_finite() {
+        // Adapters keep the error type of the serializer that they wrap, unless they erase it.
+        let error = type_name::<S::Error>();
+        let may_be_json = error.starts_with("serde_json::") || error.starts_with("erased_serde::");
+        if !(self.0.is_finite() && may_be_json && serializer.is_human_readable()) {
             return self.0.serialize(serializer);
         }
-        let mut raw = serializer.serialize_struct(RAW_VALUE, 1)?;
+        if self.0.scale() == Some(0) {
+            if let Ok(integer) = i64::try_from(self.0) {
+                return serializer.serialize_i64(integer);
+            } else if let Ok(integer) = u64::try_from(self.0) {
+                return serializer.serialize_u64(integer);
+            }
+        }
+        if type_name::<S::Ok>() == "serde_json::value::Value" {
+            return self.0.serialize(serializer);
+        }
+        // A writer copies each fragment to its output, so the empty one has no effect there.
+        // Anything that parses the fragments, and so would round the number, fails on it.
+        let mut raw = serializer.serialize_struct(RAW_VALUE, 2)?;
+        raw.serialize_field(RAW_VALUE, "")?;
         raw.serialize_field(RAW_VALUE, &self.0.to_string())?;
         raw.end()
     }
@@ -162,8 +188,36 @@ impl<'de> Deserialize<'de> for Exact {
 }
 
 struct ExactVisitor {
-    /// The text is not what was written, but what a float prints.
-    from_floats: bool,
+    /// Whether the deserializer is known to be serde_json's parser, or an adapter around that.
+    is_parser: bool,
+}
+
+/// A value's JSON text. It is borrowed if it is part of the input. An owned text has either been
+/// read from a stream, or been printed from a `Value`.
+struct RawText<'de>(Cow<'de, str>);
+
+impl<'de> Deserialize<'de> for RawText<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(RawTextVisitor).map(Self)
+    }
+}
+
+struct RawTextVisitor;
+
+impl<'de> de::Visitor<'de> for RawTextVisitor {
+    type Value = Cow<'de, str>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("the text of a JSON value")
+    }
+
+    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Self::Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(text.to_owned().into())
+    }
 }
 
 impl<'de> de::Visitor<'de> for ExactVisitor {
@@ -174,14 +228,17 @@ impl<'de> de::Visitor<'de> for ExactVisitor {
     }
 
     fn visit_map<M: de::MapAccess<'de>>(self, mut map: M) -> Result<Numeric, M::Error> {
-        let Some((_, raw)) = map.next_entry::<String, String>()?.filter(|it| it.0 == RAW_VALUE)
-        else {
+        let entry = map.next_entry::<RawText<'de>, RawText<'de>>()?;
+        let Some((_, RawText(raw))) = entry.filter(|(key, _)| key.0 == RAW_VALUE) else {
             return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
         };
+        let is_original = self.is_parser || matches!(raw, Cow::Borrowed(_));
         match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
             Some(string) => self.visit_str(&unescaped(string).unwrap_or_default()),
-            None if self.from_floats && raw.contains(['.', 'e']) && raw.parse::<f64>().is_ok() => {
-                Err(de::Error::custom("a serde_json::Value has made a float of the number"))
+            None if !is_original && raw.contains(['.', 'e']) && raw.parse::<f64>().is_ok() => {
+                Err(de::Error::custom(
+                    "a serde_json::Value may have made a float of the number: use a string",
+                ))
             }
             None => self.visit_str(&raw),
         }
