@@ -1,4 +1,4 @@
-//! Each of these compiles against the first release only because one impl alone fits.
+//! Each of these compiles only because one impl alone fits.
 
 use std::ops::{Add, Mul};
 
@@ -20,7 +20,7 @@ fn a_reference_beside_a_numeric_is_to_a_numeric() {
 }
 
 /// `impl Add<&Numeric> for i64` would break this, though it has no `Numeric` in it. The crate
-/// bigdecimal, which no released program could ask us for, has such impls of its own.
+/// bigdecimal has such impls of its own.
 #[cfg(not(feature = "bigdecimal"))]
 #[test]
 #[allow(clippy::unnecessary_fold)]

@@ -1,3 +1,5 @@
+//! Checksums, arithmetic, streams and clusters.
+
 #[test]
 fn stamp_and_verify() -> Result<(), Box<dyn std::error::Error>> {
     use pagesum::checksum::{self, Check, Checksummer, PageSize, Verdict};

@@ -1,4 +1,5 @@
-//! What the second release added. Types are left to inference wherever a user would leave them.
+//! Literals, keys, states, columns and frames. Types are left to inference wherever a user would
+//! leave them.
 
 #[cfg(feature = "numeric")]
 #[test]
