@@ -95,7 +95,6 @@ mod control {
     /// More room than any system's `fenv_t` needs.
     pub type Saved = [u64; 16];
 
-    #[link(name = "m")]
     unsafe extern "C" {
         fn fegetenv(environment: *mut Saved) -> c_int;
         fn fesetenv(environment: *const Saved) -> c_int;
