@@ -1,6 +1,8 @@
 //! Why something could not be checked or changed.
 
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use super::text::{one_line, printable};
@@ -97,6 +99,9 @@ impl ErrorReason {
 
 /// Something that could not be checked or changed. It prints as one line: path, then cause.
 ///
+/// [`source`](std::error::Error::source) returns the error that led to it, if there was one. That is
+/// usually an [`io::Error`], or the error that your reader put inside one.
+///
 /// Needs the feature `cluster`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
@@ -105,12 +110,37 @@ pub struct Error {
     message: String,
     os_error: Option<i32>,
     reason: Option<ErrorReason>,
+    cause: Cause,
 }
+
+/// It is only ever read, so a panic cannot leave it half changed.
+#[derive(Debug, Default)]
+struct Cause(AssertUnwindSafe<Option<Arc<dyn std::error::Error + Send + Sync>>>);
+
+impl Clone for Cause {
+    fn clone(&self) -> Self {
+        Self(AssertUnwindSafe(self.0.clone()))
+    }
+}
+
+/// Errors are compared by their other fields, among which the message describes the cause.
+impl PartialEq for Cause {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Cause {}
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         // Messages of other crates may quote the input.
-        Self { kind, path: None, message: one_line(&message.into()), os_error: None, reason: None }
+        let message = one_line(&message.into());
+        Self { kind, path: None, message, os_error: None, reason: None, cause: Cause::default() }
+    }
+
+    pub(crate) fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { cause: Cause(AssertUnwindSafe(Some(Arc::new(cause)))), ..self }
     }
 
     pub(crate) fn because(self, reason: ErrorReason) -> Self {
@@ -132,8 +162,8 @@ impl Error {
         Self::new(kind, message).with_path(path)
     }
 
-    pub(crate) fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
-        if let Some(ours) = Self::within(cause) {
+    pub(crate) fn io(action: &str, path: &Path, cause: io::Error) -> Self {
+        if let Some(ours) = Self::within(&cause) {
             return ours.clone();
         }
         let os_error = cause.raw_os_error();
@@ -142,7 +172,7 @@ impl Error {
             _ => "",
         };
         let message = format!("cannot {action}: {cause}{advice}");
-        Self { os_error, ..Self::at(ErrorKind::Io, path, message) }
+        Self { os_error, ..Self::at(ErrorKind::Io, path, message).caused_by(cause) }
     }
 
     /// The error that a reader of ours has passed on, perhaps through a decoder.
@@ -150,11 +180,11 @@ impl Error {
         cause.get_ref()?.downcast_ref()
     }
 
-    pub(crate) fn of_stream(path: &Path, error: &stream::Error) -> Self {
-        match error {
-            stream::Error::Open { source, .. } => Self::io("open", path, source),
+    pub(crate) fn of_stream(path: &Path, error: stream::Error) -> Self {
+        let ours = match error {
+            stream::Error::Open { source, .. } => return Self::io("open", path, source),
             stream::Error::Read { block, source } => {
-                Self::io(&format!("read block {block}"), path, source)
+                return Self::io(&format!("read block {block}"), path, source);
             }
             stream::Error::PastEnd { block } => {
                 let message = format!("it shrank during the check, and now lacks block {block}");
@@ -163,9 +193,10 @@ impl Error {
             stream::Error::Resources { .. } => {
                 Self::new(ErrorKind::Io, error.to_string()).because(ErrorReason::OutOfResources)
             }
-            stream::Error::Options { message } => Self::new(ErrorKind::Options, message),
+            stream::Error::Options { .. } => Self::new(ErrorKind::Options, error.to_string()),
             _ => Self::at(ErrorKind::Io, path, error.to_string()),
-        }
+        };
+        ours.caused_by(error)
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -220,7 +251,12 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let cause = self.cause.0.as_deref()?;
+        Some(cause.downcast_ref().map_or(cause, stream::original))
+    }
+}
 
 /// Names the action and the path in an I/O error.
 pub(crate) trait Context<T> {
@@ -229,6 +265,6 @@ pub(crate) trait Context<T> {
 
 impl<T> Context<T> for io::Result<T> {
     fn cannot(self, action: &str, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::io(action, path, &cause))
+        self.map_err(|cause| Error::io(action, path, cause))
     }
 }

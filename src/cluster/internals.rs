@@ -37,7 +37,7 @@ impl Store for Device {
 impl Location for Device {
     fn open(&self, options: &SourceOptions) -> Result<Source, Error> {
         let source = Source::reader(Arc::clone(&self.reader), self.file_bytes, options);
-        source.map_err(|error| Error::of_stream("device".as_ref(), &error))
+        source.map_err(|error| Error::of_stream("device".as_ref(), error))
     }
 }
 

@@ -41,8 +41,8 @@ pub enum Placement {
     Pool,
 }
 
-/// What a stream does with a page that was read and is not sound. A page that could not be read is
-/// always an error.
+/// What a stream does with a damaged page. A page that could not be read, or that
+/// [keeps changing](Error::Changing), is always an error.
 ///
 /// Needs the feature `stream`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -8,7 +8,8 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::file::OpenFile;
 
@@ -39,7 +40,7 @@ pub(super) struct Descriptors {
 #[derive(Default)]
 struct State {
     /// Each with the `uses` at its last use.
-    files: BTreeMap<FileKey, (Arc<OpenFile>, u64)>,
+    files: BTreeMap<FileKey, (Arc<BudgetedFile>, u64)>,
     uses: u64,
     /// By purpose.
     reserved: [usize; 3],
@@ -54,9 +55,24 @@ impl Drop for Reservation {
     }
 }
 
+/// An open file that counts against the budget.
+pub(super) struct BudgetedFile {
+    pub file: OpenFile,
+    /// Counts it while it is being read, if it is not in the table.
+    room: OnceLock<Reservation>,
+}
+
+impl Deref for BudgetedFile {
+    type Target = OpenFile;
+
+    fn deref(&self) -> &OpenFile {
+        &self.file
+    }
+}
+
 impl State {
     /// `None` if every file is being read.
-    fn take_idlest(&mut self) -> Option<Arc<OpenFile>> {
+    fn take_idlest(&mut self) -> Option<Arc<BudgetedFile>> {
         let idle = self.files.iter().filter(|(_, (file, _))| Arc::strong_count(file) == 1);
         let idlest = *idle.min_by_key(|(_, (_, used))| *used)?.0;
         self.files.remove(&idlest).map(|(file, _)| file)
@@ -96,7 +112,7 @@ impl Descriptors {
         Ok(Reservation(self.clone(), purpose))
     }
 
-    pub fn find(&self, key: FileKey) -> Option<Arc<OpenFile>> {
+    pub fn find(&self, key: FileKey) -> Option<Arc<BudgetedFile>> {
         let state = &mut *self.lock();
         let (file, used) = state.files.get_mut(&key)?;
         state.uses += 1;
@@ -109,16 +125,33 @@ impl Descriptors {
         self: &Arc<Self>,
         key: FileKey,
         open: impl Fn() -> io::Result<OpenFile>,
-    ) -> io::Result<Option<Arc<OpenFile>>> {
-        let Ok(_room) = self.reserve(Purpose::File) else { return Ok(None) };
+    ) -> io::Result<Option<Arc<BudgetedFile>>> {
+        let Ok(room) = self.reserve(Purpose::File) else { return Ok(None) };
         let file = match self.open_within_process_limit(open) {
             Err(error) if is_out_of_descriptors(&error) => return Ok(None),
-            opened => Arc::new(opened?),
+            opened => Arc::new(BudgetedFile { file: opened?, room: OnceLock::new() }),
         };
         let mut state = self.lock();
-        let entry = (file.clone(), state.uses);
-        // Another thread may have been quicker.
-        Ok(Some(state.files.entry(key).or_insert(entry).0.clone()))
+        if state.files.contains_key(&key) {
+            // Another thread was quicker, and may have opened the file that this one has replaced.
+            file.room.get_or_init(|| room);
+        } else {
+            let entry = (file.clone(), state.uses);
+            state.files.insert(key, entry);
+        }
+        drop(state);
+        Ok(Some(file))
+    }
+
+    /// Takes a file out of the table. It is closed when the last read of it has ended.
+    pub fn discard(self: &Arc<Self>, key: FileKey, file: Arc<BudgetedFile>) {
+        let mut state = self.lock();
+        if state.files.get(&key).is_some_and(|(kept, _)| Arc::ptr_eq(kept, &file)) {
+            state.files.remove(&key);
+            state.reserved[Purpose::File as usize] += 1;
+            file.room.get_or_init(|| Reservation(self.clone(), Purpose::File));
+        }
+        drop(state);
     }
 
     /// Opens a file for one read, once no other thread has the descriptor that is held back.
@@ -149,13 +182,12 @@ impl Descriptors {
     pub fn forget(self: &Arc<Self>, source: u64) {
         // After a `fork`, the lock may be held by a thread that the child does not have.
         while self.process == std::process::id() {
-            let mut state = self.lock();
+            let state = self.lock();
             let mut of_source = state.files.range((source, 0)..=(source, u32::MAX));
-            let Some((&key, _)) = of_source.next() else { return };
-            let file = state.files.remove(&key);
-            state.reserved[Purpose::File as usize] += 1;
+            let Some((&key, (file, _))) = of_source.next() else { return };
+            let file = file.clone();
             drop(state);
-            drop((file, Reservation(self.clone(), Purpose::File)));
+            self.discard(key, file);
         }
     }
 }

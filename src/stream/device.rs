@@ -30,7 +30,8 @@ pub trait ReadAt: Send + Sync + 'static {
     ///
     /// # Errors
     ///
-    /// `Interrupted` and `WouldBlock` are retried. Any other is the answer for that page.
+    /// `Interrupted` and `WouldBlock` are retried. Any other is the answer for that page, and
+    /// the [source](std::error::Error::source) of that answer is the error that you put inside.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
 
     /// The same, if that needs no waiting. With it, polling and async callers read what is at hand
@@ -94,6 +95,12 @@ pub(super) trait Device: Send + Sync {
     fn read(&self, into: &mut [IoSliceMut<'_>], offset: u64, may_wait: bool) -> io::Result<usize>;
 
     fn advise(&self, offset: u64, len: usize) -> bool;
+
+    /// Waits for a write that is in progress at `offset`, where that is possible. Returns true if
+    /// nothing has written to the device lately, so that an earlier read cannot have been torn.
+    fn wait_for_writers(&self, _offset: u64) -> bool {
+        false
+    }
 
     /// What a read's offset must be a multiple of. It divides the page size.
     fn alignment(&self) -> usize;

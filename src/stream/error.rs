@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::checksum::Verdict;
@@ -7,6 +8,10 @@ use crate::checksum::Verdict;
 ///
 /// An error from a running stream concerns one [block](Self::block), and the stream goes on with
 /// the next.
+///
+/// [`source`](std::error::Error::source) returns the cause, which is usually an [`io::Error`]. If a
+/// [`ReadAt`](super::ReadAt) has failed with an error type of its own, it returns that error, which
+/// you can downcast.
 ///
 /// Needs the feature `stream`.
 #[derive(Debug)]
@@ -60,13 +65,21 @@ pub enum Error {
         /// The block that was asked for.
         block: u32,
     },
-    /// A page is not sound, and the policy is [`BadPage::Fail`](super::BadPage::Fail).
+    /// A page is damaged, and the policy is [`BadPage::Fail`](super::BadPage::Fail).
     #[non_exhaustive]
     BadPage {
         /// The block that was asked for.
         block: u32,
         /// What is wrong with it.
         verdict: Verdict,
+    },
+    /// A page failed verification and changed while it was
+    /// [read again](super::StreamOptions::recheck_time), so something is probably writing to it.
+    /// Whether it is sound is unknown. You can request it again.
+    #[non_exhaustive]
+    Changing {
+        /// The block that was asked for.
+        block: u32,
     },
 }
 
@@ -78,9 +91,10 @@ impl Error {
     /// The block that this error stands in place of, if it came from a running stream.
     pub fn block(&self) -> Option<u32> {
         match *self {
-            Self::Read { block, .. } | Self::PastEnd { block } | Self::BadPage { block, .. } => {
-                Some(block)
-            }
+            Self::Read { block, .. }
+            | Self::PastEnd { block }
+            | Self::BadPage { block, .. }
+            | Self::Changing { block } => Some(block),
             _ => None,
         }
     }
@@ -111,16 +125,85 @@ impl fmt::Display for Error {
             Self::Read { block, source } => write!(f, "cannot read block {block}: {source}"),
             Self::PastEnd { block } => write!(f, "the file ends before the end of block {block}"),
             Self::BadPage { block, verdict } => write!(f, "block {block} is damaged: {verdict}"),
+            Self::Changing { block } => {
+                write!(f, "block {block} keeps changing, so it could not be verified")
+            }
         }
     }
 }
 
-impl std::error::Error for Error {}
-
-/// One failure may have to be reported for several pages, and `io::Error` is not `Clone`.
-pub(super) fn duplicate(error: &io::Error) -> io::Error {
-    match error.raw_os_error() {
-        Some(code) => io::Error::from_raw_os_error(code),
-        None => io::Error::new(error.kind(), error.to_string()),
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Open { source, .. }
+            | Self::DirectRefused { source, .. }
+            | Self::IoUringUnavailable { source }
+            | Self::Resources { source } => Some(source),
+            Self::Read { source, .. } => Some(original(source)),
+            Self::Options { .. }
+            | Self::PastEnd { .. }
+            | Self::BadPage { .. }
+            | Self::Changing { .. } => None,
+        }
     }
+}
+
+/// The error that was put into an `io::Error`, or else the `io::Error` itself. Its own `source`
+/// would skip the former, so a caller that follows the chain of sources would never see it.
+pub(crate) fn original(error: &io::Error) -> &(dyn std::error::Error + 'static) {
+    match error.get_ref() {
+        Some(inner) => inner.downcast_ref().map_or(inner, |Shared(shared)| original(shared)),
+        None => error,
+    }
+}
+
+/// One error that stands in several places, since `io::Error` is not `Clone`.
+#[derive(Clone, Debug)]
+struct Shared(Arc<io::Error>);
+
+impl fmt::Display for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Shared {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(original(&self.0))
+    }
+}
+
+/// Returns a second error of the same kind, message and [`original`].
+pub(super) fn share(error: &mut io::Error) -> io::Error {
+    if let Some(code) = error.raw_os_error() {
+        return io::Error::from_raw_os_error(code);
+    }
+    let kind = error.kind();
+    let shared = match error.get_ref().map(|inner| inner.downcast_ref::<Shared>()) {
+        Some(Some(shared)) => shared.clone(),
+        _ => Shared(Arc::new(std::mem::replace(error, kind.into()))),
+    };
+    *error = io::Error::new(kind, shared.clone());
+    io::Error::new(kind, shared)
+}
+
+/// A cause, and what it has prevented.
+#[derive(Debug)]
+struct Context(&'static str, io::Error);
+
+impl fmt::Display for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.0, self.1)
+    }
+}
+
+impl std::error::Error for Context {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(original(&self.1))
+    }
+}
+
+/// Puts `context` before the message, and keeps `cause` as the source.
+pub(super) fn with_context(context: &'static str, cause: io::Error) -> io::Error {
+    io::Error::new(cause.kind(), Context(context, cause))
 }

@@ -27,6 +27,10 @@ pub struct Faults {
     pub hiccup_percent: u64,
     /// Bytes that give EIO.
     pub bad_sectors: Vec<Range<usize>>,
+    /// Bytes that are wrong in their first three reads, as if those had overlapped a write.
+    pub torn_bytes: Vec<usize>,
+    /// Bytes that are always wrong, and take a new value at every third read.
+    pub changing_bytes: Vec<usize>,
     pub latency: Duration,
     /// Up to this much more latency, which reorders completions.
     pub jitter: Duration,
@@ -48,6 +52,8 @@ pub struct Disk {
     faults: Faults,
     draws: AtomicU64,
     advised: Mutex<HashMap<u64, Instant>>,
+    /// How often each torn or changing byte has been read.
+    byte_reads: Mutex<HashMap<usize, usize>>,
     in_flight: AtomicUsize,
     pub max_in_flight: AtomicUsize,
     /// Reads that had been announced, and the most that were announced at one time.
@@ -78,6 +84,7 @@ impl Disk {
             bytes,
             faults,
             advised: Mutex::default(),
+            byte_reads: Mutex::default(),
             in_flight: 0.into(),
             max_in_flight: 0.into(),
             cached_bytes: 0.into(),
@@ -144,6 +151,15 @@ impl Disk {
             return fail(libc::EIO);
         }
         buffer[..end - offset].copy_from_slice(&self.bytes[offset..end]);
+        let Faults { torn_bytes, changing_bytes, .. } = &self.faults;
+        for &at in torn_bytes.iter().chain(changing_bytes).filter(|at| (offset..end).contains(at)) {
+            let mut byte_reads = self.byte_reads.lock().unwrap();
+            let version = *byte_reads.entry(at).and_modify(|reads| *reads += 1).or_default() / 3;
+            buffer[at - offset] ^= match changing_bytes.contains(&at) {
+                true => 1 + (version % 255) as u8,
+                false => u8::from(version == 0),
+            };
+        }
         Ok(end - offset)
     }
 }
@@ -219,18 +235,18 @@ impl Ring for FakeRing {
     fn exchange(&mut self, wait: Option<Wait<'_>>, done: &mut Vec<Box<Job>>) -> io::Result<()> {
         self.calls += u64::from(!self.pending.is_empty());
         if self.disk.faults.ring_breaks_at == Some(self.calls) {
-            let cause = io::Error::from_raw_os_error(libc::EBADF);
+            let cause = || io::Error::from_raw_os_error(libc::EBADF);
             for (_, mut job) in self.pending.drain(..) {
                 self.disk.in_flight.fetch_sub(1, SeqCst);
                 job.is_past_ring = true;
                 if self.disk.faults.ring_loses_reads {
                     // Without its release, a buffer is as lost to the stream as a leaked one.
                     job.transfer.memory = Memory::None;
-                    job.fail(&cause);
+                    job.fail(cause());
                 }
                 done.push(job);
             }
-            return Err(cause);
+            return Err(cause());
         }
         if let Some(Wait { timeout, doorbell }) = wait {
             let first = self.pending.iter().map(|(due, _)| *due).min();

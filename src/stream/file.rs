@@ -1,17 +1,47 @@
 //! One open file of pages.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, IoSliceMut, Seek, SeekFrom};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use super::buffer::{MAX_ALIGNMENT, PageBuffer};
 use super::device::Device;
 use super::error::Error;
+use super::freshness::LastCheck;
 use super::source_options::SourceOptions;
 use super::sys;
+
+/// A file that has not been modified for this long has no writer. Writes through a mapping reach
+/// the modification time only once per writeback, and NFS caches that time for up to a minute.
+const IDLE_AFTER: Duration = Duration::from_secs(120);
+
+/// A device and an inode number. No other file can get them while this one is open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct FileId(u64, u64);
+
+impl FileId {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self(metadata.dev(), metadata.ino())
+    }
+}
+
+/// The length of a regular file or a block device.
+pub(super) fn len_at(path: &Path) -> io::Result<u64> {
+    let metadata = path.metadata()?;
+    match metadata.file_type().is_block_device() {
+        true => File::open(path)?.seek(SeekFrom::End(0)),
+        false if metadata.is_file() => Ok(metadata.len()),
+        false => Err(not_regular()),
+    }
+}
+
+fn not_regular() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, "not a regular file")
+}
 
 #[derive(Debug)]
 pub(super) struct OpenFile {
@@ -20,6 +50,10 @@ pub(super) struct OpenFile {
     /// False once its file system has said that it cannot tell a miss.
     tells_misses: AtomicBool,
     pub len_bytes: u64,
+    /// The default for a file that was not opened by its path.
+    pub id: FileId,
+    /// When its path last led to it.
+    pub last_check: LastCheck,
 }
 
 impl OpenFile {
@@ -36,16 +70,13 @@ impl OpenFile {
         } else if metadata.file_type().is_block_device() {
             file.seek(SeekFrom::End(0)).map_err(cannot_open)?
         } else {
-            return Err(cannot_open(io::Error::new(
-                io::ErrorKind::InvalidInput,
-                "not a regular file",
-            )));
+            return Err(cannot_open(not_regular()));
         };
 
         if !options.direct {
             sys::make_blocking(&file).map_err(cannot_open)?;
         }
-        Self::adopt(file, len_bytes, path, options)
+        Ok(Self { id: FileId::of(&metadata), ..Self::adopt(file, len_bytes, path, options)? })
     }
 
     /// Unless reads are to be direct, the file must be open without `O_NONBLOCK`.
@@ -55,8 +86,10 @@ impl OpenFile {
         path: &Path,
         options: &SourceOptions,
     ) -> Result<Self, Error> {
+        let (id, last_check) = Default::default();
+        let tells_misses = (!options.direct).into();
         if !options.direct {
-            return Ok(Self { file, alignment: 1, tells_misses: true.into(), len_bytes });
+            return Ok(Self { file, alignment: 1, tells_misses, len_bytes, id, last_check });
         }
         let refused = |source| Error::DirectRefused { path: path.into(), source };
         let page_bytes = options.page_size.bytes();
@@ -67,7 +100,7 @@ impl OpenFile {
             file.read_at(page.as_mut(), offset).is_ok()
         };
         let alignment = usable_alignment(alignment, page_bytes, try_read).map_err(refused)?;
-        Ok(Self { file, alignment, tells_misses: false.into(), len_bytes })
+        Ok(Self { file, alignment, tells_misses, len_bytes, id, last_check })
     }
 }
 
@@ -104,6 +137,17 @@ impl Device for OpenFile {
 
     fn advise(&self, offset: u64, len: usize) -> bool {
         sys::advise(&self.file, offset, len as u64, sys::Need::Soon)
+    }
+
+    fn wait_for_writers(&self, offset: u64) -> bool {
+        // A write to a block device does not change its modification time.
+        let metadata = self.file.metadata().ok().filter(Metadata::is_file);
+        let age = metadata.and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
+        let is_idle = age.is_some_and(|age| age >= IDLE_AFTER);
+        if !is_idle {
+            sys::wait_for_writers(&self.file, offset);
+        }
+        is_idle
     }
 
     fn alignment(&self) -> usize {

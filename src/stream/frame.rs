@@ -89,7 +89,11 @@ impl<F> fmt::Display for FrameError<F> {
     }
 }
 
-impl<F> std::error::Error for FrameError<F> {}
+impl<F> std::error::Error for FrameError<F> {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.error.source()
+    }
+}
 
 // No `From` for `Error`: a second conversion would break type inference round `?` in callers.
 

@@ -45,6 +45,7 @@ mod error;
 pub mod fake;
 mod file;
 mod frame;
+mod freshness;
 #[cfg(feature = "async")]
 mod future;
 mod handoff;
@@ -60,6 +61,7 @@ mod pool;
 mod pull;
 mod push;
 mod queue;
+pub(crate) mod recheck;
 mod ring;
 mod ring_thread;
 mod rings;
@@ -87,6 +89,8 @@ pub use choice::{BadPage, Method, Order, Placement};
 pub use device::ReadAt;
 pub use engine::Engine;
 pub use error::Error;
+#[cfg(feature = "cluster")]
+pub(crate) use error::original;
 pub use frame::{Frame, FrameError, OwnedPage};
 #[cfg(feature = "async")]
 pub use future::AsyncQueue;

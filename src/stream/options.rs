@@ -146,6 +146,7 @@ pub struct StreamOptions {
     pub(super) check: Option<Check>,
     pub(super) kernel: Kernel,
     pub(super) bad_page: BadPage,
+    pub(super) recheck_time: Duration,
     pub(super) depth: usize,
     pub(super) combine_bytes: usize,
     pub(super) memory_bytes: usize,
@@ -157,6 +158,7 @@ impl Default for StreamOptions {
             check: Some(Check::Full),
             kernel: Kernel::best(),
             bad_page: BadPage::Fail,
+            recheck_time: Duration::from_millis(200),
             depth: 16,
             combine_bytes: 256 << 10,
             memory_bytes: 8 << 20,
@@ -175,9 +177,22 @@ impl StreamOptions {
         Self { kernel, ..self }
     }
 
-    /// What to do with a page that is not sound: [`BadPage::Fail`] unless set.
+    /// What to do with a damaged page: [`BadPage::Fail`] unless set.
     pub fn on_bad_page(self, bad_page: BadPage) -> Self {
         Self { bad_page, ..self }
+    }
+
+    /// How long a page that fails verification is read again before it counts as damaged: 200 ms
+    /// unless set, and an hour at most.
+    ///
+    /// A read that overlaps a write can return a torn page. If the page turns out to be sound, it
+    /// is delivered. If it changes without becoming sound, the answer is [`Error::Changing`]. The
+    /// waiting is skipped for a file that has not been modified lately, and is limited for a source
+    /// with many damaged pages.
+    ///
+    /// With zero, no page is read again. Use that only for data that nothing can write to.
+    pub fn recheck_time(self, time: Duration) -> Self {
+        Self { recheck_time: time.min(Duration::from_secs(3600)), ..self }
     }
 
     /// The most reads in flight: 16 unless set, 1024 at most.

@@ -204,7 +204,7 @@ impl<T, D: Destination> Push<T, D> {
             unreachable!("the current read has been reached");
         };
         (*page, self.pending) = (*page + 1, self.pending - 1);
-        self.pipeline.recent.pages_delivered += u64::from(job.answer(*page - 1).is_ok());
+        self.pipeline.recent.pages_delivered += u64::from(job.delivers(*page - 1));
         (value, job, *page - 1)
     }
 

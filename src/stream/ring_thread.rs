@@ -50,7 +50,7 @@ impl RingThread {
         &self,
         factory: &Arc<dyn RingFactory>,
         descriptors: &Arc<Descriptors>,
-        on_break: impl FnOnce(&io::Error) + Send + 'static,
+        on_break: impl FnOnce(io::Error) + Send + 'static,
     ) -> io::Result<()> {
         let mut state = lock(&self.state);
         if state.running.is_some() {
@@ -141,7 +141,7 @@ fn serve(
     state: &Mutex<State>,
     doorbell: &Doorbell,
     descriptors: &Arc<Descriptors>,
-    on_break: impl FnOnce(&io::Error),
+    on_break: impl FnOnce(io::Error),
 ) {
     let (mut batch, mut done, mut in_ring) = (Vec::new(), Vec::new(), 0);
     let mut awake_until = None;
@@ -177,7 +177,7 @@ fn serve(
             awake_until = Some(Instant::now() + FAST_DEVICE);
         }
         if let Err(cause) = result {
-            on_break(&cause);
+            on_break(cause);
             let mut shared = lock(state);
             shared.running = None;
             done.extend(shared.inbox.drain(..));

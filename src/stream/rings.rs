@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::descriptors::{Descriptors, Purpose, Reservation};
-use super::error::{Error, duplicate};
+use super::error::{Error, share};
 use super::ring::{Ring, RingFactory};
 use super::ring_thread::RingThread;
 
@@ -75,8 +75,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn note(failure: &Failure, cause: Option<&io::Error>) {
-    *lock(failure) = cause.map(|cause| (Instant::now(), duplicate(cause)));
+fn note(failure: &Failure, cause: Option<&mut io::Error>) {
+    *lock(failure) = cause.map(|cause| (Instant::now(), share(cause)));
 }
 
 impl Rings {
@@ -91,8 +91,8 @@ impl Rings {
         self.factory.reads_any_source()
     }
 
-    pub fn note_break(&self, cause: &io::Error) {
-        note(&self.failure, Some(cause));
+    pub fn note_break(&self, mut cause: io::Error) {
+        note(&self.failure, Some(&mut cause));
     }
 
     /// Lets the threads end in their own time.
@@ -102,14 +102,14 @@ impl Rings {
 
     /// Whether a ring can be had now, whatever happened before.
     pub fn check(&self) -> io::Result<()> {
-        let result = match self.threads.iter().any(RingThread::is_running) {
+        let mut result = match self.threads.iter().any(RingThread::is_running) {
             true => Ok(()),
             false => self
                 .descriptors
                 .reserve(Purpose::Essential)
                 .and_then(|_room| try_ring(&*self.factory)),
         };
-        note(&self.failure, result.as_ref().err());
+        note(&self.failure, result.as_mut().err());
         result
     }
 
@@ -124,8 +124,8 @@ impl Rings {
         let Ok(_reservation) = self.descriptors.reserve(Purpose::OwnRing) else {
             return Ok(None);
         };
-        let ring = self.factory.open(depth);
-        note(&self.failure, ring.as_ref().err());
+        let mut ring = self.factory.open(depth);
+        note(&self.failure, ring.as_mut().err());
         Ok(Some(OwnRing { ring: ring?, _reservation }))
     }
 
@@ -145,9 +145,9 @@ impl Rings {
         if thread.is_running() {
             return Ok(thread);
         }
-        let recent = (lock(&self.failure).as_ref())
+        let recent = (lock(&self.failure).as_mut())
             .filter(|(at, _)| at.elapsed() < RETRY_INTERVAL)
-            .map(|(_, cause)| duplicate(cause));
+            .map(|(_, cause)| share(cause));
         let started = recent.map_or_else(|| self.start(thread), Err);
         let any_other = |cause| self.threads.iter().find(|other| other.is_running()).ok_or(cause);
         started.map(|()| thread).or_else(any_other)
@@ -155,9 +155,9 @@ impl Rings {
 
     fn start(&self, thread: &RingThread) -> io::Result<()> {
         let failure = self.failure.clone();
-        let on_break = move |cause: &io::Error| note(&failure, Some(cause));
-        let started = thread.start(&self.factory, &self.descriptors, on_break);
-        note(&self.failure, started.as_ref().err());
+        let on_break = move |mut cause: io::Error| note(&failure, Some(&mut cause));
+        let mut started = thread.start(&self.factory, &self.descriptors, on_break);
+        note(&self.failure, started.as_mut().err());
         started
     }
 }

@@ -42,7 +42,7 @@ impl SourceOptions {
     /// first file is then opened by its path and closed again as later segments are, within an
     /// engine's [budget](super::EngineOptions::descriptors).
     ///
-    /// Unless set, the source keeps its first file open, and can read it after it has been removed.
+    /// Unless set, the source keeps its first file open.
     pub fn close_when_idle(self, close_when_idle: bool) -> Self {
         Self { close_when_idle, ..self }
     }

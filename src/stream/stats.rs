@@ -27,7 +27,8 @@ pub struct Stats {
     pub pages_read: u64,
     /// The pages handed out. Repeats make this more than `pages_read`.
     pub pages_delivered: u64,
-    /// Further system calls after a short, interrupted or failed one.
+    /// Further system calls after a short, interrupted or failed one, and further reads of pages
+    /// that failed verification.
     pub retries: u64,
     /// The most reads that one stream had in flight.
     pub max_depth: usize,

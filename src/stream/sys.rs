@@ -112,6 +112,46 @@ pub(crate) fn advise(_: &File, _offset: u64, _bytes: u64, _: Need) -> bool {
     false
 }
 
+/// Waits for a write that is half done, where the file system lets us: on ext4, btrfs and tmpfs
+/// `SEEK_DATA` needs the lock that a buffered write holds, while a read does not.
+#[cfg(target_os = "linux")]
+pub(crate) fn wait_for_writers(file: &File, offset: u64) {
+    #[cfg(not(target_env = "gnu"))]
+    use libc::lseek;
+    #[cfg(target_env = "gnu")]
+    use libc::lseek64 as lseek;
+
+    // SAFETY: the call takes only integers.
+    unsafe { lseek(file.as_raw_fd(), offset as _, libc::SEEK_DATA) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn wait_for_writers(_: &File, _offset: u64) {}
+
+/// The monotonic clock as of the last timer tick, which is much cheaper to read than `Instant`.
+#[inline]
+pub(super) fn coarse_milliseconds() -> u64 {
+    #[cfg(not(any(target_os = "linux", target_os = "freebsd")))]
+    use libc::CLOCK_MONOTONIC as CLOCK;
+    #[cfg(target_os = "linux")]
+    use libc::CLOCK_MONOTONIC_COARSE as CLOCK;
+    #[cfg(target_os = "freebsd")]
+    use libc::CLOCK_MONOTONIC_FAST as CLOCK;
+
+    let time = read_clock(CLOCK);
+    time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
+}
+
+#[inline]
+fn read_clock(clock: libc::clockid_t) -> libc::timespec {
+    // SAFETY: `timespec` is only integers, so zeros are a value, and the call fills it.
+    unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(clock, &raw mut time);
+        time
+    }
+}
+
 fn count_or_error(result: isize) -> io::Result<usize> {
     usize::try_from(result).map_err(|_| io::Error::last_os_error())
 }
@@ -189,12 +229,7 @@ pub(super) struct Sleeps(Duration, std::time::Instant);
 #[cfg(not(any(target_os = "linux", target_os = "freebsd")))]
 impl Sleeps {
     pub fn watch() -> Self {
-        // SAFETY: `timespec` is only integers, so zeros are a value, and the call fills it.
-        let time = unsafe {
-            let mut time: libc::timespec = std::mem::zeroed();
-            libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time);
-            time
-        };
+        let time = read_clock(libc::CLOCK_THREAD_CPUTIME_ID);
         Self(Duration::new(time.tv_sec as u64, time.tv_nsec as u32), std::time::Instant::now())
     }
 

@@ -1,11 +1,12 @@
 //! Moves one read's bytes into its memory, through short reads, interruptions and bad sectors.
 
+use std::cell::RefCell;
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
 use std::time::Duration;
 
 use super::device::Device;
-use super::error::{Error, duplicate};
+use super::error::{Error, share};
 use super::memory::Memory;
 use super::panics::contain;
 
@@ -16,17 +17,25 @@ const MAX_STALLS: u32 = 8;
 
 pub(super) enum Failure {
     /// The file ends after this many bytes of the page.
-    End {
-        bytes: usize,
-    },
-    Io(io::Error),
+    End { bytes: usize },
+    /// It failed verification, and was different when it was read again.
+    Changing,
+    /// In a cell, so that it can be handed out while other pages of the read are lent.
+    Io(RefCell<io::Error>),
 }
 
 impl Failure {
-    pub fn to_error(&self, block: u32) -> Error {
+    /// The caller gets the original of an I/O error, unless it `is_shared` by several answers.
+    pub fn to_error(&self, block: u32, is_shared: bool) -> Error {
         match self {
             Self::End { .. } => Error::PastEnd { block },
-            Self::Io(error) => Error::Read { block, source: duplicate(error) },
+            Self::Changing => Error::Changing { block },
+            Self::Io(error) if is_shared => {
+                Error::Read { block, source: share(&mut error.borrow_mut()) }
+            }
+            Self::Io(error) => {
+                Error::Read { block, source: error.replace(io::ErrorKind::Other.into()) }
+            }
         }
     }
 }
@@ -65,8 +74,26 @@ impl Transfer {
         self.pages * self.page_bytes
     }
 
-    pub fn fail(&mut self, cause: &io::Error) {
-        self.total_failure = Some(Failure::Io(duplicate(cause)));
+    pub fn fail(&mut self, cause: io::Error) {
+        self.total_failure.get_or_insert(Failure::Io(cause.into()));
+    }
+
+    /// Whether one failure is the answer for all pages.
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.total_failure.is_some()
+    }
+
+    /// The page must not have failed before.
+    pub fn fail_page(&mut self, page: usize, failure: Failure) {
+        let index = self.failures.partition_point(|(failed, _)| *failed < page);
+        self.failures.insert(index, (page, failure));
+    }
+
+    /// Forgets the part that an unfinished read has brought.
+    #[inline]
+    pub fn restart(&mut self) {
+        self.settled = 0;
     }
 
     #[inline]
@@ -88,6 +115,16 @@ impl Transfer {
     ) -> io::Result<()> {
         let range = pages.start * self.page_bytes..pages.end * self.page_bytes;
         if range.is_empty() { Ok(()) } else { self.with_range(range, 1, work) }
+    }
+
+    /// Calls `work` on a page, unless it has failed or its frame fails now.
+    pub fn with_page<R>(&mut self, page: usize, work: impl FnOnce(&mut [u8]) -> R) -> Option<R> {
+        if self.failure(page).is_some() {
+            return None;
+        }
+        let range = page * self.page_bytes..(page + 1) * self.page_bytes;
+        let result = self.with_range(range, 1, |slices| Ok(work(&mut slices[0])));
+        result.map_err(|error| self.fail_page(page, Failure::Io(error.into()))).ok()
     }
 
     /// Where the next read starts.
@@ -131,7 +168,20 @@ impl Transfer {
 
     #[inline]
     pub fn read(&mut self, device: &dyn Device, frame_alignment: usize) {
-        let (page_bytes, len, alignment) = (self.page_bytes, self.len(), device.alignment());
+        self.read_up_to(device, frame_alignment, self.pages);
+    }
+
+    /// None of these pages may have failed before.
+    pub fn read_again(&mut self, device: &dyn Device, frame_alignment: usize, pages: Range<usize>) {
+        self.settled = pages.start * self.page_bytes;
+        self.retries += 1;
+        self.read_up_to(device, frame_alignment, pages.end);
+    }
+
+    #[inline]
+    fn read_up_to(&mut self, device: &dyn Device, frame_alignment: usize, end_page: usize) {
+        let (page_bytes, alignment) = (self.page_bytes, device.alignment());
+        let len = end_page * page_bytes;
         let (mut calls, mut interruptions, mut stalls, mut page_by_page) = (0_u64, 0, 0, false);
 
         while self.settled < len {
@@ -146,8 +196,9 @@ impl Transfer {
                 Ok(count) if count > 0 && stalls < MAX_STALLS => stalls += 1,
                 Ok(count) => {
                     let left = |page: usize| (start + count).saturating_sub(page * page_bytes);
-                    let ended = |page| (page, Failure::End { bytes: left(page) });
-                    self.failures.extend((page..self.pages).map(ended));
+                    for page in page..end_page {
+                        self.fail_page(page, Failure::End { bytes: left(page) });
+                    }
                     self.settled = len;
                 }
                 Err(error) if is_transient(&error) && interruptions < MAX_INTERRUPTIONS => {
@@ -159,7 +210,7 @@ impl Transfer {
                     (self.settled, page_by_page) = (start, true);
                 }
                 Err(error) => {
-                    self.failures.push((page, Failure::Io(error)));
+                    self.fail_page(page, Failure::Io(error.into()));
                     self.settled = end;
                 }
             }

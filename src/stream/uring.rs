@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use io_uring::{IoUring, Probe, opcode, types};
 
+use super::error::{share, with_context};
 use super::job::Job;
 use super::memory::Memory;
 use super::ring::{Ring, Wait};
@@ -122,7 +123,7 @@ impl Uring {
     }
 
     /// Hands out every job of a ring that can no longer be entered.
-    fn salvage(&mut self, cause: &io::Error, done: &mut Vec<Box<Job>>) {
+    fn salvage(&mut self, cause: &mut io::Error, done: &mut Vec<Box<Job>>) {
         // The kernel never sees these, since nothing enters the ring again.
         for slot in self.unsubmitted.drain(..) {
             let mut job = self.slots[slot].take().expect("a read in each used slot").job;
@@ -139,7 +140,7 @@ impl Uring {
         for InFlight { mut job, vectors } in self.slots.drain(..).flatten() {
             // The kernel may yet write there.
             std::mem::forget((std::mem::replace(&mut job.transfer.memory, Memory::None), vectors));
-            job.fail(&io::Error::new(cause.kind(), format!("its io_uring broke: {cause}")));
+            job.fail(with_context("its io_uring broke", share(cause)));
             done.push(job);
         }
         self.vacant.clear();
@@ -182,8 +183,8 @@ impl Ring for Uring {
     }
 
     fn exchange(&mut self, wait: Option<Wait<'_>>, done: &mut Vec<Box<Job>>) -> io::Result<()> {
-        let result = self.submit_and_wait(wait);
-        match &result {
+        let mut result = self.submit_and_wait(wait);
+        match &mut result {
             Ok(()) => self.reap(done),
             Err(cause) => self.salvage(cause, done),
         }

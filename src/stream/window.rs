@@ -134,7 +134,11 @@ impl Window {
         if Some(claim.read) != open && !self.try_seal(limit) {
             return None;
         }
-        self.reads[claim.read].claims += 1;
+        let read = &mut self.reads[claim.read];
+        read.claims += 1;
+        if let Place::Unread(job) = &mut read.place {
+            job.has_repeats = true;
+        }
         Some(claim)
     }
 
@@ -188,7 +192,7 @@ impl Window {
                         *arena = new;
                         return self.try_seal(limit);
                     }
-                    Err(error) => job.fail(&error),
+                    Err(error) => job.fail(error),
                 },
             }
         }

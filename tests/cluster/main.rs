@@ -182,3 +182,12 @@ fn no_flip_or_cut_of_pg_control_is_accepted() {
         assert!(ControlFile::parse(&flipped).is_err(), "byte {at}");
     }
 }
+
+#[test]
+fn an_error_keeps_its_cause() {
+    let error = ControlFile::read(Sample::copy().dir().join("base")).unwrap_err();
+    let code = |error: &cluster::Error| {
+        std::error::Error::source(error)?.downcast_ref::<std::io::Error>()?.raw_os_error()
+    };
+    assert_eq!([code(&error), code(&error.clone())], [Some(libc::ENOENT); 2]);
+}

@@ -6,6 +6,8 @@ mod awaited;
 mod files;
 #[cfg(target_os = "linux")]
 mod real_ring;
+mod replaced;
+mod rewritten;
 
 use std::path::PathBuf;
 
@@ -63,7 +65,9 @@ fn reads_a_segmented_relation(method: Method) {
             let options = SourceOptions::default().segment_pages(40).direct(direct);
             let source = Source::relation(&path, &options).unwrap();
             assert_eq!((source.len_bytes(), source.pages()), (bytes.len() as u64, 141));
-            let mut stream = engine.stream(&source, &blocks, &StreamOptions::default()).unwrap();
+            let options =
+                StreamOptions::default().recheck_time(std::time::Duration::from_millis(1));
+            let mut stream = engine.stream(&source, &blocks, &options).unwrap();
             for &block in &blocks {
                 match (block, stream.next_page()) {
                     (50, Err(Error::BadPage { block: 50, .. }))

@@ -210,3 +210,20 @@ fn a_gap_in_a_backup_is_damage_even_where_replay_is_trusted() {
         run("verify --trust-replay", path).exits(1).says("restore the backup");
     }
 }
+
+#[test]
+fn a_readers_own_error_is_the_source_of_the_reports() {
+    struct Failing;
+    impl std::io::Read for Failing {
+        fn read(&mut self, _: &mut [u8]) -> std::io::Result<usize> {
+            Err(std::io::Error::other(std::fmt::Error))
+        }
+    }
+    let tar = Fixture::new().tar();
+    for good_bytes in [0, 700, tar.len() / 2] {
+        let reader = std::io::Read::chain(&tar[..good_bytes], Failing);
+        let report = verify_archive(reader, "-", &VerifyOptions::default());
+        let cause = std::error::Error::source(&report.errors[0]);
+        assert!(cause.is_some_and(|it| it.is::<std::fmt::Error>()), "{:?}", report.errors);
+    }
+}

@@ -69,7 +69,7 @@ impl<'a> Catalogs<'a> {
         let mut bytes = Vec::new();
         let path = || folder.path_of(name, self.control);
         let read = content.take(len as u64).read_to_end(&mut bytes);
-        read.map(|_| Some(bytes)).map_err(|cause| Error::io("read", path().as_ref(), &cause))
+        read.map(|_| Some(bytes)).map_err(|cause| Error::io("read", path().as_ref(), cause))
     }
 
     /// `None` if that cannot be told.

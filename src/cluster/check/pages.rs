@@ -143,7 +143,7 @@ impl FilePages<'_> {
         let checksummer = checksummer.with_check(self.check.check);
         checksummer.verify_scattered(&pages, &mut verdicts).map_err(|error| {
             let path = self.file.folder.path_of(self.file.name);
-            Error::at(ErrorKind::Layout, &path, error.to_string())
+            Error::at(ErrorKind::Layout, &path, error.to_string()).caused_by(error)
         })?;
         *lock(&self.check.verified) +=
             Verified { pages: pages.len() as u64, time: began.elapsed() };

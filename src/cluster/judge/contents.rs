@@ -45,7 +45,7 @@ pub(super) fn check_folder(case: &Case<'_>, inventory: &Inventory<'_>) {
         match folder.path.join(".").metadata() {
             Ok(_) => {}
             Err(_) if case.patience.is_some() => case.tally.report().changed_files += 1,
-            Err(cause) => case.tally.error(Error::io("examine", &folder.path, &cause)),
+            Err(cause) => case.tally.error(Error::io("examine", &folder.path, cause)),
         }
     }
     let Scope::Folder(top) = case.scope else { return };

@@ -97,7 +97,7 @@ impl<'a> Driver<'a> {
         });
         let mut stream = match engine.stream_many(requests, &self.reader.stream) {
             Ok(stream) => stream,
-            Err(error) => return self.tally.halt_with(Error::of_stream("".as_ref(), &error)),
+            Err(error) => return self.tally.halt_with(Error::of_stream("".as_ref(), error)),
         };
 
         let mut doubtful: Option<(Open<'a>, Suspects)> = None;
@@ -116,7 +116,9 @@ impl<'a> Driver<'a> {
                 }
                 Ok(None) => break,
                 Err(error) => {
-                    stream.take_failed_value().inspect(|open| self.fail(&open.0.file, &error));
+                    if let Some(open) = stream.take_failed_value() {
+                        self.fail(&open.0.file, error);
+                    }
                 }
             }
         }
@@ -193,7 +195,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn fail(&self, file: &FileInProgress<'a>, error: &stream::Error) {
+    fn fail(&self, file: &FileInProgress<'a>, error: stream::Error) {
         match error {
             stream::Error::PastEnd { .. } if self.patience.is_some() => file.note_change(),
             // A bad sector costs only its own page.

@@ -267,7 +267,7 @@ impl<'a> Intake<'a> {
         // A failure of the archive itself is not the record's, and ends the listing.
         if let Some(Err(cause)) = self.store.content().map(|content| content.read(&mut [])) {
             records.forget(&entry::path_under(&self.path, &entry.path));
-            return Err(Error::io("read", &self.path, &cause));
+            return Err(Error::io("read", &self.path, cause));
         }
         self.listing.has_data_directory |= matches!(kind, Metadata::Control | Metadata::Label);
         if let Some(Ok(control)) = records.control.as_ref().map(|it| &it.content) {

@@ -1,7 +1,8 @@
 //! Tells damage from a running server's writes, by looking again.
 //!
-//! A read may see half of a write. That page is sound, or at least different, a moment later, while
-//! a damaged one stays as it is. Its LSN proves nothing, since damage can put anything there.
+//! The reasoning is that of [the stream](crate::stream::recheck), but a scan waits once for all the
+//! failing pages of a file, and can be paced and cancelled meanwhile. A page's LSN proves nothing,
+//! since damage can put anything there.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use crate::cluster::check::contract::Extent;
 use crate::cluster::error::Error;
 use crate::cluster::report::meter::Meter;
 use crate::cluster::store::file_bytes::Reader;
+use crate::stream::recheck::{Suspect, next_pause};
 use crate::stream::{self, Source};
 
 /// Once this much is damaged, waiting in full for the rest would take days and change nothing.
@@ -39,18 +41,6 @@ impl<'a> Patience<'a> {
 
     pub(crate) fn note_confirmed(&self, count: usize) {
         self.confirmed.fetch_add(count, Relaxed);
-    }
-}
-
-struct Suspect {
-    block: u32,
-    fingerprint: u32,
-    same_since: Instant,
-}
-
-impl Suspect {
-    fn new(block: u32, page: &[u8]) -> Self {
-        Self { block, fingerprint: crc32c::crc32c(page), same_since: Instant::now() }
     }
 }
 
@@ -94,14 +84,14 @@ impl Suspects {
         patience: &Patience<'_>,
     ) {
         let (began, time) = (Instant::now(), patience.time());
-        let failure = |error| Error::of_stream(&file.path, &error);
+        let failure = |error| Error::of_stream(&file.path, error);
         let mut pause = Duration::from_millis(1);
         while !self.0.is_empty() {
             reader.meter.sleep(pause);
             if reader.meter.is_stopped() {
                 break;
             }
-            pause = (pause * 4).min(time / 4);
+            pause = next_pause(pause, time);
             file.location.get().inspect(|location| location.wait_for_writers());
             let now = Instant::now();
             let requests = std::mem::take(&mut self.0).into_iter().map(|it| (it.block, it));
@@ -122,17 +112,13 @@ impl Suspects {
                     }
                 };
                 let (bytes, verdict) = (page.bytes(), page.verdict().expect("a check was set"));
-                let suspect = page.into_value();
+                let mut suspect = page.into_value();
                 reader.meter.pace(bytes.len() as u64);
-                let keeps_changing = crc32c::crc32c(bytes) != suspect.fingerprint;
+                let same_for = suspect.compare(bytes, now);
+                let keeps_changing = same_for.is_none();
                 if verdict.is_sound() {
                     file.ledger.tally.report().rewritten_pages += 1;
-                } else if keeps_changing && now - began < time * UNDECIDED_AFTER {
-                    self.0.push(Suspect::new(suspect.block, bytes));
-                    continue;
-                } else if !keeps_changing
-                    && now.saturating_duration_since(suspect.same_since) < time
-                {
+                } else if same_for.map_or(now - began < time * UNDECIDED_AFTER, |it| it < time) {
                     self.0.push(suspect);
                     continue;
                 } else {

@@ -87,7 +87,7 @@ fn read_short<T>(
 fn read_manifest(content: impl Read + Send, path: &Path, in_full: bool) -> Result<Manifest, Error> {
     parse_manifest(BufReader::new(content), in_full).map_err(|cause| match Error::within(&cause) {
         Some(error) => error.clone(),
-        None => Error::at(ErrorKind::BadBackup, path, cause.to_string()),
+        None => Error::at(ErrorKind::BadBackup, path, cause.to_string()).caused_by(cause),
     })
 }
 

@@ -86,17 +86,20 @@ impl<'a> ArchiveStore<'a> {
         }
     }
 
-    fn fail(&mut self, cause: &io::Error) -> Error {
+    fn fail(&mut self, cause: io::Error) -> Error {
         let path = &self.path;
         let error = match cause.kind() {
-            _ if cause.raw_os_error().is_some() || Error::within(cause).is_some() => {
+            _ if cause.raw_os_error().is_some() || Error::within(&cause).is_some() => {
                 Error::io("read", path, cause)
             }
-            io::ErrorKind::Unsupported => Error::other_format(path, &cause.to_string()),
-            io::ErrorKind::UnexpectedEof => {
-                Error::at(ErrorKind::BadBackup, path, "the archive is cut off")
+            io::ErrorKind::Unsupported => {
+                Error::other_format(path, &cause.to_string()).caused_by(cause)
             }
-            _ => Error::at(ErrorKind::BadBackup, path, format!("bad archive: {cause}")),
+            io::ErrorKind::UnexpectedEof => {
+                Error::at(ErrorKind::BadBackup, path, "the archive is cut off").caused_by(cause)
+            }
+            _ => Error::at(ErrorKind::BadBackup, path, format!("bad archive: {cause}"))
+                .caused_by(cause),
         };
         self.state = State::Failed(error.clone());
         error
@@ -113,7 +116,7 @@ fn tar_on(input: Input<'_>) -> State<'_> {
 
 impl Store for ArchiveStore<'_> {
     fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
-        let entry = self.advance().map_err(|cause| self.fail(&cause))?;
+        let entry = self.advance().map_err(|cause| self.fail(cause))?;
         if entry.is_none() {
             self.state = State::Ended;
         }
@@ -138,7 +141,7 @@ impl Read for ArchiveStore<'_> {
             State::Failed(error) => Err(io::Error::other(error.clone())),
             State::Waiting(_) | State::Ended => Ok(0),
         };
-        result.map_err(|cause| io::Error::other(self.fail(&cause)))
+        result.map_err(|cause| io::Error::other(self.fail(cause)))
     }
 }
 

@@ -258,7 +258,8 @@ impl<R: BufRead> Read for LegacyLz4<R> {
             let mut packed = vec![0; read_word(&mut self.input)? as usize];
             self.input.read_exact(&mut packed)?;
             let count = lz4_flex::block::decompress_into(&packed, &mut self.block);
-            self.unread = 0..count.map_err(|error| corrupt(error.to_string()))?;
+            self.unread =
+                0..count.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
         }
         (&self.block[self.unread.clone()]).read(buffer).inspect(|count| self.unread.start += count)
     }

@@ -45,7 +45,7 @@ pub(crate) struct FileBytes<'a> {
 
 impl<'a> FileBytes<'a> {
     pub(crate) fn open(reader: &'a Reader<'a>, path: &Path) -> Result<Self, Error> {
-        let open = |direct| Source::file(path, &SourceOptions::default().direct(direct));
+        let open = |direct| Source::fixed_file(path, &SourceOptions::default().direct(direct));
         let (source, dropped) = match open(reader.direct) {
             Err(stream::Error::DirectRefused { .. }) => {
                 (open(false), Some((sys::open_regular(path, false).cannot("open", path)?, 0)))
@@ -55,7 +55,7 @@ impl<'a> FileBytes<'a> {
         Ok(Self {
             reader,
             path: path.to_owned(),
-            source: source.map_err(|error| Error::of_stream(path, &error))?.plain_bytes(),
+            source: source.map_err(|error| Error::of_stream(path, error))?.plain_bytes(),
             stream: None,
             next_blocks: FIRST_BLOCKS,
             position: 0,
@@ -168,7 +168,7 @@ impl BufRead for FileBytes<'_> {
             }
             self.fetch().map_err(|error| {
                 self.stream = None;
-                io::Error::other(Error::of_stream(&self.path, &error))
+                io::Error::other(Error::of_stream(&self.path, error))
             })?;
         }
         let lent = self.stream.as_ref().map_or(&[][..], Stream::lent_bytes);

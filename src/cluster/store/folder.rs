@@ -113,7 +113,7 @@ impl Store for FolderStore {
                 Some(Err(cause)) => {
                     let path = std::mem::take(folder);
                     self.open.pop();
-                    let error = Error::io("list", &self.on_disk(&path), &cause);
+                    let error = Error::io("list", &self.on_disk(&path), cause);
                     if path.is_empty() {
                         return Err(error);
                     }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use super::entry::Location;
 use crate::cluster::error::{Context, Error};
 use crate::cluster::sys;
+use crate::stream::sys::wait_for_writers;
 use crate::stream::{Source, SourceOptions};
 
 /// The path must have been seen to be a regular file: opening a named pipe would wait.
@@ -33,7 +34,7 @@ impl Location for OnDisk {
         let whole = |file: &mut File| file.seek(SeekFrom::End(0)).map(|len| 0..len);
         let bytes =
             self.bytes.clone().map_or_else(|| whole(&mut file), Ok).cannot("examine", path)?;
-        Source::stretch(file, bytes, path, options).map_err(|error| Error::of_stream(path, &error))
+        Source::stretch(file, bytes, path, options).map_err(|error| Error::of_stream(path, error))
     }
 
     fn len(&self) -> Option<u64> {
@@ -45,7 +46,7 @@ impl Location for OnDisk {
 
     fn wait_for_writers(&self) {
         if let Ok(file) = sys::open_regular(&self.path, false) {
-            sys::wait_for_writers(&file);
+            wait_for_writers(&file, 0);
         }
     }
 }

@@ -177,7 +177,7 @@ fn stamp_all(case: &Case<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
     let options = VerifyOptions::default().stream(StreamOptions::default());
     let options = options.check(Check::HeaderOnly).kernel(stamp.options.kernel);
     let engine = Engine::new(&EngineOptions::default().cores(jobs));
-    let engine = engine.map_err(|error| Error::of_stream(case.path, &error))?;
+    let engine = engine.map_err(|error| Error::of_stream(case.path, error))?;
     let run = Run::new(&options, tally, engine, jobs);
     let owner = stamp.lock.map(|lock| lock.owner).filter(|&owner| owner != sys::effective_uid());
     on_disk::check(

@@ -55,7 +55,8 @@ pub fn verify(
         }
         engine => engine,
     };
-    let engine = engine.map_err(|error| Error::new(ErrorKind::Options, error.to_string()))?;
+    let engine = engine
+        .map_err(|error| Error::new(ErrorKind::Options, error.to_string()).caused_by(error))?;
     let run = Run::new(options, &tally, engine, jobs);
     run.has_several_targets.store(subjects.len() > 1, Relaxed);
     if meter.observer.wants_total() {

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
 use crate::checksum;
 use crate::cluster::check::contract::Check;
@@ -52,7 +53,8 @@ impl<'a> Run<'a> {
         jobs: usize,
     ) -> Self {
         let stream = options.stream.verify(Some(options.check)).kernel(options.kernel);
-        let stream = stream.on_bad_page(BadPage::Report);
+        // Under a running server the scan reads failing pages again itself, a file at a time.
+        let stream = stream.on_bad_page(BadPage::Report).recheck_time(Duration::ZERO);
         let reader = Reader { engine, stream, direct: options.direct, meter: tally.meter };
         let pages = PageCheck::new(options.check, options.kernel);
         Self {

@@ -104,7 +104,7 @@ impl<'a> WalFiles<'a> {
                     Ok(())
                 })
             });
-            let error = listing.err().map(|cause| Error::io("list", folder, &cause));
+            let error = listing.err().map(|cause| Error::io("list", folder, cause));
             // A target's own folder that is gone has lost its WAL. A link to nowhere may be a disk
             // that is not mounted.
             let is_lost = |error: &Error| {

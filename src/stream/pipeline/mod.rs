@@ -110,11 +110,15 @@ impl Pipeline {
             false => Ok(None),
         };
         let own_ring = own_ring.map_err(|source| Error::IoUringUnavailable { source })?;
-        let StreamOptions { check, kernel, bad_page, combine_bytes, .. } = *options;
+        let StreamOptions { check, kernel, bad_page, recheck_time, combine_bytes, .. } = *options;
 
         engine.load.stream_opened();
         Ok(Self {
-            window: Window::new(Checks { check, kernel, bad_page }, arena, combine_bytes),
+            window: Window::new(
+                Checks { check, kernel, bad_page, recheck_time },
+                arena,
+                combine_bytes,
+            ),
             recent: Stats::default(),
             reported: Stats::default(),
             policy: Policy::new(settings),
@@ -176,7 +180,10 @@ impl Pipeline {
             self.collect();
             let read_until = self.start_reads(refill);
             if let Some(job) = self.take_wanted() {
-                return Some(self.reach(job, read_until));
+                match self.reach(job, read_until) {
+                    Some(id) => return Some(id),
+                    None => continue,
+                }
             }
             if want == Want::Nothing || !self.work_or_wait(patience) {
                 return None;
@@ -190,7 +197,8 @@ impl Pipeline {
     fn look_up(&mut self) -> Option<usize> {
         let id = *self.window.unstarted.front()?;
         let place = &mut self.window.reads[id].place;
-        let is_routine = |job: &Job| job.next == Step::Read && job.cache == Cache::Untried;
+        let is_routine =
+            |job: &Job| job.next == Step::Read && job.cache == Cache::Untried && !job.is_recheck();
         if !matches!(place, Place::Unread(job) if is_routine(job)) || !self.policy.trusts_cache() {
             return None;
         }
@@ -202,6 +210,11 @@ impl Pipeline {
         if job.next == Step::Verify {
             job.verify_untimed();
             job.verified = Some((Placement::Backend, self.last_verify_time));
+            if job.next == Step::Read {
+                self.window.reads[id].has_begun = true;
+                self.window.start_again(job);
+                return None;
+            }
         }
         Some(self.hand_out(job))
     }
@@ -237,19 +250,24 @@ impl Pipeline {
     }
 
     /// `now` is the time, if that was just taken: a cached lookup is short enough to notice.
-    fn reach(&mut self, mut job: Box<Job>, now: Option<Instant>) -> usize {
+    /// Returns `None` if a page has failed verification, and is to be read again first.
+    fn reach(&mut self, mut job: Box<Job>, now: Option<Instant>) -> Option<usize> {
         let mut now = now.unwrap_or_else(Instant::now);
         if job.next == Step::Verify {
             let start = now;
             now = job.verify(Placement::Backend, start);
             self.last_verify_time = now - start;
+            if job.next == Step::Read {
+                self.window.start_again(job);
+                return None;
+            }
         }
         let kept_ring_awake = job.has_idle_core;
         let id = self.hand_out(job);
         if self.may_block {
             self.observe_load(now, kept_ring_awake);
         }
-        id
+        Some(id)
     }
 
     #[inline]
@@ -307,6 +325,9 @@ impl Pipeline {
     }
 
     fn arrive(&mut self, job: Box<Job>) {
+        if job.next == Step::Read {
+            return self.window.start_again(job);
+        }
         let id = job.id;
         self.window.reads[id].place = Place::Arrived(job);
         if !self.policy.settings.in_order {
@@ -321,7 +342,7 @@ impl Pipeline {
         // With nothing to look ahead to, it is not worth two system calls to see whether it waits.
         job.read(Method::Sync, &self.engine.descriptors, self.window.len() > 1);
         let end = Instant::now();
-        let waited = job.was_cold != Some(false);
+        let waited = job.was_cold != Some(false) || job.is_recheck();
         *if waited { &mut self.recent.io_wait } else { &mut self.recent.copy_time } += end - start;
         self.settle(job);
         end

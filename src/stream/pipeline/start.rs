@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::{Pipeline, Want};
 use crate::stream::choice::Method;
+use crate::stream::error::with_context;
 use crate::stream::job::{Job, Step};
 use crate::stream::policy::{Cache, Read, Route};
 use crate::stream::tasks::ReadTask;
@@ -116,12 +117,15 @@ impl Pipeline {
             is_open: self.may_block || job.find_file(&self.engine.descriptors),
             has_ring: !job.is_past_ring,
         };
-        if job.cache == Cache::Untried && self.policy.assumes_miss(read) {
+        if job.cache == Cache::Untried && !job.is_recheck() && self.policy.assumes_miss(read) {
             (job.cache, job.was_cold) = (Cache::Missed, Some(true));
         }
         while job.next == Step::Read {
             read.cache = job.cache;
-            if matches!(read.cache, Cache::Missed | Cache::Bypassed) {
+            if job.is_recheck() {
+                // It may sleep, so it goes where a direct read without a ring would go.
+                (read.cache, read.has_ring) = (Cache::Bypassed, false);
+            } else if matches!(read.cache, Cache::Missed | Cache::Bypassed) {
                 self.policy.saw_miss();
             }
             let route = self.policy.route(read);
@@ -158,7 +162,7 @@ impl Pipeline {
                 Route::Ring => match self.prepare_for_ring(&mut job, read.is_open) {
                     Ok(true) => return self.put_in_ring(job, read.is_open),
                     Err(cause) if self.policy.settings.strict && self.names_io_uring() => {
-                        job.fail(&io::Error::new(cause.kind(), format!("no io_uring: {cause}")));
+                        job.fail(with_context("no io_uring", cause));
                     }
                     Ok(false) | Err(_) => read.has_ring = false,
                 },
@@ -254,7 +258,7 @@ impl Pipeline {
                 }
                 Err(_) if self.may_block && !strict => Start::Here(job),
                 Err(cause) => {
-                    job.fail(&io::Error::new(cause.kind(), format!("no I/O thread: {cause}")));
+                    job.fail(with_context("no I/O thread", cause));
                     self.settle(job);
                     Start::Begun
                 }

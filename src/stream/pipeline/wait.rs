@@ -48,7 +48,7 @@ impl Pipeline {
         let Some(own) = &mut self.own_ring else { return };
         let mut jobs = take(&mut self.incoming);
         if let Err(cause) = own.ring.exchange(wait, &mut jobs) {
-            self.engine.rings.note_break(&cause);
+            self.engine.rings.note_break(cause);
             self.own_ring = None;
         }
         let were_cached = submitted > 0 && jobs.len() == self.in_own_ring;
@@ -140,6 +140,7 @@ impl Pipeline {
         let is_cached = may_block && !self.policy.is_cold();
         // Out of order, a read that only seems to be cached could hold up all the others.
         let is_quick = |job: &Job| match job.next {
+            Step::Read if job.is_recheck() => false,
             Step::Read => is_cached && (wanted.is_some() || job.cache == Cache::Untried),
             Step::Verify | Step::Deliver => true,
         };

@@ -8,6 +8,7 @@ const PAGES: u32 = 120;
 enum Answer {
     Page(Vec<u8>, Option<Verdict>),
     Bad(Verdict),
+    Changing,
     Unreadable,
     PastEnd,
 }
@@ -34,6 +35,7 @@ type Answers = Vec<(u32, usize, Answer)>;
 fn failure(error: Error, index: usize) -> (u32, usize, Answer) {
     let answer = match &error {
         Error::BadPage { verdict, .. } => Answer::Bad(*verdict),
+        Error::Changing { .. } => Answer::Changing,
         Error::PastEnd { .. } => Answer::PastEnd,
         Error::Read { source, .. } if source.raw_os_error() == Some(libc::EIO) => {
             Answer::Unreadable
@@ -104,8 +106,20 @@ fn run_seed(seed: u64, method: Method, placement: Placement) {
     bytes.truncate(bytes.len() - rng.usize(..2) * rng.usize(..PAGE));
     let bad_pages = [rng.usize(..100), rng.usize(..100)];
     let strict = rng.u8(..4) == 0;
+    let (verify, depth) = (rng.u8(..6) > 0, rng.usize(1..20));
+    // A high byte of the page's flags, so that no checksum can match by chance.
+    let mut flag_bytes = |pages: std::ops::Range<usize>| {
+        let flags = |page| page * PAGE + 10 + usize::from(cfg!(target_endian = "little"));
+        rng.choose_multiple(pages.map(flags), if verify { 3 } else { 0 })
+    };
+    let (mut torn_bytes, changing_bytes) = (flag_bytes(0..60), flag_bytes(60..100));
+    let page_at = |at: usize| &bytes[at / PAGE * PAGE..][..PAGE];
+    torn_bytes
+        .retain(|&at| checksummer().verify(page_at(at), (at / PAGE) as u32).unwrap().is_sound());
     let faults = Faults {
         seed,
+        torn_bytes,
+        changing_bytes: changing_bytes.clone(),
         hiccup_percent: rng.u64(..2) * 30,
         bad_sectors: bad_pages.map(|page| page * PAGE + 512..(page + 1) * PAGE).into(),
         jitter: Duration::from_micros(rng.u64(..2) * 150),
@@ -121,9 +135,9 @@ fn run_seed(seed: u64, method: Method, placement: Placement) {
         .queue_size(rng.usize(1..20))
         .workers(rng.usize(..2), rng.usize(1..6));
     let policy = rng.choice([BadPage::Fail, BadPage::Report, BadPage::Zero]).unwrap();
-    let (verify, depth) = (rng.u8(..6) > 0, rng.usize(1..20));
     let options = (StreamOptions::default().on_bad_page(policy).depth(depth))
         .verify(verify.then(Default::default))
+        .recheck_time(Duration::from_micros(rng.u64(1..1500)))
         .combine_bytes(rng.usize(1..20 * PAGE))
         .memory_bytes(PAGE * rng.choice([1, 2, 3, 7, 50, 1000]).unwrap());
 
@@ -134,6 +148,7 @@ fn run_seed(seed: u64, method: Method, placement: Placement) {
         let verdict = verify.then(|| checksummer().verify(page, block).unwrap());
         match (verdict.filter(|verdict| !verdict.is_sound()), policy) {
             _ if bad_pages.contains(&(block as usize)) => Answer::Unreadable,
+            _ if changing_bytes.iter().any(|at| at / PAGE == block as usize) => Answer::Changing,
             (Some(verdict), BadPage::Fail) => Answer::Bad(verdict),
             (Some(_), BadPage::Zero) => Answer::Page(vec![0; PAGE], verdict),
             _ => Answer::Page(page.to_vec(), verdict),

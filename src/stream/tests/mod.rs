@@ -1,11 +1,13 @@
 //! Every method and placement, over the fake device. `tests/stream` has the real one.
 
+mod causes;
 mod faults;
 mod lifetime;
 mod look_ahead;
 mod placement;
 mod policy;
 mod queues;
+mod rechecks;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

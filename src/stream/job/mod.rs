@@ -1,18 +1,19 @@
 //! One combined read and its verification. Whoever holds the job may do its next step, so every
 //! method, placement and way in runs this same code.
 
+mod file;
+mod verify;
+
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::buffer::MAX_ALIGNMENT;
 use super::choice::{BadPage, Method, Placement};
-use super::descriptors::Descriptors;
-use super::device::Device;
+use super::descriptors::{BudgetedFile, Descriptors};
 use super::error::Error;
-use super::file::OpenFile;
+use super::file::FileId;
 use super::handoff::Handoff;
 use super::memory::Memory;
 use super::panics::contain;
@@ -21,13 +22,14 @@ use super::source::Source;
 use super::stats::{Stats, Verified};
 use super::sys;
 use super::transfer::{Failure, Transfer};
-use crate::checksum::{Check, Checksummer, Verdict};
+use crate::checksum::{Check, Verdict};
 use crate::cpu::Kernel;
 
 pub(super) type JobHandoff = Handoff<Box<Job>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
+    /// For the first time or, after verification, again for the pages that failed it.
     Read,
     Verify,
     Deliver,
@@ -39,6 +41,16 @@ pub(super) struct Checks {
     pub check: Option<Check>,
     pub kernel: Kernel,
     pub bad_page: BadPage,
+    pub recheck_time: Duration,
+}
+
+/// What a job reads from. It is held only during a read, so that it can be closed otherwise, and
+/// so that a read that had to wait checks it again.
+enum Held {
+    Nothing,
+    /// The device that the source itself keeps.
+    Own,
+    Budgeted(Arc<BudgetedFile>),
 }
 
 pub(super) struct Job {
@@ -59,8 +71,11 @@ pub(super) struct Job {
     pub has_idle_core: bool,
     /// Where a ring's thread gives it back.
     pub reply_to: Weak<JobHandoff>,
-    /// A file of the engine's, held only while it is being read, so that it can be closed otherwise.
-    file: Option<Arc<OpenFile>>,
+    /// Whether one of its pages may answer several requests.
+    pub has_repeats: bool,
+    file: Held,
+    /// Of the engine's files, the one that it held last.
+    last_file: FileId,
     pub source: Source,
     segment: u32,
     checks: Checks,
@@ -85,7 +100,9 @@ impl Job {
             verify_in_worker: false,
             has_idle_core: false,
             reply_to: Weak::new(),
-            file: None,
+            has_repeats: false,
+            file: Held::Nothing,
+            last_file: FileId::default(),
             source,
             segment,
             checks,
@@ -94,7 +111,7 @@ impl Job {
         };
         if overflows {
             let cause = "its number in the relation overflows";
-            job.fail(&io::Error::new(io::ErrorKind::InvalidInput, cause));
+            job.fail(io::Error::new(io::ErrorKind::InvalidInput, cause));
         }
         job
     }
@@ -111,47 +128,9 @@ impl Job {
     }
 
     /// Makes `cause` the answer for every page.
-    pub fn fail(&mut self, cause: &io::Error) {
+    pub fn fail(&mut self, cause: io::Error) {
         self.transfer.fail(cause);
-        (self.file, self.next) = (None, Step::Deliver);
-    }
-
-    /// Gets hold of its file, if that is open.
-    #[inline]
-    pub fn find_file(&mut self, descriptors: &Descriptors) -> bool {
-        if self.source.own_device(self.segment).is_some() {
-            return true;
-        }
-        self.file =
-            self.file.take().or_else(|| descriptors.find(self.source.file_key(self.segment)));
-        self.file.is_some()
-    }
-
-    /// Gets hold of its file. False if the budget has no room for it, or the job has failed.
-    #[inline]
-    pub fn open_file(&mut self, descriptors: &Arc<Descriptors>) -> bool {
-        if self.find_file(descriptors) {
-            return true;
-        }
-        if self.source.remember_engine(descriptors) {
-            let key = self.source.file_key(self.segment);
-            match descriptors.open(key, || self.source.open_segment(self.segment)) {
-                Ok(file) => self.file = file,
-                Err(error) => self.fail(&error),
-            }
-        }
-        self.file.is_some()
-    }
-
-    pub fn release_file(&mut self) {
-        self.file = None;
-    }
-
-    #[inline]
-    fn device(&mut self) -> (&dyn Device, &mut Transfer, usize) {
-        let file = self.file.as_deref().map(|file| file as &dyn Device);
-        let device = file.or(self.source.own_device(self.segment)).expect("its file is open");
-        (device, &mut self.transfer, frame_alignment(&self.source, device))
+        (self.file, self.next) = (Held::Nothing, Step::Deliver);
     }
 
     /// Copies what is in the cache, and notes in `cache` why the rest was not.
@@ -186,6 +165,9 @@ impl Job {
     /// set, it sees whether the thread slept.
     #[inline]
     pub fn read(&mut self, by: Method, descriptors: &Arc<Descriptors>, watch: bool) {
+        if self.is_recheck() {
+            return self.recheck(descriptors);
+        }
         self.read_by = if self.read_by == Method::IoUring { Method::IoUring } else { by };
         if self.cache == Cache::Untried {
             self.read_cached(descriptors);
@@ -194,17 +176,7 @@ impl Job {
             return;
         }
         let sleeps = (watch && self.cache == Cache::Unknown).then(sys::Sleeps::watch);
-        if self.open_file(descriptors) {
-            let (device, transfer, alignment) = self.device();
-            transfer.read(device, alignment);
-        } else if self.next == Step::Read {
-            let open = || self.source.open_segment(self.segment);
-            let read =
-                |file: &OpenFile| self.transfer.read(file, frame_alignment(&self.source, file));
-            if let Err(error) = descriptors.with_spare(open, read) {
-                self.fail(&error);
-            }
-        }
+        self.with_device(descriptors, |device, transfer, frames| transfer.read(device, frames));
         if sleeps.is_some_and(sys::Sleeps::any) {
             self.was_cold = Some(true);
         }
@@ -234,52 +206,14 @@ impl Job {
         if transfer.note_read_of_rest(device.alignment(), result) {
             self.finish_reading();
         }
-        self.file = None;
+        self.release_file();
     }
 
     #[inline]
     fn finish_reading(&mut self) {
         let verifies = self.checks.check.is_some() && !self.source.is_plain();
-        (self.file, self.next) = (None, if verifies { Step::Verify } else { Step::Deliver });
-    }
-
-    /// Returns the time at which it ended.
-    pub fn verify(&mut self, place: Placement, start: Instant) -> Instant {
-        self.verify_untimed();
-        let end = Instant::now();
-        self.verified = Some((place, end - start));
-        end
-    }
-
-    #[inline]
-    pub fn verify_untimed(&mut self) {
-        let checksummer = (Checksummer::new(self.source.page_size()))
-            .with_kernel(self.checks.kernel)
-            .with_check(self.checks.check.unwrap_or_default());
-        let first_block = self.source.relation_block(self.first_block).expect("it was read");
-        let Transfer { pages, page_bytes, .. } = self.transfer;
-        // Whatever goes wrong below, a page that was not judged does not pass as sound.
-        self.verdicts.resize(pages, Verdict::BadHeader);
-        let mut first = 0;
-        while first < pages {
-            let end = self.transfer.next_failure(first).unwrap_or(pages);
-            let (block, verdicts) = (first_block + first as u32, &mut self.verdicts[first..end]);
-            let zero = self.checks.bad_page == BadPage::Zero;
-            let judged = self.transfer.with_pages(first..end, |slices| {
-                judge(checksummer, slices, block, verdicts)?;
-                if zero {
-                    let pages = slices.iter_mut().flat_map(|slice| slice.chunks_mut(page_bytes));
-                    let bad = pages.zip(&*verdicts).filter(|(_, verdict)| !verdict.is_sound());
-                    bad.for_each(|(page, _)| page.fill(0));
-                }
-                Ok(())
-            });
-            if let Err(error) = judged {
-                self.transfer.fail(&error);
-            }
-            first = end + 1;
-        }
-        self.next = Step::Deliver;
+        (self.file, self.next) =
+            (Held::Nothing, if verifies { Step::Verify } else { Step::Deliver });
     }
 
     /// How many pages from this one on are delivered whole, and are no errors.
@@ -293,13 +227,29 @@ impl Job {
         }
     }
 
-    /// The length of a page as it is delivered, or the error that stands in its place.
+    /// Whether the answer for this page is the page, and not an error.
+    #[inline]
+    pub fn delivers(&self, page: usize) -> bool {
+        self.deliverable(page, 1) == 1 || self.partial_len(page).is_some()
+    }
+
+    /// The length of the block in which plain bytes end, if this is that block.
+    fn partial_len(&self, page: usize) -> Option<usize> {
+        match self.transfer.failure(page)? {
+            Failure::End { bytes } if *bytes > 0 && self.source.is_plain() => Some(*bytes),
+            _ => None,
+        }
+    }
+
+    /// The length of a page as it is delivered, or the error that stands in its place. Call it once
+    /// for each request, as the error may be moved out.
     #[inline]
     pub fn answer(&self, page: usize) -> Result<usize, Error> {
         let block = self.first_block + page as u32;
         match (self.transfer.failure(page), self.verdicts.get(page)) {
-            (Some(Failure::End { bytes }), _) if *bytes > 0 && self.source.is_plain() => Ok(*bytes),
-            (Some(failure), _) => Err(failure.to_error(block)),
+            (Some(failure), _) => self.partial_len(page).ok_or_else(|| {
+                failure.to_error(block, self.has_repeats || self.transfer.has_failed())
+            }),
             (None, Some(&verdict))
                 if !verdict.is_sound() && self.checks.bad_page == BadPage::Fail =>
             {
@@ -339,29 +289,4 @@ impl Job {
             } += Verified { pages: self.transfer.pages_read() as u64, time };
         }
     }
-}
-
-#[inline]
-fn frame_alignment(source: &Source, device: &dyn Device) -> usize {
-    if source.is_direct() { device.alignment().min(MAX_ALIGNMENT) } else { 1 }
-}
-
-/// `slices` are one run of pages, or one page each.
-#[inline]
-fn judge(
-    checksummer: Checksummer,
-    slices: &[IoSliceMut<'_>],
-    first_block: u32,
-    verdicts: &mut [Verdict],
-) -> io::Result<()> {
-    let judged = match (slices, &mut *verdicts) {
-        ([page], [verdict]) => checksummer.verify(page, first_block).map(|found| *verdict = found),
-        ([run], _) => checksummer.verify_batch(run, first_block, verdicts),
-        (frames, _) => {
-            let pages = frames.iter().zip(first_block..=u32::MAX);
-            let pages: Vec<_> = pages.map(|(page, block)| (&**page, block)).collect();
-            checksummer.verify_scattered(&pages, verdicts)
-        }
-    };
-    judged.map_err(io::Error::other)
 }

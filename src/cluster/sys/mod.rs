@@ -58,13 +58,6 @@ mod linux {
         unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, flags) };
     }
 
-    /// Waits for a write that is half done, where the file system lets us: on ext4, btrfs and
-    /// tmpfs `SEEK_DATA` needs the lock that a buffered write holds, while a read does not.
-    pub(crate) fn wait_for_writers(file: &File) {
-        // SAFETY: takes no pointer, and the descriptor is open.
-        unsafe { libc::lseek(file.as_raw_fd(), 0, libc::SEEK_DATA) };
-    }
-
     pub(crate) fn sync_file_system(file: &File) -> io::Result<()> {
         // SAFETY: takes no pointer, and the descriptor is open.
         let result = unsafe { libc::syncfs(file.as_raw_fd()) };
@@ -72,7 +65,7 @@ mod linux {
     }
 }
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{start_writeback, sync_file_system, wait_for_writers};
+pub(crate) use linux::{start_writeback, sync_file_system};
 
 #[cfg(not(target_os = "linux"))]
 mod other {
@@ -80,14 +73,12 @@ mod other {
 
     pub(crate) fn start_writeback(_: &File, _offset: u64, _len: u64) {}
 
-    pub(crate) fn wait_for_writers(_: &File) {}
-
     pub(crate) fn sync_file_system(_: &File) -> io::Result<()> {
         Err(io::Error::new(io::ErrorKind::Unsupported, "this system has no syncfs"))
     }
 }
 #[cfg(not(target_os = "linux"))]
-pub(crate) use other::{start_writeback, sync_file_system, wait_for_writers};
+pub(crate) use other::{start_writeback, sync_file_system};
 
 /// While this lives, a given user may send signals to [`Signalable::pid`]. No privilege is lost.
 pub(crate) struct Signalable {
