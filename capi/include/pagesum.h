@@ -64,6 +64,7 @@ extern "C" {
 #define PAGESUM_ERROR_PAST_END (-25)
 #define PAGESUM_ERROR_BAD_PAGE (-26)
 #define PAGESUM_ERROR_FRAME_LOST (-27)
+#define PAGESUM_ERROR_CHANGING (-28) /* The page is being written to, and could not be verified. */
 #define PAGESUM_ERROR_NUMERIC_TEXT (-40)
 #define PAGESUM_ERROR_NUMERIC_BINARY (-41)
 #define PAGESUM_ERROR_NUMERIC_TRUNCATED (-42)
@@ -184,6 +185,9 @@ typedef struct pagesum_queue pagesum_queue;
 #define PAGESUM_BAD_PAGE_REPORT 1
 #define PAGESUM_BAD_PAGE_ZERO 2
 
+/* For recheck_ms: no page is read again. Use it only for files that nothing can write to. */
+#define PAGESUM_RECHECK_NEVER 0xFFFFFFFF
+
 typedef struct pagesum_engine_options {
     uint32_t size;
     uint32_t method;
@@ -213,6 +217,7 @@ typedef struct pagesum_stream_options {
     uint32_t depth;         /* The most reads in flight. Default 16. */
     uint32_t combine_bytes; /* The largest read. Default 256 KiB. */
     uint32_t memory_bytes;  /* Default 8 MiB. */
+    uint32_t recheck_ms;    /* How long a page that fails verification is read again. Default 200. */
 } pagesum_stream_options;
 
 /* One answer. It and its data are the stream's, and good until the next call on the stream. */
@@ -253,7 +258,14 @@ int pagesum_source_open(const char *path, const pagesum_source_options *options,
                         pagesum_source **out);
 void pagesum_source_free(pagesum_source *source);
 
-/* Its pages when it was opened. A last page that is cut short counts. */
+/*
+ * A source follows its path: within one second after a file is replaced, requests get the new
+ * file's pages. This call makes that take effect immediately, for all later requests and for the
+ * number of pages. It returns PAGESUM_ERROR_OPEN if the first file is missing.
+ */
+int pagesum_source_refresh(const pagesum_source *source);
+
+/* Its number of pages, which is at most one second old. A last page that is cut short counts. */
 int pagesum_source_pages(const pagesum_source *source, uint32_t *pages);
 
 /* A stream of the blocks that `next` names, in any order. `context` may be NULL. */
@@ -267,8 +279,8 @@ int pagesum_stream_open_range(const pagesum_engine *engine, const pagesum_source
                               const pagesum_stream_options *options, pagesum_stream **out);
 
 /*
- * Answers the next request. PAGESUM_OK: *page is the page. PAGESUM_ERROR_READ, _PAST_END or
- * _BAD_PAGE: *page says which request failed, and the stream goes on with the next.
+ * Answers the next request. PAGESUM_OK: *page is the page. PAGESUM_ERROR_READ, _PAST_END, _BAD_PAGE
+ * or _CHANGING: *page says which request failed, and the stream goes on with the next.
  * PAGESUM_END or any other error: *page is NULL.
  */
 int pagesum_stream_next(pagesum_stream *stream, const pagesum_page **page);

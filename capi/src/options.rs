@@ -1,6 +1,7 @@
 //! The structs that can grow, and their meaning in the Rust interface.
 
 use std::ffi::c_int;
+use std::time::Duration;
 
 use pagesum::checksum::PageSize;
 use pagesum::stream::{
@@ -24,6 +25,8 @@ pub const PAGESUM_PLACEMENT_POOL: u32 = 3;
 pub const PAGESUM_BAD_PAGE_FAIL: u32 = 0;
 pub const PAGESUM_BAD_PAGE_REPORT: u32 = 1;
 pub const PAGESUM_BAD_PAGE_ZERO: u32 = 2;
+
+pub const PAGESUM_RECHECK_NEVER: u32 = 0xFFFFFFFF;
 
 /// Applies a setting, unless it was left 0.
 fn set<O>(options: O, value: u32, setter: fn(O, usize) -> O) -> O {
@@ -105,6 +108,7 @@ pub struct pagesum_stream_options {
     depth: u32,
     combine_bytes: u32,
     memory_bytes: u32,
+    recheck_ms: u32,
 }
 
 impl pagesum_stream_options {
@@ -116,6 +120,11 @@ impl pagesum_stream_options {
             _ => return Err(PAGESUM_ERROR_OPTION),
         };
         let options = StreamOptions::default().verify(check_of(self.check)?).on_bad_page(bad_page);
+        let options = match self.recheck_ms {
+            0 => options,
+            PAGESUM_RECHECK_NEVER => options.recheck_time(Duration::ZERO),
+            milliseconds => options.recheck_time(Duration::from_millis(milliseconds.into())),
+        };
         let options = set(options, self.depth, StreamOptions::depth);
         let options = set(options, self.combine_bytes, StreamOptions::combine_bytes);
         Ok(set(options, self.memory_bytes, StreamOptions::memory_bytes))

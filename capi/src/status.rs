@@ -27,6 +27,7 @@ pub const PAGESUM_ERROR_READ: c_int = -24;
 pub const PAGESUM_ERROR_PAST_END: c_int = -25;
 pub const PAGESUM_ERROR_BAD_PAGE: c_int = -26;
 pub const PAGESUM_ERROR_FRAME_LOST: c_int = -27;
+pub const PAGESUM_ERROR_CHANGING: c_int = -28;
 pub const PAGESUM_ERROR_NUMERIC_TEXT: c_int = -40;
 pub const PAGESUM_ERROR_NUMERIC_BINARY: c_int = -41;
 pub const PAGESUM_ERROR_NUMERIC_TRUNCATED: c_int = -42;
@@ -90,6 +91,7 @@ fn meaning(code: c_int) -> &'static CStr {
         PAGESUM_ERROR_PAST_END => c"the file ends before the page does",
         PAGESUM_ERROR_BAD_PAGE => c"the page is damaged",
         PAGESUM_ERROR_FRAME_LOST => c"a broken ring may still write to the frame",
+        PAGESUM_ERROR_CHANGING => c"the page keeps changing, so it could not be verified",
         PAGESUM_ERROR_NUMERIC_TEXT => c"the text is not a number",
         PAGESUM_ERROR_NUMERIC_BINARY => c"the bytes are not a binary numeric",
         PAGESUM_ERROR_NUMERIC_TRUNCATED => c"the binary numeric ends early",

@@ -56,6 +56,7 @@ impl From<Error> for Failure {
             Error::Read { .. } => PAGESUM_ERROR_READ,
             Error::PastEnd { .. } => PAGESUM_ERROR_PAST_END,
             Error::BadPage { .. } => PAGESUM_ERROR_BAD_PAGE,
+            Error::Changing { .. } => PAGESUM_ERROR_CHANGING,
             _ => PAGESUM_ERROR_INTERNAL,
         };
         Self { code, message: error.to_string() }
@@ -101,6 +102,14 @@ unsafe extern "C" fn pagesum_source_open(
 #[unsafe(no_mangle)]
 extern "C" fn pagesum_source_free(source: Option<Box<pagesum_source>>) {
     free(source);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pagesum_source_refresh(source: Option<&pagesum_source>) -> c_int {
+    remembering(|| {
+        required(source)?.refresh()?;
+        Ok(PAGESUM_OK)
+    })
 }
 
 #[unsafe(no_mangle)]

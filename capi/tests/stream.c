@@ -1,5 +1,11 @@
 /* stream SCRATCH_FILE */
+#define _POSIX_C_SOURCE 200809L
+#include <fcntl.h>
 #include <pagesum.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "expect.h"
 
@@ -114,6 +120,63 @@ static void options_grow_and_errors_are_named(const char *path)
     pagesum_engine_free(engine);
 }
 
+static int read_first_page(pagesum_engine *engine, pagesum_source *source, uint32_t recheck_ms, unsigned char *copy)
+{
+    pagesum_stream_options options;
+    pagesum_stream *stream;
+    const pagesum_page *page;
+    int code;
+
+    PAGESUM_INIT(options);
+    options.bad_page = PAGESUM_BAD_PAGE_ZERO;
+    options.recheck_ms = recheck_ms;
+    EXPECT(pagesum_stream_open_range(engine, source, 0, 1, &options, &stream) == PAGESUM_OK);
+    code = pagesum_stream_next(stream, &page);
+    EXPECT(page->block == 0 && (page->data != NULL) == (code == PAGESUM_OK));
+    if (page->data != NULL)
+        memcpy(copy, page->data, 8192);
+    pagesum_stream_free(stream);
+    return code;
+}
+
+static void files_change_under_a_source(const char *path)
+{
+    unsigned char copy[8192];
+    pagesum_engine *engine;
+    pagesum_source *source;
+    uint32_t count;
+    uint64_t version = 0;
+    pid_t parent = getpid(), writer;
+    int file;
+
+    EXPECT(pagesum_engine_new(NULL, &engine) == 0 && pagesum_source_open(path, NULL, &source) == 0);
+    EXPECT(pagesum_source_refresh(NULL) == PAGESUM_ERROR_NULL);
+    EXPECT(unlink(path) == 0 && pagesum_source_refresh(source) == PAGESUM_ERROR_OPEN);
+    EXPECT(read_first_page(engine, source, 0, copy) == PAGESUM_ERROR_READ);
+
+    pages[4000] ^= 1;
+    EXPECT(pagesum_stamp_pages(pages, 8192, 1, 0) == PAGESUM_OK);
+    EXPECT((file = open(path, O_WRONLY | O_CREAT, 0600)) >= 0 && write(file, pages, 8192) == 8192);
+    EXPECT(pagesum_source_refresh(source) == 0 && pagesum_source_pages(source, &count) == 0 && count == 1);
+    EXPECT(read_first_page(engine, source, 0, copy) == PAGESUM_OK && memcmp(copy, pages, 8192) == 0);
+
+    /* Unknown flags keep the page from being sound, while another process goes on writing to it. */
+    EXPECT(pwrite(file, "\377\377", 2, 10) == 2 && (writer = fork()) >= 0);
+    while (writer == 0) {
+        poll(NULL, 0, 1);
+        version++;
+        if (getppid() != parent || pwrite(file, &version, sizeof version, 4000) < 0)
+            _exit(0);
+    }
+    EXPECT(read_first_page(engine, source, 2000, copy) == PAGESUM_ERROR_CHANGING);
+    EXPECT(strstr(pagesum_last_error(), "block 0 keeps changing") != NULL);
+    EXPECT(read_first_page(engine, source, PAGESUM_RECHECK_NEVER, copy) == PAGESUM_OK);
+    EXPECT(pagesum_verify_page(copy, 0) == PAGESUM_PAGE_NEW);
+    EXPECT(kill(writer, SIGKILL) == 0 && waitpid(writer, NULL, 0) == writer && close(file) == 0);
+    pagesum_source_free(source);
+    pagesum_engine_free(engine);
+}
+
 int main(int argc, char **argv)
 {
     FILE *file;
@@ -129,5 +192,6 @@ int main(int argc, char **argv)
         for (placement = 0; placement <= PAGESUM_PLACEMENT_POOL; placement++)
             read_through(method, placement, argv[1]);
     options_grow_and_errors_are_named(argv[1]);
+    files_change_under_a_source(argv[1]);
     return 0;
 }
