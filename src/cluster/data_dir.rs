@@ -97,10 +97,27 @@ pub(crate) fn is_server(pid: i32, data_dir: &Path) -> bool {
 /// Whether any process that we can see serves this data directory. It finds a server in a
 /// container, whose `postmaster.pid` holds a number of another namespace.
 pub(crate) fn any_server_in(data_dir: &Path) -> bool {
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    processes.map(|entry| entry.path()).any(|process| {
-        works_in(&process, data_dir).unwrap_or(false) && has_server_name(&process).unwrap_or(false)
+    processes_in(data_dir).any(|process| has_server_name(&process).unwrap_or(false))
+}
+
+/// The same where no `postmaster.pid` suggests a server. The name must then match exactly, as a
+/// script such as `postgresql-setup` may work in the directory too.
+pub(crate) fn any_unrecorded_server_in(data_dir: &Path) -> bool {
+    processes_in(data_dir).any(|process| {
+        let name = fs::read_to_string(process.join("comm")).unwrap_or_default();
+        matches!(name.trim_end(), "postgres" | "postmaster") && !is_logger(&process)
     })
+}
+
+fn processes_in(data_dir: &Path) -> impl Iterator<Item = PathBuf> {
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    processes.map(|entry| entry.path()).filter(|it| works_in(it, data_dir).unwrap_or(false))
+}
+
+/// The logging collector touches no data, and outlives its server while anything holds its pipe.
+fn is_logger(process: &Path) -> bool {
+    let title = fs::read_to_string(process.join("cmdline")).unwrap_or_default();
+    title.starts_with("postgres: ") && title.trim_end_matches([' ', '\0']).ends_with(": logger")
 }
 
 fn works_in(process: &Path, folder: &Path) -> io::Result<bool> {

@@ -3,13 +3,16 @@
 //! A server refuses to start while `postmaster.pid` names a process that it may signal, and
 //! otherwise replaces the file. It also refuses, for good, if the file is empty or unreadable. So
 //! the file appears whole and in the owner's name, and root lets the owner signal it.
+//!
+//! Start scripts may remove that file, so there is a second lock in [shared memory](super::shmem).
 
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
+use super::shmem::{Interlock, Search};
 use crate::cluster::data_dir::{self, control_file, pid_file};
 use crate::cluster::error::{Context, Error, ErrorKind};
 use crate::cluster::sys::{self, Signalable};
@@ -18,9 +21,11 @@ use crate::cluster::text::printable;
 /// PostgreSQL's tools pass over this prefix, should a kill leave the file behind.
 const DRAFT_NAME: &str = "pgsql_tmp_pagesum.pid";
 const STALE_NAME: &str = "pgsql_tmp_pagesum.stale";
+/// `pg_ctl stop` returns when `postmaster.pid` is gone, which is before the server has exited.
+const EXIT_TIME: Duration = Duration::from_secs(3);
 
 /// Our `postmaster.pid`. The open file keeps its inode number from being used again.
-pub(super) struct PidFile {
+struct PidFile {
     path: PathBuf,
     identity: (u64, u64),
     _file: File,
@@ -28,11 +33,11 @@ pub(super) struct PidFile {
 
 impl PidFile {
     /// A server in another PID namespace takes our file for stale, so we look before each write.
-    pub(super) fn ensure_held(&self) -> Result<(), Error> {
+    fn ensure_held(&self) -> Result<(), Error> {
         match fs::symlink_metadata(&self.path) {
             Ok(metadata) if identity(&metadata) == self.identity => Ok(()),
             _ => {
-                let message = "the lock was taken away during the run, so a server may be running";
+                let message = "the lock was taken away during the run, so a server may be starting";
                 Err(Error::at(ErrorKind::InUse, &self.path, message))
             }
         }
@@ -59,7 +64,8 @@ impl Drop for LockedControl {
 
 /// The fields are dropped in this order.
 pub(super) struct Lock {
-    pub pid_file: PidFile,
+    interlock: Interlock,
+    pid_file: PidFile,
     _signalable: Signalable,
     pub control: LockedControl,
     owner: u32,
@@ -68,16 +74,24 @@ pub(super) struct Lock {
 /// What a job needs to write under the lock.
 #[derive(Clone, Copy)]
 pub(super) struct Writer<'a> {
-    pub pid_file: &'a PidFile,
+    interlock: &'a Interlock,
+    pid_file: &'a PidFile,
     pub owner: u32,
+}
+
+impl Writer<'_> {
+    pub(super) fn ensure_held(&self) -> Result<(), Error> {
+        self.interlock.ensure_held()?;
+        self.pid_file.ensure_held()
+    }
 }
 
 impl Lock {
     pub(super) fn writer(&self) -> Writer<'_> {
-        Writer { pid_file: &self.pid_file, owner: self.owner }
+        Writer { interlock: &self.interlock, pid_file: &self.pid_file, owner: self.owner }
     }
 
-    pub(super) fn take(data_dir: &Path) -> Result<Self, Error> {
+    pub(super) fn take(data_dir: &Path, major_version: u32) -> Result<Self, Error> {
         let folder = fs::metadata(data_dir).cannot("examine", data_dir)?;
         let owner = folder.uid();
         if ![0, owner].contains(&sys::effective_uid()) {
@@ -92,7 +106,7 @@ impl Lock {
                 let message = "another pagesum is changing this cluster";
                 return Err(Error::at(ErrorKind::InUse, data_dir, message));
             }
-            Err(TryLockError::Error(cause)) => return Err(Error::io("lock", &path, &cause)),
+            Err(TryLockError::Error(cause)) => return Err(Error::io("lock", &path, cause)),
         }
         let control = LockedControl(control);
         let signalable = Signalable::by(owner).cannot("act for the owner of", data_dir)?;
@@ -102,7 +116,10 @@ impl Lock {
         let pid_file = (write(&draft).cannot("write", &draft))
             .and_then(|file| publish(file, &draft, data_dir, write));
         let _ = fs::remove_file(&draft);
-        Ok(Self { pid_file: pid_file?, _signalable: signalable, control, owner })
+        let pid_file = pid_file?;
+        let interlock = Interlock::take(Search::new(data_dir, &folder, major_version))?;
+        ensure_no_server_process(data_dir)?;
+        Ok(Self { interlock, pid_file, _signalable: signalable, control, owner })
     }
 }
 
@@ -115,7 +132,28 @@ pub(super) fn open_for_writing(path: &Path, owner: u32) -> Result<File, Error> {
 }
 
 /// Fails if a server runs, or may be starting.
-pub(super) fn ensure_no_server(data_dir: &Path) -> Result<(), Error> {
+pub(super) fn ensure_no_server(data_dir: &Path, major_version: u32) -> Result<(), Error> {
+    ensure_no_recorded_server(data_dir)?;
+    let directory = fs::metadata(data_dir).cannot("examine", data_dir)?;
+    Search::new(data_dir, &directory, major_version).ensure_no_server()?;
+    ensure_no_server_process(data_dir)
+}
+
+/// Finds a server that has lost its `postmaster.pid`, and whose shared memory we cannot see: it has
+/// none yet, is in another IPC namespace, or uses a key that we do not expect.
+fn ensure_no_server_process(data_dir: &Path) -> Result<(), Error> {
+    let deadline = Instant::now() + EXIT_TIME;
+    while data_dir::any_unrecorded_server_in(data_dir) {
+        if Instant::now() >= deadline {
+            let message = "a server is running without postmaster.pid; shut it down first";
+            return Err(Error::at(ErrorKind::InUse, data_dir, message));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
+}
+
+fn ensure_no_recorded_server(data_dir: &Path) -> Result<(), Error> {
     let Some(pid) = data_dir::recorded_pid(data_dir)? else { return Ok(()) };
     if data_dir::is_server(pid, data_dir) || data_dir::any_server_in(data_dir) {
         let message = format!("a server (process {pid}) is running; shut it down first");
@@ -184,7 +222,7 @@ fn remove_if_stale(data_dir: &Path) -> Result<(), Error> {
     };
     let stale = identity(&judged.metadata().cannot("examine", &path)?);
     let is_stale = |path: &Path| fs::metadata(path).is_ok_and(|it| identity(&it) == stale);
-    ensure_no_server(data_dir)?;
+    ensure_no_recorded_server(data_dir)?;
     match is_stale(&path).then(|| fs::rename(&path, &aside)) {
         None => return Ok(()),
         Some(Err(error)) if is_gone(&error) => return Ok(()),

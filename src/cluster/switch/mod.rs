@@ -2,6 +2,8 @@
 
 mod lock;
 mod options;
+mod ports;
+mod shmem;
 mod stamp;
 mod sync;
 
@@ -40,9 +42,10 @@ pub use options::{OnDamage, SwitchOptions, SwitchOutcome, SwitchReport, SyncMeth
 
 /// Gives every page of a cleanly shut down cluster its checksum, and turns checksums on.
 ///
-/// No server can start meanwhile. The run may be stopped or killed at any moment: the cluster stays
-/// usable, and another run finishes the work. It must run as the cluster's owner or as root. Root
-/// takes the owner as a spare user ID for the time, which lets the server see the lock.
+/// A server refuses to start meanwhile, even if `postmaster.pid` is removed, because the run also
+/// holds a small System V shared memory segment. The run may be stopped or killed at any moment: the
+/// cluster stays usable, and another run finishes the work. It must run as the cluster's owner or as
+/// root. Root takes the owner as a spare user ID for the time, which lets the server see the lock.
 ///
 /// Needs the feature `cluster`.
 ///
@@ -65,10 +68,10 @@ pub fn disable(data_dir: impl AsRef<Path>, options: &SwitchOptions) -> Result<Sw
 
 fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchReport, Error> {
     // A crashed cluster must keep its postmaster.pid, so look first; then again, under the lock.
-    read_idle_control(data_dir)?;
+    let major_version = read_idle_control(data_dir)?.major_version();
     let lock = match options.dry_run {
-        true => lock::ensure_no_server(data_dir).map(|()| None)?,
-        false => Some(Lock::take(data_dir)?),
+        true => lock::ensure_no_server(data_dir, major_version).map(|()| None)?,
+        false => Some(Lock::take(data_dir, major_version)?),
     };
     let control = read_idle_control(data_dir)?;
     let method = if options.dry_run { SyncMethod::None } else { options.sync };
@@ -154,7 +157,7 @@ fn read_idle_control(data_dir: &Path) -> Result<ControlFile, Error> {
         return Err(error.because(ErrorReason::ReadOnlyVersion));
     }
     if !control.is_shut_down() {
-        lock::ensure_no_server(data_dir)?;
+        lock::ensure_no_server(data_dir, control.major_version())?;
         let message = "the cluster was not shut down cleanly; start the server, and stop it";
         return Err(Error::at(ErrorKind::InUse, data_dir, message));
     }
@@ -218,7 +221,7 @@ fn write_setting(
     method: SyncMethod,
 ) -> Result<(), Error> {
     let path = control_file(data_dir);
-    lock.pid_file.ensure_held()?;
+    lock.writer().ensure_held()?;
     if ControlFile::read(data_dir)? != *before {
         return Err(Error::at(
             ErrorKind::InUse,

@@ -74,7 +74,9 @@ impl FileStamp<'_> {
         let mut sums = vec![0; verdicts.len()];
         (Checksummer::new(sizes.page_size).with_kernel(options.kernel))
             .compute_batch(extent.bytes, block, &mut sums)
-            .map_err(|error| Error::at(ErrorKind::Layout, &self.path, error.to_string()))?;
+            .map_err(|error| {
+                Error::at(ErrorKind::Layout, &self.path, error.to_string()).caused_by(error)
+            })?;
         let pages = extent.bytes.chunks_exact(sizes.page_size.bytes()).zip(verdicts).zip(sums);
         let new_checksum = |((page, verdict), sum): ((&[u8], &Verdict), u16)| {
             let is_due = match verdict {
@@ -96,7 +98,7 @@ impl FileStamp<'_> {
                 page[CHECKSUM_AT..][..2].copy_from_slice(&sum.to_ne_bytes());
             }
             let handle = self.handle(lock.owner)?;
-            lock.pid_file.ensure_held()?;
+            lock.ensure_held()?;
             handle.write_all_at(&pages, offset).cannot("write", &self.path)?;
         }
         self.stamp.written.pages.fetch_add(sums.len() as u64, Relaxed);

@@ -1,6 +1,8 @@
 //! The system calls that the standard library lacks, and its locks as we use them.
 #![allow(unsafe_code)]
 
+pub(crate) mod shm;
+
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::marker::PhantomData;

@@ -13,12 +13,12 @@ use super::{DIGEST, populated};
 use crate::fixture::{Fixture, overwrite, snapshot};
 use crate::program::{Ran, ran, run, wrapped};
 
-fn traced(log: &Path, options: &str, arguments: &str) -> Command {
+pub fn traced(log: &Path, options: &str, arguments: &str) -> Command {
     let strace = format!("strace -f -qq -y -o {} {options}", log.display());
     wrapped(&strace.split_whitespace().collect::<Vec<_>>(), arguments)
 }
 
-fn is_on(data: &Path) -> bool {
+pub fn is_on(data: &Path) -> bool {
     ControlFile::read(data).unwrap().checksums_enabled()
 }
 
@@ -148,7 +148,7 @@ fn an_unreadable_file_costs_only_itself() {
 }
 
 /// Starts a run, and returns with its process ID once strace has stopped it.
-fn stopped(log: &Path, stop: &str, arguments: &str, data: &Path) -> (Child, String) {
+pub fn stopped(log: &Path, stop: &str, arguments: &str, data: &Path) -> (Child, String) {
     let mut command = traced(log, stop, arguments);
     let child = command.arg(data).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let pid = (0..3000).find_map(|_| {
@@ -160,8 +160,10 @@ fn stopped(log: &Path, stop: &str, arguments: &str, data: &Path) -> (Child, Stri
     (child, pid.expect("it has stopped"))
 }
 
-fn resume(child: Child, pid: &str, signals: &str) -> Ran {
-    let line = format!("for signal in {signals} CONT; do kill -$signal {pid}; done");
+pub fn resume(child: Child, pid: &str, signals: &str) -> Ran {
+    let line = format!(
+        "for signal in {signals}; do kill -$signal {pid} || exit; done; kill -CONT {pid} || true"
+    );
     ran(Command::new("sh").args(["-c", &line])).exits(0);
     child.wait_with_output().unwrap().into()
 }

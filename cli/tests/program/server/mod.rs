@@ -5,6 +5,8 @@ mod deep;
 mod drop_in;
 #[cfg(target_os = "linux")]
 mod faults;
+#[cfg(target_os = "linux")]
+mod interlock;
 mod live;
 mod stopped;
 
