@@ -186,7 +186,7 @@ typedef struct pagesum_queue pagesum_queue;
 #define PAGESUM_BAD_PAGE_ZERO 2
 
 /* For recheck_ms: no page is read again. Use it only for files that nothing can write to. */
-#define PAGESUM_RECHECK_NEVER 0xFFFFFFFF
+#define PAGESUM_RECHECK_NEVER 4294967295
 
 typedef struct pagesum_engine_options {
     uint32_t size;

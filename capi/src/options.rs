@@ -26,7 +26,7 @@ pub const PAGESUM_BAD_PAGE_FAIL: u32 = 0;
 pub const PAGESUM_BAD_PAGE_REPORT: u32 = 1;
 pub const PAGESUM_BAD_PAGE_ZERO: u32 = 2;
 
-pub const PAGESUM_RECHECK_NEVER: u32 = 0xFFFFFFFF;
+pub const PAGESUM_RECHECK_NEVER: u32 = 4294967295;
 
 /// Applies a setting, unless it was left 0.
 fn set<O>(options: O, value: u32, setter: fn(O, usize) -> O) -> O {
