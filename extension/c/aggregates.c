@@ -8,6 +8,7 @@
 #include "utils/numeric.h"
 
 #include "eval.h"
+#include "loading.h"
 
 static inline MemoryContext context_of(FunctionCallInfo fcinfo)
 {
@@ -54,7 +55,20 @@ static inline bool change_by_row(PagesumChange *change, void **state, MemoryCont
     return true;
 }
 
-/* The row is one value, or else a program and its leaves, whose result is then never stored. */
+/* For a call with one argument besides the state. The answer is cached in fn_extra. */
+static inline bool takes_kept_result(FmgrInfo *function)
+{
+    static char yes, no;
+
+    if (unlikely(function->fn_extra == NULL))
+        function->fn_extra = get_fn_expr_argtype(function, 1) == KEPT_RESULT_TYPE ? &yes : &no;
+    return function->fn_extra == &yes;
+}
+
+/*
+ * The row is a program and its leaves, or a tree that has already run, or one value. See
+ * connect_to_tree in plans.c.
+ */
 static pg_attribute_always_inline Datum add(FunctionCallInfo fcinfo,
                                             const PagesumAccumulator *accumulator)
 {
@@ -71,6 +85,14 @@ static pg_attribute_always_inline Datum add(FunctionCallInfo fcinfo,
         if (status != PAGESUM_DECLINED)
             report_failure(status);
         row = run_on_builtins(tree);
+    } else if (takes_kept_result(fcinfo->flinfo)) {
+        const Tree *tree = (Tree *)DatumGetPointer(row.value);
+
+        if (likely(tree->is_result_kept)) {
+            require_done(accumulator->add_kept(&state, context, tree->call.program));
+            PG_RETURN_POINTER(state);
+        }
+        row = tree->stored_result;
     }
     if (!change_by_row(accumulator->add, &state, context, row))
         ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
@@ -122,7 +144,7 @@ static Datum finish(FunctionCallInfo fcinfo, const PagesumAccumulator *accumulat
 }
 
 #define SQL_FUNCTION(name, body)                                                                   \
-    PG_FUNCTION_INFO_V1(name);                                                                     \
+    PAGESUM_FUNCTION_INFO(name);                                                                   \
     Datum name(PG_FUNCTION_ARGS)                                                                   \
     {                                                                                              \
         return body;                                                                               \

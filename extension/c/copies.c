@@ -14,9 +14,8 @@ typedef struct Entry {
     PlannedStmt *statement;
     /* What the copy was made from. Another hook may change a statement between its runs. */
     PlannedStmt as_seen;
-    Members members;
     Survey survey;
-    PlannedStmt *copy;
+    PlanCopy *copy;
 } Entry;
 
 static HTAB *entries;
@@ -40,14 +39,14 @@ Survey survey_of(PlannedStmt *statement)
     return entry != NULL ? entry->survey : survey_plan(statement);
 }
 
-PlannedStmt *replaced_copy_of(PlannedStmt *statement, const Survey *survey, const Members *members)
+PlanCopy *replaced_copy_of(PlannedStmt *statement, const Survey *survey, const Members *members)
 {
     Entry *entry = find_entry(statement);
     MemoryContext home, caller;
     MemoryContextCallback *on_reset;
-    PlannedStmt *copy;
+    PlanCopy *copy;
 
-    if (entry != NULL && memcmp(&entry->members, members, sizeof *members) == 0)
+    if (entry != NULL && memcmp(&entry->copy->members, members, sizeof *members) == 0)
         return entry->copy;
     if (entries == NULL) {
         HASHCTL shape = {.keysize = sizeof statement, .entrysize = sizeof(Entry)};
@@ -57,7 +56,7 @@ PlannedStmt *replaced_copy_of(PlannedStmt *statement, const Survey *survey, cons
     home = GetMemoryChunkContext(statement);
     caller = MemoryContextSwitchTo(home);
     /* An outdated copy is left where it is: it may still be running. */
-    copy = replace_in_plan(statement, survey, members);
+    copy = copy_plan(statement, survey, members);
     on_reset = palloc(sizeof *on_reset);
     MemoryContextSwitchTo(caller);
     *on_reset = (MemoryContextCallback){.func = forget, .arg = statement};
@@ -65,7 +64,6 @@ PlannedStmt *replaced_copy_of(PlannedStmt *statement, const Survey *survey, cons
 
     entry = hash_search(entries, &statement, HASH_ENTER, NULL);
     memcpy(&entry->as_seen, statement, sizeof *statement);
-    entry->members = *members;
     entry->survey = *survey;
     return entry->copy = copy;
 }

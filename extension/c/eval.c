@@ -12,8 +12,9 @@
 
 #include "builtins.h"
 #include "eval.h"
+#include "loading.h"
 
-PG_FUNCTION_INFO_V1(pagesum_eval);
+PAGESUM_FUNCTION_INFO(pagesum_eval);
 
 Tree *prepare_tree(FunctionCallInfo fcinfo, int first)
 {
@@ -30,6 +31,7 @@ Tree *prepare_tree(FunctionCallInfo fcinfo, int first)
     caller = MemoryContextSwitchTo(function->fn_mcxt);
     tree = palloc(sizeof *tree);
     tree->text = TextDatumGetCString(PG_GETARG_DATUM(first));
+    tree->keeps_result = get_fn_expr_rettype(function) == KEPT_RESULT_TYPE;
     tree->call.program = palloc(pagesum_program_size());
     tree->call.arguments = tree->arguments;
     MemoryContextSwitchTo(caller);
@@ -85,17 +87,21 @@ NullableDatum run_on_builtins(const Tree *tree)
 Datum pagesum_eval(PG_FUNCTION_ARGS)
 {
     Tree *tree = load_tree(fcinfo, 0);
-    void *result;
-    PagesumStatus status = pagesum_program_run(&tree->call, &result);
-    NullableDatum builtin_result;
+    void *stored = NULL;
+    PagesumStatus status =
+        tree->keeps_result
+            ? pagesum_program_keep(&tree->call, CurrentMemoryContext, &tree->is_result_kept)
+            : pagesum_program_run(&tree->call, &stored);
+    NullableDatum result = {.value = PointerGetDatum(stored), .isnull = stored == NULL};
 
-    if (likely(status == PAGESUM_DONE)) {
-        fcinfo->isnull = result == NULL;
-        return PointerGetDatum(result);
-    }
-    if (status == PAGESUM_OUT_OF_MEMORY)
+    if (unlikely(status == PAGESUM_OUT_OF_MEMORY))
         report_failure(status);
-    builtin_result = run_on_builtins(tree);
-    fcinfo->isnull = builtin_result.isnull;
-    return builtin_result.value;
+    if (unlikely(status != PAGESUM_DONE))
+        result = run_on_builtins(tree);
+    if (tree->keeps_result) {
+        tree->stored_result = result;
+        PG_RETURN_POINTER(tree);
+    }
+    fcinfo->isnull = result.isnull;
+    return result.value;
 }

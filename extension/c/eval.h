@@ -6,9 +6,20 @@
 
 #include "host.h"
 
+/*
+ * A call of pagesum_eval with this result type returns its Tree, and only our aggregates take that.
+ * They are declared to take `internal`, so SQL cannot pass them an argument of this type.
+ */
+#define KEPT_RESULT_TYPE VOIDOID
+
 typedef struct Tree {
     PagesumCall call;
     const char *text;
+    /* Whether the call has KEPT_RESULT_TYPE. */
+    bool keeps_result;
+    /* Its last result is in the program, unless that is NULL or comes from the built-ins. */
+    bool is_result_kept;
+    NullableDatum stored_result;
     const NullableDatum *leaves;
     Oid types[PAGESUM_MAX_LEAVES];
     PagesumArgument arguments[PAGESUM_MAX_LEAVES];

@@ -1,21 +1,27 @@
 /*
- * Loading, the setting, and the executor's hooks.
+ * The setting and the executor's hooks.
  *
  * Replacing happens when a plan starts to run. By then the planner, every other extension's planner
  * hook and the plan cache are done with it, and have seen only the built-ins. So SET, CREATE
  * EXTENSION and DROP EXTENSION take effect at the next run, with no plan to invalidate.
+ *
+ * The replacements are in the plan only while the executor starts, and only then is the extension
+ * locked. A lock that lasted would make DROP EXTENSION wait on a primary, and cancel the query on a
+ * standby. The started executor needs none: it has our functions' addresses, and the library is
+ * never unloaded. Whatever reads the plan later finds the built-ins: the recheck of a changed row,
+ * another extension's hook, or a parallel worker, which then makes replacements of its own.
  */
 #include "postgres.h"
 
-#include "access/relation.h"
+#include "access/parallel.h"
 #include "executor/executor.h"
 #include "fmgr.h"
-#include "jit/jit.h"
 #include "lib/ilist.h"
-#include "pgstat.h"
 #include "utils/guc.h"
 
 #include "copies.h"
+#include "loading.h"
+#include "lookups.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "pagesum gives the answers of PostgreSQL 15 to 18, and has been compared with no other"
@@ -26,90 +32,122 @@ PG_MODULE_MAGIC;
 PGDLLEXPORT void _PG_init(void);
 
 /*
- * A running query that keeps the extension from being dropped. The lock holds off other sessions,
- * and having the anchor open holds off our own. After an error the server gives up both.
+ * A query whose plan may be printed. So that EXPLAIN shows what ran, the replacements are put back
+ * and the extension is locked again while it prints. After an error the server releases the lock.
  */
-typedef struct Hold {
+typedef struct Explained {
     dlist_node link;
     QueryDesc *query;
-    Relation anchor;
+    const PlanCopy *copy;
+    bool is_locked;
     MemoryContextCallback on_end;
-} Hold;
+} Explained;
 
 static bool is_enabled = true;
-static dlist_head holds = DLIST_STATIC_INIT(holds);
+static dlist_head explained_queries = DLIST_STATIC_INIT(explained_queries);
 static ExecutorStart_hook_type next_start;
+static ExecutorFinish_hook_type next_finish;
 static ExecutorEnd_hook_type next_end;
 
-static void end_query(QueryDesc *query)
+static void forget_explained(void *explained)
 {
-    Relation anchor = NULL;
-    dlist_iter each;
-
-    dlist_foreach (each, &holds) {
-        Hold *hold = dlist_container(Hold, link, each.cur);
-
-        if (hold->query == query) {
-            anchor = hold->anchor;
-            break;
-        }
-    }
-    (next_end != NULL ? next_end : standard_ExecutorEnd)(query);
-    if (anchor != NULL)
-        relation_close(anchor, AccessShareLock);
+    dlist_delete(&((Explained *)explained)->link);
 }
 
-static void forget_hold(void *hold)
-{
-    dlist_delete(&((Hold *)hold)->link);
-}
-
-static void hold_until_end(QueryDesc *query, Oid anchor)
+static void remember_explained(QueryDesc *query, const PlanCopy *copy, bool is_locked)
 {
     MemoryContext context = query->estate->es_query_cxt;
-    Hold *hold = MemoryContextAlloc(context, sizeof *hold);
+    Explained *explained = MemoryContextAlloc(context, sizeof *explained);
 
-    hold->query = query;
-    hold->anchor = relation_open(anchor, NoLock);
-    hold->on_end = (MemoryContextCallback){.func = forget_hold, .arg = hold};
-    dlist_push_head(&holds, &hold->link);
-    MemoryContextRegisterResetCallback(context, &hold->on_end);
+    *explained = (Explained){.query = query,
+                             .copy = copy,
+                             .is_locked = is_locked,
+                             .on_end = {.func = forget_explained, .arg = explained}};
+    dlist_push_head(&explained_queries, &explained->link);
+    MemoryContextRegisterResetCallback(context, &explained->on_end);
 }
 
-/*
- * Most queries have found our functions once they have started, and the library is never unloaded.
- * These may still look in the catalog: to start workers, to compile, to recheck a changed row, to
- * count calls, or to print the plan.
- */
-static bool looks_up_later(const QueryDesc *query, int flags, const Survey *survey)
+static Explained *find_explained(const QueryDesc *query)
 {
-    const PlannedStmt *statement = query->plannedstmt;
+    dlist_iter each;
 
-    return survey->may_set_up_again || statement->parallelModeNeeded ||
-           (statement->jitFlags & PGJIT_PERFORM) || statement->commandType != CMD_SELECT ||
-           statement->hasModifyingCTE || statement->rowMarks != NIL ||
-           pgstat_track_functions == TRACK_FUNC_ALL || (flags & EXEC_FLAG_EXPLAIN_ONLY) ||
-           query->instrument_options != 0 || ExecutorEnd_hook != end_query || next_end != NULL;
+    dlist_foreach (each, &explained_queries) {
+        Explained *explained = dlist_container(Explained, link, each.cur);
+
+        if (explained->query == query)
+            return explained;
+    }
+    return NULL;
+}
+
+static void release(const PlanCopy *copy)
+{
+    use_replacements(copy, false);
+    unlock_members(&copy->members);
+}
+
+static void start_on_copy(QueryDesc *query, int flags, const PlanCopy *copy)
+{
+    bool is_only_explained = flags & EXEC_FLAG_EXPLAIN_ONLY;
+
+    query->plannedstmt = copy->statement;
+    use_replacements(copy, true);
+    PG_TRY();
+    {
+        next_start(query, flags);
+        if (!is_only_explained)
+            look_up_ahead(query, copy);
+    }
+    PG_CATCH();
+    {
+        /* An open cursor may be running on the same copy. */
+        use_replacements(copy, false);
+        PG_RE_THROW();
+    }
+    PG_END_TRY();
+    if (is_only_explained || (query->instrument_options != 0 && !IsParallelWorker()))
+        remember_explained(query, copy, is_only_explained);
+    if (!is_only_explained)
+        release(copy);
 }
 
 static void start_query(QueryDesc *query, int flags)
 {
-    /* A worker must run its part as the leader sent it, or their states would not match. */
-    bool is_workers_part = query->dest != NULL && query->dest->mydest == DestTupleQueue;
     Survey survey = {0};
     Members members;
-    bool replaces;
 
-    if (is_enabled && !is_workers_part)
+    if (was_loaded_on_request() && is_enabled)
         survey = survey_of(query->plannedstmt);
-    replaces = survey.replaces_anything && lock_members(&members);
-    if (replaces)
-        query->plannedstmt = replaced_copy_of(query->plannedstmt, &survey, &members);
-    (next_start != NULL ? next_start : standard_ExecutorStart)(query, flags);
-    if (replaces && looks_up_later(query, flags, &survey))
-        hold_until_end(query, members.anchor);
-    else if (replaces)
+    if (survey.replaces_anything && lock_members(&members))
+        start_on_copy(query, flags, replaced_copy_of(query->plannedstmt, &survey, &members));
+    else
+        next_start(query, flags);
+}
+
+static void finish_query(QueryDesc *query)
+{
+    Explained *explained;
+    Members members;
+
+    next_finish(query);
+    explained = find_explained(query);
+    if (explained == NULL || !lock_members(&members))
+        return;
+    explained->is_locked = memcmp(&members, &explained->copy->members, sizeof members) == 0;
+    if (explained->is_locked)
+        use_replacements(explained->copy, true);
+    else
         unlock_members(&members);
+}
+
+static void end_query(QueryDesc *query)
+{
+    Explained *explained = find_explained(query);
+    const PlanCopy *locked = explained != NULL && explained->is_locked ? explained->copy : NULL;
+
+    next_end(query);
+    if (locked != NULL)
+        release(locked);
 }
 
 void _PG_init(void)
@@ -117,10 +155,13 @@ void _PG_init(void)
     DefineCustomBoolVariable("pagesum.enable",
                              "Runs NUMERIC arithmetic and aggregates on pagesum's code.", NULL,
                              &is_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+    watch_loading();
     MarkGUCPrefixReserved("pagesum");
     watch_members();
-    next_start = ExecutorStart_hook;
+    next_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
     ExecutorStart_hook = start_query;
-    next_end = ExecutorEnd_hook;
+    next_finish = ExecutorFinish_hook != NULL ? ExecutorFinish_hook : standard_ExecutorFinish;
+    ExecutorFinish_hook = finish_query;
+    next_end = ExecutorEnd_hook != NULL ? ExecutorEnd_hook : standard_ExecutorEnd;
     ExecutorEnd_hook = end_query;
 }

@@ -5,8 +5,9 @@
 #include "utils/builtins.h"
 
 #include "host.h"
+#include "loading.h"
 
-PG_FUNCTION_INFO_V1(pagesum_info);
+PAGESUM_FUNCTION_INFO(pagesum_info);
 
 static Datum text_of(PagesumBytes bytes)
 {

@@ -77,6 +77,11 @@ size_t pagesum_program_size(void);
 PagesumStatus pagesum_program_parse(PagesumBytes text, size_t arguments, PagesumProgram *program);
 /* A result is a varlena in the current context, or a null pointer for NULL. */
 PagesumStatus pagesum_program_run(PagesumCall *call, void **result);
+/*
+ * Leaves a result that is not NULL in the program, and then sets `is_kept`. The result may be used
+ * until the context is reset.
+ */
+PagesumStatus pagesum_program_keep(PagesumCall *call, MemoryContext context, bool *is_kept);
 
 /* Aggregates */
 
@@ -98,9 +103,12 @@ typedef PagesumStatus PagesumChange(void **state, MemoryContext context, const P
 typedef struct PagesumAccumulator {
     PagesumChange *add;
     PagesumChange *remove;
+    /* This takes a state in the server's format, which is what `serialize` gives. */
     PagesumChange *merge;
     /* Adds what a program gives. If that is declined, nothing has been added. */
     PagesumStatus (*add_result)(void **state, MemoryContext context, PagesumCall *call);
+    /* Adds the result that pagesum_program_keep has left in the program. */
+    PagesumStatus (*add_kept)(void **state, MemoryContext context, const PagesumProgram *program);
     PagesumStatus (*serialize)(const void *state, void **result);
     PagesumStatus (*finish)(const void *state, PagesumStatistic statistic, void **result);
 } PagesumAccumulator;

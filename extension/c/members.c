@@ -124,12 +124,32 @@ static bool are_usable(const Members *members)
     return usable;
 }
 
+/* An ordinary query does not read these catalogs, so it must not wait for a lock on one. */
+static bool find_members_without_waiting(Members *members)
+{
+    static const Oid catalogs[] = {ExtensionRelationId, ExtensionNameIndexId, DependRelationId,
+                                   DependReferenceIndexId};
+    size_t locked = 0;
+    bool has_all;
+
+    while (locked < lengthof(catalogs) &&
+           ConditionalLockRelationOid(catalogs[locked], AccessShareLock))
+        locked++;
+    has_all = locked == lengthof(catalogs);
+    if (has_all)
+        *members = find_members();
+    while (locked > 0)
+        UnlockRelationOid(catalogs[--locked], AccessShareLock);
+    return has_all;
+}
+
 static bool look_up(void)
 {
     while (changes_at_lookup != changes) {
         uint64 changes_before = changes;
 
-        known = find_members();
+        if (!find_members_without_waiting(&known))
+            return false;
         known_to_be_usable = are_usable(&known);
         changes_at_lookup = changes_before;
     }

@@ -10,25 +10,34 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 
 #include "builtins.h"
+#include "eval.h"
 #include "fuse.h"
 #include "plans.h"
+
+typedef struct Patch {
+    Node **field;
+    Node *original, *replacement;
+} Patch;
 
 typedef struct Walk Walk;
 
 struct Walk {
-    Node *(*visit)(Node *expression, Walk *walk);
-    Survey survey;
-    const Members *members;
+    void (*visit)(Node **field, Walk *walk);
 
     /* What a survey finds on its way. */
-    bool is_in_hash_aggregate;
-    bool has_trees, has_windows, has_whole, has_partial, has_final;
-    /* A partial state could come from, or go to, something that we do not see. */
-    bool has_unknown_steps;
+    bool has_trees, has_windows, has_aggregates;
     /* The numbers of the transition states of aggregates that we replace, and of the others. */
     Bitmapset *our_states, *other_states;
+
+    /* These are used only while replacing. */
+    Survey survey;
+    PlanCopy *copy;
+    /* The plan node whose expressions are being visited. */
+    Plan *node;
 };
 
 static const BuiltinAggregate *find_aggregate(Oid function)
@@ -39,7 +48,30 @@ static const BuiltinAggregate *find_aggregate(Oid function)
     return NULL;
 }
 
-#define VISIT(field) ((field) = (void *)walk->visit((Node *)(field), walk))
+#define VISIT(field) walk->visit((Node **)&(field), walk)
+
+static bool may_spill(const Plan *plan)
+{
+    return IsA(plan, Agg) &&
+           (((Agg *)plan)->aggstrategy == AGG_HASHED || ((Agg *)plan)->aggstrategy == AGG_MIXED);
+}
+
+static bool has_aggregate_with_effects(Node *node, void *unused)
+{
+    if (node != NULL && IsA(node, Aggref))
+        return contain_volatile_functions(node) || contain_subplans(node);
+    return expression_tree_walker(node, has_aggregate_with_effects, unused);
+}
+
+/*
+ * The server evaluates an aggregate's arguments again for each row that it has spilled. Which rows
+ * those are depends on the size of the states, and ours are not the size of the server's.
+ */
+static bool may_repeat_effects(Plan *plan)
+{
+    return may_spill(plan) && (has_aggregate_with_effects((Node *)plan->targetlist, NULL) ||
+                               has_aggregate_with_effects((Node *)plan->qual, NULL));
+}
 
 static void walk_plans(List *plans, Walk *walk);
 
@@ -48,21 +80,20 @@ static void walk_plan(Plan *plan, Walk *walk)
     if (plan == NULL)
         return;
     check_stack_depth();
-    walk->is_in_hash_aggregate = false;
+    walk->node = plan;
     switch (nodeTag(plan)) {
     case T_ForeignScan:
-        walk->has_unknown_steps |= ((Scan *)plan)->scanrelid == 0;
-        return;
     case T_CustomScan:
-        walk->has_unknown_steps = true;
         return;
     case T_ModifyTable:
         /* Its own output is only a picture of RETURNING, for EXPLAIN. */
         walk_plan(plan->lefttree, walk);
         return;
     case T_Agg:
-        walk->is_in_hash_aggregate =
-            ((Agg *)plan)->aggstrategy == AGG_HASHED || ((Agg *)plan)->aggstrategy == AGG_MIXED;
+        if (walk->copy != NULL && may_repeat_effects(plan)) {
+            walk_plan(plan->lefttree, walk);
+            return;
+        }
         break;
     case T_Append:
         walk_plans(((Append *)plan)->appendplans, walk);
@@ -91,6 +122,7 @@ static void walk_plan(Plan *plan, Walk *walk)
     default:
         break;
     }
+    walk->node = plan;
     VISIT(plan->targetlist);
     VISIT(plan->qual);
     walk_plan(plan->lefttree, walk);
@@ -117,14 +149,7 @@ static void survey_aggregate(Aggref *aggregate, Walk *walk)
     }
     if (aggregate->aggtransno >= 0)
         walk->our_states = bms_add_member(walk->our_states, aggregate->aggtransno);
-    if (aggregate->aggsplit == AGGSPLIT_SIMPLE)
-        walk->has_whole = true;
-    else if (aggregate->aggsplit == AGGSPLIT_INITIAL_SERIAL)
-        walk->has_partial = true;
-    else if (aggregate->aggsplit == AGGSPLIT_FINAL_DESERIAL)
-        walk->has_final = true;
-    else
-        walk->has_unknown_steps = true;
+    walk->has_aggregates = true;
 }
 
 static bool survey_node(Node *node, Walk *walk)
@@ -137,35 +162,28 @@ static bool survey_node(Node *node, Walk *walk)
         walk->has_windows |= find_aggregate(((WindowFunc *)node)->winfnoid) != NULL;
     } else if (can_fuse(node)) {
         walk->has_trees = true;
-        walk->survey.may_set_up_again |= walk->is_in_hash_aggregate;
     }
     return expression_tree_walker(node, survey_node, walk);
 }
 
-static Node *survey_expression(Node *expression, Walk *walk)
+static void survey_field(Node **field, Walk *walk)
 {
-    survey_node(expression, walk);
-    return expression;
+    survey_node(*field, walk);
 }
 
 Survey survey_plan(PlannedStmt *statement)
 {
-    Walk walk = {.visit = survey_expression};
-    Survey *survey = &walk.survey;
+    Walk walk = {.visit = survey_field};
+    Survey survey;
 
     walk_plan(statement->planTree, &walk);
     walk_plans(statement->subplans, &walk);
-    if (!bms_overlap(walk.our_states, walk.other_states)) {
-        survey->replaces_whole_aggregates = walk.has_whole;
-        survey->replaces_split_aggregates =
-            walk.has_partial && walk.has_final && !walk.has_unknown_steps;
-    }
-    survey->replaces_anything = walk.has_trees || walk.has_windows ||
-                                survey->replaces_whole_aggregates ||
-                                survey->replaces_split_aggregates;
+    survey.replaces_aggregates =
+        walk.has_aggregates && !bms_overlap(walk.our_states, walk.other_states);
+    survey.replaces_anything = walk.has_trees || walk.has_windows || survey.replaces_aggregates;
     bms_free(walk.our_states);
     bms_free(walk.other_states);
-    return *survey;
+    return survey;
 }
 
 static bool replace_aggregate(Oid *function, const Walk *walk)
@@ -173,22 +191,43 @@ static bool replace_aggregate(Oid *function, const Walk *walk)
     const BuiltinAggregate *builtin = find_aggregate(*function);
 
     if (builtin != NULL)
-        *function = walk->members->aggregates[builtin->statistic];
+        *function = walk->copy->members.aggregates[builtin->statistic];
     return builtin != NULL;
 }
 
-/* An aggregate of a fused tree takes the program and its leaves itself, unless it sorts its rows. */
-static void absorb_call(Aggref *aggregate, const Walk *walk)
+/* A state is passed between plan nodes only in the server's format, so each step stands alone. */
+static bool is_replaceable_step(const Aggref *aggregate)
 {
-    Expr *input = linitial_node(TargetEntry, aggregate->args)->expr;
+    return aggregate->aggsplit == AGGSPLIT_SIMPLE ||
+           aggregate->aggsplit == AGGSPLIT_INITIAL_SERIAL ||
+           aggregate->aggsplit == AGGSPLIT_FINAL_DESERIAL;
+}
+
+/*
+ * Lets an aggregate take the result of a fused tree without storing it as a numeric.
+ *
+ * The server evaluates the arguments once for each row, and any error must be raised then. It calls
+ * the transition function once for each grouping set, and not at all for a row that it spills. So
+ * the transition function may run the tree only in a node that has one set and cannot spill.
+ * Elsewhere the tree remains the argument, and its type is changed to tell both functions that the
+ * result stays in the program. An aggregate that sorts its rows needs stored values.
+ */
+static void connect_to_tree(Aggref *aggregate, const Walk *walk)
+{
+    FuncExpr *call = (FuncExpr *)linitial_node(TargetEntry, aggregate->args)->expr;
     ListCell *cell;
 
-    if (aggregate->aggorder != NIL || aggregate->aggdistinct != NIL || !IsA(input, FuncExpr) ||
-        ((FuncExpr *)input)->funcid != walk->members->eval ||
-        list_length(((FuncExpr *)input)->args) < 2)
+    if (aggregate->aggorder != NIL || aggregate->aggdistinct != NIL || !IsA(call, FuncExpr) ||
+        call->funcid != walk->copy->members.eval || list_length(call->args) < 2 ||
+        !IsA(walk->node, Agg))
         return;
+    if (may_spill(walk->node) || ((Agg *)walk->node)->groupingSets != NIL) {
+        call->funcresulttype = KEPT_RESULT_TYPE;
+        aggregate->aggargtypes = list_make1_oid(KEPT_RESULT_TYPE);
+        return;
+    }
     aggregate->args = aggregate->aggargtypes = NIL;
-    foreach (cell, ((FuncExpr *)input)->args) {
+    foreach (cell, call->args) {
         TargetEntry *entry = makeTargetEntry(lfirst(cell), foreach_current_index(cell) + 1, NULL, false);
 
         aggregate->args = lappend(aggregate->args, entry);
@@ -198,13 +237,22 @@ static void absorb_call(Aggref *aggregate, const Walk *walk)
 
 static Node *replace_node(Node *node, Walk *walk)
 {
+    const Node *original = node;
+    PlanCopy *copy = walk->copy;
+
     if (node == NULL)
         return NULL;
+    if (IsA(node, SubPlan)) {
+        /* The executor's state points to this node, and EXPLAIN reads it from there. */
+        VISIT(((SubPlan *)node)->testexpr);
+        VISIT(((SubPlan *)node)->args);
+        return node;
+    }
     if (can_fuse(node)) {
-        FuncExpr *call = fuse(node, walk->members->eval);
+        FuncExpr *call = fuse(node, copy->members.eval);
         int32 typmod = exprTypmod(node);
 
-        VISIT(call->args);
+        call->args = (List *)replace_node((Node *)call->args, walk);
         /* The typmod describes a column of the result, and a call has none. */
         return typmod == -1 ? (Node *)call
                             : (Node *)makeRelabelType((Expr *)call, NUMERICOID, typmod, InvalidOid,
@@ -215,25 +263,48 @@ static Node *replace_node(Node *node, Walk *walk)
         replace_aggregate(&((WindowFunc *)node)->winfnoid, walk);
     } else if (IsA(node, Aggref)) {
         Aggref *aggregate = (Aggref *)node;
-        bool may_replace = aggregate->aggsplit == AGGSPLIT_SIMPLE
-                               ? walk->survey.replaces_whole_aggregates
-                               : walk->survey.replaces_split_aggregates;
 
-        if (may_replace && replace_aggregate(&aggregate->aggfnoid, walk))
-            absorb_call(aggregate, walk);
+        if (walk->survey.replaces_aggregates && is_replaceable_step(aggregate) &&
+            replace_aggregate(&aggregate->aggfnoid, walk))
+            connect_to_tree(aggregate, walk);
+        if (may_spill(walk->node) && !equal(aggregate, original))
+            copy->hash_aggregates = list_append_unique_ptr(copy->hash_aggregates, walk->node);
     }
     return node;
 }
 
-PlannedStmt *replace_in_plan(PlannedStmt *statement, const Survey *survey, const Members *members)
+static void patch_field(Node **field, Walk *walk)
 {
-    Walk walk = {.visit = replace_node, .survey = *survey, .members = members};
-    PlannedStmt *copy = makeNode(PlannedStmt);
+    Patch *patch;
 
-    *copy = *statement;
-    copy->planTree = copyObjectImpl(statement->planTree);
-    copy->subplans = copyObjectImpl(statement->subplans);
-    walk_plan(copy->planTree, &walk);
-    walk_plans(copy->subplans, &walk);
+    if (*field == NULL)
+        return;
+    patch = palloc(sizeof *patch);
+    *patch = (Patch){.field = field, .original = *field, .replacement = replace_node(*field, walk)};
+    walk->copy->patches = lappend(walk->copy->patches, patch);
+}
+
+PlanCopy *copy_plan(PlannedStmt *statement, const Survey *survey, const Members *members)
+{
+    PlanCopy *copy = palloc(sizeof *copy);
+    Walk walk = {.visit = patch_field, .survey = *survey, .copy = copy};
+
+    *copy = (PlanCopy){.statement = makeNode(PlannedStmt), .members = *members};
+    *copy->statement = *statement;
+    copy->statement->planTree = copyObjectImpl(statement->planTree);
+    copy->statement->subplans = copyObjectImpl(statement->subplans);
+    walk_plan(copy->statement->planTree, &walk);
+    walk_plans(copy->statement->subplans, &walk);
     return copy;
+}
+
+void use_replacements(const PlanCopy *copy, bool is_on)
+{
+    ListCell *cell;
+
+    foreach (cell, copy->patches) {
+        const Patch *patch = lfirst(cell);
+
+        *patch->field = is_on ? patch->replacement : patch->original;
+    }
 }

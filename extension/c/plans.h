@@ -8,15 +8,23 @@
 
 typedef struct Survey {
     bool replaces_anything;
-    bool replaces_whole_aggregates;
-    /* Those in a partial and a final step, which must both be ours. */
-    bool replaces_split_aggregates;
-    /* A hash aggregate that spills sets up its arguments anew. */
-    bool may_set_up_again;
+    bool replaces_aggregates;
 } Survey;
 
+/* It shares all but the plan trees with the original statement. */
+typedef struct PlanCopy {
+    PlannedStmt *statement;
+    Members members;
+    /* The fields of the plan that use_replacements sets. */
+    List *patches;
+    /* The Agg nodes that may spill to disk, and whose aggregates have replacements. */
+    List *hash_aggregates;
+} PlanCopy;
+
 Survey survey_plan(PlannedStmt *statement);
-/* The copy is in the current context, and shares all but the plan trees with the statement. */
-PlannedStmt *replace_in_plan(PlannedStmt *statement, const Survey *survey, const Members *members);
+/* The copy is in the current context. It holds the built-ins until use_replacements is called. */
+PlanCopy *copy_plan(PlannedStmt *statement, const Survey *survey, const Members *members);
+/* Puts either our expressions or the original ones into the copy. */
+void use_replacements(const PlanCopy *copy, bool is_on);
 
 #endif

@@ -1,246 +1,192 @@
 /*
- * pagesum_verify(regclass): reads a relation's files, and returns what is damaged.
+ * pagesum_verify(regclass): opens a relation, and returns what is damaged in its files.
  *
- * Our lock keeps the relation from being truncated or rewritten, but it may grow, and any block may
- * be written as we read it. So a block that fails is read again once its writers are done.
+ * If the query names the relation, by a constant or a parameter, it is an error that it cannot be
+ * opened. Otherwise the relation is one of many, and an error would discard the damage found in the
+ * others. So it gets a warning and a "not checked" row instead.
  */
 #include "postgres.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include "access/genam.h"
 #include "access/relation.h"
+#include "access/table.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
-#include "storage/fd.h"
-#include "storage/smgr.h"
-#include "utils/builtins.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
 
-#include "host.h"
-#include "writers.h"
+#include "forks.h"
+#include "loading.h"
 
-PG_FUNCTION_INFO_V1(pagesum_verify);
+PAGESUM_FUNCTION_INFO(pagesum_verify);
 
-#define SEGMENT_BYTES ((off_t)RELSEG_SIZE * BLCKSZ)
-#define LAST_SEGMENT ((int)(MaxBlockNumber / RELSEG_SIZE))
-/* How often a block or a file's size may be in flux before it counts as damaged. */
-#define MAX_LOOKS 20
+/* How often a relation may get a new file while it is read, before we give up. */
+#define MAX_REWRITES 1000
 
-typedef struct Reading {
-    Relation relation;
-    ReturnSetInfo *rows;
-    /* Room for a batch, and for two more looks at a page. */
-    char *pages, *looks[2];
-    ForkNumber fork;
-    const char *first_path;
-    /* The segment that is open. */
-    const char *path;
-    int file;
-} Reading;
-
-static void report(const Reading *reading, uint64 block, const char *problem, const PagesumVerdict *verdict)
+/* Returns false if the snapshot sees no such relation. */
+static bool read_filenode(Oid oid, Snapshot snapshot, Oid *filenode)
 {
-    Datum values[] = {CStringGetTextDatum(forkNames[reading->fork]), Int64GetDatum(block),
-                      CStringGetTextDatum(problem), Int32GetDatum(verdict ? verdict->stored : 0),
-                      Int32GetDatum(verdict ? verdict->computed : 0)};
-    bool nulls[lengthof(values)] = {[3] = verdict == NULL, [4] = verdict == NULL};
+    Relation classes = table_open(RelationRelationId, AccessShareLock);
+    ScanKeyData key;
+    SysScanDesc scan;
+    HeapTuple tuple;
+    bool exists;
 
-    tuplestore_putvalues(reading->rows->setResult, reading->rows->setDesc, values, nulls);
-    pfree(DatumGetPointer(values[0]));
-    pfree(DatumGetPointer(values[2]));
-}
-
-static void read_and_judge(const Reading *reading, char *pages, BlockNumber first, int count,
-                           PagesumVerdict (*verdicts)[PAGESUM_BATCH_PAGES])
-{
-    size_t len = (size_t)count * BLCKSZ;
-    off_t offset = (off_t)(first % RELSEG_SIZE) * BLCKSZ;
-
-    for (size_t done = 0; done < len;) {
-        ssize_t got = pread(reading->file, pages + done, len - done, offset + done);
-
-        if (got == 0)
-            ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-                    errmsg("file \"%s\" became shorter while it was read", reading->path));
-        if (got < 0 && errno != EINTR)
-            ereport(ERROR, errcode_for_file_access(),
-                    errmsg("could not read block %u in file \"%s\": %m",
-                           first + (BlockNumber)(done / BLCKSZ), reading->path));
-        done += Max(got, 0);
-    }
-    require_done(pagesum_judge_pages((PagesumBytes){pages, len}, BLCKSZ, first, verdicts));
+    ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
+    scan = systable_beginscan(classes, ClassOidIndexId, true, snapshot, 1, &key);
+    exists = HeapTupleIsValid(tuple = systable_getnext(scan));
+    if (exists)
+        *filenode = ((Form_pg_class)GETSTRUCT(tuple))->relfilenode;
+    systable_endscan(scan);
+    table_close(classes, AccessShareLock);
+    return exists;
 }
 
 /*
- * A read under the buffer's lock is not torn. Nor are two that agree, if there was a moment between
- * them with no write.
+ * Opens the relation in a subtransaction, and turns an error into a warning. The error may be a
+ * lock timeout, a deadlock, or an access method whose library is missing. On success the
+ * transaction keeps the lock. Only the opening is done here, because a standby ends the whole
+ * session if a recovery conflict finds it in a subtransaction.
  */
-static void look_again(const Reading *reading, BlockNumber block, const char *earlier)
+static bool try_to_lock(Oid oid, bool *exists)
 {
-    PagesumVerdict verdicts[PAGESUM_BATCH_PAGES];
+    MemoryContext context = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    ErrorData *volatile error = NULL;
 
-    for (int look = 0; look < MAX_LOOKS; look++) {
-        char *page = reading->looks[look % 2];
-        Buffer buffer = wait_for_writers(reading->relation, reading->fork, block);
+    BeginInternalSubTransaction(NULL);
+    PG_TRY();
+    {
+        Relation relation = try_relation_open(oid, AccessShareLock);
 
-        read_and_judge(reading, page, block, 1, &verdicts);
-        if (BufferIsValid(buffer))
-            UnlockReleaseBuffer(buffer);
-        if (verdicts[0].is_sound)
-            return;
-        if (BufferIsValid(buffer) || memcmp(page, earlier, BLCKSZ) == 0)
-            break;
-        earlier = page;
+        *exists = relation != NULL;
+        if (*exists)
+            relation_close(relation, NoLock);
+        ReleaseCurrentSubTransaction();
     }
-    if (verdicts[0].has_bad_header)
-        report(reading, block, "bad header", NULL);
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(context);
+        error = CopyErrorData();
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = owner;
+    if (error == NULL)
+        return true;
+    if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+        ReThrowError(error);
+    ereport(WARNING, errcode(error->sqlerrcode),
+            errmsg("could not open relation with OID %u: %s", oid, error->message));
+    return false;
+}
+
+/* Returns false after a warning. Otherwise the relation is open, or NULL if it does not exist. */
+static bool open_or_warn(Oid oid, Relation *relation)
+{
+    ResourceOwner owner = CurrentResourceOwner;
+    bool exists;
+
+    if (!try_to_lock(oid, &exists))
+        return false;
+    *relation = exists ? relation_open(oid, AccessShareLock) : NULL;
+    if (exists) {
+        /* Give up the subtransaction's share of the lock, so that closing releases it. */
+        CurrentResourceOwner = CurTransactionResourceOwner;
+        UnlockRelationOid(oid, AccessShareLock);
+        CurrentResourceOwner = owner;
+    }
+    return true;
+}
+
+/* Says at this level why the relation cannot be checked, if it cannot. */
+static bool can_check(Relation relation, int level)
+{
+    if (!RELKIND_HAS_STORAGE(relation->rd_rel->relkind))
+        ereport(level, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("relation \"%s\" has no pages of its own", RelationGetRelationName(relation)),
+                errdetail_relkind_not_supported(relation->rd_rel->relkind));
+    else if (RELATION_IS_OTHER_TEMP(relation))
+        ereport(level, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot access temporary tables of other sessions"));
     else
-        report(reading, block, "checksum mismatch", &verdicts[0]);
-}
-
-static void verify_blocks(Reading *reading, BlockNumber first, BlockNumber count)
-{
-    PagesumVerdict verdicts[PAGESUM_BATCH_PAGES];
-
-    reading->file = OpenTransientFile(reading->path, O_RDONLY | PG_BINARY);
-    if (reading->file < 0)
-        ereport(ERROR, errcode_for_file_access(),
-                errmsg("could not open file \"%s\": %m", reading->path));
-    for (BlockNumber done = 0; done < count; done += PAGESUM_BATCH_PAGES) {
-        int batch = Min(count - done, PAGESUM_BATCH_PAGES);
-
-        CHECK_FOR_INTERRUPTS();
-        read_and_judge(reading, reading->pages, first + done, batch, &verdicts);
-        for (int page = 0; page < batch; page++)
-            if (!verdicts[page].is_sound)
-                look_again(reading, first + done + page, reading->pages + (size_t)page * BLCKSZ);
-    }
-    CloseTransientFile(reading->file);
-}
-
-/* Sets the path. -1 if there is no such file. */
-static off_t size_of_segment(Reading *reading, int segment)
-{
-    struct stat status;
-
-    if (reading->path != NULL)
-        pfree((void *)reading->path);
-    reading->path = segment > 0 ? psprintf("%s.%d", reading->first_path, segment)
-                             : pstrdup(reading->first_path);
-    if (stat(reading->path, &status) == 0)
-        return status.st_size;
-    if (errno != ENOENT)
-        ereport(ERROR, errcode_for_file_access(),
-                errmsg("could not stat file \"%s\": %m", reading->path));
-    return -1;
+        return true;
+    return false;
 }
 
 /*
- * The last segment that holds anything, or -1. The server stops at the first that is not full, so
- * it would not notice a lost one. We look on past any gap that follows a full segment.
+ * Our lock does not stop ALTER SEQUENCE from giving a sequence a new file and deleting the old one.
+ * So the findings count only if the relation still has the file that was read. We ask pg_class and
+ * not the cache, because COMMIT PREPARED deletes files before it invalidates caches.
  */
-static int find_last_segment(Reading *reading, bool must_exist)
+static bool verify_current_file(Relation relation, ReturnSetInfo *rows)
 {
-    int last = -1, absent = 0;
-    bool expects_more = must_exist;
+    for (int rewrites = 0; rewrites < MAX_REWRITES; rewrites++) {
+        Oid before = relation->rd_rel->relfilenode, after;
+        const char *failure = verify_forks(relation, rows);
 
-    for (int segment = 0; segment <= LAST_SEGMENT && (expects_more || absent < 2); segment++) {
-        off_t size = size_of_segment(reading, segment);
-
+        if (read_filenode(RelationGetRelid(relation), SnapshotSelf, &after) && after == before) {
+            if (failure != NULL)
+                ereport(WARNING, errmsg("relation \"%s\" was not fully checked: %s",
+                                        RelationGetRelationName(relation), failure));
+            return true;
+        }
+        tuplestore_clear(rows->setResult);
+        pg_usleep(1000);
         CHECK_FOR_INTERRUPTS();
-        absent = size < 0 ? absent + 1 : 0;
-        if (size > 0)
-            last = segment;
-        if (size > 0 || (size == 0 && segment == 0))
-            expects_more = size >= SEGMENT_BYTES;
+        AcceptInvalidationMessages();
     }
-    return last;
+    ereport(WARNING, errmsg("relation \"%s\" was rewritten each time it was read",
+                            RelationGetRelationName(relation)));
+    return false;
 }
 
-static void verify_segment(Reading *reading, int segment, bool is_last)
+/* Returns false if the relation should have been checked, and was not. */
+static bool verify_relation(Oid oid, bool is_named, ReturnSetInfo *rows)
 {
-    uint64 first = (uint64)segment * RELSEG_SIZE;
-    off_t size = size_of_segment(reading, segment);
-    BlockNumber count;
+    int level = is_named ? ERROR : WARNING;
+    Relation relation;
+    Oid unused;
+    bool is_checked;
 
-    if (size < 0) {
-        report(reading, first, "missing file", NULL);
-        return;
+    /* Before version 17, a parallel query cannot start a subtransaction. */
+    if (is_named || (PG_VERSION_NUM < 170000 && IsInParallelMode()))
+        relation = try_relation_open(oid, AccessShareLock);
+    else if (!open_or_warn(oid, &relation))
+        return false;
+    if (relation == NULL) {
+        /* A relation that was dropped after the query began has nothing left to be damaged. */
+        if (!is_named && ActiveSnapshotSet() && read_filenode(oid, GetActiveSnapshot(), &unused)) {
+            ereport(NOTICE, errmsg("skipping relation with OID %u, which has been dropped", oid));
+            return true;
+        }
+        ereport(level, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("relation with OID %u does not exist", oid));
+        return false;
     }
-    for (int look = 0; is_last && size % BLCKSZ != 0 && look < MAX_LOOKS; look++) {
-        off_t now;
-
-        wait_for_extension(reading->relation);
-        now = size_of_segment(reading, segment);
-        /* The page that was partial is whole. What has come after it is not ours to check. */
-        if (now / BLCKSZ > size / BLCKSZ)
-            size = (size / BLCKSZ + 1) * BLCKSZ;
-    }
-    count = Min((uint64)Min(size, SEGMENT_BYTES) / BLCKSZ, (uint64)MaxBlockNumber + 1 - first);
-    verify_blocks(reading, first, count);
-    if (size > SEGMENT_BYTES)
-        report(reading, first + count, "long file", NULL);
-    else if (size % BLCKSZ != 0)
-        report(reading, first + count, "partial page", NULL);
-    else if (!is_last && size < SEGMENT_BYTES)
-        report(reading, first + count, "short file", NULL);
-}
-
-static void verify_fork(Reading *reading)
-{
-    SMgrRelation storage = RelationGetSmgr(reading->relation);
-    bool is_unlogged = reading->relation->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED;
-    /* A standby has nothing of an unlogged relation but its init fork. */
-    bool must_exist = reading->fork == MAIN_FORKNUM ? !(is_unlogged && RecoveryInProgress())
-                                                 : reading->fork == INIT_FORKNUM && is_unlogged;
-    int last;
-
-#if PG_VERSION_NUM >= 180000
-    RelPathStr path = relpath(storage->smgr_rlocator, reading->fork);
-
-    reading->first_path = pstrdup(path.str);
-#elif PG_VERSION_NUM >= 160000
-    reading->first_path = relpath(storage->smgr_rlocator, reading->fork);
-#else
-    reading->first_path = relpath(storage->smgr_rnode, reading->fork);
-#endif
-    last = Max(find_last_segment(reading, must_exist), must_exist ? 0 : -1);
-    for (int segment = 0; segment <= last; segment++)
-        verify_segment(reading, segment, segment == last);
+    is_checked = can_check(relation, level) && verify_current_file(relation, rows);
+    /* The lock is released at once, or a query over every relation would fill the lock table. */
+    relation_close(relation, AccessShareLock);
+    return is_checked;
 }
 
 Datum pagesum_verify(PG_FUNCTION_ARGS)
 {
-    Reading reading = {.rows = (ReturnSetInfo *)fcinfo->resultinfo};
+    ReturnSetInfo *rows = (ReturnSetInfo *)fcinfo->resultinfo;
 
     if (!DataChecksumsEnabled())
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("data checksums are off in this cluster, so pages cannot be verified"),
                 errhint("Stop the server, and run \"pagesum enable\"."));
-    /* A regclass takes no lock, so the relation may have been dropped since it was named. */
-    reading.relation = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
-    if (reading.relation == NULL)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                errmsg("relation with OID %u does not exist", PG_GETARG_OID(0)));
-    if (!RELKIND_HAS_STORAGE(reading.relation->rd_rel->relkind))
-        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("relation \"%s\" has no pages of its own",
-                       RelationGetRelationName(reading.relation)),
-                errdetail_relkind_not_supported(reading.relation->rd_rel->relkind));
-    if (RELATION_IS_OTHER_TEMP(reading.relation))
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot access temporary tables of other sessions"));
-
     InitMaterializedSRF(fcinfo, 0);
-    reading.pages = palloc((PAGESUM_BATCH_PAGES + 2) * BLCKSZ);
-    reading.looks[0] = reading.pages + PAGESUM_BATCH_PAGES * BLCKSZ;
-    reading.looks[1] = reading.looks[0] + BLCKSZ;
-    for (reading.fork = MAIN_FORKNUM; reading.fork <= MAX_FORKNUM; reading.fork++)
-        verify_fork(&reading);
-    /* So that a query over every relation does not fill the table of locks. */
-    relation_close(reading.relation, AccessShareLock);
+    if (!verify_relation(PG_GETARG_OID(0), get_fn_expr_arg_stable(fcinfo->flinfo, 0), rows))
+        report_not_checked(rows);
     return 0;
 }

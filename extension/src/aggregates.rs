@@ -12,6 +12,8 @@ use crate::boundary::{Bytes, Output, Status, guarded, put_bytes, put_value};
 use crate::expressions::Call;
 use crate::heap;
 use crate::host::Context;
+use crate::partial::{self, Kind};
+use crate::program::Program;
 
 /// `PagesumStatistic`.
 #[derive(Clone, Copy)]
@@ -89,6 +91,7 @@ struct Calls<T> {
     remove: unsafe extern "C" fn(&mut *mut T, Context, Option<&Bytes>) -> Status,
     merge: unsafe extern "C" fn(&mut *mut T, Context, Option<&Bytes>) -> Status,
     add_result: unsafe extern "C" fn(&mut *mut T, Context, &mut Call<'_>) -> Status,
+    add_kept: unsafe extern "C" fn(&mut *mut T, Context, &Program) -> Status,
     serialize: extern "C" fn(&T, &mut *mut c_void) -> Status,
     finish: extern "C" fn(&T, Statistic, &mut *mut c_void) -> Status,
 }
@@ -113,9 +116,10 @@ macro_rules! change {
 }
 
 macro_rules! calls {
-    ($Rows:ty, $statistic:expr) => {{
+    ($Rows:ty, $kind:expr, $statistic:expr) => {{
         fn merge(rows: &mut $Rows, bytes: &[u8]) -> Result<(), Error> {
-            let part = <$Rows>::from_bytes(bytes)?;
+            let bytes = partial::from_server($kind, bytes).ok_or(Error::InvalidState)?;
+            let part = <$Rows>::from_bytes(&bytes)?;
             if rows.count() > 0 {
                 return rows.try_merge(&part);
             }
@@ -138,8 +142,24 @@ macro_rules! calls {
             unsafe { update(state, context, add) }
         }
 
+        unsafe extern "C" fn add_kept(
+            state: &mut *mut $Rows,
+            context: Context,
+            program: &Program,
+        ) -> Status {
+            let add = |rows: &mut $Rows| {
+                rows.add(&program.kept);
+                Ok(())
+            };
+            // SAFETY: the header's contract.
+            unsafe { update(state, context, add) }
+        }
+
         extern "C" fn serialize(rows: &$Rows, output: Output<'_>) -> Status {
-            guarded(|| put_bytes(&rows.to_bytes(), output))
+            guarded(|| {
+                let bytes = partial::to_server($kind, &rows.to_bytes()).ok_or(Status::Declined)?;
+                put_bytes(&bytes, output)
+            })
         }
 
         extern "C" fn finish(rows: &$Rows, statistic: Statistic, output: Output<'_>) -> Status {
@@ -151,6 +171,7 @@ macro_rules! calls {
             remove: change!($Rows, <$Rows>::remove_disk),
             merge: change!($Rows, merge),
             add_result,
+            add_kept,
             serialize,
             finish,
         }
@@ -176,7 +197,7 @@ fn of_squares(rows: &VarianceAccumulator, statistic: Statistic) -> Result<Option
 }
 
 #[unsafe(export_name = "pagesum_sums")]
-static SUMS: Calls<Accumulator> = calls!(Accumulator, of_sums);
+static SUMS: Calls<Accumulator> = calls!(Accumulator, Kind::Sums, of_sums);
 
 #[unsafe(export_name = "pagesum_squares")]
-static SQUARES: Calls<VarianceAccumulator> = calls!(VarianceAccumulator, of_squares);
+static SQUARES: Calls<VarianceAccumulator> = calls!(VarianceAccumulator, Kind::Squares, of_squares);

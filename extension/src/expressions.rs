@@ -1,6 +1,8 @@
 //! The calls behind `pagesum_eval`.
 #![allow(unsafe_code)]
 
+use std::mem::ManuallyDrop;
+
 use pagesum::numeric::Numeric;
 
 use crate::boundary::{Bytes, Output, Status, guarded, put_value};
@@ -90,4 +92,42 @@ impl Call<'_> {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pagesum_program_run(call: &mut Call<'_>, output: Output<'_>) -> Status {
     guarded(|| call.run(|value| put_value(value, output)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_program_keep(
+    Call { program, arguments }: &mut Call<'_>,
+    context: host::Context,
+    is_kept: &mut bool,
+) -> Status {
+    *is_kept = false;
+    guarded(|| {
+        let result = match program.run_in_machine_integers(arguments) {
+            Some(small) => (arguments.nulls == 0).then(|| small.to_numeric()),
+            // SAFETY: the header's contract.
+            None => unsafe { run_into_context(program, arguments, context) }?,
+        };
+        if let Some(result) = result {
+            (program.kept, *is_kept) = (ManuallyDrop::new(result), true);
+        }
+        Ok(())
+    })
+}
+
+/// Runs a program on limbs, and gives a result that need not be dropped.
+///
+/// # Safety
+///
+/// That of [`heap::in_context`], for the result.
+#[inline(never)]
+unsafe fn run_into_context(
+    program: &Program,
+    arguments: &Arguments,
+    context: host::Context,
+) -> Result<Option<Numeric>, Status> {
+    let result = program.run_on_limbs(arguments).or(Err(Status::Declined))?;
+    // SAFETY: the caller's contract. A clone fills no static, and a value is far under a gigabyte.
+    let copy = unsafe { heap::in_context(context, || result.clone()) };
+    // A copy in the reserve must be dropped, since no context would free it.
+    if heap::ran_short() { Err(Status::OutOfMemory) } else { Ok(copy) }
 }

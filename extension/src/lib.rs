@@ -22,5 +22,6 @@ mod host;
 mod pages;
 
 mod parse;
+mod partial;
 mod program;
 mod reserve;

@@ -11,7 +11,9 @@
 //!
 //! `$1::numeric` is an argument that is an integer.
 
-use pagesum::numeric::{SmallNumeric, Typmod};
+use std::mem::ManuallyDrop;
+
+use pagesum::numeric::{Numeric, SmallNumeric, Typmod};
 
 use crate::program::{MAX_NODES, Node, Operation, Program};
 
@@ -38,7 +40,12 @@ const FUNCTIONS: [(&str, Operation); 9] = [
 
 /// `None` unless the text is a program that fits, and that has only this many arguments.
 pub fn parse(text: &str, arguments: usize) -> Option<Program> {
-    let program = Program { nodes: [BLANK; _], count: 0, values: [SmallNumeric::from(0); _] };
+    let program = Program {
+        nodes: [BLANK; _],
+        count: 0,
+        values: [SmallNumeric::from(0); _],
+        kept: ManuallyDrop::new(Numeric::ZERO),
+    };
     let mut parser = Parser { text, rest: text, arguments, depth: 0, program };
     parser.tree()?;
     (parser.rest.is_empty() && parser.program.count > 1).then_some(parser.program)

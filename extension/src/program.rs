@@ -1,5 +1,7 @@
 //! A tree of NUMERIC operators, and its evaluation.
 
+use std::mem::ManuallyDrop;
+
 use pagesum::numeric::{Error, Numeric, SmallNumeric, Typmod};
 
 /// `PAGESUM_MAX_NODES`.
@@ -60,6 +62,8 @@ pub struct Program {
     pub count: u32,
     /// Each node's value in machine integers. Those of constants stay from run to run.
     pub values: [SmallNumeric; MAX_NODES],
+    /// A result that waits for its aggregate. Any limbs are in the memory context of its row.
+    pub kept: ManuallyDrop<Numeric>,
 }
 
 /// What a program is run on.
@@ -90,16 +94,22 @@ impl Program {
                 (inputs.nulls() == 0).then_some(&short)
             }
             None => {
-                long = self.value_of(self.count as u8 - 1, inputs)?;
+                long = self.run_on_limbs(inputs)?;
                 long.as_ref()
             }
         };
         Ok(finish(result))
     }
 
+    /// Takes values of any length. `None` is SQL's NULL.
+    #[inline(always)]
+    pub fn run_on_limbs(&self, inputs: &impl Inputs) -> Result<Option<Numeric>, Error> {
+        self.value_of(self.count as u8 - 1, inputs)
+    }
+
     /// `None` if a value does not fit, or an operation fails. Under a NULL the result means nothing.
     #[inline(always)]
-    fn run_in_machine_integers(&mut self, inputs: &impl Inputs) -> Option<SmallNumeric> {
+    pub fn run_in_machine_integers(&mut self, inputs: &impl Inputs) -> Option<SmallNumeric> {
         let count = self.count as usize;
         for (index, node) in self.nodes[..count].iter().enumerate() {
             if node.arguments & inputs.nulls() != 0 {

@@ -3,11 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::generate;
-use crate::session::{Session, start};
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
+use crate::session::{Session, setting, start};
 
 #[test]
 #[ignore = "needs a server"]

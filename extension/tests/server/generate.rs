@@ -158,3 +158,61 @@ pub fn query(rng: &mut Rng) -> String {
         }
     }
 }
+
+/// A table with more groups than fit in 64 kB, for [`statement_that_may_fail`].
+pub const GROUPS: &str = "
+    CREATE TABLE w AS SELECT n AS id, n % 700 AS k, n % 3 AS g, (n / 7.0)::numeric(9,2) AS a
+    FROM generate_series(1, 1400) n; ANALYZE w;
+    CREATE SEQUENCE drawn; CREATE UNLOGGED TABLE sink (id int DEFAULT nextval('drawn'), line text)";
+
+/// An aggregate of a tree that fails on at most one row of `w`, and may draw from the sequence.
+fn aggregate_that_may_fail(rng: &mut Rng, may_sort: bool) -> String {
+    // Zero in one row, or in none.
+    let distance = format!("abs(id - {})", rng.u32(1..2800));
+    let tree = match rng.u8(..6) {
+        0 => format!("a {} {distance}", pick(rng, "/ %")),
+        1 => format!("div(a * 2, {distance})"),
+        2 => format!("sqrt({distance} - 0.5) + a"),
+        3 => format!("(a + 1e9 - {distance} * 1e4)::numeric(11,2) * 2"),
+        4 => format!("CASE {distance} WHEN 0 THEN 9e131071 ELSE a END * 10"),
+        _ => format!("a * 1e40 / {distance}"),
+    };
+    let input = match rng.u8(..16) {
+        0 => format!("nextval('drawn') + {tree}"),
+        1 => format!("{tree} + (SELECT nextval('drawn') + w.id)"),
+        2 if may_sort => format!("DISTINCT {tree}"),
+        3 if may_sort => format!("{tree} ORDER BY a DESC"),
+        _ => tree,
+    };
+    let filter = match rng.u8(..16) {
+        0 => " FILTER (WHERE nextval('drawn') % 3 > 0)",
+        1..4 => " FILTER (WHERE a * g > 0)",
+        _ => "",
+    };
+    format!("{}({input}){filter}", pick(rng, "sum sum avg var_pop stddev max"))
+}
+
+/// Planner settings, and a statement whose outcome does not depend on the order of the groups.
+pub fn statement_that_may_fail(rng: &mut Rng) -> (String, String) {
+    let settings = format!("SET LOCAL enable_{} = off", pick(rng, "sort sort sort hashagg"));
+    let rows = ["FROM w", "FROM w", "FROM w WHERE nextval('drawn') > 0"][rng.usize(..3)];
+    let is_window = rng.u8(..8) == 0;
+    let [a, b] = [(); 2].map(|()| aggregate_that_may_fail(rng, !is_window));
+    let query = if is_window {
+        let frame = format!("ORDER BY id ROWS {} PRECEDING", pick(rng, "0 3"));
+        format!("SELECT {a} OVER ({frame}) AS a, {b} OVER ({frame}) AS b {rows}")
+    } else {
+        let groups = ["k", "k", "k", "g", "()", "ROLLUP(k)", "GROUPING SETS (k, id)", "CUBE(g, k)"];
+        let groups = groups[rng.usize(..groups.len())];
+        match rng.u8(..4) {
+            0 => format!("SELECT {a} {rows} GROUP BY {groups} HAVING ({b} IS NULL) IS NOT NULL"),
+            _ => format!("SELECT {a} AS a, {b} AS b {rows} GROUP BY {groups}"),
+        }
+    };
+    let statement = match rng.u8(..4) {
+        0 => format!("INSERT INTO sink (line) SELECT q::text FROM ({query}) q"),
+        1 => format!("SELECT sum(hashtext(q::text)) FROM ({query}) q"),
+        _ => format!("SELECT count(q::text) FROM ({query} LIMIT {}) q", pick(rng, "0 1 1 1 50")),
+    };
+    (settings, statement)
+}

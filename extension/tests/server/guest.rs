@@ -25,6 +25,7 @@ fn a_failed_malloc_is_an_ordinary_error() {
     ));
     for query in [
         "SELECT sum(whole * 0.1 + half * n) FROM giants",
+        "SELECT sum(whole * 0.1 + half * n) FROM giants GROUP BY ROLLUP (n) ORDER BY n",
         "SELECT half * (half + 1) FROM giants WHERE n = 1",
         "SELECT whole / half, whole % half, sqrt(whole) FROM giants WHERE n = 1",
         "SELECT stddev(whole - half * n), avg(half) FROM giants",
@@ -109,6 +110,7 @@ fn errors_and_repeated_runs_leave_nothing_behind() {
             "DO $$ BEGIN FOR round IN 1..{rounds} LOOP
                  EXECUTE 'SELECT avg(x - n) FROM t';
                  PERFORM in_sql(round);
+                 PERFORM sum(x * n) FROM t GROUP BY ROLLUP (n);
                  BEGIN
                      PERFORM sum(x / (4 - n)) FROM t GROUP BY n;
                  EXCEPTION WHEN division_by_zero THEN END;

@@ -44,7 +44,7 @@ fn cached_plans_follow_create_and_drop() {
 
 #[test]
 #[ignore = "needs a server"]
-fn a_cursor_outlives_a_drop_or_holds_it_off() {
+fn a_cursor_outlives_a_drop() {
     let cluster = start(&["work_mem = 64kB", "enable_sort = off", "lock_timeout = 200ms"]);
     let (mut session, mut other) = (Session::open(&cluster), Session::open(&cluster));
     session.run(SALES);
@@ -54,9 +54,10 @@ fn a_cursor_outlives_a_drop_or_holds_it_off() {
 
     let spilling = "DECLARE c CURSOR FOR SELECT sum(p * 2) FROM sales GROUP BY id";
     session.run(&format!("BEGIN; SAVEPOINT a; {spilling}; RELEASE a; FETCH c; SAVEPOINT b"));
-    assert_eq!(other.refusal("DROP EXTENSION pagesum"), "55P03");
-    assert_eq!(session.refusal("DROP EXTENSION pagesum"), "55006");
-    assert_eq!(session.run("ROLLBACK TO b; FETCH ALL c; CLOSE c").lines().count(), 19_999);
+    other.run("BEGIN; DROP EXTENSION pagesum; ROLLBACK");
+    session.run("DROP EXTENSION pagesum");
+    assert_eq!(session.run("FETCH ALL c; CLOSE c").lines().count(), 19_999);
+    session.run("ROLLBACK");
     other.run("BEGIN; DROP EXTENSION pagesum");
     // Nobody waits for a drop that is under way.
     assert!(!session.plan(REPORT).contains("pagesum"));

@@ -1,9 +1,14 @@
 //! The extension inside a real server. `ci/extension-tests` installs it, and runs these.
 
 mod agreement;
+mod effects;
 mod generate;
 mod guest;
 mod lifecycle;
+mod loading;
+mod locks;
+mod parallel;
 mod plans;
 mod session;
+mod sweep;
 mod verify;

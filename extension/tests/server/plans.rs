@@ -1,10 +1,8 @@
 //! Every kind of plan keeps working, and the planner sees only the built-ins.
 
-use crate::session::{SALES, Session, start};
+use crate::session::{PARALLEL, SALES, Session, start};
 
 const ALL_AGGREGATES: &str = "sum(p * (1 - d)), avg(x), sum(x), var_pop(x), stddev(p), count(*)";
-const PARALLEL: &str = "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
-                        SET min_parallel_table_scan_size = 0";
 
 fn with_sales(settings: &[&str], test: impl FnOnce(&mut Session)) {
     let cluster = start(settings);
@@ -249,8 +247,13 @@ fn compiled_by_jit() {
         for setting in ["SET work_mem = '64kB'; SET enable_sort = off", PARALLEL] {
             session.run(setting);
             let query = format!("SELECT {ALL_AGGREGATES} FROM sales GROUP BY item ORDER BY item");
-            session.agrees(&query, &["pagesum_sum('$1"]);
+            session.agrees(&query, &["pagesum_sum(", "'$1 * (1 - $2)'"]);
             assert!(session.run(&format!("EXPLAIN ANALYZE {query}")).contains("Inlining true"));
         }
+        // It is compiled, and spills, only after the drop.
+        let query = format!("SELECT {ALL_AGGREGATES} FROM sales GROUP BY item ORDER BY item");
+        let expected = session.run(&query);
+        let fetched = format!("DECLARE c CURSOR FOR {query}; DROP EXTENSION pagesum; FETCH ALL c");
+        assert_eq!(session.run(&fetched), expected);
     });
 }

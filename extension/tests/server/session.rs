@@ -1,7 +1,14 @@
 //! A server with the extension, and sessions that run one query both ways.
 
+use std::time::Duration;
+
 use pagesum_testkit::{Cluster, stdout_of};
 use postgres::{Client, NoTls, SimpleQueryMessage};
+
+/// A number from the environment.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
 
 /// Not yet started.
 pub fn new_cluster(settings: &[&str]) -> Cluster {
@@ -25,6 +32,63 @@ pub fn start(settings: &[&str]) -> Cluster {
     cluster.sql("CREATE EXTENSION pagesum");
     cluster
 }
+
+/// A started standby with the settings of its primary.
+pub fn standby_of(primary: &Cluster) -> Cluster {
+    let standby = primary.sibling(|directory| {
+        let options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--pgdata"];
+        stdout_of(primary.command("pg_basebackup").args(options).arg(directory));
+    });
+    standby.start();
+    standby
+}
+
+/// Waits until a server has replayed all that the primary has written. It may be the primary.
+pub fn catch_up(server: &Cluster, primary: &Cluster) {
+    let end = primary.sql("SELECT pg_current_wal_flush_lsn()");
+    wait_for(server, &format!("NOT pg_is_in_recovery() OR pg_last_wal_replay_lsn() >= '{end}'"));
+}
+
+#[track_caller]
+fn wait_for(server: &Cluster, condition: &str) {
+    let mut session = Session::open(server);
+    for _ in 0..6000 {
+        if session.run(&format!("SELECT {condition}")) == "t" {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    panic!("never true: {condition}\n{}", server.log());
+}
+
+/// Runs `blocker` in a transaction, and starts the queries. When all of them wait for a lock, it
+/// calls `meanwhile` and commits. Returns the outcomes of the queries.
+pub fn while_blocked(
+    server: &Cluster,
+    blocker: &str,
+    queries: Vec<(Session, String)>,
+    meanwhile: impl FnOnce(),
+) -> Vec<Result<String, String>> {
+    let mut holder = Session::open(server);
+    holder.run(&format!("BEGIN; {blocker}"));
+    let spawn = |(mut session, query): (Session, String)| {
+        std::thread::spawn(move || session.attempt(&query))
+    };
+    let running: Vec<_> = queries.into_iter().map(spawn).collect();
+    wait_for(server, &format!("count(*) = {} FROM pg_locks WHERE NOT granted", running.len()));
+    meanwhile();
+    holder.run("COMMIT");
+    running.into_iter().map(|it| it.join().unwrap()).collect()
+}
+
+/// A function that waits while another transaction has run [`CLOSE_GATE`].
+pub const GATE: &str = "
+    CREATE FUNCTION gate() RETURNS boolean LANGUAGE plpgsql PARALLEL SAFE
+    AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END'";
+pub const CLOSE_GATE: &str = "SELECT pg_advisory_xact_lock(1)";
+
+pub const PARALLEL: &str = "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+                            SET min_parallel_table_scan_size = 0";
 
 /// 20,000 sales, with nulls and mixed scales in `x`.
 pub const SALES: &str = "

@@ -11,12 +11,12 @@ use crate::session::{SALES, Session, start};
 
 const FINDINGS: &str = "SELECT fork, block, problem FROM pagesum_verify('sales')";
 
-fn path_of(cluster: &Cluster, relation: &str, suffix: &str) -> PathBuf {
+pub fn path_of(cluster: &Cluster, relation: &str, suffix: &str) -> PathBuf {
     let path = cluster.sql(&format!("SELECT pg_relation_filepath('{relation}')"));
     cluster.data_dir().join(path + suffix)
 }
 
-fn open(path: PathBuf) -> File {
+pub fn open(path: PathBuf) -> File {
     File::options().read(true).write(true).create(true).truncate(false).open(path).unwrap()
 }
 
