@@ -28,6 +28,12 @@ pub struct Algorithm {
     pub name: String,
     /// Whether the Cargo feature that needs it is on.
     pub wanted: bool,
+    /// Whether a kernel is unusable without its own code for this algorithm.
+    pub essential: bool,
+    /// What a warning calls it.
+    pub purpose: String,
+    /// What a warning calls the code that runs when no C is left.
+    pub fallback: String,
     /// Every function that it exports.
     pub functions: Vec<String>,
     /// Those that must come out vectorized.
@@ -85,9 +91,17 @@ impl Table {
             ["algorithm", name, cargo_feature] => {
                 let variable = format!("CARGO_FEATURE_{}", cargo_feature.to_uppercase());
                 let wanted = cargo_feature == "always" || std::env::var_os(variable).is_some();
-                let name = name.to_owned();
-                self.algorithms.push(Algorithm { name, wanted, ..Algorithm::default() });
+                self.algorithms.push(Algorithm {
+                    name: name.to_owned(),
+                    wanted,
+                    purpose: name.to_owned(),
+                    fallback: "plain Rust loops".to_owned(),
+                    ..Algorithm::default()
+                });
             }
+            ["essential"] => self.algorithms.last_mut()?.essential = true,
+            ["purpose", ref words @ ..] => self.algorithms.last_mut()?.purpose = words.join(" "),
+            ["fallback", ref words @ ..] => self.algorithms.last_mut()?.fallback = words.join(" "),
             ["vectorized", ref functions @ ..] => {
                 self.algorithms.last_mut()?.vectorized.extend(owned(functions));
                 self.algorithms.last_mut()?.functions.extend(owned(functions));
@@ -114,9 +128,9 @@ impl Table {
 }
 
 impl Variant {
-    /// The name under which users know its C kernel.
-    pub fn kernel_name(&self) -> String {
-        format!("c-{}", self.name.replace("sse42", "sse4.2"))
+    /// The name under which users know its kernel in the family `c` or `rust`.
+    pub fn kernel_name(&self, family: &str) -> String {
+        format!("{family}-{}", self.name.replace("sse42", "sse4.2"))
     }
 }
 

@@ -97,7 +97,10 @@ impl Compiler {
         if output.status.success() {
             return Ok(());
         }
-        let first = messages.lines().find_map(|line| Some(line.split_once("error: ")?.1));
+        // The GNU assembler writes "Error", after a heading that says nothing.
+        let first = messages
+            .lines()
+            .find_map(|line| Some(line.split_once("error: ").or(line.split_once("Error: "))?.1));
         Err(first.or(messages.lines().next()).map_or_else(|| output.status.to_string(), one_line))
     }
 

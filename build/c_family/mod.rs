@@ -8,6 +8,7 @@ mod kernel;
 mod machine_code;
 mod object_file;
 mod user_flags;
+mod warnings;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,6 +19,7 @@ use crate::table::Table;
 use crate::{cargo_variable, setting};
 use compiler::{Compiler, one_line};
 use kernel::{Compiled, Failure, Job};
+use warnings::Verdict;
 
 /// Replaces the table's required flags.
 const OVERRIDE: &str = "PAGESUM_KERNEL_CFLAGS";
@@ -41,44 +43,22 @@ pub fn build(table: &Table, prefix: &str, report: &mut Report) -> Result<(), Str
         outcomes = all_fail(cause);
     }
 
-    let (mut lost, mut slow) = (KernelsByCause::default(), KernelsByCause::default());
+    let mut verdicts = Vec::new();
     let rows = report.rows.iter_mut().filter(|row| row.has_c);
     for ((job, outcome), row) in jobs.iter().zip(outcomes).zip(rows) {
-        match outcome {
+        let outcome = match outcome {
             Ok(compiled) => {
-                compiled.doubts.iter().for_each(|doubt| slow.add(doubt, job));
-                (row.c_flags, row.c_failure) = (compiled.flags_in_force, None);
+                row.c_flags = compiled.flags_in_force;
+                Ok(compiled.doubts)
             }
-            Err(Failure::LeftOut(cause)) => {
-                lost.add(&cause, job);
-                row.c_failure = Some(cause);
-            }
+            Err(Failure::LeftOut(cause)) => Err(cause),
             Err(Failure::Inconsistent(fault)) => return Err(fault),
-        }
+        };
+        row.c_failure = outcome.clone().err();
+        verdicts.push(Verdict { job, outcome });
     }
-    report.warnings.extend(lost.0.iter().map(|(cause, kernels)| {
-        format!("built without {}, so the next best kernel runs: {cause}", kernels.join(", "))
-    }));
-    report.warnings.extend(slow.0.iter().map(|(doubt, kernels)| match kernels.as_slice() {
-        [kernel] => format!("kernel {kernel} is {doubt}"),
-        _ => format!("kernels {} are {doubt}", kernels.join(", ")),
-    }));
+    report.warnings.extend(warnings::of(&table.variants, &verdicts));
     Ok(())
-}
-
-/// So that one cause gives one warning.
-#[derive(Default)]
-struct KernelsByCause(Vec<(String, Vec<String>)>);
-
-impl KernelsByCause {
-    fn add(&mut self, cause: &str, job: &Job<'_>) {
-        let kernel = job.variant.kernel_name();
-        match self.0.iter_mut().find(|(known, _)| known == cause) {
-            Some((_, kernels)) if kernels.contains(&kernel) => {}
-            Some((_, kernels)) => kernels.push(kernel),
-            None => self.0.push((cause.to_owned(), vec![kernel])),
-        }
-    }
 }
 
 fn run_all(jobs: &[Job<'_>], compiler: &Compiler) -> Vec<Outcome> {

@@ -34,6 +34,9 @@ pub(super) static BUILD: BuildReport = include!(concat!(env!("OUT_DIR"), "/build
 
 /// What made this build slower than it should be. Cargo hides the build warnings of a dependency,
 /// so they are repeated here.
+///
+/// If C code was left out, the warning names the kernel or the one algorithm that was lost, what
+/// runs instead, and the cause. The wording is for people to read, and may change.
 pub fn build_warnings() -> &'static [&'static str] {
     BUILD.warnings
 }
