@@ -35,6 +35,7 @@ impl Member<'_> {
             member: self.name.clone(),
             architecture,
             variants,
+            build: self.image.build_record(),
         };
         groups.into_iter().map(as_loop).collect()
     }

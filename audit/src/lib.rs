@@ -19,9 +19,11 @@
 //! | Turn each instruction into steps that both architectures share | `code` |
 //! | Find a function's loops, and follow each value through one turn | `code::loops`, `search::values` |
 //! | Know a loop by what it computes, and take the width of just those instructions | `search` |
+//! | Read how the file was built, and name the flags that would help | `build_record`, `advice` |
 
 mod advice;
 mod binary;
+mod build_record;
 mod code;
 mod compare;
 mod elf;

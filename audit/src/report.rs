@@ -1,6 +1,9 @@
 //! What an audit finds.
 
 use std::fmt;
+use std::sync::Arc;
+
+use crate::build_record::BuildRecord;
 
 /// The name of PostgreSQL's loop over a page.
 pub(crate) const PAGE_CHECKSUM: &str = "page_checksum";
@@ -102,6 +105,7 @@ pub struct Loop {
     /// The processors that it is for.
     pub architecture: Architecture,
     pub(crate) variants: Vec<Variant>,
+    pub(crate) build: Arc<BuildRecord>,
 }
 
 impl Loop {

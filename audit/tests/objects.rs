@@ -60,7 +60,7 @@ fn each_copy_has_its_own_width() {
     ];
     assert_eq!(found, expected);
     assert!(findings.loops[1].advice().flags.contains(&"-ftree-vectorize"));
-    assert_eq!(findings.loops[2].advice().flags, ["-funroll-loops"]);
+    assert_eq!(findings.loops[2].advice().flags, ["-O2", "-funroll-loops", "-ftree-vectorize"]);
     assert!(matches!(&findings.unchecked[..], [only] if only.contains("notes")));
 }
 

@@ -1,6 +1,7 @@
 //! One ELF file's sections, symbols and relocations, all in one space of addresses.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{
@@ -9,6 +10,7 @@ use object::{
 };
 
 use super::functions::{self, Function, Symbol};
+use crate::build_record::BuildRecord;
 use crate::code::{Code, Relocation};
 use crate::error::Error;
 use crate::report::Architecture;
@@ -31,6 +33,10 @@ pub struct Image<'a> {
     /// The bytes of each section, by its address.
     memory: BTreeMap<u64, &'a [u8]>,
     relocations: BTreeMap<u64, Relocation>,
+    comment: &'a [u8],
+    /// The sections that are not code, or all segments if the file has no sections.
+    data: Vec<&'a [u8]>,
+    build_record: OnceLock<Arc<BuildRecord>>,
 }
 
 impl<'a> Image<'a> {
@@ -38,6 +44,7 @@ impl<'a> Image<'a> {
         let architecture = architecture_of(bytes)?;
         let file = Elf::parse(bytes).map_err(Error::malformed)?;
         let is_object = file.kind() == ObjectKind::Relocatable;
+        let comment = file.section_by_name(".comment").and_then(|section| section.data().ok());
         let mut image = Self {
             architecture,
             functions: Vec::new(),
@@ -45,6 +52,9 @@ impl<'a> Image<'a> {
             is_object,
             memory: BTreeMap::new(),
             relocations: BTreeMap::new(),
+            comment: comment.unwrap_or_default(),
+            data: Vec::new(),
+            build_record: OnceLock::new(),
         };
         let code = image.load(&file, bytes.len())?;
         let symbols = image.read_symbols(&file, bytes.len())?;
@@ -70,6 +80,11 @@ impl<'a> Image<'a> {
         Code { architecture: self.architecture, address, bytes, relocations: &self.relocations }
     }
 
+    pub fn build_record(&self) -> Arc<BuildRecord> {
+        let read = || Arc::new(BuildRecord::read(self.comment, self.data.iter().copied()));
+        Arc::clone(self.build_record.get_or_init(read))
+    }
+
     /// The index of the function that starts here.
     pub fn function_at(&self, address: u64) -> Option<usize> {
         self.functions.binary_search_by_key(&address, |function| function.address).ok()
@@ -91,7 +106,7 @@ impl<'a> Image<'a> {
         (base << SECTION_SHIFT).wrapping_add(address)
     }
 
-    /// Fills `memory`, and returns the parts of it that are code.
+    /// Fills `memory` and `data`, and returns the parts that are code.
     fn load(
         &mut self,
         file: &Elf<'a>,
@@ -133,6 +148,8 @@ impl<'a> Image<'a> {
             return Err(Error::malformed("a section lies beyond the last address"));
         }
         self.memory = parts.iter().map(|&(address, bytes, _)| (address, bytes)).collect();
+        let data = parts.iter().filter(|(.., is_code)| !is_code || !has_sections);
+        self.data = data.map(|&(_, bytes, _)| bytes).collect();
         let code: BTreeMap<_, _> = parts
             .iter()
             .filter(|part| part.2)

@@ -54,6 +54,7 @@ fn of_loop(path: &str, found: &Loop, passes: bool) -> Value {
         "flags": advice.flags,
         "flags_for_this_processor": advice.flags_for_this_processor,
         "estimated_gain": advice.estimated_gain.map(|gain| (gain * 10.0).round() / 10.0),
+        "caveat": advice.caveat.as_ref().map(printable),
     })
 }
 

@@ -49,22 +49,33 @@ fn of_loop(found: &Loop, outcome: &Outcome<'_>) -> Vec<String> {
             .iter()
             .map(|variant| format!("    or, as chosen at run time: {}", of_variant(variant))),
     );
+    lines.extend(of_advice(found).iter().map(|line| format!("    {line}")));
+    lines
+}
 
-    let advice = found.advice();
+fn of_advice(found: &Loop) -> Vec<String> {
+    let (advice, mut lines) = (found.advice(), Vec::new());
     if !advice.flags.is_empty() {
-        lines.push(format!("    build it with: {}", advice.flags.join(" ")));
+        let lead = if advice.caveat.is_some() { "try building" } else { "build" };
+        lines.push(format!("{lead} it with: {}", advice.flags.join(" ")));
     }
     if !advice.flags_for_this_processor.is_empty() {
         let flags = advice.flags_for_this_processor.join(" ");
-        lines.push(format!("    if it runs only on processors like this one, add: {flags}"));
+        let verb = if advice.caveat.is_some() { "try adding" } else { "add" };
+        lines.push(format!("if it runs only on CPUs like this one, {verb}: {flags}"));
     }
     match advice.estimated_gain {
-        Some(gain) if gain >= 1.1 => {
-            lines.push(format!("    estimate: it would then run {gain:.1} times as fast here"))
+        Some(gain) if gain >= 1.1 => lines.push(format!(
+            "estimate: this loop alone, not the program, would then run {gain:.1} times as fast here"
+        )),
+        None if !advice.flags.is_empty() && advice.caveat.is_none() => {
+            lines.push(format!("no estimate: this CPU does not run {}", found.architecture))
         }
-        None if !advice.flags.is_empty() => lines
-            .push(format!("    no estimate: this processor does not run {}", found.architecture)),
         _ => {}
+    }
+    if let Some(caveat) = advice.caveat {
+        let lead = if lines.is_empty() { "no flags to add" } else { "these flags may not help" };
+        lines.push(format!("{lead}: {}", printable(&caveat)));
     }
     lines
 }

@@ -14,13 +14,14 @@ const AVX2: &[u8] =
     b"\xb8\x93\x01\x00\x01\xc5\xf9\x6e\xd0\xc4\xe2\x7d\x58\xd2\xc5\xfd\xef\x07\xc4\xe2\x7d\x40\xca\
     \xc5\xfd\x72\xd0\x11\xc5\xfd\xef\xc1\x48\x83\xc7\x20\x48\x39\xf7\x75\xe5\xc3";
 
-/// An x86-64 program with no sections, whose one segment is this code.
+/// An x86-64 program with no sections, whose one segment is this code, and any strings after it.
 fn program(folder: &TempDir, name: &str, code: &[u8]) -> PathBuf {
     let header = [0x0001_0102_464C_457F, 0, 0x0001_003E_0002, 0, 64, 0, 0x0038_0040 << 32, 1];
-    let segment = [0x5_0000_0001, 120, 0x1000, 0x1000, 64, 64, 8];
+    let size = code.len().max(64);
+    let segment = [0x5_0000_0001, 120, 0x1000, 0x1000, size as u64, size as u64, 8];
     let mut bytes: Vec<_> = header.into_iter().chain(segment).flat_map(u64::to_le_bytes).collect();
     bytes.extend(code);
-    bytes.resize(120 + 64, 0xCC);
+    bytes.resize(120 + size, 0xCC);
     let path = folder.path().join(name);
     std::fs::write(&path, bytes).unwrap();
     path
@@ -48,6 +49,23 @@ fn the_exit_code_is_the_verdict() {
     ran(pagesum("audit --against").args([&missing, &fast])).exits(2);
 }
 
+#[test]
+fn flags_that_the_build_records_are_not_prescribed() {
+    let folder = TempDir::new().unwrap();
+    let audit = |cflags: &str| {
+        let record = format!("\0-Wall -fno-strict-aliasing -fwrapv {cflags}\0");
+        run("audit", program(&folder, "server", &[SCALAR, record.as_bytes()].concat())).exits(1)
+    };
+    audit("-ftree-vectorize -O2").says("no flags to add: the build's CFLAGS already turn on");
+    audit("-O3").says("no flags to add: the build's CFLAGS already turn on");
+    audit("-O2 -fsanitize=address").says("no flags to add: the build has -fsanitize=address");
+    audit("-O2 -ftree-vectorize -Os").says("build it with: -O2 -funroll-loops\n");
+    audit("-O2 -fno-tree-vectorize").says("build it with: -funroll-loops -ftree-vectorize\n");
+    if cfg!(target_arch = "x86_64") {
+        audit("-O1").says("estimate: this loop alone");
+    }
+}
+
 /// These lists only ever grow.
 #[test]
 fn every_field_stays() {
@@ -63,6 +81,7 @@ fn every_field_stays() {
         &[
             VARIANT,
             "path member name passes architecture variants flags flags_for_this_processor estimated_gain",
+            "caveat",
         ],
     );
     assert!(found["name"] == "page_checksum" && found["vector_bits"] == 0);
