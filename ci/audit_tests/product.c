@@ -1,6 +1,7 @@
 /*
  * A product in the shape of the server's: an exported function over a static one, whose loops pack
  * digits, multiply and carry. WIDE sums in 64 bits, as PostgreSQL 18 does, and else in 32.
+ * BACKWARD counts two indexes down, as PostgreSQL did before 14.
  */
 #include <stdint.h>
 
@@ -21,6 +22,11 @@ static __attribute__((noinline)) void product(sum *sums, uint32_t *packed, const
         packed[i] = groups[2 * i] * 10000 + groups[2 * i + 1];
     for (int row = 0; row < count; row++) {
         sum *columns = sums + row, multiplier = a[row];
+#ifdef BACKWARD
+        for (int from = count - 1, to = row + from; from >= 0; from--, to--)
+            sums[to] += multiplier * b[from];
+        continue;
+#endif
 #if defined(SCALAR) && defined(__clang__)
 #pragma clang loop vectorize(disable)
 #endif

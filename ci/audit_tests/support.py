@@ -3,24 +3,22 @@
 import functools
 import itertools
 import json
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lib import project
 
 HERE = Path(__file__).parent
 STOCK = "-O2 -funroll-loops -ftree-vectorize"
 AVX512 = "-march=x86-64-v4 -mprefer-vector-width=512"
-T = TypeVar("T")
 _numbers = itertools.count()
 
 
 @functools.cache
 def folder() -> Path:
-    made = project.empty_folder("audit")
+    made = project.empty_folder("audit" + os.environ.get("PYTEST_XDIST_WORKER", ""))
     # conda-forge's c.h asks for this header, and uses nothing from it.
     (made / "xlocale.h").touch()
     return made
@@ -45,7 +43,7 @@ class Compiler:
     architecture: str
 
     def __str__(self) -> str:
-        return f"{self.name} for {self.architecture}"
+        return f"{self.name}-{self.architecture}"
 
     def command(self) -> list[str]:
         if self.name == "gcc":
@@ -58,7 +56,14 @@ class Compiler:
     def build(self, flags: str, *inputs: str | Path) -> tuple[Path, str]:
         """The output, and what the compiler said. A plain name is of a file in this folder."""
         output = folder() / f"{next(_numbers)}.out"
-        command = [*self.command(), "-fno-strict-aliasing", "-isystem", headers(), "-I", str(folder())]
+        command = [
+            *self.command(),
+            "-fno-strict-aliasing",
+            "-isystem",
+            headers(),
+            "-I",
+            str(folder()),
+        ]
         command += [*flags.split(), "-o", str(output), *(str(HERE / name) for name in inputs)]
         result = project.attempt(command)
         assert result.returncode == 0, f"{' '.join(command)}\n{result.stderr}"
@@ -98,19 +103,3 @@ def audit(*arguments: str | Path) -> dict[str, Any]:
 
 def widths(report: dict[str, Any]) -> list[tuple[str, int]]:
     return [(found["name"], found["vector_bits"]) for found in report["loops"]]
-
-
-def check_each(cases: Iterable[T], check: Callable[[T], None]) -> None:
-    """Tries them all, and then fails with every one that failed."""
-
-    def fault(case: T) -> str:
-        try:
-            check(case)
-        except AssertionError as error:
-            return f"{case}: {str(error)[:600]}\n"
-        return ""
-
-    program(), headers(), folder()
-    with ThreadPoolExecutor(project.CORES) as pool:
-        faults = list(pool.map(fault, cases))
-    assert faults and not any(faults), "\n" + "".join(faults)

@@ -2,12 +2,11 @@
 
 import random
 
+import pytest
+
 from lib import comparison, project
-from lib.builds import Probe
 from lib.comparison import TOLERANCE, Row
 from lib.timing import Ratio
-
-from .support import probe
 
 
 def noisy(rng: random.Random, nanoseconds: float) -> list[float]:
@@ -16,27 +15,29 @@ def noisy(rng: random.Random, nanoseconds: float) -> list[float]:
     return [nanoseconds * rng.uniform(1, 1.06) * spike for spike in spikes]
 
 
-def test_the_interval_has_the_ranks_of_the_sign_test() -> None:
-    for rounds, dropped in ((8, 0), (12, 1), (21, 4), (42, 12)):
-        ratio = Ratio.of_speeds([1] * rounds, range(rounds))
-        assert (ratio.low, ratio.high) == (dropped, rounds - 1 - dropped), (rounds, ratio)
+@pytest.mark.parametrize(("rounds", "dropped"), [(8, 0), (12, 1), (21, 4), (42, 12)])
+def test_the_interval_has_the_ranks_of_the_sign_test(rounds, dropped):
+    ratio = Ratio.of_speeds([1] * rounds, range(rounds))
+    assert (ratio.low, ratio.high) == (dropped, rounds - 1 - dropped)
 
 
-def test_a_loss_fails_and_noise_does_not() -> None:
+def test_a_loss_fails_and_noise_does_not():
     rng = random.Random(1)
     for slowdown, regressions in ((1.0, 0), (1.03, 0), (0.8, 0), (1.15, 200)):
         rows = [Row("page/c-avx2", noisy(rng, 100), noisy(rng, 100 * slowdown)) for _ in range(200)]
         assert sum(row.regressed(TOLERANCE) for row in rows) == regressions, slowdown
 
 
-def test_a_lost_kernel_is_a_regression_and_a_new_one_is_not() -> None:
-    with_c, without = probe().program, Probe("build-test-cargo", c_kernels=False).program
+@pytest.mark.full
+def test_a_lost_kernel_is_a_regression_and_a_new_one_is_not(probe, without_c):
+    with_c, without = probe.program, without_c.program
     for old, new, verdict in ((with_c, without, "LOST"), (without, with_c, "new")):
         (row,) = comparison.compare(old, new, "^page/c-portable")
         assert (row.verdict(TOLERANCE), row.regressed(TOLERANCE)) == (verdict, verdict == "LOST")
 
 
-def test_save_and_check_run_and_tell_a_verdict_from_a_failure() -> None:
+@pytest.mark.full
+def test_save_and_check_run_and_tell_a_verdict_from_a_failure():
     compare = project.ROOT / "benches/compare"
     project.run([compare, "save", "build-test"])
     # No speed is below this tolerance, so the clock decides nothing.
