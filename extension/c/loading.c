@@ -12,12 +12,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
 
 #include "loading.h"
 
 #define SETTING "pagesum.loaded_on_request"
+#define LIBDIR "$libdir/"
 
 static bool is_requested;
 static bool is_request_pending;
@@ -42,6 +44,15 @@ bool was_loaded_on_request(void)
     return is_requested;
 }
 
+/* The library may have been named by any path or link, so it is recognized by a symbol. */
+static bool is_this_library(const char *loaded)
+{
+    /* Unlike LOAD, version 18's lookup would drop this prefix and search dynamic_library_path. */
+    if (strncmp(loaded, LIBDIR, strlen(LIBDIR)) == 0)
+        loaded = psprintf("%s/%s", pkglib_path, loaded + strlen(LIBDIR));
+    return load_external_function(loaded, "pagesum_eval", false, NULL) != NULL;
+}
+
 static void run_utility(PlannedStmt *statement, const char *text, bool is_read_only,
                         ProcessUtilityContext context, ParamListInfo parameters,
                         QueryEnvironment *environment, DestReceiver *receiver,
@@ -54,8 +65,7 @@ static void run_utility(PlannedStmt *statement, const char *text, bool is_read_o
     (void)was_loaded_on_request();
     (next_utility != NULL ? next_utility : standard_ProcessUtility)(
         statement, text, is_read_only, context, parameters, environment, receiver, completion);
-    /* The library may have been named by any path or link, so it is recognized by a symbol. */
-    if (library != NULL && load_external_function(library, "pagesum_eval", false, NULL) != NULL)
+    if (library != NULL && is_this_library(library))
         is_request_pending = true;
 }
 

@@ -40,6 +40,8 @@ fn calling_or_creating_a_function_switches_nothing_on() {
         "EXPLAIN SELECT * FROM pagesum_info()",
         "DO $$ BEGIN PERFORM pagesum_info(); END $$",
         "SELECT * FROM pagesum_info(); LOAD 'auto_explain'; SET pagesum.enable = on",
+        "SELECT * FROM pagesum_info(); SET dynamic_library_path = '/nowhere';
+         LOAD '$libdir/auto_explain'; RESET dynamic_library_path",
         // Only the workers load it.
         &format!("{PARALLEL}; SELECT max((SELECT count(*) + id FROM pagesum_info())) FROM sales"),
     ] {
