@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "access/transam.h"
 #include "access/xlog.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
@@ -241,6 +242,9 @@ static Minimum minimum_of(Relation relation, ForkNumber fork)
     bool is_unlogged = relation->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED;
     /* A concurrent build is under way, or has failed. */
     bool is_unbuilt = relation->rd_index != NULL && !relation->rd_index->indisready;
+    /* Every built-in kind of index starts with a metapage or a root. */
+    bool is_built_in_index = relation->rd_index != NULL && !is_unbuilt &&
+                             relation->rd_rel->relam < FirstGenbkiObjectId;
 
     /*
      * An unlogged index gets its init fork at the end of its build. Until then no part of it
@@ -248,12 +252,9 @@ static Minimum minimum_of(Relation relation, ForkNumber fork)
      */
     if (may_store_elsewhere(relation) || (is_unlogged && is_unbuilt))
         return NOTHING;
-    if (fork != MAIN_FORKNUM)
-        return fork == INIT_FORKNUM && is_unlogged ? A_FILE : NOTHING;
-    if (relation->rd_rel->relkind == RELKIND_SEQUENCE ||
-        (relation->rd_rel->relam == BTREE_AM_OID && !is_unbuilt))
-        return A_PAGE;
-    return A_FILE;
+    if (fork != MAIN_FORKNUM && !(fork == INIT_FORKNUM && is_unlogged))
+        return NOTHING;
+    return is_built_in_index || relation->rd_rel->relkind == RELKIND_SEQUENCE ? A_PAGE : A_FILE;
 }
 
 static void verify_fork(Reading *reading)

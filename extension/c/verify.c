@@ -19,6 +19,12 @@
 #include "utils/inval.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
+#if PG_VERSION_NUM >= 160000
+#include "utils/relfilenumbermap.h"
+#else
+#include "utils/relfilenodemap.h"
+#define RelidByRelfilenumber RelidByRelfilenode
+#endif
 
 #include "forks.h"
 #include "loading.h"
@@ -28,8 +34,13 @@ PAGESUM_FUNCTION_INFO(pagesum_verify);
 /* How often a relation may get a new file while it is read, before we give up. */
 #define MAX_REWRITES 1000
 
+/* A relation's file, as pg_class records it. */
+typedef struct Location {
+    Oid tablespace, filenode;
+} Location;
+
 /* Returns false if the snapshot sees no such relation. */
-static bool read_filenode(Oid oid, Snapshot snapshot, Oid *filenode)
+static bool read_location(Oid oid, Snapshot snapshot, Location *location)
 {
     Relation classes = table_open(RelationRelationId, AccessShareLock);
     ScanKeyData key;
@@ -40,8 +51,11 @@ static bool read_filenode(Oid oid, Snapshot snapshot, Oid *filenode)
     ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
     scan = systable_beginscan(classes, ClassOidIndexId, true, snapshot, 1, &key);
     exists = HeapTupleIsValid(tuple = systable_getnext(scan));
-    if (exists)
-        *filenode = ((Form_pg_class)GETSTRUCT(tuple))->relfilenode;
+    if (exists) {
+        Form_pg_class row = (Form_pg_class)GETSTRUCT(tuple);
+
+        *location = (Location){.tablespace = row->reltablespace, .filenode = row->relfilenode};
+    }
     systable_endscan(scan);
     table_close(classes, AccessShareLock);
     return exists;
@@ -129,10 +143,12 @@ static bool can_check(Relation relation, int level)
 static bool verify_current_file(Relation relation, ReturnSetInfo *rows)
 {
     for (int rewrites = 0; rewrites < MAX_REWRITES; rewrites++) {
-        Oid before = relation->rd_rel->relfilenode, after;
+        Oid before = relation->rd_rel->relfilenode;
         const char *failure = verify_forks(relation, rows);
+        Location after;
 
-        if (read_filenode(RelationGetRelid(relation), SnapshotSelf, &after) && after == before) {
+        if (read_location(RelationGetRelid(relation), SnapshotSelf, &after) &&
+            after.filenode == before) {
             if (failure != NULL)
                 ereport(WARNING, errmsg("relation \"%s\" was not fully checked: %s",
                                         RelationGetRelationName(relation), failure));
@@ -148,12 +164,33 @@ static bool verify_current_file(Relation relation, ReturnSetInfo *rows)
     return false;
 }
 
+static bool verify_relation(Oid oid, bool is_named, ReturnSetInfo *rows);
+
+/*
+ * A relation that was dropped after the query began usually has nothing left to be damaged. But
+ * ALTER COLUMN TYPE may drop an index and give its file to a new one, which the query cannot see.
+ */
+static bool verify_dropped(Oid oid, Location location, ReturnSetInfo *rows)
+{
+    Oid successor = OidIsValid(location.filenode)
+                        ? RelidByRelfilenumber(location.tablespace, location.filenode)
+                        : InvalidOid;
+
+    if (!OidIsValid(successor) || successor == oid) {
+        ereport(NOTICE, errmsg("skipping relation with OID %u, which has been dropped", oid));
+        return true;
+    }
+    ereport(NOTICE, errmsg("the file of relation with OID %u now belongs to relation with OID %u",
+                           oid, successor));
+    return verify_relation(successor, false, rows);
+}
+
 /* Returns false if the relation should have been checked, and was not. */
 static bool verify_relation(Oid oid, bool is_named, ReturnSetInfo *rows)
 {
     int level = is_named ? ERROR : WARNING;
     Relation relation;
-    Oid unused;
+    Location location;
     bool is_checked;
 
     /* Before version 17, a parallel query cannot start a subtransaction. */
@@ -162,11 +199,8 @@ static bool verify_relation(Oid oid, bool is_named, ReturnSetInfo *rows)
     else if (!open_or_warn(oid, &relation))
         return false;
     if (relation == NULL) {
-        /* A relation that was dropped after the query began has nothing left to be damaged. */
-        if (!is_named && ActiveSnapshotSet() && read_filenode(oid, GetActiveSnapshot(), &unused)) {
-            ereport(NOTICE, errmsg("skipping relation with OID %u, which has been dropped", oid));
-            return true;
-        }
+        if (!is_named && ActiveSnapshotSet() && read_location(oid, GetActiveSnapshot(), &location))
+            return verify_dropped(oid, location, rows);
         ereport(level, errcode(ERRCODE_UNDEFINED_TABLE),
                 errmsg("relation with OID %u does not exist", oid));
         return false;

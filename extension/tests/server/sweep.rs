@@ -51,6 +51,57 @@ fn a_relation_that_is_dropped_meanwhile_hides_no_damage() {
 
 #[test]
 #[ignore = "needs a server"]
+fn an_index_that_gets_a_new_oid_meanwhile_is_still_checked() {
+    let cluster = start(&[]);
+    cluster.sql(
+        "CREATE TABLE earlier (); CREATE TABLE codes AS SELECT 'a'::varchar(10) AS code;
+         CREATE INDEX by_code ON codes (code); CHECKPOINT",
+    );
+    open(path_of(&cluster, "by_code", "")).write_all_at(b"hurt", 8192 + 5000).unwrap();
+    // The query waits either for the index itself, or before it has reached the index.
+    for change in [
+        "ALTER TABLE codes ALTER code TYPE varchar(20)",
+        "LOCK earlier; ALTER TABLE codes ALTER code TYPE text",
+    ] {
+        let oid = cluster.sql("SELECT 'by_code'::regclass::oid");
+        let queries = vec![(Session::open(&cluster), whole_database())];
+        let outcomes = while_blocked(&cluster, change, queries, || ());
+        assert_eq!(outcomes, [Ok(format!("{oid}|main|1|checksum mismatch"))], "{change}");
+    }
+}
+
+#[test]
+#[ignore = "needs a server"]
+fn an_empty_file_is_short_for_every_kind_of_index() {
+    let primary = start(&[]);
+    let standby = standby_of(&primary);
+    primary.sql(
+        "CREATE UNLOGGED TABLE fleeting (id serial, span int4range, list int[]);
+         CREATE TABLE lasting (LIKE fleeting)",
+    );
+    let mut forks = vec![("fleeting_id_seq".to_owned(), "init")];
+    let kinds =
+        ["btree (id)", "hash (id)", "brin (id)", "gist (span)", "spgist (span)", "gin (list)"];
+    for (number, kind) in kinds.iter().enumerate() {
+        for (table, fork) in [("fleeting", "init"), ("lasting", "main")] {
+            primary.sql(&format!("CREATE INDEX {table}_{number} ON {table} USING {kind}"));
+            forks.push((format!("{table}_{number}"), fork));
+        }
+    }
+    catch_up(&standby, &primary);
+    assert_eq!([primary.sql(&whole_database()), standby.sql(&whole_database())], ["", ""]);
+
+    primary.sql("CHECKPOINT");
+    for (relation, fork) in forks {
+        let suffix = if fork == "init" { "_init" } else { "" };
+        open(path_of(&primary, &relation, suffix)).set_len(0).unwrap();
+        let query = format!("SELECT fork, block, problem FROM pagesum_verify('{relation}')");
+        assert_eq!(primary.sql(&query), format!("{fork}|0|short file"), "{relation}");
+    }
+}
+
+#[test]
+#[ignore = "needs a server"]
 fn what_cannot_be_checked_gets_a_row_and_hides_no_damage() {
     let cluster = with_damage(&["lock_timeout = 200ms"]);
     let (mut session, mut other) = (Session::open(&cluster), Session::open(&cluster));
