@@ -19,7 +19,8 @@ use pagesum_arrow::copy::{self, Reader};
 use postgres::{Client, NoTls};
 
 /// Builds the query. The server quotes the names. A few types, such as `aclitem`, have no binary
-/// format, so a column that contains one of them at any depth is selected as text.
+/// format, and a pseudo-type such as `anyarray` may hold them. A column that contains either kind
+/// at any depth is selected as text.
 const BUILD_QUERY: &str = "
     WITH RECURSIVE columns AS (
         SELECT * FROM pg_attribute
@@ -33,7 +34,8 @@ const BUILD_QUERY: &str = "
             UNION ALL SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid
         ) contained (part)
     ), textual AS (
-        SELECT attnum FROM parts JOIN pg_type t ON t.oid = type WHERE t.typsend::oid = 0
+        SELECT attnum FROM parts JOIN pg_type t ON t.oid = type
+        WHERE t.typsend::oid = 0 OR t.typtype = 'p'
     )
     SELECT format('SELECT %s FROM %s', string_agg(
         quote_ident(attname) || CASE WHEN attnum IN (TABLE textual) THEN '::text' ELSE '' END,
@@ -65,9 +67,15 @@ pub(crate) fn export(
     }
     let query: String = transaction.query_one(BUILD_QUERY, &[&table])?.get(0);
     let statement = transaction.prepare(&query)?;
-    let columns = statement.columns().iter();
-    let fields = columns.map(|it| copy::field(it.name(), it.type_().oid(), it.type_modifier()));
-    let mut fields: Vec<Field> = fields.collect::<Result<_, _>>()?;
+    let mut fields = Vec::new();
+    for column in statement.columns() {
+        let sql_type = column.type_();
+        let mut field = copy::field(column.name(), sql_type.oid(), column.type_modifier())?;
+        // A type that a user has created has another OID in each database, so keep its name too.
+        let type_name = format!("{}.{}", sql_type.schema(), sql_type.name());
+        field.metadata_mut().insert("postgresql.type_name", type_name);
+        fields.push(field);
+    }
 
     let rows = loop {
         let stream = transaction.copy_out(&format!("COPY ({query}) TO STDOUT (FORMAT binary)"))?;

@@ -14,8 +14,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_ipc::reader::FileReader;
+use arrow_schema::{Field, Schema};
 use pagesum_arrow::copy::{self, Writer};
-use postgres::{Client, NoTls};
+use postgres::{Client, Column, NoTls};
 
 /// Returns the file's columns in order, with their names quoted by the server. It leaves out those
 /// that the table generates.
@@ -57,8 +58,9 @@ pub(crate) fn import(client: &mut Client, table: &str, file: &Path) -> Result<u6
 
     // The writer needs the types of the table's columns, which may differ from the file's.
     let statement = transaction.prepare(&format!("SELECT {names} FROM {table}"))?;
-    let columns = statement.columns().iter();
-    let schema = copy::schema(columns.map(|it| (it.name(), it.type_().oid(), it.type_modifier())))?;
+    let columns = statement.columns().iter().zip(&indices);
+    let fields = columns.map(|(column, &index)| target_field(column, file_schema.field(index)));
+    let schema = Schema::new(fields.collect::<Result<Vec<_>, _>>()?);
 
     let list = if names.is_empty() { names } else { format!("({names})") };
     let stream = transaction.copy_in(&format!("COPY {table} {list} FROM STDIN (FORMAT binary)"))?;
@@ -71,4 +73,21 @@ pub(crate) fn import(client: &mut Client, table: &str, file: &Path) -> Result<u6
     let rows = writer.finish()?.finish()?;
     transaction.commit()?;
     Ok(rows)
+}
+
+/// Describes a column of the table. The writer accepts raw bytes only for the type OID that they
+/// came from, but a type that a user has created has another OID in each database. So if the file
+/// has the type's name, that decides whether the column has the same type.
+fn target_field(column: &Column, source: &Field) -> Result<Field, Box<dyn Error>> {
+    let (name, sql_type) = (column.name(), column.type_());
+    let type_name = format!("{}.{}", sql_type.schema(), sql_type.name());
+    let recorded = |key| source.metadata().get(key);
+    let oid = match recorded("postgresql.type_name").zip(recorded("postgresql.type_oid")) {
+        Some((source_type, oid)) if *source_type == type_name => oid.parse()?,
+        Some((source_type, oid)) if oid.parse() == Ok(sql_type.oid()) => {
+            return Err(format!("column {name:?} is {type_name:?}, not {source_type:?}").into());
+        }
+        _ => sql_type.oid(),
+    };
+    Ok(copy::field(name, oid, column.type_modifier())?)
 }

@@ -11,20 +11,13 @@ use arrow_array::{
 };
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field};
-use pagesum::numeric::{self, Numeric, Rounding, Typmod};
+use pagesum::numeric::{self, Numeric, Typmod};
 
 use super::error::{Cause, Failure, check_nulls, new_nulls};
 use super::numeric::{fields_to_decimals, fields_to_text, to_wire};
-use super::time;
 use super::types::{Kind, Reported, is_bytes};
+use super::{ReadOptions, time};
 use crate::arrays::valid_typmod;
-
-/// What the caller allows to happen to a value that its Arrow type cannot hold.
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub rounding: Rounding,
-    pub null_on_error: bool,
-}
 
 /// Decodes one column, batch after batch.
 #[derive(Debug)]
@@ -36,18 +29,23 @@ pub struct Decoder {
 
 impl Decoder {
     /// Fails if the column cannot be read as the field's Arrow type.
-    pub fn new(field: &Field, options: Options) -> Result<Self, Failure> {
+    pub fn new(field: &Field, options: ReadOptions) -> Result<Self, Failure> {
         let confirmed = Reported::of(field)?.is_some();
         let mut decoder = Self { kind: Kind::of_field(field)?, confirmed };
         decoder.decode(LargeBinaryArray::new_null(0), field, options)?;
         Ok(decoder)
     }
 
+    /// Whether it prints numbers, whose text can be far longer than their fields.
+    pub fn prints_numbers(&self, field: &Field) -> bool {
+        matches!(self.kind, Kind::Numeric(_)) && field.data_type().is_string()
+    }
+
     pub fn decode(
         &mut self,
         fields: LargeBinaryArray,
         field: &Field,
-        options: Options,
+        options: ReadOptions,
     ) -> Result<ArrayRef, Failure> {
         let array = self.convert(fields, field.data_type(), options)?;
         check_nulls(&array, field).map(|()| array)
@@ -57,7 +55,7 @@ impl Decoder {
         &mut self,
         fields: LargeBinaryArray,
         to: &DataType,
-        options: Options,
+        options: ReadOptions,
     ) -> Result<ArrayRef, Failure> {
         use DataType::{Float32, Float64, Int16, Int32, Int64};
         let takes_integers = matches!(to, Int16 | Int32 | Int64) || to.is_decimal();
@@ -84,7 +82,7 @@ impl Decoder {
             }
             (Kind::Numeric(_), _) if to.is_decimal() => {
                 self.check_not_bigint(&fields, valid_typmod(to)?)?;
-                fields_to_decimals(&fields, to, options.rounding, options.null_on_error)?
+                fields_to_decimals(&fields, to, options)?
             }
             (Kind::Numeric(_), _) if to.is_string() => strings(fields_to_text(&fields)?, to)?,
             (Kind::Text { .. }, _) if to.is_string() => strings(fields, to)?,
@@ -156,12 +154,12 @@ fn booleans(fields: &LargeBinaryArray) -> Result<ArrayRef, Failure> {
     }
 }
 
-fn integers(array: &dyn Array, to: &DataType, options: Options) -> Result<ArrayRef, Failure> {
+fn integers(array: &dyn Array, to: &DataType, options: ReadOptions) -> Result<ArrayRef, Failure> {
     if to.is_decimal() {
         // Arrow's own cast would truncate where the scale is negative.
         valid_typmod(to)?;
         let fields: LargeBinaryArray = to_wire(&cast(array, &DataType::Decimal128(19, 0))?)?;
-        return Ok(fields_to_decimals(&fields, to, options.rounding, options.null_on_error)?);
+        return Ok(fields_to_decimals(&fields, to, options)?);
     }
     let converted = cast(array, to)?;
     let overflow = new_nulls(array, &converted).next().filter(|_| !options.null_on_error);
@@ -171,7 +169,7 @@ fn integers(array: &dyn Array, to: &DataType, options: Options) -> Result<ArrayR
 fn times<T: ArrowPrimitiveType>(
     array: &PrimitiveArray<T>,
     convert: impl Fn(T::Native) -> Result<T::Native, Cause>,
-    options: Options,
+    options: ReadOptions,
 ) -> Result<PrimitiveArray<T>, Failure> {
     let converted = array.unary_opt::<_, T>(|value| convert(value).ok());
     for row in new_nulls(array, &converted) {
@@ -218,7 +216,7 @@ mod tests {
     fn fields_beyond_32_bit_offsets_name_their_row() {
         let offsets = OffsetBuffer::from_lengths([1, i32::MAX as usize - 1, 1]);
         let fields = LargeBinaryArray::new(offsets, vec![0_u8; 1 << 31].into(), None);
-        let options = Options { rounding: Rounding::Exact, null_on_error: true };
+        let options = ReadOptions::default().null_on_error();
         let decode = |data_type| {
             let field = Field::new("long", data_type, true);
             Decoder::new(&field, options)?.decode(fields.clone(), &field, options)

@@ -53,7 +53,10 @@ fn check_raw(source: &Field, target: &Field, kind: Kind) -> Result<(), Failure> 
             Err(Failure::Type(format!("raw bytes of {from} cannot be written as {to}")))
         }
         _ if is_bytes(target.data_type()) => Ok(()),
-        _ => Err(Failure::Type(format!("raw bytes of unknown type cannot be written as {kind}"))),
+        _ => Err(Failure::Type(format!(
+            "raw bytes of unknown type cannot be written as {kind}; if they are in that type's \
+             binary format, make the column Binary in the writer's schema"
+        ))),
     }
 }
 

@@ -30,13 +30,15 @@ mod decode;
 mod encode;
 mod error;
 mod numeric;
+mod options;
 mod reader;
 mod time;
 mod types;
 mod writer;
 
 pub use error::Error;
-pub use numeric::{from_wire, from_wire_rounded, to_wire};
+pub use numeric::{from_wire, to_wire};
+pub use options::ReadOptions;
 pub use pagesum::numeric::Rounding;
 pub use reader::Reader;
 pub use types::{field, schema};

@@ -5,11 +5,11 @@ use std::io::Write;
 use arrow_array::types::{GenericBinaryType, LargeBinaryType, LargeUtf8Type};
 use arrow_array::{Array, ArrayRef, GenericBinaryArray, LargeBinaryArray, OffsetSizeTrait};
 use arrow_buffer::OffsetBuffer;
-use arrow_cast::CastOptions;
 use arrow_schema::{ArrowError, DataType};
 use pagesum::column::{Column, Error, Offset, Output};
 use pagesum::numeric::{self, Numeric, Rounding, Typmod};
 
+use super::ReadOptions;
 use super::error::{Cause, Failure, new_nulls};
 use crate::arrays::{
     Filled, Nulls, Scaled, column_of, encoded, fields_of, for_decimal, not_decimal, typmod_of,
@@ -18,45 +18,30 @@ use crate::arrays::{
 
 /// Reads `numeric` fields, without their lengths, as decimals.
 ///
-/// With `safe` options, NaN, an infinity or a value that is too large becomes null, as in a cast.
-///
 /// ```
 /// use arrow_array::{BinaryArray, Decimal128Array};
-/// use pagesum_arrow::{CastOptions, copy};
+/// use pagesum_arrow::copy::{self, ReadOptions};
 ///
 /// let prices = Decimal128Array::from(vec![Some(1990), None]).with_precision_and_scale(10, 2)?;
 /// let fields: BinaryArray = copy::to_wire(&prices)?;
 /// let decimal = arrow_schema::DataType::Decimal128(10, 2);
-/// assert_eq!(&*copy::from_wire(&fields, &decimal, &CastOptions::default())?, &prices);
+/// assert_eq!(&*copy::from_wire(&fields, &decimal, &ReadOptions::default())?, &prices);
 /// # Ok::<(), arrow_schema::ArrowError>(())
 /// ```
 ///
 /// # Errors
 ///
-/// A field that is not a valid `numeric`, or that would lose a digit, is an error whatever the
-/// options are. The error is an [`ArrowError::ExternalError`] that holds a
-/// [`pagesum::column::Error`], which has the row and the SQLSTATE.
+/// Fails on a field that is not a valid `numeric`. Unless `options` ask for rounding or for nulls,
+/// it also fails on a value that `to_type` cannot hold exactly. The error is an
+/// [`ArrowError::ExternalError`] that holds a [`pagesum::column::Error`], which has the row and the
+/// SQLSTATE.
 pub fn from_wire<O: OffsetSizeTrait + Offset>(
     fields: &GenericBinaryArray<O>,
     to_type: &DataType,
-    options: &CastOptions,
-) -> Result<ArrayRef, ArrowError> {
-    from_wire_rounded(fields, to_type, options, Rounding::Exact)
-}
-
-/// As [`from_wire`], but rounds a value that has more decimal places than `to_type`.
-///
-/// # Errors
-///
-/// As [`from_wire`].
-pub fn from_wire_rounded<O: OffsetSizeTrait + Offset>(
-    fields: &GenericBinaryArray<O>,
-    to_type: &DataType,
-    options: &CastOptions,
-    rounding: Rounding,
+    options: &ReadOptions,
 ) -> Result<ArrayRef, ArrowError> {
     valid_typmod(to_type)?;
-    fields_to_decimals(fields, to_type, rounding, options.safe).map_err(external)
+    fields_to_decimals(fields, to_type, *options).map_err(external)
 }
 
 /// Returns the `numeric` field, without its length, for each row of a decimal array.
@@ -101,8 +86,7 @@ fn fill(
 pub(super) fn fields_to_decimals<O: OffsetSizeTrait + Offset>(
     fields: &GenericBinaryArray<O>,
     to_type: &DataType,
-    rounding: Rounding,
-    null_on_error: bool,
+    ReadOptions { rounding, null_on_error }: ReadOptions,
 ) -> Result<ArrayRef, Error> {
     let nulls = if null_on_error { Nulls::OfErrors } else { Nulls::of(&[fields]) };
     let read = |out: Output<'_>| out.rounding(rounding).from_wire(fields_of(fields));
@@ -119,6 +103,14 @@ pub(super) fn fields_to_decimals<O: OffsetSizeTrait + Offset>(
         }
     }
     Ok(decimals)
+}
+
+/// Estimates the length of a field's text from its header. Zeros at either end take no room in a
+/// field, so ten bytes can stand for 147,455 digits.
+pub(super) fn text_length(field: &[u8]) -> usize {
+    let Some(&[_, _, weight @ .., _, _, high, low]) = field.first_chunk::<8>() else { return 0 };
+    let groups = usize::try_from(i16::from_be_bytes(weight)).map_or(0, |weight| weight + 1);
+    4 * groups + usize::from(u16::from_be_bytes([high, low]))
 }
 
 /// Returns the text that the server prints for each field.

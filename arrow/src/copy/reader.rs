@@ -7,11 +7,12 @@ use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
 use arrow_schema::{ArrowError, SchemaRef};
 use pagesum::numeric::Rounding;
 
-use super::decode::{Decoder, Options};
-use super::{ABSENT, SIGNATURE};
+use super::decode::Decoder;
+use super::numeric::text_length;
+use super::{ABSENT, ReadOptions, SIGNATURE};
 
 const BATCH_ROWS: usize = 8192;
-/// A batch of long rows ends early, once it has this much.
+/// A batch of long rows ends early, once its fields or their text take this much.
 const BATCH_BYTES: usize = 64 << 20;
 
 /// Reads the output of `COPY ... TO STDOUT (FORMAT binary)`, in batches of up to 8,192 rows.
@@ -38,7 +39,7 @@ pub struct Reader<R> {
     input: R,
     schema: SchemaRef,
     decoders: Vec<Decoder>,
-    options: Options,
+    options: ReadOptions,
     rows_read: usize,
     ended: bool,
 }
@@ -48,6 +49,7 @@ struct Gathered {
     offsets: Vec<i64>,
     bytes: Vec<u8>,
     nulls: NullBufferBuilder,
+    prints_numbers: bool,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -58,7 +60,7 @@ impl<R: BufRead> Reader<R> {
     /// [`ArrowError::SchemaError`] if a column cannot be read as its Arrow type, and
     /// [`ArrowError::ParseError`] if the input is not a binary `COPY` stream.
     pub fn new(input: R, schema: SchemaRef) -> Result<Self, ArrowError> {
-        let options = Options { rounding: Rounding::Exact, null_on_error: false };
+        let options = ReadOptions::default();
         let decoders = schema.fields().iter().enumerate().map(|(index, field)| {
             Decoder::new(field, options).map_err(|failure| failure.in_column(index, field, 0))
         });
@@ -131,7 +133,7 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    /// Returns the bytes of its fields, or `None` at the stream's end.
+    /// Returns about how many bytes its values take, or `None` at the stream's end.
     fn read_row(&mut self, columns: &mut [Gathered]) -> Result<Option<usize>, ArrowError> {
         let row = self.rows_read;
         let count = self.array().map_err(|error| read_error(error, &format!("row {row}")))?;
@@ -155,11 +157,13 @@ impl<R: BufRead> Reader<R> {
                 }
                 Err(error) => return Err(read_error(error, &self.place(index))),
             };
+            let start = column.bytes.len();
             self.read_through(length.unwrap_or(0), |bytes| column.bytes.extend_from_slice(bytes))
                 .map_err(|error| read_error(error, &self.place(index)))?;
             column.nulls.append(length.is_some());
             column.offsets.push(column.bytes.len() as i64);
-            total += length.unwrap_or(0);
+            let field = &column.bytes[start..];
+            total += field.len().max(if column.prints_numbers { text_length(field) } else { 0 });
         }
         self.rows_read += 1;
         Ok(Some(total))
@@ -171,9 +175,14 @@ impl<R: BufRead> Reader<R> {
     }
 
     fn read_batch(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
-        let empty =
-            |_| Gathered { offsets: vec![0], bytes: Vec::new(), nulls: NullBufferBuilder::new(0) };
-        let mut columns: Vec<_> = self.schema.fields().iter().map(empty).collect();
+        let columns =
+            self.decoders.iter().zip(self.schema.fields()).map(|(decoder, field)| Gathered {
+                offsets: vec![0],
+                bytes: Vec::new(),
+                nulls: NullBufferBuilder::new(0),
+                prints_numbers: decoder.prints_numbers(field),
+            });
+        let mut columns: Vec<_> = columns.collect();
         let (first_row, mut bytes) = (self.rows_read, 0);
         while !self.ended && self.rows_read - first_row < BATCH_ROWS && bytes < BATCH_BYTES {
             match self.read_row(&mut columns)? {

@@ -12,8 +12,6 @@ use crate::arrays::valid_typmod;
 /// Keys of a field's metadata. Users store them in their Arrow files, so they cannot change.
 const OID_KEY: &str = "postgresql.type_oid";
 const TYPMOD_KEY: &str = "postgresql.typmod";
-/// Types from this OID on are created by users, and have another OID in each database.
-const FIRST_USER_OID: u32 = 16384;
 /// The typmod of `varchar(n)` and `char(n)` is this much more than `n`.
 const VARLENA_HEADER: i32 = 4;
 
@@ -87,10 +85,10 @@ impl Reported {
     }
 
     /// Whether raw fields of this type keep their value in a column of type `target`. Another
-    /// typmod could make the server round them.
+    /// typmod could make the server round them, and so could another type with the same format,
+    /// such as a composite whose fields have other typmods.
     pub fn fits(self, target: Self) -> bool {
-        let same_type = self.oid == target.oid || self.oid.min(target.oid) >= FIRST_USER_OID;
-        same_type && (target.typmod == -1 || target.typmod == self.typmod)
+        self.oid == target.oid && (target.typmod == -1 || target.typmod == self.typmod)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 
 use arrow_array::{Array, LargeBinaryArray, RecordBatch};
-use arrow_schema::{ArrowError, Fields, SchemaRef};
+use arrow_schema::{ArrowError, FieldRef, Fields, SchemaRef};
 use pagesum::numeric::Rounding;
 
 use super::encode::encode;
@@ -141,6 +141,7 @@ impl<W: Write> Writer<W> {
 }
 
 /// A batch may name its columns differently, but a name of the table's must be in its place.
+/// Many sources of Arrow data change the case of names, so a name counts in either case.
 fn check_columns(sources: &Fields, targets: &Fields) -> Result<(), ArrowError> {
     if sources.len() != targets.len() {
         let (found, expected) = (sources.len(), targets.len());
@@ -149,7 +150,11 @@ fn check_columns(sources: &Fields, targets: &Fields) -> Result<(), ArrowError> {
     }
     for (source, target) in sources.iter().zip(targets) {
         let (found, expected) = (source.name(), target.name());
-        if found != expected && targets.find(found).is_some() {
+        let names = |other: &FieldRef| match found.eq_ignore_ascii_case(expected) {
+            true => other.name() == found,
+            false => other.name().eq_ignore_ascii_case(found),
+        };
+        if found != expected && targets.iter().any(names) {
             let reason = format!("the batch has column {found:?} where the table has {expected:?}");
             return Err(ArrowError::SchemaError(reason));
         }

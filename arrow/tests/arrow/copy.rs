@@ -6,10 +6,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int8Type, Int64Type};
 use arrow_array::*;
-use arrow_cast::{CastOptions, cast};
+use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
 use pagesum::numeric::{Numeric, Typmod};
-use pagesum_arrow::copy::{self, Reader, Rounding, Writer, from_wire, from_wire_rounded};
+use pagesum_arrow::copy::{self, ReadOptions, Reader, Rounding, Writer, from_wire};
 
 use crate::generate::{WIDTHS, decimal_type, decimals, seeded};
 
@@ -167,6 +167,70 @@ fn nan_names_its_row_or_becomes_null_or_text() {
 }
 
 #[test]
+fn from_wire_gives_a_null_only_on_request() {
+    let to_type = DataType::Decimal128(5, 2);
+    for text in ["NaN", "Infinity", "-Infinity", "1000", "1e100"] {
+        let fields = ["1", text].map(|text| text.parse::<Numeric>().unwrap().to_wire());
+        let fields = BinaryArray::from_iter_values(fields);
+        let rounding = ReadOptions::default().rounding(Rounding::HalfEven);
+        for options in [ReadOptions::default(), rounding] {
+            let error = from_wire(&fields, &to_type, &options).unwrap_err().to_string();
+            assert!(error.contains("row 1: "), "{error}");
+            let nulled = from_wire(&fields, &to_type, &options.null_on_error()).unwrap();
+            assert!(nulled.is_valid(0) && nulled.is_null(1));
+        }
+    }
+}
+
+#[test]
+fn short_fields_with_a_long_text_end_a_batch_early() {
+    for (text, rows) in [("1e131071", 600), ("0e-16383", 4200)] {
+        let field = text.parse::<Numeric>().unwrap().to_wire();
+        let stream = stream_of(vec![field; rows]);
+        let batches = reader(&stream, column(NUMERIC, -1)).map(Result::unwrap);
+        let sizes = batches.map(|batch| {
+            let bytes = batch.column(0).as_string::<i32>().value_data().len();
+            assert!(bytes < 65 << 20, "{bytes} bytes of {text}");
+            batch.num_rows()
+        });
+        assert_eq!(sizes.sum::<usize>(), rows);
+    }
+}
+
+#[test]
+fn a_damaged_stream_is_refused_or_written_back_with_the_same_values() {
+    let mut rng = seeded();
+    let oids = [BOOL, INT2, INT8, FLOAT4, TEXT, BYTEA, DATE, TIMESTAMP, NUMERIC];
+    let fields: Vec<_> =
+        oids.map(|oid| column(oid, -1)).into_iter().chain([numeric(9, 2)]).collect();
+    let ones = fields.iter().map(|field| match field.data_type() {
+        DataType::Binary => Arc::new(BinaryArray::from_iter_values([[1]; 2])) as ArrayRef,
+        data_type => cast(&Int64Array::from(vec![1; 2]), data_type).unwrap(),
+    });
+    let (batch, schema) = (batch_of(ones), Arc::new(Schema::new(fields)));
+    let sound = written(&batch, schema.clone()).unwrap();
+    let read = |stream: &[u8]| Reader::new(stream, schema.clone())?.collect::<Answer<Vec<_>>>();
+    let mut compared = 0;
+    for _ in 0..2000 {
+        let mut stream = sound.clone();
+        for _ in 0..rng.u8(1..4) {
+            let byte = [0, 1, 0x7F, 0x80, 0xC0, 0xFF, rng.u8(..)][rng.usize(..7)];
+            stream[rng.usize(..sound.len())] = byte;
+        }
+        let Ok([batch]) = read(&stream).map(<[_; 1]>::try_from).map(Result::unwrap) else {
+            continue;
+        };
+        match written(&batch, schema.clone()) {
+            Ok(again) => assert_eq!(read(&again).unwrap(), [batch]),
+            // Arrow has dates and timestamps that the server lacks.
+            Err(error) => assert_eq!(copy::Error::of(&error).unwrap().sqlstate(), "22008"),
+        }
+        compared += 1;
+    }
+    assert!(compared > 100, "{compared}");
+}
+
+#[test]
 fn a_digit_is_lost_only_to_a_rounding_that_was_asked_for() {
     let (stream, to_type) =
         (numerics(&["1.50000000000000", "1e-12"]), DataType::Decimal128(38, 10));
@@ -179,10 +243,10 @@ fn a_digit_is_lost_only_to_a_rounding_that_was_asked_for() {
     }
 
     let fields = BinaryArray::from_iter_values(["1e-12".parse::<Numeric>().unwrap().to_wire()]);
-    let options = CastOptions::default();
+    let options = ReadOptions::default();
     let error = from_wire(&fields, &to_type, &options).unwrap_err().to_string();
     assert!(error.contains("row 0: exact rounding would lose a digit"), "{error}");
-    let rounded = from_wire_rounded(&fields, &to_type, &options, Rounding::Ceiling).unwrap();
+    let rounded = from_wire(&fields, &to_type, &options.rounding(Rounding::Ceiling)).unwrap();
     assert_eq!(&*rounded, &Decimal128Array::from(vec![1]));
     assert!(from_wire(&BinaryArray::from_iter_values([[1; 3]]), &to_type, &options).is_err());
 
@@ -292,10 +356,13 @@ fn raw_bytes_go_only_into_their_own_type() {
         written(&RecordBatch::try_new(from, vec![Arc::new(raw())]).unwrap(), schema_of(to))
     };
     assert_refused(write(raw(), column(INT8, -1)), "raw bytes of unknown type");
+    let declared_raw = column(INT8, -1).with_data_type(DataType::Binary);
+    assert_eq!(write(raw(), declared_raw).unwrap(), stream_of([[0; 8]]));
     assert_refused(copy(column(TIME, -1), column(MONEY, -1)), "raw bytes of type OID 1083");
+    assert_refused(copy(column(16384, -1), column(17000, -1)), "raw bytes of type OID 16384");
     assert_refused(copy(column(TIME, 6), column(TIME, 0)), "typmod 0");
     for (from, to) in
-        [((TIME, 3), (TIME, -1)), ((INT8, -1), (INT8, -1)), ((16384, -1), (17000, -1))]
+        [((TIME, 3), (TIME, -1)), ((INT8, -1), (INT8, -1)), ((16384, -1), (16384, -1))]
     {
         assert_eq!(copy(column(from.0, from.1), column(to.0, to.1)).unwrap(), stream_of([[0; 8]]));
     }
@@ -309,6 +376,8 @@ fn columns_that_are_out_of_place_are_refused() {
         written(&RecordBatch::try_from_iter(columns).unwrap(), table.clone())
     };
     assert_refused(write(&["b", "a"]), "column \"b\" where the table has \"a\"");
+    assert_refused(write(&["B", "A"]), "column \"B\" where the table has \"a\"");
+    assert_eq!(write(&["A", "B"]).unwrap(), write(&["a", "b"]).unwrap());
     assert_refused(write(&["a"]), "1 columns, but the table has 2");
     assert_eq!(write(&["x", "y"]).unwrap(), write(&["a", "b"]).unwrap());
 }
@@ -390,6 +459,12 @@ fn every_layout_of_the_same_values_gives_the_same_stream() {
     assert_eq!(write(dictionary, column(TEXT, -1)).unwrap(), expected);
     let runs: RunArray<Int64Type> = texts.into_iter().collect();
     assert_eq!(write(runs, column(TEXT, -1)).unwrap(), expected);
+    let longer = [Some("b"), Some("a"), Some("a"), None, Some("a"), Some("a"), Some("\0")];
+    let runs: RunArray<Int64Type> = longer.into_iter().collect();
+    assert_eq!(write(runs.slice(2, 3), column(TEXT, -1)).unwrap(), expected);
+    let values = Arc::new(StringViewArray::from(vec![Some("\0"), None, Some("a")]));
+    let dictionary = DictionaryArray::new(Int8Array::from(vec![0, 2, 1, 2]), values);
+    assert_eq!(write(dictionary.slice(1, 3), column(TEXT, -1)).unwrap(), expected);
     let nulls = write(Int64Array::new_null(2), column(INT8, -1)).unwrap();
     assert_eq!(write(NullArray::new(2), column(DATE, -1)).unwrap(), nulls);
     let days = write(Date32Array::from(vec![-1]), column(DATE, -1)).unwrap();

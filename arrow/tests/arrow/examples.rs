@@ -89,3 +89,67 @@ fn any_table_is_exported_and_imported() {
         assert!(judge.query("TABLE whole", &[]).unwrap().is_empty());
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL 18: run ci/numeric-tests"]
+fn a_user_defined_type_goes_only_into_the_same_type() {
+    const TYPES: &str = "
+        CREATE DOMAIN exact AS numeric;
+        CREATE DOMAIN rounded AS numeric(9, 2);
+        CREATE TYPE exact_row AS (n numeric);
+        CREATE TYPE rounded_row AS (n numeric(9, 2));
+        CREATE TYPE exact_range AS RANGE (subtype = numeric);
+        CREATE TYPE rounded_range AS RANGE (subtype = rounded)";
+    let (cluster, mut first) = start();
+    let file = cluster.root().join("table.arrow");
+    first.batch_execute("CREATE DATABASE second").unwrap();
+    let connection = format!("{} dbname=second", cluster.connection_string());
+    let mut second = Client::connect(&connection, NoTls).unwrap();
+    first.batch_execute(TYPES).unwrap();
+    second.batch_execute(TYPES).unwrap();
+
+    for (suffix, value) in [("[]", "{1.255}"), ("_row", "(1.255)"), ("_range", "[1.255,2)")] {
+        let create = format!("CREATE TABLE t AS SELECT '{value}'::exact{suffix} c");
+        first.batch_execute(&create).unwrap();
+        export_table::export(&mut first, "t", Some(&file), &mut Vec::new()).unwrap();
+        for client in [&mut first, &mut second] {
+            let create =
+                format!("CREATE TABLE a (c exact{suffix}); CREATE TABLE b (c rounded{suffix})");
+            client.batch_execute(&create).unwrap();
+            import_table::import(client, "a", &file).unwrap();
+            assert_eq!(
+                client.query_one("SELECT c::text FROM a", &[]).unwrap().get::<_, &str>(0),
+                value
+            );
+            let error = import_table::import(client, "b", &file).unwrap_err().to_string();
+            assert!(error.contains("column \"c\": raw bytes of type OID"), "{error}");
+            client.batch_execute("DROP TABLE IF EXISTS t, a, b").unwrap();
+        }
+    }
+
+    // In another cluster, the file's OID can belong to any type. Renaming has the same effect.
+    first.batch_execute("CREATE TABLE t AS SELECT '(1)'::exact_row c").unwrap();
+    export_table::export(&mut first, "t", Some(&file), &mut Vec::new()).unwrap();
+    first.batch_execute("ALTER TYPE exact_row RENAME TO other").unwrap();
+    // The driver remembers the names of types, so this needs a new connection.
+    let mut first = Client::connect(&cluster.connection_string(), NoTls).unwrap();
+    let error = import_table::import(&mut first, "t", &file).unwrap_err().to_string();
+    assert!(error.contains(r#"is "public.other", not "public.exact_row""#), "{error}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL 18: run ci/numeric-tests"]
+fn every_system_catalog_is_exported() {
+    let (_cluster, mut client) = start();
+    let catalogs = "SELECT relname::text FROM pg_class
+        WHERE relkind = 'r' AND relnamespace = 'pg_catalog'::regnamespace";
+    let catalogs = client.query(catalogs, &[]).unwrap();
+    assert!(catalogs.len() > 50);
+    for table in catalogs.iter().map(|row| row.get::<_, &str>(0)) {
+        let mut shown = Vec::new();
+        export_table::export(&mut client, table, None, &mut shown).expect(table);
+        let rows: i64 =
+            client.query_one(&format!("SELECT count(*) FROM {table}"), &[]).unwrap().get(0);
+        assert!(shown.ends_with(format!("\n{rows} rows\n").as_bytes()), "{table}");
+    }
+}

@@ -16,7 +16,7 @@ use crate::generate::{WIDTHS, decimal_type, decimals, seeded};
 
 pub fn start() -> (Cluster, Client) {
     let cluster = Cluster::init(18, false);
-    cluster.configure(&["timezone = 'UTC'"]);
+    cluster.configure(&["timezone = 'UTC'", "autovacuum = off"]);
     cluster.start();
     let client = Client::connect(&cluster.connection_string(), NoTls).unwrap();
     (cluster, client)
