@@ -51,25 +51,21 @@ impl NumRange {
         Self::checked(range.start_bound().cloned(), range.end_bound().cloned())
     }
 
-    /// As [`try_new`](Self::try_new), for bounds that are known to be in order.
-    ///
-    /// # Panics
-    ///
-    /// If the lower bound is greater than the upper one.
-    #[track_caller]
+    /// As [`try_new`](Self::try_new), but the order of the bounds is checked later. If the lower
+    /// bound is greater than the upper one, the server refuses the parameter with 22000.
     pub fn new(range: impl RangeBounds<Numeric>) -> Self {
-        match Self::try_new(range) {
-            Ok(range) => range,
-            Err(error) => panic!("{error}"),
-        }
+        Self::Bounds(range.start_bound().cloned(), range.end_bound().cloned()).normalized()
+    }
+
+    fn normalized(self) -> Self {
+        if self.bounds().is_some() { self } else { Self::Empty }
     }
 
     fn checked(lower: Bound<Numeric>, upper: Bound<Numeric>) -> Result<Self, Error> {
         if value_of(&lower).zip(value_of(&upper)).is_some_and(|(lower, upper)| lower > upper) {
             return Err(Error::ReversedBounds);
         }
-        let range = Self::Bounds(lower, upper);
-        Ok(if range.bounds().is_some() { range } else { Self::Empty })
+        Ok(Self::Bounds(lower, upper).normalized())
     }
 
     /// Returns `None` for an empty range, including one that a program has written as `Bounds`.

@@ -252,7 +252,7 @@ fn ranges_behave_as_in_the_server() {
 }
 
 #[test]
-#[should_panic = "lower bound is greater"]
-fn new_refuses_reversed_bounds() {
-    NumRange::new(numeric!(5)..numeric!(1));
+fn new_keeps_reversed_bounds_for_the_server_to_refuse() {
+    assert_eq!(NumRange::new(numeric!(5)..numeric!(1)).to_string(), "[5,1)");
+    assert!(matches!(NumRange::new(numeric!(1)..numeric!(1.0)), NumRange::Empty));
 }
