@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Error;
+use super::error::{Error, MAX_BITMAPS};
 use crate::cpu::column::{BLOCK_ROWS, Bits, Block, Kernels};
 
 /// Says which rows are null, as Arrow does: a bit for each row, the lowest bit of a byte first, and
@@ -54,6 +54,7 @@ impl<'a> Bitmap<'a> {
         Ok(Self::new(out, 0))
     }
 
+    #[inline]
     pub(super) fn covering(self, rows: usize) -> Result<Self, Error> {
         let bits = self.bytes.len().saturating_mul(8).saturating_sub(self.offset);
         Error::check_room(rows, bits).map(|()| self)
@@ -63,10 +64,6 @@ impl<'a> Bitmap<'a> {
         self.bytes[(self.offset + row) / 8] >> ((self.offset + row) % 8) & 1 == 1
     }
 }
-
-/// The most bitmaps that one input can have. They are stored inline, so that inputs are `Copy` and
-/// need no allocation.
-pub(super) const MAX_BITMAPS: usize = 3;
 
 /// The bitmaps of one input. A row is null if its bit is clear in any of them.
 #[derive(Clone, Copy)]
@@ -79,6 +76,7 @@ impl<'a> Validity<'a> {
     pub const NO_NULLS: Self = Self { bitmaps: [Bitmap::new(&[], 0); _], count: 0 };
 
     /// Adds a bitmap, which must cover `rows` rows.
+    #[inline]
     pub fn and(mut self, bitmap: Bitmap<'a>, rows: usize) -> Result<Self, Error> {
         let place = self.bitmaps.get_mut(usize::from(self.count)).ok_or(Error::TooManyBitmaps)?;
         *place = bitmap.covering(rows)?;

@@ -2,8 +2,11 @@
 
 use std::fmt;
 
-use super::bitmap::MAX_BITMAPS;
 use crate::numeric::{self, Typmod};
+
+/// The most bitmaps that one input can have. They are stored inline, so that inputs are `Copy` and
+/// need no allocation.
+pub(super) const MAX_BITMAPS: usize = 3;
 
 /// Why an operation on columns failed. Rows count from 0, and the first that fails is reported.
 ///

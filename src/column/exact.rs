@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use super::I256;
 use super::wide::{Divisor, Dropped, WIDEST, Wide};
 use crate::cpu::column::Direction;
-use crate::numeric::internals::{Decoded, Special, View};
+use crate::numeric::internals::{Decoded, POWERS, Special, View};
 use crate::numeric::{Error, Numeric, Rounding};
 
 /// A [`View`] counts in limbs of this base.
@@ -136,6 +136,9 @@ pub(super) fn direction(rounding: Rounding) -> Direction {
 
 /// The greatest coefficient of a precision up to 76.
 pub(super) fn nines(precision: i32) -> I256 {
+    if let Some(&power) = POWERS.get(precision as usize) {
+        return I256::from(power as i128 - 1);
+    }
     let power = Wide::<4>::from(1).times_power(precision as u32).expect("76 digits fit");
     let magnitude = power.wrapping_sub(1.into());
     Signed { magnitude, negative: false }.to_i256().expect("76 digits fit")

@@ -61,6 +61,7 @@ impl<'a> Fields<'a> {
     /// # Errors
     ///
     /// [`Error::Length`], if the bitmap is too short, and [`Error::TooManyBitmaps`].
+    #[inline]
     pub fn with_validity(self, validity: Bitmap<'a>) -> Result<Self, Error> {
         Ok(Self { validity: self.validity.and(validity, self.len())?, ..self })
     }

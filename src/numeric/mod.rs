@@ -82,6 +82,7 @@ pub(crate) mod internals {
     pub(crate) use super::codec::{disk, parse, print, wire};
     pub(crate) use super::compare::views as compare_views;
     pub(crate) use super::convert::{ShortText, with_float};
+    pub(crate) use super::small::POWERS;
     pub(crate) use super::value::{Decoded, Special};
     pub(crate) use super::view::{View, ViewBuffer};
 }

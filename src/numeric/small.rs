@@ -10,7 +10,7 @@ pub(super) const DIGITS: i32 = 38;
 /// The digits that always fit 64 bits.
 pub(super) const WORD_DIGITS: usize = 19;
 
-pub(super) static POWERS: [u128; DIGITS as usize + 1] = {
+pub(crate) static POWERS: [u128; DIGITS as usize + 1] = {
     let mut powers = [1; DIGITS as usize + 1];
     let mut exponent = 1;
     while exponent < powers.len() {
