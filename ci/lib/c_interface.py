@@ -30,31 +30,33 @@ def fields(text: str) -> list[tuple[str, str]]:
     return [(name, c_type(rust.strip())) for name, rust in re.findall(r"(\w+): ([^,]+)", text)]
 
 
-def rust_source() -> str:
-    return "".join(path.read_text() for path in sorted((ROOT / "capi/src").glob("*.rs")))
+def rust_source(tree: Path) -> str:
+    return "".join(path.read_text() for path in sorted((tree / "capi/src").rglob("*.rs")))
 
 
-def prototypes() -> list[str]:
-    found = re.findall(r'extern "C" fn (pagesum_\w+)\(([^)]*)\)(?: -> ([^{]+))? \{', rust_source())
+def prototypes(tree: Path = ROOT) -> list[str]:
+    found = re.findall(
+        r'extern "C" fn (pagesum_\w+)\(([^)]*)\)(?: -> ([^{]+))? \{', rust_source(tree)
+    )
     return [
         f"{c_type(result or 'c_void')} {name}({', '.join(c for _, c in fields(arguments)) or 'void'})"
         for name, arguments, result in found
     ]
 
 
-def constants() -> list[tuple[str, str]]:
-    return re.findall(r"pub const (PAGESUM_\w+): \w+ = (-?\d+);", rust_source())
+def constants(tree: Path = ROOT) -> list[tuple[str, str]]:
+    return re.findall(r"pub const (PAGESUM_\w+): \w+ = (-?\d+);", rust_source(tree))
 
 
-def structs() -> list[tuple[str, list[tuple[str, str]]]]:
-    found = re.findall(r"#\[repr\(C\)\]\npub struct (\w+) \{([^}]*)\}", rust_source())
+def structs(tree: Path = ROOT) -> list[tuple[str, list[tuple[str, str]]]]:
+    found = re.findall(r"#\[repr\(C\)\]\npub struct (\w+) \{([^}]*)\}", rust_source(tree))
     return [(name, fields(body)) for name, body in found]
 
 
-def listing() -> list[str]:
+def listing(tree: Path) -> list[str]:
     """One line per promise. A field's place is part of it, so fields can only be appended."""
-    lines = prototypes() + [f"{name} = {value}" for name, value in constants()]
-    for name, members in structs():
+    lines = prototypes(tree) + [f"{name} = {value}" for name, value in constants(tree)]
+    for name, members in structs(tree):
         lines += [
             f"{name} field {place}: {c} {member}" for place, (member, c) in enumerate(members)
         ]

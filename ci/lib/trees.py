@@ -8,6 +8,8 @@ from pathlib import Path
 from . import project
 from .project import ROOT, TARGET_DIR
 
+REVISIONS = TARGET_DIR / "ci/revisions"
+
 
 def of_revision(revision: str) -> Path | None:
     """None if this clone does not have it."""
@@ -16,7 +18,7 @@ def of_revision(revision: str) -> Path | None:
     if found.returncode != 0:
         return None
     # Kept between runs, so that Cargo need not build it again.
-    tree = TARGET_DIR / "ci/revisions" / found.stdout.strip()
+    tree = REVISIONS / found.stdout.strip()
     if not tree.is_dir():
         unpacked = project.empty_folder("revision")
         archive = unpacked.with_suffix(".tar")
@@ -27,9 +29,15 @@ def of_revision(revision: str) -> Path | None:
     return tree
 
 
+def of_release() -> Path:
+    return of_revision(project.RELEASE) or sys.exit(
+        f"This clone lacks the release, commit {project.RELEASE}."
+    )
+
+
 def copy(name: str) -> Path:
     tree = project.empty_folder(name)
-    outputs = shutil.ignore_patterns(".git", "target", TARGET_DIR.name)
+    outputs = shutil.ignore_patterns(".git", ".*_cache", "target", TARGET_DIR.name)
     # With new times, so that Cargo never takes an earlier copy's build for this one's.
     return shutil.copytree(
         ROOT, tree, ignore=outputs, copy_function=shutil.copy, dirs_exist_ok=True
