@@ -6,12 +6,14 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "0 3 * * 0"
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -20,7 +22,7 @@ jobs:
       fail-fast: false
       matrix:
         runner: [ubuntu-24.04]
-        group: [tests, lint, linking, platforms, guards, compilers]
+        group: [tests, lint, linking, platforms, guards]
         # Here NEON runs on hardware.
         include:
           - { runner: ubuntu-24.04-arm, group: tests }
@@ -32,12 +34,31 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-          # The gate builds the last release too.
+          # The gate and the interface check build the last release too.
           fetch-depth: 0
       - uses: ./.github/actions/set-up
         with:
           cache: ${{ matrix.group }}
       - run: .ci/run ${{ matrix.group }}
+
+  # The longer checks run once a week.
+  full:
+    if: github.event_name == 'schedule'
+    strategy:
+      fail-fast: false
+      matrix:
+        group: [platforms, compilers, valgrind, fuzzers, campaigns]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+          fetch-depth: 0
+      - uses: ./.github/actions/set-up
+        with:
+          cache: full-${{ matrix.group }}
+      - run: ci/full ${{ matrix.group }}
 
   macos:
     runs-on: macos-latest

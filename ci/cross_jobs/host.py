@@ -8,7 +8,7 @@ from lib.project import HOST, ROOT, TARGET_DIR
 
 from .outcome import Outcome, kernels
 from .suite import FROM_NOTHING, LEAN, STRICT, UNOPTIMISED, Suite, host_suite
-from .targets import build_suite, no_library
+from .targets import build_suite
 
 # qemu's processor, and the widest variant that it runs.
 X86_MODELS = {"qemu64": "portable", "Nehalem": "sse42", "Haswell": "avx2"}
@@ -25,11 +25,10 @@ TYPE_CHECKS = {
 def on_x86(model: str) -> Outcome:
     variants, triple = project.variants_of("x86_64"), project.triple("x86_64")
     count = [variant.name for variant in variants].index(X86_MODELS[model]) + 1
-    suite: Suite | None
     if HOST == "x86_64":
         suite = host_suite()
-    elif not (suite := build_suite(triple, project.gcc_for("x86_64"), FROM_NOTHING, link=True)):
-        return Outcome(not_run=[no_library(triple)])
+    else:
+        suite = build_suite(triple, project.gcc_for("x86_64"), FROM_NOTHING, link=True)
     runner, expected = project.emulator("x86_64", model), kernels(variants[:count])
     faults = suite.run(runner, expected, "/(checksum|numeric)$", quick=True) + suite.verify(
         runner, expected
@@ -55,7 +54,8 @@ def without_compiler() -> Outcome:
 
 def on_oldest_rust() -> Outcome:
     arguments = ["test", "--no-run", "--target-dir", str(TARGET_DIR / "oldest-rust"), *FROM_NOTHING]
-    suite = Suite.build([*arguments, UNOPTIMISED], STRICT | LEAN, toolchains.oldest())
+    cargo, variables = toolchains.oldest()
+    suite = Suite.build([*arguments, UNOPTIMISED], STRICT | LEAN | variables, cargo)
     expected = kernels(project.host_variants())
     return Outcome().ran(
         HOST, expected, suite.run([], expected, quick=True) + suite.verify([], expected)
@@ -73,7 +73,7 @@ def under_miri() -> Outcome:
         command = [*cargo, "run", f"--manifest-path={manifest}", f"--target-dir={TARGET_DIR}"]
         output = project.run(command, STRICT)
     else:
-        outcome.not_run.append("Miri cannot be had here; its path ran natively, with `--cfg miri`")
+        outcome.lacks("miri", "the code for Miri ran natively instead, with `--cfg miri`")
         messages = builds.build_on(ROOT, main, environment=STRICT | {"RUSTFLAGS": "--cfg miri"})
         output = project.run([next(m["executable"] for m in messages if m.get("executable"))])
     print(f"  the checksum and NUMERIC ran on {output.strip()}")
@@ -83,14 +83,13 @@ def under_miri() -> Outcome:
 
 def type_check(system: str) -> Outcome:
     triple, packages = TYPE_CHECKS[system]
-    if not (toolchain := toolchains.find_for_target(triple)):
-        return Outcome(not_run=[no_library(triple)])
-    command = [str(toolchain / "cargo"), "check", "--locked", "--all-targets", *packages]
+    cargo, variables = toolchains.for_target(triple)
+    command = [str(cargo), "check", "--locked", "--all-targets", *packages]
     command += ["--features=pagesum/zstd,pagesum/postgres-types,pagesum/serde", "--target", triple]
     # These stand in for the decoders' build scripts, which would want the system's C headers.
     for library in ("zstd", "lz4"):
         command += [f"--config=target.{triple}.{library}.rustc-link-lib={json.dumps([library])}"]
-    variables = STRICT | {"RUSTC": str(toolchain / "rustc"), "TARGET_CC": "clang"}
+    variables |= STRICT | {"TARGET_CC": "clang"}
     variables |= {"TARGET_AR": "llvm-lib" if system == "Windows" else "llvm-ar"}
     variables |= {"SDKROOT": "/", "MACOSX_DEPLOYMENT_TARGET": "11.0"}
     warnings = [
@@ -99,7 +98,4 @@ def type_check(system: str) -> Outcome:
         if message["reason"] == "compiler-message"
     ]
     print(f"  {' '.join(package.split('=')[1] for package in packages)}, with tests, for {triple}")
-    if warnings and toolchains.is_newer_than_linted(toolchain):
-        print("  this Rust is newer than ci/lint's, so these only warn:", *warnings, sep="\n")
-        return Outcome()
     return Outcome(faults=warnings)

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from lib import unavailable
 from lib.project import Variant
 
 
 @dataclass
 class Outcome:
     faults: list[str] = field(default_factory=list)
-    # Why some or all of the job did not run. Such a job never counts as passed.
-    not_run: list[str] = field(default_factory=list)
+    # Some or all of the job needs what ci/unavailable.txt lists. It does not count as passed.
+    unavailable: bool = False
     # Each with its architecture.
     executed: set[tuple[str, str]] = field(default_factory=set)
+
+    def lacks(self, name: str, consequence: str) -> "Outcome":
+        unavailable.report(name, consequence)
+        self.unavailable = True
+        return self
 
     def ran(self, architecture: str, kernels: Sequence[str], faults: Sequence[str]) -> "Outcome":
         self.faults += faults

@@ -42,12 +42,10 @@ class Suite:
 
     @staticmethod
     def build(
-        arguments: Sequence[str], environment: Mapping[str, str], toolchain: Path | None = None
+        arguments: Sequence[str], environment: Mapping[str, str], cargo: str | Path = "cargo"
     ) -> "Suite":
-        cargo = toolchain / "cargo" if toolchain else "cargo"
-        rustc = {"RUSTC": str(toolchain / "rustc")} if toolchain else {}
         tests, program = {}, None
-        for message in project.cargo_messages([cargo, *arguments], {**environment, **rustc}):
+        for message in project.cargo_messages([cargo, *arguments], environment):
             if not message.get("executable"):
                 continue
             target, executable = message["target"], Path(message["executable"])
@@ -93,7 +91,7 @@ class Suite:
             return result.returncode, result.stdout + result.stderr
 
         with ThreadPoolExecutor(project.CORES) as pool:
-            results = dict(zip(names, pool.map(run_one, names)))
+            results = dict(zip(names, pool.map(run_one, names), strict=True))
         faults = [
             f"{name} ended with status {status}:\n{_failures(log)}"
             for name, (status, log) in results.items()
@@ -110,7 +108,8 @@ class Suite:
         left_out = ", ".join(["the doc tests", *(name for name in self.tests if name not in names)])
         print(f"  {passed} tests passed on {' '.join(kernels)}")
         print(
-            f"  not run: {ignored} ignored, {skipped} that match {' or '.join(skips)}, {left_out}"
+            f"  left to the host: {ignored} that need a server or a tool, "
+            f"{skipped} that match {' or '.join(skips)}, {left_out}"
         )
         return faults
 

@@ -1,7 +1,6 @@
 """Jobs that build for another target, and run there."""
 
 import functools
-import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +31,7 @@ class Target:
         return self.triple.split("-")[0]
 
     def gcc(self) -> str:
-        return project.need(f"{self.debian}-gcc", "cross")
+        return project.need(f"{self.debian}-gcc", "cross full")
 
     def runner(self) -> list[str]:
         if self.architecture == HOST:
@@ -45,22 +44,16 @@ AARCH64 = Target("aarch64-unknown-linux-gnu", "aarch64-linux-gnu", "aarch64", "c
 PPC64LE = Target("powerpc64le-unknown-linux-gnu", "powerpc64le-linux-gnu", "ppc64le", "power8")
 S390X = Target("s390x-unknown-linux-gnu", "s390x-linux-gnu", "s390x", "qemu", foreign="byte order")
 I686 = Target("i686-unknown-linux-gnu", "i686-linux-gnu", "i386", "n270", foreign="32-bit")
-MUSL = "x86_64-unknown-linux-musl"
+MUSL = f"{HOST}-unknown-linux-musl"
 WASM = "wasm32-wasip1"
 
 
-def build_suite(triple: str, compiler: str, arguments: list[str], link: bool) -> Suite | None:
-    """None if Rust's library for the target cannot be had."""
-    if not (toolchain := toolchains.find_for_target(triple)):
-        return None
+def build_suite(triple: str, compiler: str, arguments: list[str], link: bool) -> Suite:
+    cargo, variables = toolchains.for_target(triple)
     name = triple.replace("-", "_")
-    variables = STRICT | LEAN | {f"CC_{name}": compiler, f"AR_{name}": "llvm-ar"}
+    variables |= STRICT | LEAN | {f"CC_{name}": compiler, f"AR_{name}": "llvm-ar"}
     variables |= {f"CARGO_TARGET_{name.upper()}_LINKER": compiler} if link else {}
-    return Suite.build(["test", "--no-run", "--target", triple, *arguments], variables, toolchain)
-
-
-def no_library(triple: str) -> str:
-    return f"Rust's library for {triple} cannot be had here, so none of our Rust ran"
+    return Suite.build(["test", "--no-run", "--target", triple, *arguments], variables, cargo)
 
 
 @functools.cache
@@ -108,12 +101,9 @@ def on_linux(target: Target) -> Outcome:
             outcome.faults.append(f"this host's verdict on its pages: {here.stdout}{here.stderr}")
 
     if target.architecture == HOST:
-        suite: Suite | None = host_suite()
+        suite = host_suite()
     else:
         suite = build_suite(target.triple, target.gcc(), FROM_NOTHING, link=True)
-    if not suite:
-        outcome.not_run.append(no_library(target.triple))
-        return outcome
     expected = kernels(project.variants_of(target.architecture))
     faults = suite.run(target.runner(), expected) + suite.verify(target.runner(), expected, cluster)
     if target in (S390X, I686):
@@ -123,11 +113,11 @@ def on_linux(target: Target) -> Outcome:
 
 
 def on_musl() -> Outcome:
-    if HOST != "x86_64":
-        return Outcome(not_run=["Debian has musl-gcc only for the host's own architecture"])
-    compiler = project.need("musl-gcc", "cross")
-    if not (suite := build_suite(MUSL, compiler, [*FROM_NOTHING, UNOPTIMISED], link=False)):
-        return Outcome(not_run=[no_library(MUSL)])
+    # Rust's library for this target includes the C library, so it cannot be built from its source.
+    if not toolchains.has_library(toolchains.default(), MUSL):
+        return Outcome().lacks("musl", "nothing was built for musl")
+    compiler = project.need("musl-gcc", "full")
+    suite = build_suite(MUSL, compiler, [*FROM_NOTHING, UNOPTIMISED], link=False)
     expected = kernels(project.host_variants())
     faults = suite.run([], expected, quick=True) + suite.verify([], expected)
     if "INTERP" in project.run(["readelf", "--program-headers", suite.program or ""]):
@@ -136,9 +126,8 @@ def on_musl() -> Outcome:
 
 
 def c_library_on_musl(compiler: str) -> list[str]:
-    toolchain, prefix = toolchains.for_target(MUSL), project.empty_folder("musl")
+    prefix = project.empty_folder("musl")
     variables = STRICT | {"CARGO_BUILD_TARGET": MUSL, f"CC_{MUSL.replace('-', '_')}": compiler}
-    variables |= {"CARGO": str(toolchain / "cargo"), "RUSTC": str(toolchain / "rustc")}
     project.run([project.ROOT / "capi/install", prefix], variables)
     search = {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
     flags = project.run(["pkg-config", "--cflags", "--libs", "pagesum"], search).split()
@@ -157,13 +146,12 @@ def c_library_on_musl(compiler: str) -> list[str]:
 
 
 def on_wasm() -> Outcome:
-    if not shutil.which("node"):
-        return Outcome(not_run=["there is no Node.js"])
+    if not toolchains.has_library(toolchains.default(), WASM):
+        return Outcome().lacks("wasm32", "nothing was built for WASI")
     arguments = ["--package=pagesum", "--no-default-features", "--features=c-kernels,column"]
-    if not (suite := build_suite(WASM, "clang", [*arguments, *FROM_NOTHING], link=False)):
-        return Outcome(not_run=[no_library(WASM)])
+    suite = build_suite(WASM, "clang", [*arguments, *FROM_NOTHING], link=False)
     # With fast calls into WASI, Node 20 aborts once the module's memory has grown.
-    runner = ["node", "--no-warnings", "--no-turbo-fast-api-calls"]
+    runner = [project.need("node", "full"), "--no-warnings", "--no-turbo-fast-api-calls"]
     runner += ["--experimental-wasi-unstable-preview1", str(HERE / "wasi.mjs")]
     expected = kernels(project.variants_of("wasm32"))
     return Outcome().ran("wasm32", expected, suite.run(runner, expected))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import project, toolchains
+from . import project, toolchains, trees
 from .project import HOST, ROOT, TARGET_DIR, Variant
 
 # The widest processors that qemu emulates for us.
@@ -88,14 +88,16 @@ class Program:
 
 def package_on(tree: Path, main: str, library: Path | None = None, c_kernels: bool = True) -> Path:
     """The folder of a package that depends on the pagesum in `tree`."""
-    features = json.dumps(["numeric", "c-kernels"] if c_kernels else ["numeric"])
+    table = (tree / "kernels/variants.txt").read_text()
+    # Every feature that has kernels.
+    features = set(re.findall(r"^algorithm +\w+ +(?!always)(\S+)", table, re.MULTILINE))
+    features |= {"c-kernels"} if c_kernels else set()
     manifest = '[workspace]\n[package]\nname = "probe"\nedition = "2024"\n[dependencies]\n'
     manifest += f"pagesum = {{ path = {json.dumps(str(tree))}, default-features = false, "
-    manifest += f"features = {features} }}\n"
-    if "column" in re.findall(r"^(\w+) = \[", (tree / "Cargo.toml").read_text(), re.MULTILINE):
-        manifest += '[features]\ndefault = ["column"]\ncolumn = ["pagesum/column"]\n'
-    else:
-        manifest += "[features]\ncolumn = []\n"
+    manifest += f"features = {json.dumps(sorted(features))} }}\n"
+    # The workloads that need an unreleased function cannot be built on an earlier revision.
+    default = [] if tree.is_relative_to(trees.REVISIONS) else ["unreleased"]
+    manifest += f"[features]\ndefault = {json.dumps(default)}\nunreleased = []\n"
     if library:
         # The static library lets us link other C objects in without compiling Rust again.
         manifest += (
@@ -125,9 +127,9 @@ def build_on(
     target, variables = project.triple(architecture), dict(environment or {})
     cargo: str | Path = "cargo"
     if architecture != HOST:
-        toolchain, name = toolchains.for_target(target), target.replace("-", "_")
-        cargo, gcc = toolchain / "cargo", project.gcc_for(architecture)
-        variables |= {"RUSTC": str(toolchain / "rustc"), f"CARGO_TARGET_{name.upper()}_LINKER": gcc}
+        cargo, for_toolchain = toolchains.for_target(target)
+        linker = f"CARGO_TARGET_{target.replace('-', '_').upper()}_LINKER"
+        variables |= for_toolchain | {linker: project.gcc_for(architecture)}
     # With --target, RUSTFLAGS leave the build dependencies alone, so all builds share them.
     command = [
         cargo,
@@ -162,7 +164,9 @@ class Probe:
             messages = build_on(tree, main, library, environment, c_kernels, architecture)
             self._keep(name, messages)
             # Cargo does not notice a compiler, or a wrapper, that has changed under the same name.
-            if c_kernels and any(m.get("fresh") and m["target"]["name"] == "pagesum" for m in messages):
+            if c_kernels and any(
+                m.get("fresh") and m["target"]["name"] == "pagesum" for m in messages
+            ):
                 anew = self.run_build_script(f"{name} anew", environment, tree=tree)
                 if anew.contents() != self.objects.contents():
                     shutil.rmtree(self._run_by_cargo)
@@ -223,7 +227,9 @@ class Probe:
         result = project.attempt([self._script], chosen, tree)
         directives = re.findall(r"^cargo::(?:rustc-cfg|warning)=.*\n", result.stdout, re.MULTILINE)
         left_out = () if "CARGO_FEATURE_COLUMN" in chosen else ("column",)
-        return Objects(folder, result.returncode == 0, "".join(directives) + result.stderr, left_out)
+        return Objects(
+            folder, result.returncode == 0, "".join(directives) + result.stderr, left_out
+        )
 
     def link(self, objects: Objects) -> Program:
         """The probe, with these C objects in place of its own, but for the algorithms left out."""
@@ -237,7 +243,9 @@ class Probe:
         program = objects.folder / "probe"
         entry = "-Wl,--undefined=probe_main,--defsym=main=probe_main,--gc-sections,--strip-debug"
         files: list[str | Path] = [*sorted(objects.folder.glob("*.o"))]
-        files += [path for name in objects.left_out for path in self.objects.folder.glob(f"{name}_*.o")]
+        files += [
+            path for name in objects.left_out for path in self.objects.folder.glob(f"{name}_*.o")
+        ]
         files += [self._library, "-lpthread", "-ldl", "-lm"]
         project.run([project.gcc_for(self.architecture), entry, "-o", program, *files])
         return Program(program, self.architecture)

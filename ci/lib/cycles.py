@@ -24,9 +24,13 @@ def models(variant: Variant, architecture: str) -> tuple[str, ...]:
 
 def of_trace(trace: Trace, model: str) -> float:
     """Per page, product or row. What ran in shared libraries is left out."""
+    return _estimate(assembly_of(trace), trace.program.architecture, model, 1) / trace.units
+
+
+def assembly_of(trace: Trace) -> str:
+    """The input of llvm-mca."""
     listing = _listing(trace.program.path, trace.program.path.stat().st_mtime_ns)
-    text = _assembly([listing[at] for at in trace.addresses if at in listing])
-    return _estimate(text, trace.program.architecture, model, 1) / trace.units
+    return _assembly([listing[at] for at in trace.addresses if at in listing])
 
 
 def of_loop(instructions: Sequence[str], architecture: str, model: str) -> float:
@@ -41,13 +45,14 @@ def _listing(program: Path, _version: int) -> dict[int, str]:
 
 
 def _assembly(instructions: Sequence[str]) -> str:
-    kept = (_without_addresses(text) for text in instructions if not _LEFT_OUT.match(text))
-    return "there:\n" + "\n".join(kept) + "\n"
+    return "there:\n" + "".join(map(_line, instructions))
 
 
 @functools.cache
-def _without_addresses(instruction: str) -> str:
-    return re.sub(r"0x[0-9a-f]+ <.*>|-?\w*(?=\(%rip\))", "there", instruction)
+def _line(instruction: str) -> str:
+    if _LEFT_OUT.match(instruction):
+        return ""
+    return re.sub(r"0x[0-9a-f]+ <.*>|-?\w*(?=\(%rip\))", "there", instruction) + "\n"
 
 
 # Code that has not changed since the release is then estimated once.

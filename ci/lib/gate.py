@@ -13,8 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cycles, disassembly, object_rules, project, tracing, trees
+from . import cycles, disassembly, object_rules, project, tracing, trees, unavailable
 from .builds import Objects, Probe, Program
+from .disassembly import Loop
 from .object_rules import Finding
 from .project import HOST, Variant
 from .settings import Settings
@@ -71,10 +72,7 @@ class Gate:
 
     @functools.cached_property
     def release(self) -> Probe:
-        tree = trees.of_revision(project.RELEASE)
-        if not tree:
-            sys.exit(f"Not judged against the release: this clone lacks commit {project.RELEASE}.")
-        return self._build("release", tree)
+        return self._build("release", trees.of_release())
 
     @functools.cached_property
     def control(self) -> Objects:
@@ -188,7 +186,9 @@ class Gate:
                 if displaced := traces.get((name := narrower.kernel(family), work)):
                     wider = variant.vector_bytes > narrower.vector_bytes
                     allowance = WIDER_ALLOWANCE if wider else ALLOWANCE
-                    for over in _over(traces, kernel, work, displaced, allowance, "displaces", name):
+                    for over in _over(
+                        traces, kernel, work, displaced, allowance, "displaces", name
+                    ):
                         if not self._takes_fewer_cycles(traces, kernel, work, displaced):
                             yield over
 
@@ -206,6 +206,15 @@ class Gate:
             if base := control.get((best, work)):
                 yield from _over(plain, chosen, work, base, ALLOWANCE, "dispatch", best)
 
+    def changed_since_release(self, traces: Traces) -> Traces:
+        """Leaves out those that run the release's very instructions, and so take its cycles."""
+        released = self.release_traces(traces)
+        return {
+            key: traces[key]
+            for key, old in released.items()
+            if cycles.assembly_of(traces[key]) != cycles.assembly_of(old)
+        }
+
     def estimate_traces(self, traces: Traces) -> list[Estimate]:
         released = self.release_traces(traces)
 
@@ -217,31 +226,47 @@ class Gate:
         with ThreadPoolExecutor(project.CORES) as pool:
             return list(pool.map(lambda job: estimate(*job), jobs))
 
-    def estimate_loops(self, objects: Objects, variant: Variant) -> Iterator[Estimate]:
-        """For code that cannot run here: each function's busiest loop, per multiply."""
-        width = variant.vector_bytes
-        for algorithm in project.ALGORITHMS:
-            paths = [side.path(algorithm, variant) for side in (objects, self.release.objects)]
-            if not all(path.exists() for path in paths):
-                continue
-            ours, released = (disassembly.busiest_loops(path, width) for path in paths)
-            for function in sorted(ours.keys() & released.keys()):
-                loops = (ours[function], released[function])
-                if not all(loop.multiplies(width) for loop in loops):
-                    continue
-                for model in cycles.models(variant, self.architecture):
-                    pair = (
-                        cycles.of_loop(loop.instructions, self.architecture, model)
-                        / loop.multiplies(width)
-                        for loop in loops
-                    )
-                    yield Estimate(variant.kernel(), f"a multiply in {function}", model, *pair)
+    def _loops(self, objects: Objects, variant: Variant) -> dict[str, Loop]:
+        """Each function's busiest loop, whichever algorithm it belongs to."""
+        paths = objects.folder.glob(f"*_{variant.name}.o")
+        found = (disassembly.busiest_loops(path, variant.vector_bytes) for path in sorted(paths))
+        return {function: loop for loops in found for function, loop in loops.items()}
 
-    def not_estimated(self, estimates: Sequence[Estimate]) -> list[str]:
-        """The kernels that cannot run here, or that the release lacks, and have no loop to judge."""
-        variants = project.variants_of(self.architecture)
-        everything = [variant.kernel(family) for family in ("c", "rust") for variant in variants]
-        return [kernel for kernel in everything if all(e.kernel != kernel for e in estimates)]
+    def estimate_loops(self, objects: Objects, variant: Variant) -> Iterator[Estimate]:
+        """For code that cannot run here: each function's busiest loop. Its cycles are divided by
+        its multiplies, or else by its additions, so that unrolling it further changes nothing."""
+        width = variant.vector_bytes
+        ours, released = (self._loops(side, variant) for side in (objects, self.release.objects))
+        for function in sorted(ours.keys() & released.keys()):
+            loops = (ours[function], released[function])
+            unit, counts = "a multiply", [loop.multiplies(width) for loop in loops]
+            if not all(counts):
+                unit, counts = "an operation", [loop.arithmetic(width) for loop in loops]
+            for model in cycles.models(variant, self.architecture):
+                pair = (
+                    cycles.of_loop(loop.instructions, self.architecture, model) / count
+                    for loop, count in zip(loops, counts, strict=True)
+                )
+                yield Estimate(variant.kernel(), f"{unit} in {function}", model, *pair)
+
+    def new_since_release(self, objects: Objects, traces: Traces) -> list[str]:
+        """What the rules `release` and `cycles` cannot judge, because the release lacks it."""
+        released = self.release_traces(traces)
+        new = [f"{kernel}: `{work}`" for kernel, work in traces if (kernel, work) not in released]
+        for variant in project.variants_of(self.architecture):
+            ours, old = (self._loops(side, variant) for side in (objects, self.release.objects))
+            new += [f"{variant.kernel()}: the loop of {name}" for name in sorted(ours.keys() - old)]
+        return new
+
+    def report_unavailable(self) -> None:
+        """Qemu and this processor must run every kernel that ci/unavailable.txt does not excuse."""
+        for variant in self.not_running:
+            c, rust = variant.kernel(), variant.kernel("rust")
+            consequence = f"{c} was judged only by its machine code, and {rust} not at all"
+            unavailable.report(variant.name, consequence)
+        runs_ifma = self.architecture == HOST and "avx512ifma" in project.host_flags()
+        if self.architecture == "x86_64" and not runs_ifma:
+            unavailable.report("ifma", "the IFMA product was judged only by its machine code")
 
     def estimates(self, traces: Traces) -> list[Estimate]:
         """Of the shipped build."""
@@ -264,7 +289,7 @@ def _over(
     count, limit = traces[kernel, work].instructions(), base.instructions()
     if count > limit * allowance:
         yield Finding(
-            kernel, rule, f"{count:.0f} instructions for `{work}`; {name} takes {limit:.0f}"
+            kernel, rule, f"{count:.1f} instructions for `{work}`; {name} takes {limit:.1f}"
         )
 
 

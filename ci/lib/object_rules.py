@@ -1,5 +1,6 @@
 """The gate's rules on object files. They need no processor that runs the kernel."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +25,10 @@ class Finding:
 def judge(objects: Objects, control: Objects, architecture: str) -> Iterator[Finding]:
     for variant in project.variants_of(architecture):
         kernel = variant.kernel()
-        warnings = [warning for warning in objects.warnings() if kernel in warning]
+        # The rest of a warning names the kernel that runs instead.
+        warnings = [
+            it for it in objects.warnings() if kernel in re.split(", so |, and uses ", it)[0]
+        ]
         if variant.name not in objects.built():
             yield Finding(kernel, "not built", "; ".join(warnings) or objects.output)
             continue

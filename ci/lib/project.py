@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -99,11 +98,6 @@ def runs_plain_loops(kernel: str, workload: str) -> bool:
     algorithm = workload.split("-")[0]
     only_in_c = algorithm in ALGORITHMS and algorithm not in algorithms_of(VARIANTS[0])
     return only_in_c and (kernel.startswith("rust-") or kernel == "c-portable")
-
-
-def out_of_time() -> bool:
-    """Whether the moment in PAGESUM_DEADLINE has passed, after which no further check starts."""
-    return time.time() > float(os.environ.get("PAGESUM_DEADLINE", "inf"))
 
 
 def host_flags() -> set[str]:

@@ -1,9 +1,8 @@
-"""Finds the Rust toolchains that `ci/install rust` provides, by rustup or from conda-forge."""
+"""Finds the Rust toolchains that `ci/install` provides, by rustup or from conda-forge."""
 
 import re
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from . import project
@@ -15,40 +14,32 @@ OLDEST_RUST = re.findall(
 
 
 def default() -> Path:
-    """The folder that holds its cargo and rustc."""
+    """The directory that holds its cargo and rustc."""
     return Path(project.run(["rustc", "--print", "sysroot"]).strip()) / "bin"
 
 
-def find_for_target(target: str) -> Path | None:
-    """Only what `ci/install rust` could get."""
-    folders = (default(), TOOLS / "rust-cross/bin")
-    return next((it for it in folders if (it.parent / "lib/rustlib" / target).is_dir()), None)
+def has_library(toolchain: Path, target: str) -> bool:
+    return (toolchain.parent / "lib/rustlib" / target).is_dir()
 
 
-def for_target(target: str) -> Path:
-    return _find_or_install(lambda: find_for_target(target), f"Rust's library for {target}")
+def for_target(target: str) -> tuple[Path, dict[str, str]]:
+    """A cargo that builds for the target, and the variables that it needs for that."""
+    toolchain = default() if has_library(default(), target) else TOOLS / "rust-cross/bin"
+    if not toolchain.is_dir():
+        sys.exit(f"Rust's library for {target} is missing: run `ci/install cross full`")
+    variables = {"RUSTC": str(toolchain / "rustc")}
+    if not has_library(toolchain, target):
+        # conda-forge has the library's source, which Cargo can build for the target.
+        variables |= {"RUSTC_BOOTSTRAP": "1", "CARGO_UNSTABLE_BUILD_STD": "std"}
+    return toolchain / "cargo", variables
 
 
-def is_newer_than_linted(toolchain: Path) -> bool:
-    """A newer compiler has warnings that nobody has seen yet."""
-    texts = (project.run([toolchain / "rustc", "--version"]), (ROOT / "ci/linted-rust").read_text())
-    this, linted = (int(re.findall(r"1\.(\d+)", text)[0]) for text in texts)
-    return this > linted
-
-
-def oldest() -> Path:
-    def find() -> Path | None:
-        if (folder := TOOLS / f"rust-{OLDEST_RUST}/bin").is_dir():
-            return folder
-        if not shutil.which("rustup"):
-            return None
+def oldest() -> tuple[Path, dict[str, str]]:
+    """The cargo of the oldest Rust that we support, and its variables."""
+    toolchain = TOOLS / f"rust-{OLDEST_RUST}/bin"
+    if not toolchain.is_dir() and shutil.which("rustup"):
         found = project.attempt(["rustup", "which", "--toolchain", OLDEST_RUST, "rustc"])
-        return Path(found.stdout.strip()).parent if found.returncode == 0 else None
-
-    return _find_or_install(find, f"Rust {OLDEST_RUST}")
-
-
-def _find_or_install(find: Callable[[], Path | None], wanted: str) -> Path:
-    if not find():
-        project.run([ROOT / "ci/install", "rust"])
-    return find() or sys.exit(f"{wanted} is missing: install it with rustup")
+        toolchain = Path(found.stdout.strip()).parent
+    if not (toolchain / "rustc").is_file():
+        sys.exit(f"Rust {OLDEST_RUST} is missing: run `ci/install full`")
+    return toolchain / "cargo", {"RUSTC": str(toolchain / "rustc")}

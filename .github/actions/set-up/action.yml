@@ -1,5 +1,5 @@
 name: Set up
-description: Stable Rust, micromamba on Linux, and the caches
+description: The Rust that ci/lint uses, micromamba on Linux, and the caches
 
 inputs:
   cache:
@@ -12,8 +12,8 @@ runs:
     - name: Install Rust
       shell: bash
       run: |
-        rustup toolchain install stable --profile default --no-self-update
-        rustup default stable
+        rustup toolchain install "$(cat ci/linted-rust)" --profile default --no-self-update
+        rustup default "$(cat ci/linted-rust)"
     - name: Cache the dependencies' builds
       uses: Swatinem/rust-cache@v2
       with:

@@ -52,7 +52,9 @@ def approximate(operation: str, operands: list[Decimal], digits: int) -> Decimal
 def is_exactly(operation: str, operands: list[Decimal], tie: Decimal) -> bool:
     if operation not in ("pow", "log"):
         return False
-    base, exponent, value = (*operands, tie) if operation == "pow" else (operands[0], tie, operands[1])
+    base, exponent, value = (
+        (*operands, tie) if operation == "pow" else (operands[0], tie, operands[1])
+    )
     p, q = exponent.as_integer_ratio()
     a, b = Fraction(abs(base)), Fraction(abs(value))
 
