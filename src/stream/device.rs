@@ -96,11 +96,8 @@ pub(super) trait Device: Send + Sync {
 
     fn advise(&self, offset: u64, len: usize) -> bool;
 
-    /// Waits for a write that is in progress at `offset`, where that is possible. Returns true if
-    /// nothing has written to the device lately, so that an earlier read cannot have been torn.
-    fn wait_for_writers(&self, _offset: u64) -> bool {
-        false
-    }
+    /// Waits for a write that is in progress at `offset`, where that is possible.
+    fn wait_for_writers(&self, _offset: u64) {}
 
     /// What a read's offset must be a multiple of. It divides the page size.
     fn alignment(&self) -> usize;

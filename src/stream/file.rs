@@ -6,7 +6,6 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use super::buffer::{MAX_ALIGNMENT, PageBuffer};
 use super::device::Device;
@@ -14,10 +13,6 @@ use super::error::Error;
 use super::freshness::LastCheck;
 use super::source_options::SourceOptions;
 use super::sys;
-
-/// A file that has not been modified for this long has no writer. Writes through a mapping reach
-/// the modification time only once per writeback, and NFS caches that time for up to a minute.
-const IDLE_AFTER: Duration = Duration::from_secs(120);
 
 /// A device and an inode number. No other file can get them while this one is open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -139,15 +134,8 @@ impl Device for OpenFile {
         sys::advise(&self.file, offset, len as u64, sys::Need::Soon)
     }
 
-    fn wait_for_writers(&self, offset: u64) -> bool {
-        // A write to a block device does not change its modification time.
-        let metadata = self.file.metadata().ok().filter(Metadata::is_file);
-        let age = metadata.and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
-        let is_idle = age.is_some_and(|age| age >= IDLE_AFTER);
-        if !is_idle {
-            sys::wait_for_writers(&self.file, offset);
-        }
-        is_idle
+    fn wait_for_writers(&self, offset: u64) {
+        sys::wait_for_writers(&self.file, offset);
     }
 
     fn alignment(&self) -> usize {

@@ -186,9 +186,9 @@ impl StreamOptions {
     /// unless set, and an hour at most.
     ///
     /// A read that overlaps a write can return a torn page. If the page turns out to be sound, it
-    /// is delivered. If it changes without becoming sound, the answer is [`Error::Changing`]. The
-    /// waiting is skipped for a file that has not been modified lately, and is limited for a source
-    /// with many damaged pages.
+    /// is delivered. If it changes without becoming sound, the answer is [`Error::Changing`]. A
+    /// source does not wait again for damage that it knows. If it finds much damage, it also reads
+    /// nearby pages that were not requested, so that one wait serves for all of them.
     ///
     /// With zero, no page is read again. Use that only for data that nothing can write to.
     pub fn recheck_time(self, time: Duration) -> Self {

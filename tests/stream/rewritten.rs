@@ -48,16 +48,20 @@ fn a_rewritten_page_is_never_damaged_with_a_real_ring() {
     a_rewritten_page_is_never_damaged(Method::IoUring);
 }
 
+/// A write through a mapping or to a block device, or a file server's slow clock, leaves the
+/// modification time old.
 #[test]
-fn damage_in_a_file_that_nobody_writes_to_costs_one_more_read() {
-    let mut bytes = sound_pages(8);
-    bytes.chunks_mut(PAGE).for_each(|page| page[99] ^= 1);
-    let (_directory, path) = scratch_file(&bytes);
-    let yesterday = SystemTime::now() - Duration::from_secs(24 * 3600);
-    File::options().write(true).open(&path).unwrap().set_modified(yesterday).unwrap();
+fn a_stalled_writer_is_waited_for_whatever_the_modification_time() {
+    let bytes = sound_pages(1);
+    let (_directory, path) = scratch_file(&[&bytes[..PAGE / 2], &[0; PAGE / 2]].concat());
+    let file = File::options().write(true).open(&path).unwrap();
+    file.set_modified(SystemTime::now() - Duration::from_secs(24 * 3600)).unwrap();
     let source = Source::file(&path, &SourceOptions::default()).unwrap();
-    let engine = Engine::new(&EngineOptions::default().method(Method::Sync)).unwrap();
-    let mut stream = engine.stream(&source, 0..8, &StreamOptions::default()).unwrap();
-    (0..8).for_each(|_| assert!(matches!(stream.next_page(), Err(Error::BadPage { .. }))));
-    assert_eq!((stream.stats().reads, stream.stats().retries), (1, 1));
+    let engine = Engine::new(&EngineOptions::default()).unwrap();
+    let options = StreamOptions::default().on_bad_page(BadPage::Zero).recheck_time(LONG);
+    let mut queue = engine.frame_queue(Order::Submitted, &options).unwrap();
+    queue.submit(&source, 0, PageBuffer::new(source.page_size()), ());
+    assert!(queue.wait_timeout(Duration::from_millis(100)).is_none());
+    file.write_all_at(&bytes, 0).unwrap();
+    assert!(queue.wait().unwrap().1.unwrap().bytes() == bytes);
 }

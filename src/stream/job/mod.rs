@@ -2,6 +2,7 @@
 //! method, placement and way in runs this same code.
 
 mod file;
+mod survey;
 mod verify;
 
 use std::io::{self, IoSliceMut};

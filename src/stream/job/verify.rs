@@ -49,7 +49,7 @@ impl Job {
     }
 
     /// The pages that were read, and are not sound.
-    fn failing_pages(&self) -> Vec<usize> {
+    pub(super) fn failing_pages(&self) -> Vec<usize> {
         let fails = |&page: &usize| {
             !self.verdicts[page].is_sound() && self.transfer.failure(page).is_none()
         };
@@ -66,14 +66,13 @@ impl Job {
         });
         let mut recheck =
             Recheck::new(suspects.collect(), source.rechecks(), self.checks.recheck_time);
-        let mut is_file_idle = false;
-        while recheck.next_round(is_file_idle) {
+        while recheck.next_round() {
             let mut suspects = take(&mut recheck.suspects);
             let runs = suspects.chunk_by(|a, b| a.block + 1 == b.block);
             let runs: Vec<_> =
                 runs.map(|run| page_of(&run[0])..page_of(&run[0]) + run.len()).collect();
             self.with_device(descriptors, |device, transfer, alignment| {
-                is_file_idle = device.wait_for_writers(transfer.offset);
+                device.wait_for_writers(transfer.offset);
                 runs.iter().for_each(|run| transfer.read_again(device, alignment, run.clone()));
             });
             self.release_file();
@@ -91,6 +90,9 @@ impl Job {
         }
         self.zero_damaged_pages();
         self.next = Step::Deliver;
+        if recheck.has_found_damage {
+            source.rechecks().survey_if_due(|| self.survey(descriptors));
+        }
     }
 
     fn zero_damaged_pages(&mut self) {

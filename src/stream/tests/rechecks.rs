@@ -1,6 +1,6 @@
 //! Pages that fail verification and are read again. `faults` mixes them with all other faults.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 
 use super::*;
@@ -20,7 +20,7 @@ impl<F: Fn(usize, &mut [u8]) + Send + Sync + 'static> Scripted<F> {
     fn source(pages: u32, spoil: F) -> (Arc<Self>, Source) {
         let readers = vec![Vec::new(); pages as usize].into();
         let it = Arc::new(Self { bytes: sound_pages(pages), spoil, readers });
-        (it.clone(), Source::reader(it, 0, &small_pages()).unwrap())
+        (it.clone(), Source::reader(it, u64::from(pages) * PAGE as u64, &small_pages()).unwrap())
     }
 
     fn reads(&self) -> usize {
@@ -109,12 +109,37 @@ fn a_page_that_changes_and_never_stays_sound_is_neither_damaged_nor_sound() {
 
 #[test]
 fn thousands_of_damaged_pages_are_not_waited_for_one_by_one() {
+    let mut blocks: Vec<u32> = (0..3000).collect();
+    fastrand::Rng::with_seed(4).shuffle(&mut blocks);
     let (device, source) = Scripted::source(3000, |_, page| page[700] ^= 1);
     let engine = Engine::new(&EngineOptions::default()).unwrap();
-    let mut stream = engine.stream(&source, (0..3000).rev(), &StreamOptions::default()).unwrap();
+    let mut stream = engine.stream(&source, &blocks, &StreamOptions::default()).unwrap();
     (0..3000).for_each(|_| assert!(matches!(stream.next_page(), Err(Error::BadPage { .. }))));
-    // Without a wait a page is read five times, and each pause adds one read.
+    // A page is read three times in a survey, and twice for its request. A wait takes more reads.
     assert!((5 * 3000..6 * 3000).contains(&device.reads()), "{}", device.reads());
+}
+
+/// The tear lasts for half of the recheck time from its first read, which may be a survey's. A slow
+/// machine can only make it look shorter.
+#[test]
+fn a_stalled_writer_is_waited_for_among_damaged_pages() {
+    const TIME: Duration = Duration::from_millis(20);
+    let torn_since = [const { OnceLock::new() }; 12];
+    let (_, source) = Scripted::source(12 * 16, move |_, page| {
+        // `sound_pages` leaves the block's number nowhere but in the checksum.
+        let is_block =
+            |&it: &usize| checksummer().verify(page, it as u32 * 16 + 9).unwrap().is_sound();
+        let since = (0..12).find(is_block).map(|it| torn_since[it].get_or_init(Instant::now));
+        page[700] ^= u8::from(since.is_none_or(|since| since.elapsed() < TIME / 2));
+    });
+    let engine = Engine::new(&EngineOptions::default()).unwrap();
+    let options = StreamOptions::default().on_bad_page(BadPage::Zero).recheck_time(TIME);
+    let mut queue = engine.queue(Order::Submitted, &options).unwrap();
+    for block in 0..12 * 16 {
+        queue.submit(&source, block, ());
+        let verdict = queue.wait().unwrap().1.unwrap().verdict().unwrap();
+        assert_eq!(verdict.is_sound(), block % 16 == 9, "block {block}");
+    }
 }
 
 #[test]
@@ -128,5 +153,6 @@ fn known_damage_is_not_waited_for_again_and_no_recheck_time_means_one_read() {
     };
     assert_eq!(reads_with(Duration::ZERO), 1);
     assert!(reads_with(Duration::from_millis(5)) >= 5);
-    assert_eq!(reads_with(LONG), 5);
+    assert_eq!(reads_with(Duration::from_millis(5)), 2);
+    assert!(reads_with(Duration::from_millis(6)) >= 5, "a shorter wait is no proof");
 }

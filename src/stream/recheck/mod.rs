@@ -6,25 +6,22 @@
 //! middle of its write, or may alternate between two images and tear the page in the same place.
 //! A page therefore counts as damaged only if several reads over a period of time all agree.
 //!
-//! Waiting that long for each of thousands of damaged pages would take hours, so there are three
-//! shortcuts. A file that nobody has written to lately needs no waiting. Neither does a page that
-//! is already known to be damaged. And each source has a budget for waiting that did not end in a
-//! sound page; while that is used up, the reads follow each other without a pause.
+//! Nothing replaces that wait. A modification time does not, because writes through a mapping or to
+//! a block device need not change it, and a file server's clock may be wrong. Nor does other damage
+//! in the same file say anything about this page. To keep a badly damaged file from taking hours,
+//! a source remembers the damage that it has proved, and proves it for many pages in one wait.
+
+mod history;
 
 use std::hash::{DefaultHasher, Hasher};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::sys;
+pub(super) use history::History;
 
 /// The fewest further reads of a page that stays the same, and of one that has changed.
 const READS_IF_UNCHANGED: u32 = 4;
 const READS_IF_CHANGED: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
-/// A source may wait in vain for this many whole recheck times in a row. After that, it may spend
-/// one part in `WAITING_SHARE` of the time on it.
-const WAITS_IN_A_ROW: u64 = 4;
-const WAITING_SHARE: u64 = 10;
 
 /// Pauses grow quickly, but leave room for several reads within the recheck time.
 pub(crate) fn next_pause(last: Duration, recheck_time: Duration) -> Duration {
@@ -69,51 +66,6 @@ fn fingerprint(block: u32, page: &[u8]) -> u64 {
     hasher.finish()
 }
 
-/// What a source remembers of its earlier rechecks. It takes no lock, as a forked child may use it.
-#[derive(Default)]
-pub(super) struct History {
-    /// There are two budgets, so that pages that keep changing cannot make others pass as damaged.
-    on_damaged_pages: WaitBudget,
-    on_changing_pages: WaitBudget,
-    /// The fingerprints of some pages that have stayed the same for a whole recheck time.
-    damaged: [AtomicU64; 16],
-}
-
-impl History {
-    fn slot(&self, suspect: &Suspect) -> &AtomicU64 {
-        &self.damaged[suspect.fingerprint as usize % self.damaged.len()]
-    }
-
-    fn budget(&self, suspect: &Suspect) -> &WaitBudget {
-        if suspect.has_changed { &self.on_changing_pages } else { &self.on_damaged_pages }
-    }
-
-    fn is_known_damage(&self, suspect: &Suspect) -> bool {
-        !suspect.has_changed && self.slot(suspect).load(Relaxed) == suspect.fingerprint
-    }
-}
-
-/// A leaky bucket, kept as the time in milliseconds at which it will be empty again.
-#[derive(Default)]
-struct WaitBudget(AtomicU64);
-
-impl WaitBudget {
-    fn cost(wait: Duration) -> u64 {
-        wait.as_millis() as u64 * WAITING_SHARE
-    }
-
-    fn allows(&self, wait: Duration, now: u64) -> bool {
-        self.0.load(Relaxed) <= now + (WAITS_IN_A_ROW - 1) * Self::cost(wait)
-    }
-
-    /// Waits that overlapped cannot fill it beyond its size.
-    fn charge(&self, wait: Duration, now: u64) {
-        let cost = Self::cost(wait);
-        let add = |until: u64| Some((until.max(now) + cost).min(now + WAITS_IN_A_ROW * cost));
-        let _ = self.0.fetch_update(Relaxed, Relaxed, add);
-    }
-}
-
 /// The further reads of the failing pages of one combined read.
 pub(super) struct Recheck<'a> {
     /// The pages that are still in doubt, by ascending block.
@@ -126,6 +78,8 @@ pub(super) struct Recheck<'a> {
     pause: Duration,
     /// Whether a page has just been sound for the first time.
     must_confirm: bool,
+    /// Whether a whole wait has ended with a damaged page that was not known before.
+    pub has_found_damage: bool,
 }
 
 impl<'a> Recheck<'a> {
@@ -140,6 +94,7 @@ impl<'a> Recheck<'a> {
             rounds: 0,
             pause: Duration::ZERO,
             must_confirm: false,
+            has_found_damage: false,
         }
     }
 
@@ -159,21 +114,28 @@ impl<'a> Recheck<'a> {
 
     /// Waits until the suspects are to be read again. False if they have been read often enough:
     /// those that have changed are then changing, and the others damaged.
-    pub fn next_round(&mut self, is_file_idle: bool) -> bool {
+    pub fn next_round(&mut self) -> bool {
         let any_changed = self.suspects.iter().any(Suspect::has_changed);
-        let needed = match (any_changed, is_file_idle) {
+        let is_unproved = |suspect: &Suspect| {
+            !suspect.has_changed && !self.history.is_known_damage(suspect, self.time)
+        };
+        let any_unproved = self.suspects.iter().any(is_unproved);
+        let needed = match (any_changed, any_unproved) {
             _ if self.suspects.is_empty() => return false,
             (true, _) => READS_IF_CHANGED,
-            (false, false) => READS_IF_UNCHANGED,
-            (false, true) if self.rounds > 0 => return false,
-            (false, true) => 1,
+            (false, true) => READS_IF_UNCHANGED,
+            (false, false) => 1,
         };
         if std::mem::take(&mut self.must_confirm) || self.rounds < needed {
             self.rounds += 1;
         } else if self.last_round_began - self.began >= self.time {
-            self.remember();
+            if any_changed {
+                self.history.note_wait_for_changes(self.time);
+            }
+            self.history.remember_damage(&self.suspects, self.time);
+            self.has_found_damage = any_unproved;
             return false;
-        } else if !self.pause.is_zero() || self.may_wait() {
+        } else if any_unproved || any_changed && self.may_wait_for_changes() {
             self.pause = next_pause(self.pause, self.time);
             std::thread::sleep(self.pause.min(self.time.saturating_sub(self.began.elapsed())));
         } else {
@@ -183,41 +145,8 @@ impl<'a> Recheck<'a> {
         true
     }
 
-    fn may_wait(&self) -> bool {
-        let now = sys::coarse_milliseconds();
-        let mut unknown = self.suspects.iter().filter(|it| !self.history.is_known_damage(it));
-        unknown.any(|suspect| self.history.budget(suspect).allows(self.time, now))
-    }
-
-    fn remember(&self) {
-        for has_changed in [false, true] {
-            if let Some(suspect) = self.suspects.iter().find(|it| it.has_changed == has_changed) {
-                self.history.budget(suspect).charge(self.time, sys::coarse_milliseconds());
-            }
-        }
-        for suspect in self.suspects.iter().filter(|suspect| !suspect.has_changed) {
-            self.history.slot(suspect).store(suspect.fingerprint, Relaxed);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn waiting_in_vain_takes_a_few_waits_and_then_a_tenth_of_the_time() {
-        let (budget, wait) = (WaitBudget::default(), Duration::from_millis(200));
-        let (mut now, mut waits) = (5000, Vec::new());
-        while now < 105_000 {
-            if budget.allows(wait, now) {
-                waits.push(now);
-                now += 200;
-                budget.charge(wait, now);
-            }
-            now += 1;
-        }
-        assert_eq!(waits[..4], [5000, 5201, 5402, 5603]);
-        assert!(waits[4] > 7000 && (50..=54).contains(&waits.len()), "{waits:?}");
+    /// This wait has a budget, since "changing" is a true answer with or without it.
+    fn may_wait_for_changes(&self) -> bool {
+        !self.pause.is_zero() || self.history.may_wait_for_changes(self.time)
     }
 }
