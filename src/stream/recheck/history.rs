@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::Suspect;
+use super::suspect::Suspect;
 use crate::stream::sys;
 
 /// A whole segment of 8 kB pages. The table then takes about 8 MB.

@@ -12,11 +12,12 @@
 //! a source remembers the damage that it has proved, and proves it for many pages in one wait.
 
 mod history;
+mod suspect;
 
-use std::hash::{DefaultHasher, Hasher};
 use std::time::{Duration, Instant};
 
 pub(super) use history::History;
+pub(crate) use suspect::Suspect;
 
 /// The fewest further reads of a page that stays the same, and of one that has changed.
 const READS_IF_UNCHANGED: u32 = 4;
@@ -26,44 +27,6 @@ const FIRST_PAUSE: Duration = Duration::from_micros(100);
 /// Pauses grow quickly, but leave room for several reads within the recheck time.
 pub(crate) fn next_pause(last: Duration, recheck_time: Duration) -> Duration {
     (last * 4).max(FIRST_PAUSE).min(recheck_time / 4)
-}
-
-/// A page that has failed verification, and what later reads have shown.
-pub(crate) struct Suspect {
-    pub block: u32,
-    fingerprint: u64,
-    same_since: Instant,
-    has_changed: bool,
-    was_sound: bool,
-}
-
-impl Suspect {
-    pub(crate) fn new(block: u32, page: &[u8]) -> Self {
-        let (fingerprint, same_since) = (fingerprint(block, page), Instant::now());
-        Self { block, fingerprint, same_since, has_changed: false, was_sound: false }
-    }
-
-    /// Records another read, which began at `began`. Returns for how long the page has been the
-    /// same, or `None` if it differs from the read before.
-    pub(crate) fn compare(&mut self, page: &[u8], began: Instant) -> Option<Duration> {
-        let fingerprint = fingerprint(self.block, page);
-        if fingerprint == self.fingerprint {
-            return Some(began.saturating_duration_since(self.same_since));
-        }
-        (self.fingerprint, self.same_since, self.has_changed) = (fingerprint, Instant::now(), true);
-        None
-    }
-
-    pub(super) fn has_changed(&self) -> bool {
-        self.has_changed
-    }
-}
-
-fn fingerprint(block: u32, page: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write_u32(block);
-    hasher.write(page);
-    hasher.finish()
 }
 
 /// The further reads of the failing pages of one combined read.
