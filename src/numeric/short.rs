@@ -17,6 +17,8 @@ use super::small::Small;
 /// or the error. Which values fit is not specified, and neither is the size of this type. Both may
 /// change in any release, so always provide the fallback.
 ///
+/// Needs the feature `numeric`.
+///
 /// ```
 /// use pagesum::numeric::{Error, Numeric, SmallNumeric};
 ///
