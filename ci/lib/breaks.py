@@ -1,7 +1,8 @@
 """Decides whether CHANGELOG.md records a change to the interface."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 UPGRADE_STEP = "To upgrade"
 _RUST_PATH = r"\bpagesum\w*(?:::\w+)+"
@@ -14,40 +15,25 @@ def item_of(line: str) -> str:
         line = plain
     # An implementation of a trait counts as a part of our type, or else of our trait.
     subjects = [line.split(" for ", 1)[-1], line] if line.startswith("impl") else [line]
-    for pattern in (_RUST_PATH, r"\bpagesum[\w.]+(?=[(:]| field)|\bPAGESUM_\w+"):
+    for pattern in (_RUST_PATH, r"\bpagesum[\w./-]+(?=[(:]| field)|\bPAGESUM_\w+"):
         for subject in subjects:
             if found := re.search(pattern, subject):
                 return found[0]
     return line
 
 
-def new_upgrade_steps(changelog: str, released_changelog: str) -> list[str]:
-    """The list items that give an upgrade step, and that the release did not have already."""
+def recorded(changelog: str, released_changelog: str) -> list[str]:
+    """The names in the `<!-- breaks: ... -->` comments of new entries that give an upgrade step.
+    A mere mention of an item does not count, since upgrade steps also name what to use instead."""
 
     def entries(text: str) -> list[str]:
         return [" ".join(entry.split()) for entry in re.split(r"^(?:- |#)", text, flags=re.M)]
 
     old = entries(released_changelog)
-    return [entry for entry in entries(changelog) if UPGRADE_STEP in entry and entry not in old]
+    steps = [entry for entry in entries(changelog) if UPGRADE_STEP in entry and entry not in old]
+    return " ".join(re.findall(r"<!-- breaks: (.*?) -->", " ".join(steps))).split()
 
 
-def unrecorded(lost: Iterable[str], current: Iterable[str], steps: Iterable[str]) -> Iterator[str]:
-    """The lost lines whose item no upgrade step names in backquotes. A Rust item is named by at
-    least the last two parts of its path. A type or module that is gone stands for its members."""
-    named = {name for step in steps for name in re.findall(r"`([\w:.]+)[^`]*`", step)}
-    remaining = {item_of(line) for line in current}
-    # A `closed` line has the crate and the name, but not the modules between them.
-    remaining |= {re.sub("::.*::", "::", item) for item in remaining}
-
-    def is_named(item: str) -> bool:
-        first, *rest = item.split("::")
-        if not rest:
-            return first in named
-        endings = ["::".join([first, *rest][-2:]), *(rest if len(rest) == 1 else [])]
-        return any(f"::{name}".endswith(f"::{end}") for name in named for end in endings)
-
-    for line in lost:
-        parts = item_of(line).split("::")
-        parents = ("::".join(parts[:count]) for count in range(2, len(parts)))
-        if not any(map(is_named, [item_of(line), *(it for it in parents if it not in remaining)])):
-            yield line
+def unrecorded(lost: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The lost lines that none of the names covers. `Type::*` covers all members of a type."""
+    return [line for line in lost if not any(fnmatchcase(item_of(line), name) for name in names)]

@@ -60,6 +60,9 @@ def listing(tree: Path) -> list[str]:
         lines += [
             f"{name} field {place}: {c} {member}" for place, (member, c) in enumerate(members)
         ]
+        # Without its size, the library would write past the end of an older caller's struct.
+        if members[0][0] != "size":
+            lines.append(f"{name} field count: {len(members)}")
     return lines
 
 

@@ -84,8 +84,17 @@ def test_a_filter_that_selects_no_ignored_test_fails(tmp_path, filters, status):
     assert project.attempt(command, folder=tmp_path).returncode == status
 
 
-@pytest.mark.parametrize(("body", "status"), [("pass", 0), ("pytest.skip('no tool')", 1)])
-def test_a_skipped_python_test_fails(tmp_path, body, status):
+@pytest.mark.parametrize(
+    ("source", "status"),
+    [
+        ("def test_it(): pass", 0),
+        ("def test_it(): pytest.skip('no tool')", 1),
+        ("def test_it(): pytest.xfail('broken')", 1),
+        ("pytest.importorskip('no_such_module')", 2),
+    ],
+)
+def test_a_skipped_python_test_fails(tmp_path, source, status):
     shutil.copy(ROOT / "ci/conftest.py", tmp_path)
-    (tmp_path / "test_it.py").write_text(f"import pytest\ndef test_it(): {body}\n")
+    (tmp_path / "test_it.py").write_text(f"import pytest\n{source}\n")
+    (tmp_path / "test_other.py").write_text("def test_other(): pass\n")
     assert project.attempt([sys.executable, "-m", "pytest"], folder=tmp_path).returncode == status
