@@ -28,7 +28,9 @@ impl Job {
         let (history, time) = (self.source.rechecks(), self.checks.recheck_time);
         let mut suspects = Vec::new();
         let began = Instant::now();
-        for blocks in self.nearby_blocks().take_while(|_| began.elapsed() < time) {
+        // On a slow device one survey does not finish its region, and the next continues from there.
+        let unproved = self.nearby_blocks().filter(|blocks| !history.covers(blocks, time));
+        for blocks in unproved.take_while(|_| began.elapsed() < time) {
             let is_readable = self.visit_failing(blocks, descriptors, |block, page| {
                 let suspect = Suspect::new(block, page);
                 suspects.extend((!history.is_known_damage(&suspect, time)).then_some(suspect));

@@ -1,6 +1,7 @@
 //! What a source remembers of its earlier rechecks.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -38,6 +39,13 @@ impl History {
     pub fn is_known_damage(&self, suspect: &Suspect, time: Duration) -> bool {
         let known = self.damaged().and_then(|pages| pages.get(&suspect.block).copied());
         known.is_some_and(|(bytes, same_for)| bytes == suspect.fingerprint && same_for >= time)
+    }
+
+    /// Whether damage has been proved in every one of these blocks, whatever they hold now.
+    pub fn covers(&self, blocks: &Range<u32>, time: Duration) -> bool {
+        self.damaged().is_some_and(|pages| {
+            blocks.clone().all(|block| pages.get(&block).is_some_and(|known| known.1 >= time))
+        })
     }
 
     /// Records the suspects that have not changed, after they were watched for `time`.

@@ -107,13 +107,19 @@ fn a_page_that_changes_and_never_stays_sound_is_neither_damaged_nor_sound() {
     }
 }
 
+/// The shorter time cuts each survey short, as a slow device does.
 #[test]
 fn thousands_of_damaged_pages_are_not_waited_for_one_by_one() {
+    [200, 5].map(Duration::from_millis).into_iter().for_each(read_thousands_of_damaged_pages);
+}
+
+fn read_thousands_of_damaged_pages(recheck_time: Duration) {
     let mut blocks: Vec<u32> = (0..3000).collect();
     fastrand::Rng::with_seed(4).shuffle(&mut blocks);
     let (device, source) = Scripted::source(3000, |_, page| page[700] ^= 1);
     let engine = Engine::new(&EngineOptions::default()).unwrap();
-    let mut stream = engine.stream(&source, &blocks, &StreamOptions::default()).unwrap();
+    let options = StreamOptions::default().recheck_time(recheck_time);
+    let mut stream = engine.stream(&source, &blocks, &options).unwrap();
     (0..3000).for_each(|_| assert!(matches!(stream.next_page(), Err(Error::BadPage { .. }))));
     // A page is read three times in a survey, and twice for its request. A wait takes more reads.
     assert!((5 * 3000..6 * 3000).contains(&device.reads()), "{}", device.reads());
