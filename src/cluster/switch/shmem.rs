@@ -93,13 +93,38 @@ impl Search {
     }
 
     fn ensure_none_but(&self, ours: &[Attached]) -> Result<(), Error> {
-        let keys = self.first_keys.iter();
-        for key in keys.flat_map(|first| (0..SEARCHED_KEYS).map(|step| first.wrapping_add(step))) {
+        for key in self.searched_keys() {
             if !is_among(key, ours) && matches!(self.occupant(key), Occupant::Server) {
                 return Err(self.in_use(key));
             }
         }
         Ok(())
+    }
+
+    /// Removes what killed runs have left at later keys. Such a run found the first key taken, so a
+    /// search that finds it free would never come to its segment.
+    fn remove_abandoned(&self) {
+        for key in self.searched_keys() {
+            if let Occupant::Abandoned(segment) = self.occupant(key)
+                && segment.status().is_ok_and(|status| status.bytes == OUR_BYTES)
+                && self.is_for_directory(segment).unwrap_or(false)
+            {
+                let _ = segment.remove();
+            }
+        }
+    }
+
+    fn searched_keys(&self) -> impl Iterator<Item = Key> {
+        let keys = self.first_keys.iter();
+        keys.flat_map(|first| (0..SEARCHED_KEYS).map(|step| first.wrapping_add(step)))
+    }
+
+    fn is_for_directory(&self, segment: Segment) -> io::Result<bool> {
+        let header = segment.read(size_of::<Header>())?;
+        let matches = |(at, bytes): &(usize, Vec<u8>)| {
+            header.get(*at..).is_some_and(|field| field.starts_with(bytes))
+        };
+        Ok(self.identity.iter().all(matches))
     }
 
     fn in_use(&self, key: Key) -> Error {
@@ -117,11 +142,7 @@ impl Search {
             if status.bytes == OUR_BYTES && is_unused && !sys::process_exists(status.creator) {
                 return Ok(Occupant::Abandoned(segment));
             }
-            let header = segment.read(size_of::<Header>())?;
-            let matches = |(at, bytes): &(usize, Vec<u8>)| {
-                header.get(*at..).is_some_and(|field| field.starts_with(bytes))
-            };
-            Ok(match self.identity.iter().all(matches) {
+            Ok(match self.is_for_directory(segment)? {
                 false => Occupant::Foreign,
                 true if is_unused => Occupant::Abandoned(segment),
                 true => Occupant::Server,
@@ -195,6 +216,7 @@ pub(super) struct Interlock {
 
 impl Interlock {
     pub(super) fn take(search: Search) -> Result<Self, Error> {
+        search.remove_abandoned();
         let interlock = Self { search, segments: Mutex::default() };
         interlock.ensure_held().map(|()| interlock)
     }

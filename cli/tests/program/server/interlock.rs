@@ -178,6 +178,20 @@ fn another_programs_segment_at_the_key_is_passed_over_and_kept() {
 
 #[test]
 #[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_killed_runs_segment_is_removed_although_an_earlier_key_has_become_free() {
+    let cluster = Cluster::init(18, false);
+    let foreign = Foreign::new(&cluster, 0, 4096, 0o666);
+    let (child, pid) = paused_without_pid_file(&cluster, "enable -j1", &cluster.data_dir());
+    let killed = process_of(&pid);
+    resume(child, &pid, "KILL");
+    drop(foreign);
+    assert_eq!(segments_of(&killed), 1);
+    run("enable --no-sync", cluster.data_dir()).exits(0);
+    assert_eq!(segments_of(&killed), 0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
 fn a_key_that_becomes_free_during_the_run_is_claimed() {
     struct Watcher(Cluster, Mutex<Option<Foreign>>, Mutex<bool>);
     impl Observer for Watcher {
