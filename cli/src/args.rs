@@ -140,11 +140,11 @@ pub struct SizeArgs {
 
 #[derive(Args)]
 pub struct VerifyArgs {
-    /// Data directories, folders in them, relation files, backups, tar archives, or - for a tar on
+    /// Data directories, directories in them, relation files, backups, tar archives, or - for a tar on
     /// standard input [default: $PGDATA]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// A data directory, or a Debian configuration folder; the same as a PATH
+    /// A data directory, or a Debian configuration directory; the same as a PATH
     #[arg(short = 'D', long, value_name = "DIR")]
     pub pgdata: Option<PathBuf>,
     #[command(flatten)]
@@ -264,7 +264,7 @@ pub struct ReadingArgs {
 
 #[derive(Args)]
 pub struct SwitchArgs {
-    /// The data directory, or a Debian configuration folder [default: $PGDATA]
+    /// The data directory, or a Debian configuration directory [default: $PGDATA]
     #[arg(value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
     /// The same as DIR
@@ -318,7 +318,7 @@ pub enum OnDamage {
 
 #[derive(Args)]
 pub struct BenchArgs {
-    /// A data directory, a folder in it, or a relation file; it is only read [default: $PGDATA]
+    /// A data directory, a directory in it, or a relation file; it is only read [default: $PGDATA]
     pub path: Option<PathBuf>,
     /// The same as PATH
     #[arg(short = 'D', long, value_name = "DIR", conflicts_with = "path")]

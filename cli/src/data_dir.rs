@@ -1,6 +1,6 @@
 //! From what people give as a cluster to its data directory.
 //!
-//! Debian keeps a cluster's configuration in a folder of its own, and its `-D` and `PGDATA` name
+//! Debian keeps a cluster's configuration in a directory of its own, and its `-D` and `PGDATA` name
 //! that. The server finds the data through `data_directory` there, and so do we.
 
 use std::ffi::OsStr;
@@ -24,7 +24,7 @@ pub fn choose(given: Option<&PathBuf>) -> Result<PathBuf, String> {
     resolve(path.ok_or("give a path, or set PGDATA")?)
 }
 
-/// Any path but a folder of configuration stays as it is.
+/// Any path but a directory of configuration stays as it is.
 pub fn resolve(path: PathBuf) -> Result<PathBuf, String> {
     let configuration = path.join("postgresql.conf");
     if !configuration.is_file() || !holds_only_text(&path) {
@@ -52,7 +52,7 @@ pub fn resolve(path: PathBuf) -> Result<PathBuf, String> {
 }
 
 /// A backup may have a copy of the configuration beside it, which must not lead to the live cluster.
-fn holds_only_text(folder: &Path) -> bool {
+fn holds_only_text(directory: &Path) -> bool {
     let is_text = |path: &Path| match path.is_dir() {
         true => {
             path.read_dir().into_iter().flatten().flatten().all(|it| is_configuration(&it.path()))
@@ -61,7 +61,7 @@ fn holds_only_text(folder: &Path) -> bool {
         false if is_configuration(path) => true,
         false => !is_named_like_backup(path) && read_start(path).is_ok_and(|it| !it.contains(&0)),
     };
-    fs::read_dir(folder)
+    fs::read_dir(directory)
         .is_ok_and(|mut entries| entries.all(|it| it.is_ok_and(|it| is_text(&it.path()))))
 }
 

@@ -120,8 +120,8 @@ fn is_logger(process: &Path) -> bool {
     title.starts_with("postgres: ") && title.trim_end_matches([' ', '\0']).ends_with(": logger")
 }
 
-fn works_in(process: &Path, folder: &Path) -> io::Result<bool> {
-    let (theirs, ours) = (fs::metadata(process.join("cwd"))?, fs::metadata(folder)?);
+fn works_in(process: &Path, directory: &Path) -> io::Result<bool> {
+    let (theirs, ours) = (fs::metadata(process.join("cwd"))?, fs::metadata(directory)?);
     Ok((theirs.dev(), theirs.ino()) == (ours.dev(), ours.ino()))
 }
 

@@ -20,7 +20,7 @@ pub enum ErrorKind {
     Options,
     /// The path holds nothing that can be checked.
     NothingToCheck,
-    /// A file or folder is missing, or is not what its name promises.
+    /// A file or directory is missing, or is not what its name pending.
     Layout,
     /// `pg_control` is cut short or corrupt.
     BadControlFile,
@@ -221,7 +221,7 @@ impl Error {
         self.reason
     }
 
-    /// The file or folder concerned, if there is one.
+    /// The file or directory concerned, if there is one.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }

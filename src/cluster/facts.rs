@@ -1,8 +1,8 @@
-//! What the scan and the checks learn about one store, before anything is made of it.
+//! What the scan and the checks learn about one volume, before anything is made of it.
 //!
 //! A fact claims nothing: whether a failing page is damage depends on `pg_control` and the
 //! backup's WAL range, which an archive tells last. Where those are known from the start, a
-//! [`Witness`] gets the facts about pages as they arise, and none of them is held.
+//! [`FailureSink`] gets the facts about pages as they arise, and none of them is held.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -12,36 +12,37 @@ use std::sync::{Arc, Mutex};
 
 use super::error::Error;
 use super::format::control::ControlFile;
-use super::format::guess::Guess;
+use super::format::guess::SizeGuess;
 use super::format::incremental::Flaw;
 use super::format::label::Label;
-use super::format::layout::{Place, Position};
 use super::format::manifest::Manifest;
 use super::format::names::{self, RelationName};
+use super::format::paths::{Place, Position};
 #[cfg(feature = "deep")]
-use super::gathered::Gathered;
-use super::report::tally::Tally;
+use super::gathered::Contents;
+use super::report::builder::ReportBuilder;
 use super::sys::lock;
 
-/// A folder of relation files.
-pub(crate) struct Folder {
-    /// Its index in [`Listing::folders`].
+/// A directory of relation files.
+pub(crate) struct Directory {
+    /// Its index in [`Listing::directories`].
     pub number: u32,
     pub path: PathBuf,
-    /// Its path in its store.
-    pub in_store: Vec<u8>,
+    /// Its path in its volume.
+    pub in_volume: Vec<u8>,
     pub position: Position,
     /// What a compressor has added to its files' names.
     pub ending: &'static str,
 }
 
-impl Folder {
+impl Directory {
     pub(crate) fn path_of(&self, name: RelationName) -> PathBuf {
         self.path.join(format!("{name}{}", self.ending))
     }
 
-    pub(crate) fn path_in_store(&self, name: &[u8]) -> Vec<u8> {
-        [&self.in_store[..], if self.in_store.is_empty() { &b""[..] } else { b"/" }, name].concat()
+    pub(crate) fn path_in_volume(&self, name: &[u8]) -> Vec<u8> {
+        [&self.in_volume[..], if self.in_volume.is_empty() { &b""[..] } else { b"/" }, name]
+            .concat()
     }
 }
 
@@ -49,8 +50,8 @@ impl Folder {
 #[derive(Clone, Copy)]
 pub(crate) struct FileFacts {
     pub name: RelationName,
-    pub folder: u32,
-    /// Counts up in the order of the store.
+    pub directory: u32,
+    /// Counts up in the order of the volume.
     pub entry: u32,
     len: u64,
     pub pages: u32,
@@ -61,10 +62,15 @@ pub(crate) struct FileFacts {
 }
 
 impl FileFacts {
-    pub(crate) fn new(folder: &Folder, name: RelationName, entry: u32, len: Option<u64>) -> Self {
-        let (folder, len) = (folder.number, len.unwrap_or(u64::MAX));
+    pub(crate) fn new(
+        directory: &Directory,
+        name: RelationName,
+        entry: u32,
+        len: Option<u64>,
+    ) -> Self {
+        let (directory, len) = (directory.number, len.unwrap_or(u64::MAX));
         let [pages, new_pages, failing_pages, segment_pages_needed] = [0; 4];
-        Self { name, folder, entry, len, pages, new_pages, failing_pages, segment_pages_needed }
+        Self { name, directory, entry, len, pages, new_pages, failing_pages, segment_pages_needed }
     }
 
     /// `None` if it is there, but an error has said why it cannot be checked.
@@ -94,30 +100,30 @@ pub(crate) struct FailingPage {
 }
 
 /// One who can judge pages and files at once.
-pub(crate) trait Witness: Sync {
-    fn fault(&self, folder: &Folder, name: RelationName, fault: Fault);
+pub(crate) trait FailureSink: Sync {
+    fn fault(&self, directory: &Directory, name: RelationName, fault: Fault);
 
     /// After all its faults.
-    fn file(&self, folder: &Folder, file: &FileFacts);
+    fn file(&self, directory: &Directory, file: &FileFacts);
 }
 
 /// A metadata file, and what it says or why it does not.
-pub(crate) struct Record<T> {
+pub(crate) struct MetadataFile<T> {
     pub path: PathBuf,
     pub content: Result<T, Error>,
 }
 
 /// What a cluster or a backup says about itself.
 #[derive(Default)]
-pub(crate) struct Records {
-    pub control: Option<Record<ControlFile>>,
-    pub label: Option<Record<Label>>,
-    pub old_label: Option<Record<Label>>,
-    pub tablespace_map: Option<Record<Vec<(u32, PathBuf)>>>,
-    pub manifests: Vec<Record<Manifest>>,
+pub(crate) struct MetadataFiles {
+    pub control: Option<MetadataFile<ControlFile>>,
+    pub label: Option<MetadataFile<Label>>,
+    pub old_label: Option<MetadataFile<Label>>,
+    pub tablespace_map: Option<MetadataFile<Vec<(u32, PathBuf)>>>,
+    pub manifests: Vec<MetadataFile<Manifest>>,
 }
 
-impl Records {
+impl MetadataFiles {
     pub(crate) fn forget(&mut self, path: &Path) {
         self.control.take_if(|it| it.path == path);
         self.label.take_if(|it| it.path == path);
@@ -131,33 +137,33 @@ impl Records {
 pub(crate) struct Tablespace {
     pub oid: u32,
     pub path: PathBuf,
-    /// Whether it is a link that the store cannot follow.
+    /// Whether it is a link that the volume cannot follow.
     pub is_link: bool,
 }
 
-/// A file or folder that was passed over.
+/// A file or directory that was passed over.
 pub(crate) struct Unknown {
     pub path: PathBuf,
     pub reason: &'static str,
     pub parent: Position,
 }
 
-/// What the names in a store tell.
+/// What the names in a volume tell.
 #[derive(Default)]
 pub(crate) struct Listing {
-    pub records: Records,
-    pub folders: Vec<Arc<Folder>>,
-    /// Their indexes, by their path in the store.
-    pub folder_numbers: BTreeMap<Vec<u8>, usize>,
+    pub records: MetadataFiles,
+    pub directories: Vec<Arc<Directory>>,
+    /// Their indexes, by their path in the volume.
+    pub directory_numbers: BTreeMap<Vec<u8>, usize>,
     /// The prefixes under which it holds a data directory or a tablespace.
     pub roots: Vec<(Vec<u8>, Position)>,
     /// The one that has `pg_control`.
     pub control_root: Option<Vec<u8>>,
-    /// By their path in the store.
+    /// By their path in the volume.
     pub tablespaces: BTreeMap<Vec<u8>, Tablespace>,
-    /// The folders in tablespaces, each for one version of PostgreSQL, by their path in the store.
+    /// The directories in tablespaces, each for one version of PostgreSQL, by their path in the volume.
     pub versions: BTreeMap<Vec<u8>, (PathBuf, Position)>,
-    /// By their path in the store.
+    /// By their path in the volume.
     pub unknown: BTreeMap<Vec<u8>, Unknown>,
     /// Where files may lie that were not listed, after an error.
     pub unseen: Vec<Place>,
@@ -169,27 +175,27 @@ pub(crate) struct Listing {
     pub has_database: bool,
     /// What ended the listing early.
     pub failure: Option<Error>,
-    /// Whether something that is no relation, and may be a folder, could not be listed.
-    pub has_unlisted_folder: bool,
+    /// Whether something that is no relation, and may be a directory, could not be listed.
+    pub has_unlisted_directory: bool,
 }
 
 impl Listing {
-    /// Whether it has relation files in the folder of this path.
-    pub(crate) fn has_folder_of(&self, path: &[u8]) -> bool {
-        self.folder_numbers.contains_key(names::split_path(path).0)
+    /// Whether it has relation files in the directory of this path.
+    pub(crate) fn has_directory_of(&self, path: &[u8]) -> bool {
+        self.directory_numbers.contains_key(names::split_path(path).0)
     }
 }
 
-/// Where all jobs write down what they learn about the files of one store.
-pub(crate) struct Ledger<'a> {
-    pub tally: &'a Tally<'a>,
-    pub witness: Option<&'a dyn Witness>,
-    pub guess: Mutex<Guess>,
+/// Where all jobs write down what they learn about the files of one volume.
+pub(crate) struct FactCollector<'a> {
+    pub builder: &'a ReportBuilder<'a>,
+    pub sink: Option<&'a dyn FailureSink>,
+    pub guess: Mutex<SizeGuess>,
     #[cfg(feature = "deep")]
-    pub gathered: Mutex<Gathered>,
+    pub gathered: Mutex<Contents>,
     /// For a second reading, if the first has told the errors.
     pub is_quiet: bool,
-    /// How many more failing pages may be held, by this ledger and others.
+    /// How many more failing pages may be held, by this collector and others.
     room: &'a AtomicUsize,
     files: Mutex<Vec<FileFacts>>,
     faults: Mutex<Vec<(u32, Fault)>>,
@@ -197,13 +203,17 @@ pub(crate) struct Ledger<'a> {
     had_error: AtomicBool,
 }
 
-impl<'a> Ledger<'a> {
-    pub(crate) fn new(tally: &'a Tally<'a>, guess: Guess, room: &'a AtomicUsize) -> Self {
+impl<'a> FactCollector<'a> {
+    pub(crate) fn new(
+        builder: &'a ReportBuilder<'a>,
+        guess: SizeGuess,
+        room: &'a AtomicUsize,
+    ) -> Self {
         let (files, faults, saw_valid_page, had_error) = Default::default();
-        let (guess, witness, is_quiet) = (Mutex::new(guess), None, false);
+        let (guess, sink, is_quiet) = (Mutex::new(guess), None, false);
         Self {
-            tally,
-            witness,
+            builder,
+            sink,
             guess,
             #[cfg(feature = "deep")]
             gathered: Mutex::default(),
@@ -219,7 +229,7 @@ impl<'a> Ledger<'a> {
     pub(crate) fn error(&self, error: Error) {
         self.had_error.store(true, Relaxed);
         if !self.is_quiet {
-            self.tally.error(error);
+            self.builder.error(error);
         }
     }
 
@@ -229,10 +239,16 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub(crate) fn add_fault(&self, folder: &Folder, name: RelationName, entry: u32, fault: Fault) {
+    pub(crate) fn add_fault(
+        &self,
+        directory: &Directory,
+        name: RelationName,
+        entry: u32,
+        fault: Fault,
+    ) {
         let has_room = || self.room.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok();
-        match self.witness {
-            Some(witness) => witness.fault(folder, name, fault),
+        match self.sink {
+            Some(sink) => sink.fault(directory, name, fault),
             // Any other page is still counted in its file.
             None if matches!(fault, Fault::Incremental(_)) || has_room() => {
                 lock(&self.faults).push((entry, fault));
@@ -241,9 +257,9 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub(crate) fn add_file(&self, folder: &Folder, file: FileFacts) {
-        if let Some(witness) = self.witness {
-            witness.file(folder, &file);
+    pub(crate) fn add_file(&self, directory: &Directory, file: FileFacts) {
+        if let Some(sink) = self.sink {
+            sink.file(directory, &file);
         }
         lock(&self.files).push(file);
     }
@@ -251,13 +267,15 @@ impl<'a> Ledger<'a> {
     /// Takes the facts out, in an order that does not depend on the jobs.
     pub(crate) fn close(&self, path: PathBuf, listing: Listing) -> Facts {
         let mut files = std::mem::take(&mut *lock(&self.files));
-        let mut by_place: Vec<_> = listing.folders.iter().collect();
-        by_place.sort_by_key(|folder| folder.position.place);
+        let mut by_place: Vec<_> = listing.directories.iter().collect();
+        by_place.sort_by_key(|directory| directory.position.place);
         let mut ranks = vec![0; by_place.len()];
-        (0_u32..).zip(by_place).for_each(|(rank, folder)| ranks[folder.number as usize] = rank);
-        files.sort_unstable_by_key(|it| (ranks[it.folder as usize], it.name, Reverse(it.entry)));
+        (0_u32..)
+            .zip(by_place)
+            .for_each(|(rank, directory)| ranks[directory.number as usize] = rank);
+        files.sort_unstable_by_key(|it| (ranks[it.directory as usize], it.name, Reverse(it.entry)));
         // Of two entries with one name the later counts, as it would on extraction.
-        files.dedup_by_key(|file| (file.folder, file.name));
+        files.dedup_by_key(|file| (file.directory, file.name));
         let mut faults = std::mem::take(&mut *lock(&self.faults));
         faults.sort_unstable_by_key(|&(entry, fault)| match fault {
             Fault::Incremental(_) => (entry, None),
@@ -277,18 +295,18 @@ impl<'a> Ledger<'a> {
     }
 }
 
-/// All that is known of one store.
+/// All that is known of one volume.
 pub(crate) struct Facts {
     pub path: PathBuf,
     pub listing: Listing,
-    /// Sorted by place, folder and name.
+    /// Sorted by place, directory and name.
     pub files: Vec<FileFacts>,
-    /// By entry. Empty where a witness has had them.
+    /// By entry. Empty where a sink has had them.
     faults: Vec<(u32, Fault)>,
     /// The sizes that its pages were checked with.
-    pub guess: Guess,
+    pub guess: SizeGuess,
     #[cfg(feature = "deep")]
-    pub gathered: Gathered,
+    pub gathered: Contents,
     pub saw_valid_page: bool,
     pub had_error: bool,
 }
@@ -299,13 +317,13 @@ impl Facts {
     pub(crate) fn is_wal_archive(&self) -> bool {
         let is_named = names::archive_stem(self.path.as_os_str().as_encoded_bytes()) == b"pg_wal";
         let is_at_top = |file: &super::gathered::WalFile| file.path.parent() == Some(&self.path);
-        self.listing.folders.is_empty()
+        self.listing.directories.is_empty()
             && !self.listing.has_data_directory
             && (is_named || self.gathered.wal.iter().any(is_at_top))
     }
 
-    pub(crate) fn folder_of(&self, file: &FileFacts) -> &Folder {
-        &self.listing.folders[file.folder as usize]
+    pub(crate) fn directory_of(&self, file: &FileFacts) -> &Directory {
+        &self.listing.directories[file.directory as usize]
     }
 
     pub(crate) fn faults_of(&self, file: &FileFacts) -> impl Iterator<Item = Fault> {

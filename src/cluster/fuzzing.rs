@@ -4,8 +4,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::format::control::ControlFile;
 use super::format::incremental::Head;
-use super::format::layout::{self, Position};
 use super::format::manifest::Manifest;
+use super::format::paths::{self, Position};
 use super::format::{label, names::RelationName};
 use super::text::printable;
 use crate::checksum::PageSize;
@@ -30,7 +30,7 @@ pub fn file_name(bytes: &[u8]) {
     if let Some(name) = RelationName::parse(bytes) {
         assert_eq!(name.to_string().as_bytes(), bytes);
     }
-    let (start, root) = layout::find_root(bytes).unwrap_or((0, Position::DATA_DIRECTORY));
+    let (start, root) = paths::find_root(bytes).unwrap_or((0, Position::DATA_DIRECTORY));
     assert!(start + root.follow(&bytes[start..]).len <= bytes.len());
     assert!(!printable(std::ffi::OsStr::from_bytes(bytes)).contains(char::is_control));
 }
@@ -50,7 +50,7 @@ pub fn incremental_file(bytes: &[u8]) {
 pub fn backup_files(bytes: &[u8]) {
     let _ = (label::parse_tablespace_map(bytes), label::parse_label(bytes));
     if let Ok(manifest) = Manifest::parse(bytes, true) {
-        let place = |file| manifest.folder_of(file).position.place;
+        let place = |file| manifest.directory_of(file).position.place;
         assert!(
             manifest.files.iter().all(|file| !manifest.find(place(file), file.name).is_empty())
         );

@@ -1,4 +1,4 @@
-//! What the deep checks learn about one store. Like all facts, it claims nothing.
+//! What the deep checks learn about one volume. Like all facts, it claims nothing.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -11,7 +11,7 @@ use super::format::wal::segment::Segment;
 
 /// A file that is not a relation's.
 pub(crate) struct OtherFacts {
-    /// In its store.
+    /// In its volume.
     pub path: Box<[u8]>,
     pub entry: u32,
     /// `None` if an error has said why it could not be read.
@@ -28,7 +28,7 @@ pub(crate) struct WalFile {
 
 /// Files are known by the number of their entry.
 #[derive(Default)]
-pub(crate) struct Gathered {
+pub(crate) struct Contents {
     pub digests: Vec<(u32, Digest)>,
     pub others: Vec<OtherFacts>,
     /// For a segment of a main fork, its pages of zeros. For a visibility map, the blocks that it
@@ -38,12 +38,12 @@ pub(crate) struct Gathered {
     pub wal: Vec<WalFile>,
     /// The timelines whose history lies among the WAL.
     pub histories: Vec<u32>,
-    /// Files that the catalogs are likely to need, by their path in the store. `None` for one that
+    /// Files that the catalogs are likely to need, by their path in the volume. `None` for one that
     /// there was no room for.
     pub kept: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
 }
 
-impl Gathered {
+impl Contents {
     /// Gives it an order that does not depend on the jobs.
     pub(crate) fn sorted(mut self) -> Self {
         self.digests.sort_unstable_by_key(|&(entry, digest)| (entry, digest.algorithm));

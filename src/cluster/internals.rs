@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use super::error::Error;
-use super::format::guess::Guess;
-use super::format::layout::{Level, Place, Position};
+use super::format::guess::SizeGuess;
+use super::format::paths::{Level, Place, Position};
 use super::judge::case::{Case, Scope};
-use super::judge::premises::Premises;
+use super::judge::metadata::ClusterMetadata;
 use super::options::VerifyOptions;
-use super::report::{meter::Meter, result::Report, tally::Tally};
+use super::report::{builder::ReportBuilder, meter::Meter, result::Report};
 use super::scan::driver::count_jobs;
-use super::store::entry::{Entry, Kind, Location, Store};
+use super::storage::entry::{Entry, Kind, Location, Volume};
 use super::survey::OnDisk;
 use super::verify::{on_disk, run::Run};
 use crate::stream::{Engine, ReadAt, Source, SourceOptions};
 
-/// A store of equal files, which all lie on one device of the caller's.
+/// A volume of equal files, which all lie on one device of the caller's.
 #[derive(Clone)]
 struct Device {
     reader: Arc<dyn ReadAt>,
@@ -23,7 +23,7 @@ struct Device {
     file_bytes: u64,
 }
 
-impl Store for Device {
+impl Volume for Device {
     fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
         let entry = Entry { path: self.files_left.to_string().into(), kind: Kind::File, len: None };
         Ok(self.files_left.checked_sub(1).inspect(|&left| self.files_left = left).map(|_| entry))
@@ -49,23 +49,24 @@ pub fn verify_device(
     options: &VerifyOptions,
 ) -> Report {
     let meter = Meter::new(&options.observer, options.max_rate);
-    let (tally, jobs) = (Tally::new(&meter, options.max_report), count_jobs(options.jobs));
+    let (builder, jobs) =
+        (ReportBuilder::new(&meter, options.max_report), count_jobs(options.jobs));
     let engine = Engine::new(&options.engine.clone().cores(jobs)).expect("valid options");
-    let run = Run::new(options, &tally, engine, jobs);
+    let run = Run::new(options, &builder, engine, jobs);
     let position = Position::new(Level::Relations, Place::default());
-    let part = OnDisk { folder: ".".into(), position, data_dir: None, files: Vec::new() };
+    let part = OnDisk { directory: ".".into(), position, data_dir: None, files: Vec::new() };
     let case = Case {
-        path: &part.folder,
-        scope: Scope::Folder(position),
-        premises: Premises::new(None, Guess::default(), false),
+        path: &part.directory,
+        scope: Scope::Directory(position),
+        metadata: ClusterMetadata::new(None, SizeGuess::default(), false),
         filter: &options.filter,
-        tally: &tally,
-        patience: None,
+        builder: &builder,
+        recheck_policy: None,
         counts: Default::default(),
         namer: None,
         held: Default::default(),
     };
-    let store = Device { reader, files_left: files, file_bytes };
-    on_disk::check(&run, &case, &part, store, &[&run.pages]);
+    let volume = Device { reader, files_left: files, file_bytes };
+    on_disk::check(&run, &case, &part, volume, &[&run.pages]);
     run.finish(true)
 }

@@ -27,9 +27,9 @@
 
 // All of it is one pipeline, and the modules import only to their left:
 //
-//     format, report ← store, facts ← check ← scan, catalog ← judge ← verify ← switch
+//     format, report ← volume, facts ← check ← scan, catalog ← judge ← verify ← switch
 //
-// A store lists entries. The scan reads them as extents, checks turn those into facts, and the
+// A volume lists entries. The scan reads them as extents, checks turn those into facts, and the
 // judge turns all the facts of a target into the report.
 
 #[cfg(feature = "deep")]
@@ -38,6 +38,7 @@ mod check;
 mod data_dir;
 mod error;
 mod facts;
+mod filter;
 mod format;
 #[cfg(fuzzing)]
 #[doc(hidden)]
@@ -51,7 +52,7 @@ mod judge;
 mod options;
 mod report;
 mod scan;
-mod store;
+mod storage;
 mod survey;
 mod switch;
 mod sys;

@@ -1,61 +1,19 @@
 //! The options of a check.
 
-use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::error::{Error, ErrorKind, ErrorReason};
+use super::filter::Filter;
 use super::format::control::ControlFile;
 use super::format::digest::ManifestChecksum;
-use super::format::layout::Place;
-use super::format::names::RelationName;
 use super::format::sizes::Sizes;
 use super::report::observer::{Observer, SharedObserver};
 use crate::checksum::{Check, PageSize};
 use crate::cpu::Kernel;
 use crate::stream::{EngineOptions, StreamOptions};
-
-/// The relations to look at. An empty list means all.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Filter {
-    pub filenodes: Vec<u32>,
-    pub databases: Vec<u32>,
-    /// Each target's catalogs turn these two into `databases` and `relations`.
-    pub database_names: Vec<OsString>,
-    pub tables: Vec<OsString>,
-    /// By database and filenode.
-    pub relations: Option<BTreeSet<(u32, u32)>>,
-}
-
-impl Filter {
-    pub(crate) fn is_all(&self) -> bool {
-        self.filenodes.is_empty() && self.databases.is_empty() && self.relations.is_none()
-    }
-
-    pub(crate) fn has_names(&self) -> bool {
-        !self.database_names.is_empty() || !self.tables.is_empty()
-    }
-
-    pub(crate) fn takes_place(&self, place: Place) -> bool {
-        let has_some = |all: &BTreeSet<_>| {
-            place.database.is_some_and(|oid| all.range((oid, 0)..=(oid, u32::MAX)).next().is_some())
-        };
-        (self.databases.is_empty()
-            || place.database.is_some_and(|oid| self.databases.contains(&oid)))
-            && self.relations.as_ref().is_none_or(has_some)
-    }
-
-    pub(crate) fn takes(&self, place: Place, name: RelationName) -> bool {
-        self.takes_place(place)
-            && (self.filenodes.is_empty() || self.filenodes.contains(&name.filenode))
-            && self.relations.as_ref().is_none_or(|all| {
-                !name.is_temporary() && all.contains(&(place.database.unwrap_or(0), name.filenode))
-            })
-    }
-}
 
 /// How [`verify`](super::verify) works. The default checks everything, on all cores.
 ///
@@ -72,6 +30,8 @@ pub struct VerifyOptions {
     pub(crate) end_lsn: Option<u64>,
     pub(crate) names: bool,
     pub(crate) deep: bool,
+    /// Whether it is an error if the deep checks cannot run at all.
+    pub(crate) requires_deep: bool,
     pub(crate) wal_dir: Option<PathBuf>,
     pub(crate) manifest_checksum: Option<ManifestChecksum>,
     pub(crate) max_report: usize,
@@ -96,6 +56,7 @@ impl Default for VerifyOptions {
             end_lsn: None,
             names: false,
             deep: false,
+            requires_deep: false,
             wal_dir: None,
             manifest_checksum: None,
             max_report: 1000,
@@ -231,14 +192,20 @@ impl VerifyOptions {
     }
 
     /// Checks the databases with these names, beside any that [`databases`](Self::databases) selects.
-    pub fn database_names(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+    pub fn database_names(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<std::ffi::OsString>>,
+    ) -> Self {
         self.filter.database_names = names.into_iter().map(Into::into).collect();
         self
     }
 
     /// Checks only these tables, with their partitions, indexes and TOAST relations, in each database
     /// that has them. A name is `schema.table`, as SQL would read it. Default, and if empty: all.
-    pub fn tables(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+    pub fn tables(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<std::ffi::OsString>>,
+    ) -> Self {
         self.filter.tables = names.into_iter().map(Into::into).collect();
         self
     }
@@ -249,13 +216,21 @@ impl VerifyOptions {
     ///
     /// [`Discrepancy`]: super::Discrepancy
     pub fn deep(self, deep: bool) -> Self {
-        Self { deep, ..self }
+        Self { deep, requires_deep: deep, ..self }
+    }
+
+    /// Runs every check that each target allows, as `pagesum verify` does. It differs from
+    /// [`deep`](Self::deep) only for a version of PostgreSQL that the deep checks do not support:
+    /// the pages are then checked, the rest is listed as not covered, and there is no error.
+    /// Default: no.
+    pub fn all_checks(self, all_checks: bool) -> Self {
+        Self { deep: all_checks, requires_deep: false, ..self }
     }
 
     /// Where a deep check also finds segments of WAL, which may be compressed. For a backup they
     /// come before its own, as the archive's do in recovery.
-    pub fn wal_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { wal_dir: Some(folder.into()), ..self }
+    pub fn wal_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self { wal_dir: Some(directory.into()), ..self }
     }
 
     /// The algorithm of a manifest that comes last in its archive. Without this, a pipe gets all of

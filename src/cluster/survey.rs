@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::data_dir::is_data_directory;
 use super::error::{Context, Error, ErrorKind};
-use super::format::layout::{self, Level, Metadata, Place, Position, Role};
 use super::format::names::{self, RelationName};
+use super::format::paths::{self, Level, Metadata, Place, Position, Role};
 use super::format::signature;
 use super::text::printable;
 
 /// From a data directory down to a database in a tablespace.
 const MAX_DEPTH: usize = 4;
-/// A folder with more archives than this is not one backup.
+/// A directory with more archives than this is not one backup.
 const MAX_ARCHIVES: usize = 10_000;
 /// Bounds the search for a data directory under a path that is none.
 const MAX_SEARCHED_ENTRIES: usize = 2_000;
@@ -24,13 +24,13 @@ pub(crate) enum Subject {
     Archives(Archives),
 }
 
-/// A folder of a cluster, or some files in one.
+/// A directory of a cluster, or some files in one.
 pub(crate) struct OnDisk {
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     pub position: Position,
     /// The data directory that it lies in, if any.
     pub data_dir: Option<PathBuf>,
-    /// Empty if all of the folder is meant.
+    /// Empty if all of the directory is meant.
     pub files: Vec<NamedFile>,
 }
 
@@ -39,19 +39,19 @@ pub(crate) struct NamedFile {
     pub is_compressed: bool,
 }
 
-/// Archives that lie in one folder.
+/// Archives that lie in one directory.
 pub(crate) struct Archives {
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     pub paths: Vec<PathBuf>,
-    /// Whether the folder was given, and not they.
+    /// Whether the directory was given, and not they.
     pub are_all: bool,
-    /// What else lies in a folder that was given, and why it is skipped.
+    /// What else lies in a directory that was given, and why it is skipped.
     pub others: Vec<(PathBuf, &'static str)>,
 }
 
-/// Files from one folder make one subject, since they share its records.
+/// Files from one directory make one subject, since they share its records.
 pub(crate) fn survey(paths: &[PathBuf]) -> Vec<Result<Subject, Error>> {
-    if let Some(whole) = as_one_folder(paths) {
+    if let Some(whole) = as_one_directory(paths) {
         return vec![Ok(whole)];
     }
     let mut subjects: Vec<Result<Subject, Error>> = Vec::new();
@@ -73,12 +73,12 @@ pub(crate) fn survey(paths: &[PathBuf]) -> Vec<Result<Subject, Error>> {
 fn merge(earlier: &mut Subject, later: Subject) -> Option<Subject> {
     match (earlier, later) {
         (Subject::OnDisk(a), Subject::OnDisk(b))
-            if a.folder == b.folder && !a.files.is_empty() && !b.files.is_empty() =>
+            if a.directory == b.directory && !a.files.is_empty() && !b.files.is_empty() =>
         {
             a.files.extend(b.files);
         }
         (Subject::Archives(a), Subject::Archives(b))
-            if a.folder == b.folder && !a.are_all && !b.are_all =>
+            if a.directory == b.directory && !a.are_all && !b.are_all =>
         {
             a.paths
                 .extend(b.paths.into_iter().filter(|it| !a.paths.contains(it)).collect::<Vec<_>>());
@@ -89,45 +89,46 @@ fn merge(earlier: &mut Subject, later: Subject) -> Option<Subject> {
 }
 
 /// `backup/*` stands for `backup`, if that is a data directory or holds nothing but one backup.
-fn as_one_folder(paths: &[PathBuf]) -> Option<Subject> {
-    let folder = paths.get(1)?.parent()?;
-    let in_folder = paths.iter().map(|it| it.file_name().filter(|_| it.parent() == Some(folder)));
-    let given: BTreeSet<_> = in_folder.collect::<Option<_>>()?;
-    let folder = or_here(folder);
+fn as_one_directory(paths: &[PathBuf]) -> Option<Subject> {
+    let directory = paths.get(1)?.parent()?;
+    let in_directory =
+        paths.iter().map(|it| it.file_name().filter(|_| it.parent() == Some(directory)));
+    let given: BTreeSet<_> = in_directory.collect::<Option<_>>()?;
+    let directory = or_here(directory);
     let is_given = |entry: fs::DirEntry| {
         let name = entry.file_name();
         name.as_bytes().starts_with(b".") || given.contains(&*name)
     };
-    let is_all = fs::read_dir(folder).ok()?.all(|entry| entry.is_ok_and(is_given));
+    let is_all = fs::read_dir(directory).ok()?.all(|entry| entry.is_ok_and(is_given));
     if !is_all || !paths.iter().all(|path| path.symlink_metadata().is_ok()) {
         return None;
     }
-    survey_folder(folder).ok().filter(|subject| match subject {
+    survey_directory(directory).ok().filter(|subject| match subject {
         Subject::OnDisk(part) => part.position.level == Level::DataDirectory,
-        Subject::Archives(_) => !paths.iter().any(|it| it.is_dir() && survey_folder(it).is_ok()),
+        Subject::Archives(_) => !paths.iter().any(|it| it.is_dir() && survey_directory(it).is_ok()),
     })
 }
 
-/// The folder of a bare file name is the empty path, which cannot be opened.
-pub(crate) fn or_here(folder: &Path) -> &Path {
-    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+/// The directory of a bare file name is the empty path, which cannot be opened.
+pub(crate) fn or_here(directory: &Path) -> &Path {
+    if directory.as_os_str().is_empty() { Path::new(".") } else { directory }
 }
 
 /// `None` for a file like `PG_VERSION`, which a wildcard catches with the relations.
 fn survey_path(path: &Path) -> Result<Option<Subject>, Error> {
     let metadata = fs::metadata(path).cannot("examine", path)?;
     if metadata.is_dir() {
-        survey_folder(path).map(Some)
+        survey_directory(path).map(Some)
     } else if metadata.is_file() {
         survey_file(path)
     } else {
-        let message = "not a file or folder; give an archive in a pipe as standard input (-)";
+        let message = "not a file or directory; give an archive in a pipe as standard input (-)";
         Err(Error::at(ErrorKind::NothingToCheck, path, message))
     }
 }
 
 #[cfg(feature = "archive")]
-use super::store::archive::read_start;
+use super::storage::archive::read_start;
 
 #[cfg(not(feature = "archive"))]
 struct Start {
@@ -143,18 +144,18 @@ fn read_start(_: &Path) -> Result<Start, Error> {
 
 fn survey_file(path: &Path) -> Result<Option<Subject>, Error> {
     let (name, start) = (path.file_name().unwrap_or_default().as_bytes(), read_start(path)?);
-    let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+    let directory = path.parent().unwrap_or(Path::new("")).to_owned();
     let (plain_name, ending) = names::split_ending(name);
     // The first bytes of a page can be anything, so they must also decompress.
     let is_compressed = start.is_compressed && (start.bytes.is_some() || !ending.is_empty());
     let is_relation = RelationName::parse(if is_compressed { plain_name } else { name }).is_some();
     if is_relation && !start.is_tar {
-        let (data_dir, position) = locate(or_here(&folder));
+        let (data_dir, position) = locate(or_here(&directory));
         let position = Position::new(Level::Relations, position.place);
         let files = vec![NamedFile { path: path.to_owned(), is_compressed }];
-        return Ok(Some(Subject::OnDisk(OnDisk { folder, position, data_dir, files })));
+        return Ok(Some(Subject::OnDisk(OnDisk { directory, position, data_dir, files })));
     }
-    if !start.is_tar && (layout::is_server_file(plain_name) || Metadata::named(name).is_some()) {
+    if !start.is_tar && (paths::is_server_file(plain_name) || Metadata::named(name).is_some()) {
         return Ok(None);
     }
     if let Some(what) =
@@ -164,16 +165,21 @@ fn survey_file(path: &Path) -> Result<Option<Subject>, Error> {
     }
     if start.is_tar || start.is_compressed {
         let (paths, others) = (vec![path.to_owned()], Vec::new());
-        return Ok(Some(Subject::Archives(Archives { folder, paths, are_all: false, others })));
+        return Ok(Some(Subject::Archives(Archives { directory, paths, are_all: false, others })));
     }
     let message = "not a tar archive, and not named like a relation file (16384, 16384.1, \
                    16384_vm), which tells the block numbers";
     Err(Error::at(ErrorKind::NothingToCheck, path, message))
 }
 
-fn survey_folder(path: &Path) -> Result<Subject, Error> {
+fn survey_directory(path: &Path) -> Result<Subject, Error> {
     let part = |data_dir, position| {
-        Subject::OnDisk(OnDisk { folder: path.to_owned(), position, data_dir, files: Vec::new() })
+        Subject::OnDisk(OnDisk {
+            directory: path.to_owned(),
+            position,
+            data_dir,
+            files: Vec::new(),
+        })
     };
     let entries = fs::read_dir(path).cannot("list", path)?;
     if is_data_directory(path) {
@@ -195,8 +201,8 @@ fn survey_folder(path: &Path) -> Result<Subject, Error> {
     for entry in entries {
         let entry = entry.cannot("list", path)?;
         let (inner, name) = (entry.path(), entry.file_name());
-        let (name, is_folder) = (name.as_bytes(), inner.is_dir());
-        let level = if is_folder {
+        let (name, is_directory) = (name.as_bytes(), inner.is_dir());
+        let level = if is_directory {
             let version = names::tablespace_catalog(name).map(|_| Level::Versions);
             version.or(names::oid(name).map(|_| Level::Databases))
         } else {
@@ -210,7 +216,9 @@ fn survey_folder(path: &Path) -> Result<Subject, Error> {
         match level {
             Some(level) if !levels.contains(&level) => levels.push(level),
             Some(_) => {}
-            None if is_folder => others.push((inner, "a folder beside archives is not searched")),
+            None if is_directory => {
+                others.push((inner, "a directory beside archives is not searched"))
+            }
             None if Metadata::named(name) == Some(Metadata::Manifest) => {}
             None if is_side_file(name) && !read_start(&inner).is_ok_and(|it| it.is_tar) => {}
             None if is_archive() => paths.push(inner),
@@ -223,14 +231,16 @@ fn survey_folder(path: &Path) -> Result<Subject, Error> {
     let message = match (levels.as_slice(), paths.is_empty()) {
         ([level], true) => return Ok(part(None, Position::new(*level, position.place))),
         ([], false) => {
-            let folder = path.to_owned();
-            return Ok(Subject::Archives(Archives { folder, paths, are_all: true, others }));
+            let directory = path.to_owned();
+            return Ok(Subject::Archives(Archives { directory, paths, are_all: true, others }));
         }
         ([], true) => {
-            "no relation files or archives here; give a data directory (the folder with \
-             PG_VERSION and global), a database's folder, or a backup"
+            "no relation files or archives here; give a data directory (the directory with \
+             PG_VERSION and global), a database's directory, or a backup"
         }
-        _ => "it holds a mix of relation files, archives or numbered folders; give those to check",
+        _ => {
+            "it holds a mix of relation files, archives or numbered directories; give those to check"
+        }
     };
     let what = search_below(path, |inner| signature::of_name(inner.file_name()?.as_bytes()));
     let nothing = || Error::at(ErrorKind::NothingToCheck, path, message);
@@ -244,22 +254,22 @@ fn is_side_file(name: &[u8]) -> bool {
     ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes()))
 }
 
-/// The data directory that a folder is a part of, and which part. Without one, only the place
+/// The data directory that a directory is a part of, and which part. Without one, only the place
 /// means anything.
-fn locate(folder: &Path) -> (Option<PathBuf>, Position) {
+fn locate(directory: &Path) -> (Option<PathBuf>, Position) {
     // Only the path as given leads from a tablespace to its cluster; only the real one resolves `..`.
-    let spellings = [std::path::absolute(folder), fs::canonicalize(folder)];
+    let spellings = [std::path::absolute(directory), fs::canonicalize(directory)];
     let mut place = None;
     for spelling in spellings.iter().flatten() {
-        place = place.or(layout::place_of_folder(spelling.as_os_str().as_bytes()));
+        place = place.or(paths::place_of_directory(spelling.as_os_str().as_bytes()));
         for data_dir in spelling.ancestors().skip(1).take(MAX_DEPTH) {
             let inner: PathBuf =
                 spelling.strip_prefix(data_dir).unwrap_or(spelling).iter().collect();
-            if let Role::Folder(position) =
+            if let Role::Directory(position) =
                 Position::DATA_DIRECTORY.follow(inner.as_os_str().as_bytes()).role
                 && is_data_directory(data_dir)
             {
-                // Whoever names another version's folder wants it checked.
+                // Whoever names another version's directory wants it checked.
                 return (Some(data_dir.to_owned()), Position { catalog: None, ..position });
             }
         }

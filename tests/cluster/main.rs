@@ -20,9 +20,9 @@ struct Sample(tempfile::TempDir);
 
 impl Sample {
     fn copy() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        pagesum_testkit::copy_sample(folder.path());
-        Self(folder)
+        let directory = tempfile::tempdir().unwrap();
+        pagesum_testkit::copy_sample(directory.path());
+        Self(directory)
     }
 
     fn dir(&self) -> &Path {

@@ -90,8 +90,8 @@ fn bad_control(args: &Args, error: &Error) -> String {
         (_, Some(code)) => {
             let cause = io::Error::from_raw_os_error(code).to_string();
             let cause = cause.split(" (os error").next().unwrap_or_default();
-            let folder = printable(&args.data_dir);
-            format!("could not open file \"{folder}/global/pg_control\" for reading: {cause}")
+            let directory = printable(&args.data_dir);
+            format!("could not open file \"{directory}/global/pg_control\" for reading: {cause}")
         }
         _ => error.to_string(),
     }

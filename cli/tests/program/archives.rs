@@ -163,7 +163,7 @@ fn incremental_files_have_their_own_block_numbers() {
 }
 
 #[test]
-fn a_folder_of_archives_must_be_complete() {
+fn a_directory_of_archives_must_be_complete() {
     let it = Fixture::new();
     let far = format!("pg_tblspc/900/{VERSION_FOLDER}/5/200");
     it.relation(&far, 4);
@@ -172,18 +172,18 @@ fn a_folder_of_archives_must_be_complete() {
     fs::remove_dir_all(it.path("pg_tblspc/900")).unwrap();
     run("verify", it.dir()).exits(2).says("tablespace_map lists it");
     let base = it.beside("backup/base.tar", &it.tar());
-    let folder = base.parent().unwrap();
-    run("verify", folder).exits(2).says("tablespace 900 is missing");
+    let directory = base.parent().unwrap();
+    run("verify", directory).exits(2).says("tablespace 900 is missing");
     run("verify", &base).exits(0).says("in an archive of its own");
 
     let mut tar = tar::Builder::new(Vec::new());
     tar.append_path_with_name(it.path("base/5/200"), format!("{VERSION_FOLDER}/5/200")).unwrap();
     it.beside("backup/900.tar", &tar.into_inner().unwrap());
-    assert_eq!(run("verify --json", folder).exits(0).json()["pages"], 18);
+    assert_eq!(run("verify --json", directory).exits(0).json()["pages"], 18);
     it.beside("backup/pg_wal.tar.gz", b"");
-    run("verify", folder).exits(2).says("cut off");
-    fs::remove_file(folder.join("pg_wal.tar.gz")).and_then(|()| fs::remove_file(&base)).unwrap();
-    run("verify", folder).exits(2).says("base.tar is missing");
+    run("verify", directory).exits(2).says("cut off");
+    fs::remove_file(directory.join("pg_wal.tar.gz")).and_then(|()| fs::remove_file(&base)).unwrap();
+    run("verify", directory).exits(2).says("base.tar is missing");
 }
 
 #[test]
@@ -194,11 +194,11 @@ fn an_archive_without_databases_is_incomplete() {
 }
 
 #[test]
-fn a_folder_beside_archives_is_listed_as_skipped() {
+fn a_directory_beside_archives_is_listed_as_skipped() {
     let it = Fixture::new();
     it.beside("backups/base.tar", &it.tar());
     it.beside("backups/monday/base.tar", b"");
-    run("verify", it.root().join("backups")).exits(0).says("monday: a folder beside archives");
+    run("verify", it.root().join("backups")).exits(0).says("monday: a directory beside archives");
 }
 
 #[test]

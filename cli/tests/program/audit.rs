@@ -15,24 +15,24 @@ const AVX2: &[u8] =
     \xc5\xfd\x72\xd0\x11\xc5\xfd\xef\xc1\x48\x83\xc7\x20\x48\x39\xf7\x75\xe5\xc3";
 
 /// An x86-64 program with no sections, whose one segment is this code, and any strings after it.
-fn program(folder: &TempDir, name: &str, code: &[u8]) -> PathBuf {
+fn program(directory: &TempDir, name: &str, code: &[u8]) -> PathBuf {
     let header = [0x0001_0102_464C_457F, 0, 0x0001_003E_0002, 0, 64, 0, 0x0038_0040 << 32, 1];
     let size = code.len().max(64);
     let segment = [0x5_0000_0001, 120, 0x1000, 0x1000, size as u64, size as u64, 8];
     let mut bytes: Vec<_> = header.into_iter().chain(segment).flat_map(u64::to_le_bytes).collect();
     bytes.extend(code);
     bytes.resize(120 + size, 0xCC);
-    let path = folder.path().join(name);
+    let path = directory.path().join(name);
     std::fs::write(&path, bytes).unwrap();
     path
 }
 
 #[test]
 fn the_exit_code_is_the_verdict() {
-    let folder = TempDir::new().unwrap();
+    let directory = TempDir::new().unwrap();
     let [slow, fast, none] = [("slow", SCALAR), ("fast", AVX2), ("none", b"\xc3")]
-        .map(|(name, code)| program(&folder, name, code));
-    let missing = folder.path().join("a\nb");
+        .map(|(name, code)| program(&directory, name, code));
+    let missing = directory.path().join("a\nb");
     run("audit", &fast).exits(0).says("page_checksum: 256 bits, AVX2, not unrolled");
     run("audit --require 256", &fast).exits(0);
     run("audit --require 512", &fast).exits(1).says("FAILS");
@@ -51,10 +51,10 @@ fn the_exit_code_is_the_verdict() {
 
 #[test]
 fn flags_that_the_build_records_are_not_prescribed() {
-    let folder = TempDir::new().unwrap();
+    let directory = TempDir::new().unwrap();
     let audit = |cflags: &str| {
         let record = format!("\0-Wall -fno-strict-aliasing -fwrapv {cflags}\0");
-        run("audit", program(&folder, "server", &[SCALAR, record.as_bytes()].concat())).exits(1)
+        run("audit", program(&directory, "server", &[SCALAR, record.as_bytes()].concat())).exits(1)
     };
     audit("-ftree-vectorize -O2").says("no flags to add: the build's CFLAGS already turn on");
     audit("-O3").says("no flags to add: the build's CFLAGS already turn on");
@@ -70,9 +70,9 @@ fn flags_that_the_build_records_are_not_prescribed() {
 #[test]
 fn every_field_stays() {
     const VARIANT: &str = "vector_bits instruction_set unroll function address";
-    let folder = TempDir::new().unwrap();
-    let (slow, fast) = (program(&folder, "slow", SCALAR), program(&folder, "fast", AVX2));
-    let files = [fast, slow, program(&folder, "none", b"\xc3"), folder.path().into()];
+    let directory = TempDir::new().unwrap();
+    let (slow, fast) = (program(&directory, "slow", SCALAR), program(&directory, "fast", AVX2));
+    let files = [fast, slow, program(&directory, "none", b"\xc3"), directory.path().into()];
     let report = ran(pagesum("audit --json --against").args(files)).exits(1).json();
     assert_fields(&report, &["exit_code loops compared regressions not_compared errors"]);
     let found = &report["loops"][0];

@@ -21,7 +21,7 @@ fn assert_not_judged(arguments: &str, path: &std::path::Path) {
 }
 
 #[test]
-fn files_folders_and_archives_name_the_byte_order() {
+fn files_directories_and_archives_name_the_byte_order() {
     let cluster = foreign();
     let table = fs::read(cluster.path("base/5/16384")).unwrap();
     assert_not_judged("", &cluster.beside("16384", &table));

@@ -1,4 +1,4 @@
-//! One cluster gives one report: as a folder, as a tar, and as that tar in parts.
+//! One cluster gives one report: as a directory, as a tar, and as that tar in parts.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -26,14 +26,14 @@ fn make_cluster(random: &mut Rng) -> Made {
     let (far, is_backup) = (format!("pg_tblspc/900/{VERSION_FOLDER}/5"), random.bool());
     let mut relations = vec!["base/5/100".to_owned(), "base/5/200".into(), "global/1262".into()];
     for filenode in 1000..1000 + random.u32(1..6) {
-        let folder = ["base/5", "base/6", "global", &far][random.usize(..4)];
+        let directory = ["base/5", "base/6", "global", &far][random.usize(..4)];
         let fork = ["", "", "_vm", "_fsm"][random.usize(..4)];
         let last = random.u32(..if segment_pages < 20 { 4 } else { 2 });
         for segment in 0..=last {
             let suffix = if segment == 0 { String::new() } else { format!(".{segment}") };
             let is_incremental = is_backup && random.u8(..6) == 0;
             let prefix = if is_incremental { "INCREMENTAL." } else { "" };
-            let name = format!("{folder}/{prefix}{filenode}{fork}{suffix}");
+            let name = format!("{directory}/{prefix}{filenode}{fork}{suffix}");
             if is_incremental {
                 let blocks: Vec<_> = (0..segment_pages).filter(|_| random.u8(..3) == 0).collect();
                 fixture.incremental(&name, segment * segment_pages, &blocks);
@@ -105,10 +105,10 @@ fn add_fault(made: &Made, random: &mut Rng) -> Option<bool> {
     Some(true)
 }
 
-/// Every file, and every folder with a slash at its end.
-fn entries(folder: &Path, prefix: &str) -> BTreeMap<String, Vec<u8>> {
+/// Every file, and every directory with a slash at its end.
+fn entries(directory: &Path, prefix: &str) -> BTreeMap<String, Vec<u8>> {
     let mut found = BTreeMap::new();
-    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+    for entry in fs::read_dir(directory).unwrap().map(Result::unwrap) {
         let name = format!("{prefix}{}", entry.file_name().to_str().unwrap());
         if entry.path().is_dir() {
             found.append(&mut entries(&entry.path(), &format!("{name}/")));
@@ -151,7 +151,7 @@ fn essence(report: &Report) -> Vec<String> {
 }
 
 #[test]
-fn a_folder_its_tar_and_that_in_parts_get_one_report() {
+fn a_directory_its_tar_and_that_in_parts_get_one_report() {
     let is_emulated = words().len() > 1;
     let usual = if is_emulated { 8 } else { 150 };
     let seeds = std::env::var("PAGESUM_TEST_SEEDS").map_or(usual, |it| it.parse().unwrap());

@@ -184,9 +184,9 @@ pub fn tar_of<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<u
 
 /// A copy of the sample cluster.
 pub fn sample() -> tempfile::TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    pagesum_testkit::copy_sample(folder.path());
-    folder
+    let directory = tempfile::tempdir().unwrap();
+    pagesum_testkit::copy_sample(directory.path());
+    directory
 }
 
 pub fn overwrite(path: &Path, offset: u64, bytes: &[u8]) {
@@ -202,9 +202,9 @@ pub fn flip(path: &Path, offset: u64, bits: u8) {
 /// Owner, group, mode, length, and a digest of the content.
 pub type FileState = (u32, u32, u32, u64, u64);
 
-pub fn snapshot(folder: &Path) -> BTreeMap<PathBuf, FileState> {
+pub fn snapshot(directory: &Path) -> BTreeMap<PathBuf, FileState> {
     let mut files = BTreeMap::new();
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
         let it = path.metadata().unwrap();
         if it.is_dir() {
             files.append(&mut snapshot(&path));

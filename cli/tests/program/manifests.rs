@@ -28,7 +28,7 @@ fn discrepancies(report: &Value) -> Vec<String> {
     report["discrepancies"].as_array().unwrap().iter().map(line).collect()
 }
 
-/// As a folder, as a tar, and on standard input.
+/// As a directory, as a tar, and on standard input.
 #[track_caller]
 fn assert_in_every_form(it: &Fixture, flags: &str, code: i32, expected: &[&str]) {
     let (command, tar) = (format!("verify --json {flags}"), it.beside("x.tar", &it.tar()));
@@ -65,8 +65,8 @@ fn a_narrowed_check_still_misses_what_it_was_asked_for() {
     for flags in ["-d 0", "-f 100"] {
         assert_in_every_form(&it, flags, 0, &[]);
     }
-    for folder in ["base", "base/5"] {
-        let report = run("verify --json", it.path(folder)).exits(2).json();
+    for directory in ["base", "base/5"] {
+        let report = run("verify --json", it.path(directory)).exits(2).json();
         assert_eq!(report["discrepancies"][0]["path"], it.path("base/5/200").to_str().unwrap());
     }
     run("verify", it.path("global")).exits(0).says("Not covered: the rest of the cluster");
@@ -202,26 +202,26 @@ fn the_archive_of_an_in_place_tablespace_is_missed() {
         it.write(&format!("pg_tblspc/900/{name}"), &far);
         it.make_backup("0/1", "0/2");
         fs::remove_dir_all(it.path("pg_tblspc/900")).unwrap();
-        let (manifest, folder) = (manifest_of(&it), it.root().join("backup"));
+        let (manifest, directory) = (manifest_of(&it), it.root().join("backup"));
         it.remove("backup_manifest");
         let link = tar_of([("pg_tblspc/900/", &[][..])]);
         let base = it.beside("backup/base.tar", &[&link[..512], &it.tar()].concat());
         if has_manifest {
             it.beside("backup/backup_manifest", manifest.as_bytes());
         }
-        for path in [&folder, &base] {
+        for path in [&directory, &base] {
             run("verify", path).exits(2).says("tablespace 900 is missing");
         }
         let own = it.beside("backup/900.tar", &tar_of([(&*name, &*far)]));
         run("verify", &own).exits(0);
         run("verify", &base).exits(0).says("in an archive of its own");
-        fs::rename(own, folder.join("renamed.tar")).unwrap();
-        run("verify", &folder).exits(0).says("15 pages");
+        fs::rename(own, directory.join("renamed.tar")).unwrap();
+        run("verify", &directory).exits(0).says("15 pages");
     }
 }
 
 #[test]
-fn a_wildcard_is_as_the_folder() {
+fn a_wildcard_is_as_the_directory() {
     let it = backup();
     it.remove("base/5/200");
     it.write("pg_xact/0000", b"");
@@ -230,10 +230,10 @@ fn a_wildcard_is_as_the_folder() {
     it.beside("tars/notes", b"Monday");
     fs::create_dir(it.root().join("tars/lost+found")).unwrap();
     it.beside("tars/base.tar", &it.tar());
-    for folder in [it.dir(), it.root().join("tars")] {
-        let all = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    for directory in [it.dir(), it.root().join("tars")] {
+        let all = fs::read_dir(&directory).unwrap().map(|entry| entry.unwrap().path());
         let named = ran(pagesum("verify --json").args(all)).exits(2).json();
-        let whole = run("verify --json", &folder).exits(2).json();
+        let whole = run("verify --json", &directory).exits(2).json();
         assert_eq!(discrepancies(&named), ["200 lost_file"]);
         for field in ["pages", "discrepancies", "skipped", "errors", "targets"] {
             assert_eq!(named[field], whole[field]);

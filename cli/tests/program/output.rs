@@ -177,7 +177,7 @@ fn no_two_names_print_alike_and_usage_errors_are_escaped() {
 }
 
 #[test]
-fn every_command_takes_pgdata_and_a_debian_folder() {
+fn every_command_takes_pgdata_and_a_debian_directory() {
     let it = Fixture::new();
     fs::rename(it.dir(), it.root().join("it's here")).unwrap();
     it.beside(
@@ -187,15 +187,15 @@ fn every_command_takes_pgdata_and_a_debian_folder() {
     let line = format!("Data_Directory='{}/it''s here'\t# moved\r\n", it.root().display());
     it.beside("etc/conf.d/1.conf", line.as_bytes());
     it.beside("etc/environment", b"# none\n");
-    for folder in ["etc", "it's here"].map(|name| it.root().join(name)) {
+    for directory in ["etc", "it's here"].map(|name| it.root().join(name)) {
         for flag in ["-D", "--pgdata", ""] {
-            run(&format!("verify {flag}"), &folder).exits(0).says("14 pages");
-            run(&format!("disable -N {flag}"), &folder).exits(0).says("are off");
-            run(&format!("enable -N {flag}"), &folder).exits(0).says("are on");
-            run(&format!("pg_checksums {flag}"), &folder).exits(0);
+            run(&format!("verify {flag}"), &directory).exits(0).says("14 pages");
+            run(&format!("disable -N {flag}"), &directory).exits(0).says("are off");
+            run(&format!("enable -N {flag}"), &directory).exits(0).says("are on");
+            run(&format!("pg_checksums {flag}"), &directory).exits(0);
         }
-        run("bench --rounds 1 --trial-ms 5000 -D", &folder).exits(0);
-        ran(pagesum("verify").env("PGDATA", &folder)).exits(0);
+        run("bench --rounds 1 --trial-ms 5000 -D", &directory).exits(0);
+        ran(pagesum("verify").env("PGDATA", &directory)).exits(0);
     }
     // A copy of the configuration beside a backup must not lead to the cluster.
     let other = Fixture::new();

@@ -60,7 +60,7 @@ fn bad_links_and_pipes_are_named_and_the_rest_is_checked() {
         let report = ran.says("400: it has a relation's name").json();
         assert_eq!([&report["pages"], &report["error_count"]], [14, 4]);
     }
-    run("verify", it.path("base/5/400")).exits(2).says("not a file or folder");
+    run("verify", it.path("base/5/400")).exits(2).says("not a file or directory");
     fs::rename(it.path("base/5/400"), it.path("global/pg_control")).unwrap();
     run("verify", it.dir()).exits(2).says("not a regular file");
 }

@@ -7,8 +7,8 @@ use std::process::Command;
 use crate::fixture::{Fixture, gzip, tar_of};
 use crate::program::{findings, pagesum, ran, run, run_on_stdin};
 
-fn shell(folder: &Path, line: &str) {
-    ran(Command::new("bash").args(["-o", "pipefail", "-ec", line]).current_dir(folder)).exits(0);
+fn shell(directory: &Path, line: &str) {
+    ran(Command::new("bash").args(["-o", "pipefail", "-ec", line]).current_dir(directory)).exits(0);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn parts_are_judged_together_unless_they_overlap() {
     part(4, "base/5/100");
     run("verify", it.root().join("parts")).exits(2).says("not the parts of one backup");
 
-    // Whole backups may share a folder, and one must not make up for another.
+    // Whole backups may share a directory, and one must not make up for another.
     it.beside("two/monday.tar", &it.tar());
     it.beside("two/tuesday.tar", &it.tar());
     run("verify", it.root().join("two")).exits(0).says("32 pages");

@@ -8,12 +8,12 @@ use crate::cluster::check::keep;
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::Facts;
 use crate::cluster::format::control::ControlFile;
-use crate::cluster::format::layout::Place;
-use crate::cluster::store::archive::ArchiveStore;
-use crate::cluster::store::entry::{Store, path_under};
-use crate::cluster::store::file_bytes::{FileBytes, Reader};
+use crate::cluster::format::paths::Place;
+use crate::cluster::storage::archive::ArchiveVolume;
+use crate::cluster::storage::entry::{Volume, path_under};
+use crate::cluster::storage::file_bytes::{FileBytes, Reader};
 
-/// The folder of a file.
+/// The directory of a file.
 #[derive(Clone, Copy)]
 pub(crate) enum Within {
     Relations(Place),
@@ -31,7 +31,10 @@ impl Within {
             1664 => format!("global/{name}"),
             1663 => format!("base/{database}/{name}"),
             _ => {
-                format!("pg_tblspc/{tablespace}/{}/{database}/{name}", control.tablespace_folder())
+                format!(
+                    "pg_tblspc/{tablespace}/{}/{database}/{name}",
+                    control.tablespace_directory()
+                )
             }
         }
     }
@@ -41,18 +44,18 @@ pub(crate) type Content<'a> = Box<dyn Read + 'a>;
 
 pub(crate) trait Files: Sync {
     /// `None` if there is no such file.
-    fn open(&self, folder: Within, name: &str) -> Result<Option<Content<'_>>, Error>;
+    fn open(&self, directory: Within, name: &str) -> Result<Option<Content<'_>>, Error>;
 }
 
-pub(crate) struct InFolder<'a> {
+pub(crate) struct InDirectory<'a> {
     pub reader: &'a Reader<'a>,
     pub data_dir: &'a Path,
     pub control: &'a ControlFile,
 }
 
-impl Files for InFolder<'_> {
-    fn open(&self, folder: Within, name: &str) -> Result<Option<Content<'_>>, Error> {
-        let path = self.data_dir.join(folder.path_of(name, self.control));
+impl Files for InDirectory<'_> {
+    fn open(&self, directory: Within, name: &str) -> Result<Option<Content<'_>>, Error> {
+        let path = self.data_dir.join(directory.path_of(name, self.control));
         match FileBytes::open(self.reader, &path) {
             Ok(file) => Ok(Some(Box::new(file.without_jumps()))),
             Err(error) if error.is_not_found() => Ok(None),
@@ -88,18 +91,19 @@ pub(crate) struct InArchives<'a> {
 
 impl InArchives<'_> {
     /// Each part that may have the file, and its path there.
-    fn candidates(&self, folder: Within, name: &str) -> Vec<(&Facts, Vec<u8>)> {
+    fn candidates(&self, directory: Within, name: &str) -> Vec<(&Facts, Vec<u8>)> {
         let parts = match &self.parts {
             Parts::Scanned(parts) => parts,
             Parts::Later(scan, parts) => &parts.get_or_init(scan)[..],
         };
         let root = parts.iter().find_map(|part| part.listing.control_root.as_deref());
         let usual =
-            [root.unwrap_or_default(), folder.path_of(name, self.control).as_bytes()].concat();
+            [root.unwrap_or_default(), directory.path_of(name, self.control).as_bytes()].concat();
         let mut found = Vec::new();
         for part in parts {
-            let folders = part.listing.folder_numbers.values().map(|&it| &part.listing.folders[it]);
-            let mut elsewhere = folders.filter(|it| match (folder, it.position.place) {
+            let directories =
+                part.listing.directory_numbers.values().map(|&it| &part.listing.directories[it]);
+            let mut elsewhere = directories.filter(|it| match (directory, it.position.place) {
                 // Nothing may tell the tablespace of an archive that was renamed.
                 (Within::Relations(wanted), place) if !wanted.is_built_in() => {
                     place.contains(wanted)
@@ -107,8 +111,8 @@ impl InArchives<'_> {
                 }
                 _ => false,
             });
-            let path = elsewhere.next().map(|it| it.path_in_store(name.as_bytes()));
-            let is_wal = part.listing.folders.is_empty() && part.gathered.kept.is_empty();
+            let path = elsewhere.next().map(|it| it.path_in_volume(name.as_bytes()));
+            let is_wal = part.listing.directories.is_empty() && part.gathered.kept.is_empty();
             found.extend((!is_wal).then(|| (part, path.unwrap_or_else(|| usual.clone()))));
         }
         found
@@ -116,12 +120,12 @@ impl InArchives<'_> {
 }
 
 impl Files for InArchives<'_> {
-    fn open(&self, folder: Within, name: &str) -> Result<Option<Content<'_>>, Error> {
+    fn open(&self, directory: Within, name: &str) -> Result<Option<Content<'_>>, Error> {
         let mut unread = None::<PathBuf>;
-        for (part, path) in self.candidates(folder, name) {
+        for (part, path) in self.candidates(directory, name) {
             match part.gathered.kept.get(&path) {
                 Some(Some(bytes)) => return Ok(Some(Box::new(&bytes[..]))),
-                None if keep::is_kept(&path) || !part.listing.has_folder_of(&path) => {
+                None if keep::is_kept(&path) || !part.listing.has_directory_of(&path) => {
                     unread = unread.or((!part.listing.is_whole).then(|| part.path.clone()));
                     continue;
                 }
@@ -130,10 +134,10 @@ impl Files for InArchives<'_> {
             let passed = || {
                 Error::at(ErrorKind::Unsupported, &path_under(&part.path, &path), PASSED_IN_PIPE)
             };
-            let mut store = ArchiveStore::of_tar(self.reader.ok_or_else(passed)?, &part.path);
-            while let Some(entry) = store.next_entry()? {
+            let mut volume = ArchiveVolume::of_tar(self.reader.ok_or_else(passed)?, &part.path);
+            while let Some(entry) = volume.next_entry()? {
                 if entry.path == path {
-                    return Ok(Some(Box::new(store)));
+                    return Ok(Some(Box::new(volume)));
                 }
             }
         }

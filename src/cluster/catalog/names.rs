@@ -6,27 +6,27 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Mutex;
 
-use super::directory::{Directory, Entry};
+use super::database::{DatabaseCatalog, Entry};
 use super::tables::{Catalogs, Doubt, place_of};
 use crate::cluster::format::catalog::{PG_CLASS, PG_DATABASE};
 use crate::cluster::format::identifier::quoted;
-use crate::cluster::format::layout::Place;
-use crate::cluster::report::names::{Namer, Names, RelationKind};
-use crate::cluster::report::tally::Tally;
+use crate::cluster::format::paths::Place;
+use crate::cluster::report::builder::ReportBuilder;
+use crate::cluster::report::names::{NameLookup, Names, RelationKind};
 use crate::cluster::report::warning::WarningKind;
 use crate::cluster::sys::lock;
 use crate::cluster::text::printable;
 
 /// Jobs work through the databases in turn, so few are needed at a time.
-const MAX_DIRECTORIES: usize = 3;
+const MAX_DATABASES: usize = 3;
 
-pub(crate) struct CatalogNamer<'a> {
+pub(crate) struct CatalogNames<'a> {
     catalogs: &'a Catalogs<'a>,
     /// The target, for warnings.
     path: &'a Path,
-    tally: &'a Tally<'a>,
+    builder: &'a ReportBuilder<'a>,
     /// The one that was used last comes first.
-    directories: Mutex<VecDeque<(Place, Directory)>>,
+    cached: Mutex<VecDeque<(Place, DatabaseCatalog)>>,
     told: Mutex<BTreeSet<String>>,
 }
 
@@ -34,13 +34,17 @@ fn text(name: &[u8]) -> String {
     printable(OsStr::from_bytes(name))
 }
 
-fn full_name(directory: &Directory, entry: &Entry) -> Option<String> {
-    Some(text(&[quoted(directory.schema_of(entry)?), quoted(&entry.name)].join(&b'.')))
+fn full_name(catalog: &DatabaseCatalog, entry: &Entry) -> Option<String> {
+    Some(text(&[quoted(catalog.schema_of(entry)?), quoted(&entry.name)].join(&b'.')))
 }
 
-impl<'a> CatalogNamer<'a> {
-    pub(crate) fn new(catalogs: &'a Catalogs<'a>, path: &'a Path, tally: &'a Tally<'a>) -> Self {
-        Self { catalogs, path, tally, directories: Mutex::default(), told: Mutex::default() }
+impl<'a> CatalogNames<'a> {
+    pub(crate) fn new(
+        catalogs: &'a Catalogs<'a>,
+        path: &'a Path,
+        builder: &'a ReportBuilder<'a>,
+    ) -> Self {
+        Self { catalogs, path, builder, cached: Mutex::default(), told: Mutex::default() }
     }
 
     fn tell(&self, doubt: &Doubt) {
@@ -48,21 +52,22 @@ impl<'a> CatalogNamer<'a> {
             && lock(&self.told).insert(cause.clone())
         {
             let detail = format!("{cause}, so findings may have numbers and no names");
-            self.tally.warn(WarningKind::NoNames, self.path.into(), detail);
+            self.builder.warn(WarningKind::NoNames, self.path.into(), detail);
         }
     }
 
     /// With the doubt that may explain a name that is missing.
     fn look_up(&self, home: Place, place: Place, filenode: u32) -> (Names, Doubt) {
-        let directories = &mut *lock(&self.directories);
-        let known = directories.iter().position(|(it, _)| *it == home);
-        let known = known.and_then(|index| directories.remove(index));
-        directories.truncate(MAX_DIRECTORIES - 1);
-        directories
-            .push_front(known.unwrap_or_else(|| (home, Directory::read(self.catalogs, home))));
-        let directory = &directories[0].1;
-        let Some(entry) = directory.entry_with_file(place, filenode) else {
-            return (Names::default(), directory.doubt.clone());
+        let cached = &mut *lock(&self.cached);
+        let known = cached.iter().position(|(it, _)| *it == home);
+        let known = known.and_then(|index| cached.remove(index));
+        cached.truncate(MAX_DATABASES - 1);
+        cached.push_front(
+            known.unwrap_or_else(|| (home, DatabaseCatalog::read(self.catalogs, home))),
+        );
+        let catalog = &cached[0].1;
+        let Some(entry) = catalog.entry_with_file(place, filenode) else {
+            return (Names::default(), catalog.doubt.clone());
         };
         let kind = match entry.relation.class.kind {
             b'i' => RelationKind::Index,
@@ -71,11 +76,11 @@ impl<'a> CatalogNamer<'a> {
             b'm' => RelationKind::MaterializedView,
             _ => RelationKind::Table,
         };
-        let relation = full_name(directory, entry);
-        let owner = directory.owner_of(entry).and_then(|owner| full_name(directory, owner));
+        let relation = full_name(catalog, entry);
+        let owner = catalog.owner_of(entry).and_then(|owner| full_name(catalog, owner));
         let is_whole = relation.is_some()
             && (owner.is_some() || !matches!(kind, RelationKind::Index | RelationKind::Toast));
-        let doubt = if is_whole { Doubt::default() } else { directory.doubt.clone() };
+        let doubt = if is_whole { Doubt::default() } else { catalog.doubt.clone() };
         (Names { database: None, relation, owner, kind: Some(kind) }, doubt)
     }
 
@@ -89,7 +94,7 @@ impl<'a> CatalogNamer<'a> {
     }
 }
 
-impl Namer for CatalogNamer<'_> {
+impl NameLookup for CatalogNames<'_> {
     fn name(&self, place: Place, filenode: Option<u32>) -> Names {
         let Some(oid) = place.database else { return Names::default() };
         let (databases, database_doubt) = self.catalogs.databases();

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::directory::{Directory, Entry};
+use super::database::{DatabaseCatalog, Entry};
 use super::tables::{Catalogs, Doubt, place_of};
 use crate::cluster::error::{Error, ErrorKind};
+use crate::cluster::filter::Filter;
 use crate::cluster::format::identifier;
-use crate::cluster::options::Filter;
 use crate::cluster::text::printable;
 
 fn not_found(what: &str, name: &OsStr, doubt: &Doubt) -> Error {
@@ -41,20 +41,20 @@ pub(crate) fn resolve(filter: &Filter, catalogs: &Catalogs<'_>) -> (Option<Filte
         (BTreeSet::new(), BTreeSet::new(), database_doubt.clone());
     let is_wanted = |oid| resolved.databases.is_empty() || resolved.databases.contains(&oid);
     for database in databases.iter().filter(|it| is_wanted(it.oid) && !it.is_half_dropped) {
-        let mut directory = Directory::read(catalogs, place_of(database));
+        let mut catalog = DatabaseCatalog::read(catalogs, place_of(database));
         let mut oids = BTreeSet::new();
         for name in &tables {
-            match find(&directory, name) {
+            match find(&catalog, name) {
                 Ok(None) => continue,
                 Ok(Some(oid)) => _ = oids.insert(oid),
                 Err(error) => errors.push(error),
             }
             found.insert(name);
         }
-        add_parts(&mut directory, catalogs, &mut oids);
-        let relations = oids.iter().filter_map(|&oid| directory.entry(oid)).map(|it| it.relation);
+        add_parts(&mut catalog, catalogs, &mut oids);
+        let relations = oids.iter().filter_map(|&oid| catalog.entry(oid)).map(|it| it.relation);
         files.extend(relations.filter_map(|it| it.place.database.zip(it.filenode)));
-        doubt.0 = doubt.0.or(directory.doubt.0);
+        doubt.0 = doubt.0.or(catalog.doubt.0);
     }
     errors.extend(
         tables.iter().filter(|it| !found.contains(it)).map(|it| not_found("table", it, &doubt)),
@@ -70,7 +70,7 @@ pub(crate) fn resolve(filter: &Filter, catalogs: &Catalogs<'_>) -> (Option<Filte
 }
 
 /// As SQL would read the name, or else with its capitals as they were typed.
-fn find(directory: &Directory, name: &OsStr) -> Result<Option<u32>, Error> {
+fn find(catalog: &DatabaseCatalog, name: &OsStr) -> Result<Option<u32>, Error> {
     let refuse =
         |why| Error::new(ErrorKind::Options, format!("the name {} {why}", printable(name)));
     for folds in [true, false] {
@@ -81,9 +81,9 @@ fn find(directory: &Directory, name: &OsStr) -> Result<Option<u32>, Error> {
             _ => return Err(refuse("is not of the form schema.table")),
         };
         let is_it = |it: &&Entry| {
-            *it.name == **table && (schema.is_none() || directory.schema_of(it) == schema)
+            *it.name == **table && (schema.is_none() || catalog.schema_of(it) == schema)
         };
-        let mut found = directory.entries.iter().filter(is_it);
+        let mut found = catalog.entries.iter().filter(is_it);
         match (found.next(), found.next()) {
             (Some(entry), None) => return Ok(Some(entry.relation.class.oid)),
             (Some(_), Some(_)) => return Err(refuse("is in several schemas; give schema.table")),
@@ -94,17 +94,17 @@ fn find(directory: &Directory, name: &OsStr) -> Result<Option<u32>, Error> {
 }
 
 /// Adds the partitions, the TOAST tables and the indexes.
-fn add_parts(directory: &mut Directory, catalogs: &Catalogs<'_>, oids: &mut BTreeSet<u32>) {
-    let is_partitioned = |directory: &Directory, oid| {
-        directory.entry(oid).is_some_and(|it| b"pI".contains(&it.relation.class.kind))
+fn add_parts(catalog: &mut DatabaseCatalog, catalogs: &Catalogs<'_>, oids: &mut BTreeSet<u32>) {
+    let is_partitioned = |catalog: &DatabaseCatalog, oid| {
+        catalog.entry(oid).is_some_and(|it| b"pI".contains(&it.relation.class.kind))
     };
     let mut parts = Vec::new();
-    if oids.iter().any(|&oid| is_partitioned(directory, oid)) {
-        parts = directory.read_children(catalogs);
-        parts.retain(|&(_, parent)| is_partitioned(directory, parent));
+    if oids.iter().any(|&oid| is_partitioned(catalog, oid)) {
+        parts = catalog.read_children(catalogs);
+        parts.retain(|&(_, parent)| is_partitioned(catalog, parent));
     }
     let mut by_whole: Vec<_> =
-        parts.iter().chain(&directory.owners).map(|&(part, whole)| (whole, part)).collect();
+        parts.iter().chain(&catalog.owners).map(|&(part, whole)| (whole, part)).collect();
     by_whole.sort_unstable();
     let mut waiting = Vec::from_iter(oids.iter().copied());
     while let Some(whole) = waiting.pop() {

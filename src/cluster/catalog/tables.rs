@@ -12,7 +12,7 @@ use crate::cluster::format::catalog::{
 };
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::heap::{self, Status, XACT_FILE_PAGES};
-use crate::cluster::format::layout::Place;
+use crate::cluster::format::paths::Place;
 use crate::cluster::sys::lock;
 
 /// Of one catalog. Each takes memory.
@@ -64,10 +64,10 @@ impl<'a> Catalogs<'a> {
     }
 
     /// At most `len` bytes of a file.
-    fn read(&self, folder: Within, name: &str, len: usize) -> Result<Option<Vec<u8>>, Error> {
-        let Some(content) = self.files.open(folder, name)? else { return Ok(None) };
+    fn read(&self, directory: Within, name: &str, len: usize) -> Result<Option<Vec<u8>>, Error> {
+        let Some(content) = self.files.open(directory, name)? else { return Ok(None) };
         let mut bytes = Vec::new();
-        let path = || folder.path_of(name, self.control);
+        let path = || directory.path_of(name, self.control);
         let read = content.take(len as u64).read_to_end(&mut bytes);
         read.map(|_| Some(bytes)).map_err(|cause| Error::io("read", path().as_ref(), cause))
     }
@@ -207,7 +207,7 @@ impl<'a> Catalogs<'a> {
         })
     }
 
-    /// Calls `each` with the relations of the database whose own folder is `home`, and their names.
+    /// Calls `each` with the relations of the database whose own directory is `home`, and their names.
     pub(crate) fn relations(
         &self,
         home: Place,

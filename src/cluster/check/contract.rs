@@ -5,23 +5,23 @@ use std::sync::Arc;
 
 use crate::checksum::{PageSize, Verdict};
 use crate::cluster::error::Error;
-use crate::cluster::facts::{Folder, Ledger};
+use crate::cluster::facts::{Directory, FactCollector};
 use crate::cluster::format::names::RelationName;
 
 /// A file that is about to be read.
 #[derive(Clone)]
 pub(crate) struct RelationFile<'a> {
-    pub ledger: &'a Ledger<'a>,
-    pub folder: Arc<Folder>,
+    pub collector: &'a FactCollector<'a>,
+    pub directory: Arc<Directory>,
     pub name: RelationName,
-    /// Its number in its store.
+    /// Its number in its volume.
     pub entry: u32,
 }
 
 /// A file that is not a relation's. Only a deep check is offered these.
 pub(crate) struct OtherFile<'a, 'p> {
-    pub ledger: &'a Ledger<'a>,
-    /// In its store.
+    pub collector: &'a FactCollector<'a>,
+    /// In its volume.
     pub path: &'p [u8],
     pub shown: &'p Path,
     pub entry: u32,
@@ -40,7 +40,7 @@ pub(crate) trait Check: Sync {
 
 /// What a check must get, whatever another [`Needs`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Appetite {
+pub(crate) enum InputRequirement {
     WholePages,
     /// Also the part of a page at the end.
     EveryByte,
@@ -77,8 +77,8 @@ pub(crate) trait FileCheck: Send + Sync {
         None
     }
 
-    fn appetite(&self) -> Appetite {
-        Appetite::WholePages
+    fn requirement(&self) -> InputRequirement {
+        InputRequirement::WholePages
     }
 
     /// Called before any bytes; for a compressed file, after all of them.

@@ -5,12 +5,12 @@ use std::sync::{Mutex, OnceLock};
 use sha2::digest::DynDigest;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
-use super::contract::{Appetite, Check, Extent, FileCheck, OtherFile, RelationFile};
+use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile, RelationFile};
 use crate::cluster::error::Error;
-use crate::cluster::facts::Ledger;
+use crate::cluster::facts::FactCollector;
 use crate::cluster::format::crc;
 use crate::cluster::format::digest::{Digest, ManifestChecksum};
-use crate::cluster::format::layout;
+use crate::cluster::format::paths;
 use crate::cluster::gathered::OtherFacts;
 use crate::cluster::sys::lock;
 
@@ -20,7 +20,7 @@ pub(crate) struct DigestCheck(pub Vec<ManifestChecksum>);
 impl DigestCheck {
     fn of_file<'a>(
         &self,
-        ledger: &'a Ledger<'a>,
+        collector: &'a FactCollector<'a>,
         entry: u32,
         path: Option<&[u8]>,
     ) -> Box<FileDigests<'a>> {
@@ -35,7 +35,7 @@ impl DigestCheck {
         };
         let hashers: Vec<_> = self.0.iter().filter_map(hasher).collect();
         Box::new(FileDigests {
-            ledger,
+            collector,
             entry,
             path: path.map(Box::from),
             len: OnceLock::new(),
@@ -47,12 +47,12 @@ impl DigestCheck {
 
 impl Check for DigestCheck {
     fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
-        (!self.0.is_empty()).then(|| self.of_file(file.ledger, file.entry, None) as _)
+        (!self.0.is_empty()).then(|| self.of_file(file.collector, file.entry, None) as _)
     }
 
     fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
-        (!layout::is_in_wal_folder(file.path))
-            .then(|| self.of_file(file.ledger, file.entry, Some(file.path)) as _)
+        (!paths::is_in_wal_directory(file.path))
+            .then(|| self.of_file(file.collector, file.entry, Some(file.path)) as _)
     }
 }
 
@@ -66,7 +66,7 @@ struct Piece {
 type Hashers = Vec<(ManifestChecksum, Box<dyn DynDigest + Send>)>;
 
 struct FileDigests<'a> {
-    ledger: &'a Ledger<'a>,
+    collector: &'a FactCollector<'a>,
     entry: u32,
     /// For a file that is not a relation's.
     path: Option<Box<[u8]>>,
@@ -78,8 +78,12 @@ struct FileDigests<'a> {
 }
 
 impl FileCheck for FileDigests<'_> {
-    fn appetite(&self) -> Appetite {
-        if self.hashes.is_some() { Appetite::EveryByteInOrder } else { Appetite::EveryByte }
+    fn requirement(&self) -> InputRequirement {
+        if self.hashes.is_some() {
+            InputRequirement::EveryByteInOrder
+        } else {
+            InputRequirement::EveryByte
+        }
     }
 
     fn set_len(&self, len: u64) -> Result<(), Error> {
@@ -130,7 +134,7 @@ impl FileCheck for FileDigests<'_> {
                 );
             }
         }
-        let gathered = &mut *lock(&self.ledger.gathered);
+        let gathered = &mut *lock(&self.collector.gathered);
         gathered.digests.extend(digests.into_iter().map(|digest| (self.entry, digest)));
         gathered.others.extend(self.path.take().map(|path| OtherFacts {
             path,

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use super::contract::Extent;
 use crate::checksum::PageSize;
-use crate::cluster::format::guess::Guess;
+use crate::cluster::format::guess::SizeGuess;
 use crate::cluster::format::incremental::{Flaw, HEAD_BYTES, Head};
 use crate::cluster::sys::lock;
 
@@ -24,7 +24,7 @@ impl IncrementalFile {
         &'a mut self,
         extent: Extent<'a>,
         len: Option<u64>,
-        guess: &Mutex<Guess>,
+        guess: &Mutex<SizeGuess>,
     ) -> Option<(&'a [u8], &'a [u32])> {
         if self.flaw.is_none() && self.blocks.is_none() {
             self.flaw = self.read_header(extent, len, guess).err();
@@ -42,7 +42,7 @@ impl IncrementalFile {
         &mut self,
         extent: Extent<'_>,
         len: Option<u64>,
-        guess: &Mutex<Guess>,
+        guess: &Mutex<SizeGuess>,
     ) -> Result<(), Flaw> {
         if extent.offset == 0 {
             let head = Head::parse(extent.bytes)?;

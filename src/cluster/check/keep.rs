@@ -4,9 +4,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
-use super::contract::{Appetite, Check, Extent, FileCheck, OtherFile, RelationFile};
+use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile, RelationFile};
 use crate::cluster::error::Error;
-use crate::cluster::facts::Ledger;
+use crate::cluster::facts::FactCollector;
 use crate::cluster::format::catalog::{
     MAP_FILE, PG_CLASS, PG_DATABASE, PG_INDEX, PG_INHERITS, PG_NAMESPACE,
 };
@@ -17,13 +17,13 @@ const ROOM_BYTES: usize = 12 << 20;
 /// Two tiny files are needed for every database, and are always kept.
 const MAX_TINY_BYTES: usize = 1024;
 
-/// Whether [`Gathered::kept`](crate::cluster::gathered::Gathered::kept) would have this file, if
-/// the store did. A catalog is named by its OID until it is rewritten.
+/// Whether [`Contents::kept`](crate::cluster::gathered::Contents::kept) would have this file, if
+/// the volume did. A catalog is named by its OID until it is rewritten.
 pub(crate) fn is_kept(path: &[u8]) -> bool {
-    let (folder, name) = split_path(path);
+    let (directory, name) = split_path(path);
     let catalogs = [PG_CLASS, PG_DATABASE, PG_INDEX, PG_INHERITS, PG_NAMESPACE];
     is_tiny(path)
-        || split_path(folder).1 == b"pg_xact"
+        || split_path(directory).1 == b"pg_xact"
         || names::oid(name).is_some_and(|oid| catalogs.contains(&oid))
 }
 
@@ -41,36 +41,37 @@ impl KeepCheck {
 
     fn of_file<'a>(
         &'a self,
-        ledger: &'a Ledger<'a>,
+        collector: &'a FactCollector<'a>,
         path: Vec<u8>,
     ) -> Option<Box<dyn FileCheck + 'a>> {
         let (len, bytes) = (OnceLock::new(), Mutex::new(Some(Vec::new())));
-        is_kept(&path).then(|| Box::new(KeptFile { room: &self.0, ledger, path, len, bytes }) as _)
+        is_kept(&path)
+            .then(|| Box::new(KeptFile { room: &self.0, collector, path, len, bytes }) as _)
     }
 }
 
 impl Check for KeepCheck {
     fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
         let name = Some(file.name).filter(|name| name.filenode <= PG_NAMESPACE)?;
-        self.of_file(file.ledger, file.folder.path_in_store(name.to_string().as_bytes()))
+        self.of_file(file.collector, file.directory.path_in_volume(name.to_string().as_bytes()))
     }
 
     fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
-        self.of_file(file.ledger, file.path.into())
+        self.of_file(file.collector, file.path.into())
     }
 }
 
 struct KeptFile<'a> {
     room: &'a AtomicUsize,
-    ledger: &'a Ledger<'a>,
+    collector: &'a FactCollector<'a>,
     path: Vec<u8>,
     len: OnceLock<u64>,
     bytes: Mutex<Option<Vec<u8>>>,
 }
 
 impl FileCheck for KeptFile<'_> {
-    fn appetite(&self) -> Appetite {
-        Appetite::EveryByteInOrder
+    fn requirement(&self) -> InputRequirement {
+        InputRequirement::EveryByteInOrder
     }
 
     fn set_len(&self, len: u64) -> Result<(), Error> {
@@ -95,7 +96,7 @@ impl FileCheck for KeptFile<'_> {
     fn end(&mut self) -> Result<(), Error> {
         let bytes =
             lock(&self.bytes).take().filter(|it| Some(&(it.len() as u64)) == self.len.get());
-        lock(&self.ledger.gathered).kept.insert(std::mem::take(&mut self.path), bytes);
+        lock(&self.collector.gathered).kept.insert(std::mem::take(&mut self.path), bytes);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! From a file's bytes to facts. A check knows neither the store nor who reads.
+//! From a file's bytes to facts. A check knows neither the volume nor who reads.
 
 pub(super) mod contract;
 #[cfg(feature = "deep")]

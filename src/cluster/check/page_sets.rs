@@ -38,7 +38,7 @@ impl FileCheck for FileSet<'_> {
         if !is_map && extent.verdicts.is_some_and(|verdicts| !verdicts.contains(&Verdict::New)) {
             return Ok(());
         }
-        let page_size = lock(&self.file.ledger.guess).sizes().page_size;
+        let page_size = lock(&self.file.collector.guess).sizes().page_size;
         let first = (extent.offset / page_size.bytes() as u64) as u32;
         for (block, page) in (first..u32::MAX).zip(extent.bytes.chunks_exact(page_size.bytes())) {
             let check = if is_map { self.check } else { checksum::Check::HeaderOnly };
@@ -52,15 +52,15 @@ impl FileCheck for FileSet<'_> {
     }
 
     fn end(&mut self) -> Result<(), Error> {
-        let (RelationFile { ledger, folder, name, entry }, mut set) =
+        let (RelationFile { collector, directory, name, entry }, mut set) =
             (&self.file, std::mem::take(&mut *lock(&self.set)));
         if set.is_empty() {
             return Ok(());
         }
-        let (bytes, gathered) = (set.shrink(), &mut *lock(&ledger.gathered));
+        let (bytes, gathered) = (set.shrink(), &mut *lock(&collector.gathered));
         if gathered.page_set_bytes + bytes > MAX_BYTES {
             let message = "there are too many pages to match with their visibility maps";
-            return Err(Error::at(ErrorKind::Unsupported, &folder.path_of(*name), message));
+            return Err(Error::at(ErrorKind::Unsupported, &directory.path_of(*name), message));
         }
         gathered.page_set_bytes += bytes;
         gathered.page_sets.push((*entry, set));

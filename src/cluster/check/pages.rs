@@ -33,7 +33,7 @@ impl PageCheck {
 
 impl Check for PageCheck {
     fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
-        let settled = lock(&file.ledger.guess).settled_for(file.name.segment);
+        let settled = lock(&file.collector.guess).settled_for(file.name.segment);
         Some(Box::new(FilePages {
             check: self,
             file: file.clone(),
@@ -61,9 +61,9 @@ struct FilePages<'a> {
 
 impl FilePages<'_> {
     fn first_block(&self, sizes: Sizes, len: u64) -> Result<u32, Error> {
-        let RelationFile { folder, name, .. } = &self.file;
+        let RelationFile { directory, name, .. } = &self.file;
         let message = "its pages would lie beyond the last block that a relation can have";
-        let error = || Error::at(ErrorKind::Layout, &folder.path_of(*name), message);
+        let error = || Error::at(ErrorKind::Layout, &directory.path_of(*name), message);
         sizes.first_block(name.segment, len).ok_or_else(error)
     }
 
@@ -71,7 +71,7 @@ impl FilePages<'_> {
     /// later segment, and so tell nothing.
     fn learn_sizes(&self, bytes: &[u8], blocks: impl Iterator<Item = u32>) -> Option<Sizes> {
         self.sizes.get().copied().or_else(|| {
-            let (mut guess, segment) = (lock(&self.file.ledger.guess), self.file.name.segment);
+            let (mut guess, segment) = (lock(&self.file.collector.guess), self.file.name.segment);
             guess.learn(segment, bytes, blocks);
             guess.settled_for(segment).map(|sizes| *self.sizes.get_or_init(|| sizes))
         })
@@ -84,7 +84,7 @@ impl FilePages<'_> {
         blocks: impl Iterator<Item = u32> + Clone,
     ) -> Result<(), Error> {
         let learnt = self.learn_sizes(extent.bytes, blocks.clone());
-        let sizes = learnt.unwrap_or_else(|| lock(&self.file.ledger.guess).sizes());
+        let sizes = learnt.unwrap_or_else(|| lock(&self.file.collector.guess).sizes());
         let end = extent.offset + extent.bytes.len() as u64;
         let first_block = learnt.map_or(Ok(0), |sizes| self.first_block(sizes, end))?;
         let checksummer = Checksummer::new(sizes.page_size).with_kernel(self.check.kernel);
@@ -99,11 +99,11 @@ impl FilePages<'_> {
             }
         };
 
-        let RelationFile { ledger, folder, name, entry } = &self.file;
+        let RelationFile { collector, directory, name, entry } = &self.file;
         let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count();
         let (valid, new) = (count(Verdict::Valid), count(Verdict::New));
         if valid > 0 {
-            ledger.note_valid_page();
+            collector.note_valid_page();
         }
         self.pages.fetch_add(verdicts.len() as u32, Relaxed);
         self.new_pages.fetch_add(new as u32, Relaxed);
@@ -128,7 +128,7 @@ impl FilePages<'_> {
                 keeps_changing: extent.keeps_changing,
             };
             self.failing_pages.fetch_add(1, Relaxed);
-            ledger.add_fault(folder, *name, *entry, Fault::Page(failing));
+            collector.add_fault(directory, *name, *entry, Fault::Page(failing));
         }
         Ok(())
     }
@@ -142,7 +142,7 @@ impl FilePages<'_> {
         let mut verdicts = vec![Verdict::BadHeader; pages.len()];
         let checksummer = checksummer.with_check(self.check.check);
         checksummer.verify_scattered(&pages, &mut verdicts).map_err(|error| {
-            let path = self.file.folder.path_of(self.file.name);
+            let path = self.file.directory.path_of(self.file.name);
             Error::at(ErrorKind::Layout, &path, error.to_string()).caused_by(error)
         })?;
         *lock(&self.check.verified) +=
@@ -171,11 +171,11 @@ impl FileCheck for FilePages<'_> {
         let Some(incremental) = &self.incremental else {
             // Past the first extent, the page size has been guessed.
             let known = self.sizes.get().copied();
-            let sizes = known.unwrap_or_else(|| lock(&self.file.ledger.guess).sizes());
+            let sizes = known.unwrap_or_else(|| lock(&self.file.collector.guess).sizes());
             return self.check(extent, (extent.offset / sizes.page_bytes()) as u32..u32::MAX);
         };
         let (mut incremental, len) = (lock(incremental), self.len.get().copied());
-        incremental.pages_in(extent, len, &self.file.ledger.guess).map_or(
+        incremental.pages_in(extent, len, &self.file.collector.guess).map_or(
             Ok(()),
             |(bytes, blocks)| {
                 self.check(Extent { offset: 0, bytes, ..extent }, blocks.iter().copied())
@@ -184,18 +184,18 @@ impl FileCheck for FilePages<'_> {
     }
 
     fn end(&mut self) -> Result<(), Error> {
-        let RelationFile { ledger, folder, name, entry } = &self.file;
-        let mut facts = FileFacts::new(folder, *name, *entry, self.len.get().copied());
+        let RelationFile { collector, directory, name, entry } = &self.file;
+        let mut facts = FileFacts::new(directory, *name, *entry, self.len.get().copied());
         (facts.pages, facts.new_pages) = (*self.pages.get_mut(), *self.new_pages.get_mut());
         facts.failing_pages = *self.failing_pages.get_mut();
         if let Some(incremental) = self.incremental.as_deref().map(lock) {
             facts.segment_pages_needed = incremental.segment_pages_needed;
             let flaw = incremental.flaw.or_else(|| incremental.ensure_len(facts.len()?).err());
             if let Some(flaw) = flaw {
-                ledger.add_fault(folder, *name, *entry, Fault::Incremental(flaw));
+                collector.add_fault(directory, *name, *entry, Fault::Incremental(flaw));
             }
         }
-        ledger.add_file(folder, facts);
+        collector.add_file(directory, facts);
         Ok(())
     }
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
-use super::contract::{Appetite, Check, Extent, FileCheck, OtherFile};
+use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile};
 use crate::cluster::error::Error;
-use crate::cluster::facts::Ledger;
+use crate::cluster::facts::FactCollector;
 use crate::cluster::format::names::split_path;
 use crate::cluster::format::wal::event::Interest;
 use crate::cluster::format::wal::page::{SegmentName, timeline_of_history};
@@ -27,14 +27,14 @@ impl WalCheck {
 
 impl Check for WalCheck {
     fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
-        let (folder, name) = split_path(file.path);
-        if !matches!(split_path(folder).1, b"" | b"pg_wal") {
+        let (directory, name) = split_path(file.path);
+        if !matches!(split_path(directory).1, b"" | b"pg_wal") {
             return None;
         }
-        lock(&file.ledger.gathered).histories.extend(timeline_of_history(name));
+        lock(&file.collector.gathered).histories.extend(timeline_of_history(name));
         let name = SegmentName::parse(name)?;
         Some(Box::new(SegmentFile {
-            ledger: file.ledger,
+            collector: file.collector,
             entry: file.entry,
             name,
             path: file.shown.to_owned(),
@@ -45,7 +45,7 @@ impl Check for WalCheck {
 }
 
 struct SegmentFile<'a> {
-    ledger: &'a Ledger<'a>,
+    collector: &'a FactCollector<'a>,
     entry: u32,
     name: SegmentName,
     path: PathBuf,
@@ -54,8 +54,8 @@ struct SegmentFile<'a> {
 }
 
 impl FileCheck for SegmentFile<'_> {
-    fn appetite(&self) -> Appetite {
-        Appetite::EveryByteInOrder
+    fn requirement(&self) -> InputRequirement {
+        InputRequirement::EveryByteInOrder
     }
 
     fn set_len(&self, len: u64) -> Result<(), Error> {
@@ -74,7 +74,7 @@ impl FileCheck for SegmentFile<'_> {
         let parser = lock(&self.parser).take().filter(|it| Some(&it.len()) == self.len.get());
         let (name, path, entry) = (self.name, std::mem::take(&mut self.path), self.entry);
         let file = WalFile { name, path, entry, segment: parser.map(Parser::finish) };
-        lock(&self.ledger.gathered).wal.push(file);
+        lock(&self.collector.gathered).wal.push(file);
         Ok(())
     }
 }

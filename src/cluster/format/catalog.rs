@@ -31,6 +31,8 @@ pub(crate) struct Database {
     pub oid: u32,
     pub name: Vec<u8>,
     pub tablespace: u32,
+    /// The server's number for the encoding of the names in the database.
+    pub encoding: u32,
     /// A `DROP DATABASE` was cut short, and may have taken any of its files.
     pub is_half_dropped: bool,
 }
@@ -44,6 +46,7 @@ impl Database {
             oid,
             name: name.into(),
             tablespace: word(rest, tablespace_at),
+            encoding: word(rest, 4),
             is_half_dropped,
         })
     }

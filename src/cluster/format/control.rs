@@ -77,7 +77,7 @@ impl ControlFile {
         self.format.major + if self.format.version == 1300 { later as u32 } else { 0 }
     }
 
-    /// The catalog version, which is part of the name of the cluster's folder in a tablespace.
+    /// The catalog version, which is part of the name of the cluster's directory in a tablespace.
     pub fn catalog_version(&self) -> u32 {
         word(&self.bytes, CATALOG_AT)
     }
@@ -100,6 +100,11 @@ impl ControlFile {
     /// Whether the server, a primary or a standby, was shut down cleanly.
     pub fn is_shut_down(&self) -> bool {
         matches!(word(&self.bytes, STATE_AT), 1 | 2)
+    }
+
+    /// Whether the server was replaying WAL from an archive or a primary when it last ran.
+    pub(crate) fn is_in_recovery(&self) -> bool {
+        matches!(word(&self.bytes, STATE_AT), 2 | 5)
     }
 
     /// The number that `initdb` gave the cluster, and that its standbys and backups share.
@@ -172,8 +177,8 @@ impl ControlFile {
         super::wal::page::Identity { major, system, page_bytes: size(8), segment_bytes: size(12) }
     }
 
-    /// The name of the cluster's folder in a tablespace.
-    pub(crate) fn tablespace_folder(&self) -> String {
+    /// The name of the cluster's directory in a tablespace.
+    pub(crate) fn tablespace_directory(&self) -> String {
         format!("PG_{}_{}", self.major_version(), self.catalog_version())
     }
 

@@ -11,7 +11,7 @@ use crate::checksum::{Checksummer, PageSize, Verdict};
 const SAMPLE_PAGES: usize = 8;
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Guess {
+pub(crate) struct SizeGuess {
     pub page_size: Option<PageSize>,
     pub segment_pages: Option<u32>,
     /// Whether checksums or the caller back `segment_pages`.
@@ -25,7 +25,7 @@ fn page_sizes() -> impl DoubleEndedIterator<Item = PageSize> {
     [1, 2, 4, 16, 32, 8].into_iter().filter_map(|kib| PageSize::new(kib << 10).ok())
 }
 
-impl Guess {
+impl SizeGuess {
     pub(crate) fn given(page_size: Option<PageSize>, segment_pages: Option<u32>) -> Self {
         let segment_is_known = segment_pages.is_some();
         Self { page_size, segment_pages, segment_is_known, largest_file: 0 }

@@ -13,13 +13,13 @@ use sha2::{Digest as _, Sha256};
 
 use super::digest::{Digest, ManifestChecksum};
 use super::label::parse_lsn;
-use super::layout::{Place, Position, Role};
 use super::names::{RelationName, split_path};
+use super::paths::{Place, Position, Role};
 
 /// From one file or field to the next. The server writes a few hundred bytes at most.
 const MAX_GAP_BYTES: usize = 256 << 10;
 const MAX_FILES: usize = 1 << 26;
-const MAX_FOLDERS: usize = 1 << 20;
+const MAX_DIRECTORIES: usize = 1 << 20;
 const MAX_OTHER_BYTES: usize = 256 << 20;
 const MAX_WAL_RANGES: usize = 4096;
 /// More than the last line, which holds the checksum of all before it.
@@ -27,7 +27,7 @@ const TAIL_BYTES: usize = 256;
 
 pub(crate) struct ListedFile {
     pub name: RelationName,
-    folder: u32,
+    directory: u32,
     /// Its place in the manifest, and so among the digests.
     index: u32,
     pub len: u64,
@@ -46,7 +46,7 @@ pub(crate) struct WalRange {
     pub end: u64,
 }
 
-pub(crate) struct ListedFolder {
+pub(crate) struct ListedDirectory {
     /// From the top of the data directory.
     pub path: Vec<u8>,
     pub position: Position,
@@ -57,7 +57,7 @@ pub(crate) struct Manifest {
     /// From PostgreSQL 17 on.
     pub system_identifier: Option<u64>,
     pub wal_range: Option<RangeInclusive<u64>>,
-    pub folders: Vec<ListedFolder>,
+    pub directories: Vec<ListedDirectory>,
     /// Sorted by place and name.
     pub files: Vec<ListedFile>,
     /// One for each timeline.
@@ -82,7 +82,7 @@ impl Manifest {
             json,
             gap: &gap,
             manifest: Self::default(),
-            folder_numbers: HashMap::new(),
+            directory_numbers: HashMap::new(),
             in_full,
             other_bytes: 0,
         };
@@ -91,8 +91,10 @@ impl Manifest {
         if decode_hex(&stored).is_none_or(|stored| stored != input.finish()) {
             return Err(unusable("its own checksum is wrong, so it was changed or damaged"));
         }
-        let Self { folders, files, .. } = &mut manifest;
-        files.sort_unstable_by_key(|it| (folders[it.folder as usize].position.place, it.name));
+        let Self { directories, files, .. } = &mut manifest;
+        files.sort_unstable_by_key(|it| {
+            (directories[it.directory as usize].position.place, it.name)
+        });
         manifest.others.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         Ok(manifest)
     }
@@ -106,19 +108,19 @@ impl Manifest {
         self.others.binary_search_by(|it| (*it.path).cmp(path)).ok()
     }
 
-    pub(crate) fn lists_other_in(&self, folder: &[u8]) -> bool {
-        let prefix = [folder, b"/"].concat();
+    pub(crate) fn lists_other_in(&self, directory: &[u8]) -> bool {
+        let prefix = [directory, b"/"].concat();
         let next = self.others.get(self.others.partition_point(|it| *it.path < *prefix));
         next.is_some_and(|it| it.path.starts_with(&prefix))
     }
 
-    pub(crate) fn folder_of(&self, file: &ListedFile) -> &ListedFolder {
-        &self.folders[file.folder as usize]
+    pub(crate) fn directory_of(&self, file: &ListedFile) -> &ListedDirectory {
+        &self.directories[file.directory as usize]
     }
 
-    /// What it lists under a name. Several versions' folders in one tablespace may each have one.
+    /// What it lists under a name. Several versions' directories in one tablespace may each have one.
     pub(crate) fn find(&self, place: Place, name: RelationName) -> &[ListedFile] {
-        let key = |file: &ListedFile| (self.folder_of(file).position.place, file.name);
+        let key = |file: &ListedFile| (self.directory_of(file).position.place, file.name);
         let rest = &self.files[self.files.partition_point(|it| key(it) < (place, name))..];
         &rest[..rest.iter().take_while(|it| key(it) == (place, name)).count()]
     }
@@ -161,7 +163,7 @@ struct Parser<'a, R: Read> {
     json: ReaderJsonParser<R>,
     gap: &'a Cell<usize>,
     manifest: Manifest,
-    folder_numbers: HashMap<Vec<u8>, u32>,
+    directory_numbers: HashMap<Vec<u8>, u32>,
     in_full: bool,
     other_bytes: usize,
 }
@@ -279,7 +281,7 @@ impl<R: Read> Parser<'_, R> {
         let reached = Position::DATA_DIRECTORY.follow(path);
         let digest =
             algorithm.zip(checksum).map(|(algorithm, bytes)| Digest::new(algorithm, &bytes));
-        let Manifest { folders, files, digests, algorithms, others, .. } = &mut self.manifest;
+        let Manifest { directories, files, digests, algorithms, others, .. } = &mut self.manifest;
         algorithms.extend(algorithm);
         let too_many = || Err(unusable("it lists more files than can be held in memory"));
         let (Role::Relation(name), true) = (reached.role, reached.len == path.len()) else {
@@ -289,16 +291,18 @@ impl<R: Read> Parser<'_, R> {
             }
             return if self.other_bytes > MAX_OTHER_BYTES { too_many() } else { Ok(()) };
         };
-        if files.len() == MAX_FILES || folders.len() == MAX_FOLDERS || files.try_reserve(1).is_err()
+        if files.len() == MAX_FILES
+            || directories.len() == MAX_DIRECTORIES
+            || files.try_reserve(1).is_err()
         {
             return too_many();
         }
         let path = split_path(path).0;
-        let folder = self.folder_numbers.get(path).copied().unwrap_or_else(|| {
-            folders.push(ListedFolder { path: path.to_vec(), position: reached.parent });
-            *self.folder_numbers.entry(path.to_vec()).or_insert(folders.len() as u32 - 1)
+        let directory = self.directory_numbers.get(path).copied().unwrap_or_else(|| {
+            directories.push(ListedDirectory { path: path.to_vec(), position: reached.parent });
+            *self.directory_numbers.entry(path.to_vec()).or_insert(directories.len() as u32 - 1)
         });
-        files.push(ListedFile { name, folder, index: files.len() as u32, len });
+        files.push(ListedFile { name, directory, index: files.len() as u32, len });
         digests.extend(self.in_full.then_some(digest));
         Ok(())
     }

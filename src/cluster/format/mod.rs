@@ -15,11 +15,11 @@ pub(super) mod heap;
 pub(super) mod identifier;
 pub(super) mod incremental;
 pub(super) mod label;
-pub(super) mod layout;
 pub(super) mod manifest;
 pub(super) mod names;
 #[cfg(feature = "deep")]
 pub(super) mod page_set;
+pub(super) mod paths;
 pub(super) mod signature;
 pub(super) mod sizes;
 #[cfg(feature = "deep")]

@@ -1,4 +1,4 @@
-//! The names of relation files, and of the folders that hold them.
+//! The names of relation files, and of the directories that hold them.
 
 use std::fmt;
 use std::num::NonZeroU32;
@@ -123,7 +123,7 @@ pub(crate) fn tablespace_catalog(name: &[u8]) -> Option<u32> {
     oid(catalog.as_bytes())
 }
 
-/// A path's folder and last part.
+/// A path's directory and last part.
 pub(crate) fn split_path(path: &[u8]) -> (&[u8], &[u8]) {
     match path.iter().rposition(|&byte| byte == b'/') {
         Some(slash) => (&path[..slash], &path[slash + 1..]),

@@ -26,7 +26,7 @@ pub(crate) fn of_content(start: &[u8]) -> Option<&'static str> {
     SIGNATURES.iter().find(|(magic, _)| start.starts_with(magic)).map(|&(_, what)| what)
 }
 
-/// What a folder or an archive is, by a name in it.
+/// What a directory or an archive is, by a name in it.
 pub(crate) fn of_name(name: &[u8]) -> Option<&'static str> {
     Some(match name {
         b"backup.manifest" | b"backup.info.copy" | b"archive.info" => {
@@ -36,7 +36,7 @@ pub(crate) fn of_name(name: &[u8]) -> Option<&'static str> {
             "a pg_probackup catalog, which is not read; restore a backup, and check that"
         }
         b"basebackups_005" | b"tar_partitions" => {
-            "a WAL-G storage; give the tar_partitions folder of a full backup, or restore one"
+            "a WAL-G storage; give the tar_partitions directory of a full backup, or restore one"
         }
         b"toc.dat" => "a logical dump, which holds no pages",
         _ => return None,

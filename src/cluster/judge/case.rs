@@ -5,28 +5,28 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::held::{MAX_HELD, Suspicion};
-use super::premises::Premises;
+use super::metadata::ClusterMetadata;
 use super::{second_look, segments};
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{FailingPage, Fault, FileFacts, Folder, Witness};
+use crate::cluster::facts::{Directory, FailingPage, FailureSink, Fault, FileFacts};
+use crate::cluster::filter::Filter;
 use crate::cluster::format::incremental::Flaw;
-use crate::cluster::format::layout::{Place, Position};
 use crate::cluster::format::names::RelationName;
-use crate::cluster::options::Filter;
+use crate::cluster::format::paths::{Place, Position};
+use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::damage::{Damage, DamageKind};
-use crate::cluster::report::names::{Namer, Names};
-use crate::cluster::report::tally::Tally;
-use crate::cluster::scan::live::Patience;
+use crate::cluster::report::names::{NameLookup, Names};
+use crate::cluster::scan::live::RecheckPolicy;
 use crate::cluster::sys::lock;
 
 /// How much of its cluster a target is meant to hold.
 pub(crate) enum Scope<'a> {
-    /// All that belongs in a folder.
-    Folder(Position),
+    /// All that belongs in a directory.
+    Directory(Position),
     /// Some relation files, whose neighbours may have been left behind on purpose.
     Files,
     Archives {
-        /// Whether they are all that a folder holds, and so must make a whole backup.
+        /// Whether they are all that a directory holds, and so must make a whole backup.
         are_all: bool,
         /// The tablespaces whose archives lie beside them, and are not among them.
         beside: &'a [u32],
@@ -38,13 +38,13 @@ pub(crate) enum Scope<'a> {
 pub(crate) struct Case<'a> {
     pub path: &'a Path,
     pub scope: Scope<'a>,
-    pub premises: Premises<'a>,
+    pub metadata: ClusterMetadata<'a>,
     pub filter: &'a Filter,
-    pub tally: &'a Tally<'a>,
+    pub builder: &'a ReportBuilder<'a>,
     /// There if a server is running.
-    pub patience: Option<&'a Patience<'a>>,
+    pub recheck_policy: Option<&'a RecheckPolicy<'a>>,
     pub counts: Counts,
-    pub namer: Option<&'a dyn Namer>,
+    pub namer: Option<&'a dyn NameLookup>,
     pub held: Held,
 }
 
@@ -53,8 +53,8 @@ pub(crate) struct Case<'a> {
 pub(crate) struct Held(Mutex<Option<Vec<Suspicion>>>);
 
 impl Held {
-    pub(crate) fn if_replay_follows(premises: &Premises<'_>, is_deep: bool) -> Self {
-        Self(Mutex::new((is_deep && premises.awaits_replay()).then(Vec::new)))
+    pub(crate) fn if_replay_follows(metadata: &ClusterMetadata<'_>, is_deep: bool) -> Self {
+        Self(Mutex::new((is_deep && metadata.awaits_replay()).then(Vec::new)))
     }
 }
 
@@ -67,7 +67,7 @@ pub(crate) struct Counts {
 }
 
 impl Case<'_> {
-    fn page(&self, folder: &Folder, name: RelationName, page: FailingPage) {
+    fn page(&self, directory: &Directory, name: RelationName, page: FailingPage) {
         let FailingPage { block, stored, computed, lsn, .. } = page;
         let (kind, detail) = match page.has_sane_header {
             true => (
@@ -80,13 +80,13 @@ impl Case<'_> {
             stored_checksum: Some(stored),
             computed_checksum: Some(computed),
             lsn: Some(lsn),
-            ..segments::damage(folder, name, self.premises.sizes, block, kind, detail)
+            ..segments::damage(directory, name, self.metadata.sizes, block, kind, detail)
         };
-        let Premises { start_lsn, end_lsn, .. } = self.premises;
+        let ClusterMetadata { start_lsn, end_lsn, .. } = self.metadata;
         let changed_during_backup =
             start_lsn.is_some_and(|start| start <= lsn) && end_lsn.is_none_or(|end| lsn <= end);
         if page.keeps_changing {
-            self.tally.undecided(self.named(damage));
+            self.builder.undecided(self.named(damage));
         } else {
             self.suspect(Suspicion::of_own_blocks(
                 damage,
@@ -141,7 +141,7 @@ impl Case<'_> {
         let mut is_real = false;
         suspicion.unmended(is_mended, |damage| {
             is_real = true;
-            self.tally.damage(self.named(damage));
+            self.builder.damage(self.named(damage));
         });
         is_real
     }
@@ -153,9 +153,9 @@ impl Case<'_> {
             self.leave_unproved(damage.path, damage.detail + &damage.names.suffix());
         } else if suspicion.seems_torn {
             self.counts.replay_pages.fetch_add(1, Relaxed);
-            self.tally.replay(damage);
+            self.builder.replay(damage);
         } else {
-            self.tally.damage(damage);
+            self.builder.damage(damage);
         }
     }
 
@@ -163,20 +163,23 @@ impl Case<'_> {
     pub(super) fn leave_unproved(&self, path: PathBuf, detail: String) {
         let message =
             format!("{detail}; without the WAL it cannot be told whether replay mends that");
-        self.tally.error(Error::at(ErrorKind::BadBackup, &path, message));
+        self.builder.error(Error::at(ErrorKind::BadBackup, &path, message));
     }
 
-    fn length_faults(&self, folder: &Folder, name: RelationName, len: u64) -> Vec<Damage> {
-        let Premises { sizes, knows_segment_size, .. } = self.premises;
-        let long = knows_segment_size.then(|| segments::long_segment(folder, name, len, sizes));
-        segments::partial_page(folder, name, len, sizes).into_iter().chain(long.flatten()).collect()
+    fn length_faults(&self, directory: &Directory, name: RelationName, len: u64) -> Vec<Damage> {
+        let ClusterMetadata { sizes, knows_segment_size, .. } = self.metadata;
+        let long = knows_segment_size.then(|| segments::long_segment(directory, name, len, sizes));
+        segments::partial_page(directory, name, len, sizes)
+            .into_iter()
+            .chain(long.flatten())
+            .collect()
     }
 }
 
-impl Witness for Case<'_> {
-    fn fault(&self, folder: &Folder, name: RelationName, fault: Fault) {
+impl FailureSink for Case<'_> {
+    fn fault(&self, directory: &Directory, name: RelationName, fault: Fault) {
         // Under a `pg_control` in our byte order, the other one is damage.
-        let may_be_foreign = self.premises.control.is_none();
+        let may_be_foreign = self.metadata.control.is_none();
         match fault {
             Fault::Page(page) if page.looks_foreign && may_be_foreign => {
                 self.counts.foreign_pages.fetch_add(1, Relaxed);
@@ -184,11 +187,11 @@ impl Witness for Case<'_> {
             Fault::Incremental(Flaw::OtherByteOrder) if may_be_foreign => {
                 self.counts.foreign_files.fetch_add(1, Relaxed);
             }
-            Fault::Page(page) => self.page(folder, name, page),
+            Fault::Page(page) => self.page(directory, name, page),
             Fault::Incremental(flaw) => {
-                let (sizes, kind) = (self.premises.sizes, DamageKind::BadIncremental);
-                self.tally.damage(self.named(segments::damage(
-                    folder,
+                let (sizes, kind) = (self.metadata.sizes, DamageKind::BadIncremental);
+                self.builder.damage(self.named(segments::damage(
+                    directory,
                     name,
                     sizes,
                     0,
@@ -199,19 +202,19 @@ impl Witness for Case<'_> {
         }
     }
 
-    fn file(&self, folder: &Folder, file: &FileFacts) {
+    fn file(&self, directory: &Directory, file: &FileFacts) {
         let Some(len) = file.len().filter(|_| !file.name.incremental) else { return };
-        let mut faults = self.length_faults(folder, file.name, len);
-        if let Some(patience) = self.patience {
-            second_look::keep_lasting(&mut faults, patience, self.tally, || {
-                let len = second_look::len_now(folder, file.name).flatten();
-                self.length_faults(folder, file.name, len.unwrap_or(0))
+        let mut faults = self.length_faults(directory, file.name, len);
+        if let Some(recheck_policy) = self.recheck_policy {
+            second_look::keep_lasting(&mut faults, recheck_policy, self.builder, || {
+                let len = second_look::len_now(directory, file.name).flatten();
+                self.length_faults(directory, file.name, len.unwrap_or(0))
             });
         }
         for damage in faults {
             match damage.kind {
                 DamageKind::PartialPage => self.suspect(Suspicion::of_own_blocks(damage, false)),
-                _ => self.tally.damage(self.named(damage)),
+                _ => self.builder.damage(self.named(damage)),
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Judges a target once all its stores have been read.
+//! Judges a target once all its volumes have been read.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -9,11 +9,11 @@ use super::held::Suspicion;
 use super::inventory::{Inventory, Item};
 use super::{contents, manifest, second_look, segments};
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
-use crate::cluster::facts::{Facts, Fault, FileFacts, Witness};
+use crate::cluster::facts::{Facts, FailureSink, Fault, FileFacts};
 use crate::cluster::format::byte_order;
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::incremental::Flaw;
-use crate::cluster::format::layout::{Level, Place};
+use crate::cluster::format::paths::{Level, Place};
 use crate::cluster::report::coverage::NotCovered;
 use crate::cluster::report::target::{Target, TargetKind};
 
@@ -41,10 +41,13 @@ impl Concluded<'_> {
     /// Whether anything but the catalogs tells of the place's tablespace. If that has not been read,
     /// there has then been a finding about it.
     pub(super) fn knows_of_tablespace(&self, case: &Case<'_>, place: Place) -> bool {
-        let (inventory, premises) = (&self.inventory, &case.premises);
-        let links =
-            inventory.stores.iter().flat_map(|it| it.listing.tablespaces.values()).map(|it| it.oid);
-        let mapped = premises.mapped_tablespaces.iter().map(|it| it.0);
+        let (inventory, metadata) = (&self.inventory, &case.metadata);
+        let links = inventory
+            .volumes
+            .iter()
+            .flat_map(|it| it.listing.tablespaces.values())
+            .map(|it| it.oid);
+        let mapped = metadata.mapped_tablespaces.iter().map(|it| it.0);
         inventory.unnamed_tablespaces > 0
             || links.chain(mapped).any(|oid| place.tablespace == Some(oid))
     }
@@ -52,30 +55,31 @@ impl Concluded<'_> {
 
 impl Case<'_> {
     pub(crate) fn add_target(&self, path: &Path, kind: TargetKind) {
-        let premises = &self.premises;
-        self.tally.report().targets.push(Target {
+        let metadata = &self.metadata;
+        self.builder.lock().targets.push(Target {
             path: path.to_owned(),
             kind,
-            state: premises.state,
-            major_version: premises.control.map(ControlFile::major_version),
-            page_size: premises.sizes.page_size,
-            segment_pages: premises.sizes.segment_pages,
-            wal_range: premises.start_lsn.zip(premises.end_lsn).map(|(start, end)| start..=end),
-            system_identifier: premises.control.map(ControlFile::system_identifier),
-            manifest: premises.manifest.map(|(path, _)| path.to_owned()),
+            state: metadata.state,
+            is_standby: metadata.control.is_some_and(ControlFile::is_in_recovery),
+            major_version: metadata.control.map(ControlFile::major_version),
+            page_size: metadata.sizes.page_size,
+            segment_pages: metadata.sizes.segment_pages,
+            wal_range: metadata.start_lsn.zip(metadata.end_lsn).map(|(start, end)| start..=end),
+            system_identifier: metadata.control.map(ControlFile::system_identifier),
+            manifest: metadata.manifest.map(|(path, _)| path.to_owned()),
         });
     }
 
     /// `None` if it has not come to its end.
     pub(crate) fn conclude<'s>(
         &self,
-        stores: &'s [&'s Facts],
+        volumes: &'s [&'s Facts],
         matched: &mut Matched,
     ) -> Option<Concluded<'s>> {
-        let inventory = Inventory::new(stores, &self.premises);
+        let inventory = Inventory::new(volumes, &self.metadata);
         if let Scope::Archives { .. } = self.scope {
             if self.is_all_foreign(&inventory) {
-                self.tally.error(byte_order::error("it holds pages").with_path(self.path));
+                self.builder.error(byte_order::error("it holds pages").with_path(self.path));
                 return None;
             }
             inventory.items().for_each(|item| self.judge_held(item));
@@ -90,7 +94,7 @@ impl Case<'_> {
         self.explain_excused_pages();
         contents::list_skipped(self, &inventory);
         // What has not been read yet is not lost.
-        if self.tally.meter.is_stopped() {
+        if self.builder.meter.is_stopped() {
             self.note_coverage(false);
             return None;
         }
@@ -102,14 +106,14 @@ impl Case<'_> {
                 left_out =
                     contents::check_archived_tablespaces(self, &inventory, beside, is_base_alone);
             }
-            Scope::Folder(_) | Scope::Files => {
+            Scope::Directory(_) | Scope::Files => {
                 contents::check_linked_tablespaces(self, &inventory);
-                contents::check_folder(self, &inventory);
+                contents::check_directory(self, &inventory);
             }
         }
         // An archive that lacks `pg_control` is a part of something, and has had its error.
         let is_fragment = matches!(self.scope, Scope::Archives { .. })
-            && stores.iter().any(|it| it.listing.has_data_directory)
+            && volumes.iter().any(|it| it.listing.has_data_directory)
             && !inventory.has_control();
         if !matches!(self.scope, Scope::Files) && !is_fragment {
             inventory.segmented_forks().for_each(|fork| self.judge_gaps(&inventory, &fork));
@@ -125,36 +129,36 @@ impl Case<'_> {
             Fault::Page(page) => page.looks_foreign,
             Fault::Incremental(flaw) => flaw == Flaw::OtherByteOrder,
         };
-        self.premises.control.is_none()
-            && !inventory.stores.iter().any(|store| store.saw_valid_page)
-            && inventory.items().any(|item| item.store.faults_of(item.file).any(is_foreign))
+        self.metadata.control.is_none()
+            && !inventory.volumes.iter().any(|volume| volume.saw_valid_page)
+            && inventory.items().any(|item| item.volume.faults_of(item.file).any(is_foreign))
     }
 
-    /// Does for a file in an archive what was done at once for one in a folder.
-    fn judge_held(&self, Item { store, folder, file, .. }: Item<'_>) {
+    /// Does for a file in an archive what was done at once for one in a directory.
+    fn judge_held(&self, Item { volume, directory, file, .. }: Item<'_>) {
         if self.outgrows_segment(file) {
             let flaw = Flaw::LongSegment(file.segment_pages_needed);
-            self.fault(folder, file.name, Fault::Incremental(flaw));
+            self.fault(directory, file.name, Fault::Incremental(flaw));
         } else {
             let mut only_counted = file.failing_pages;
-            for fault in store.faults_of(file) {
+            for fault in volume.faults_of(file) {
                 only_counted -= u32::from(matches!(fault, Fault::Page(_)));
-                self.fault(folder, file.name, fault);
+                self.fault(directory, file.name, fault);
             }
             // So many pages are not torn by a backup.
-            self.tally.report().damaged_pages += u64::from(only_counted);
+            self.builder.lock().damaged_pages += u64::from(only_counted);
         }
-        self.file(folder, file);
+        self.file(directory, file);
     }
 
     /// An incremental file's pages then count for nothing, as if that had been known in time.
     fn outgrows_segment(&self, file: &FileFacts) -> bool {
-        self.premises.knows_segment_size
-            && file.segment_pages_needed > self.premises.sizes.segment_pages
+        self.metadata.knows_segment_size
+            && file.segment_pages_needed > self.metadata.sizes.segment_pages
     }
 
     fn count(&self, inventory: &Inventory<'_>) {
-        let (mut report, mut pages) = (self.tally.report(), 0);
+        let (mut report, mut pages) = (self.builder.lock(), 0);
         for Item { file, .. } in inventory.items() {
             report.files += u64::from(file.len().is_some());
             if !self.outgrows_segment(file) {
@@ -164,19 +168,19 @@ impl Case<'_> {
         }
         pages -= self.counts.foreign_pages.load(Relaxed);
         report.pages += pages;
-        report.bytes += pages * self.premises.sizes.page_bytes();
+        report.bytes += pages * self.metadata.sizes.page_bytes();
     }
 
     /// Pages that fail and are not called damaged must not pass in silence.
     fn explain_excused_pages(&self) {
         if self.counts.foreign_pages.load(Relaxed) + self.counts.foreign_files.load(Relaxed) > 0 {
-            self.tally.error(byte_order::error("it holds pages").with_path(self.path));
+            self.builder.error(byte_order::error("it holds pages").with_path(self.path));
         }
-        if self.counts.replay_pages.load(Relaxed) > 0 && self.premises.end_lsn.is_none() {
+        if self.counts.replay_pages.load(Relaxed) > 0 && self.metadata.end_lsn.is_none() {
             let message = "failing pages claim to have changed after the backup began, and no \
                            backup_manifest says when it ended";
             let error = Error::at(ErrorKind::BadBackup, self.path, message);
-            self.tally.error(error.because(ErrorReason::UnknownEnd));
+            self.builder.error(error.because(ErrorReason::UnknownEnd));
         }
     }
 
@@ -184,34 +188,34 @@ impl Case<'_> {
         if inventory.is_unseen(fork[0].place) {
             return;
         }
-        let (files, sizes) = (Vec::from_iter(fork.iter().map(Item::segment)), self.premises.sizes);
+        let (files, sizes) = (Vec::from_iter(fork.iter().map(Item::segment)), self.metadata.sizes);
         let (mut named, unnamed) = segments::gaps(&files, sizes);
-        if let Some(patience) = self.patience {
+        if let Some(recheck_policy) = self.recheck_policy {
             let now = || segments::gaps(&second_look::segments_now(&files), sizes).0;
-            second_look::keep_lasting(&mut named, patience, self.tally, now);
+            second_look::keep_lasting(&mut named, recheck_policy, self.builder, now);
         }
-        self.tally.report().damaged_files += if named.is_empty() { 0 } else { unnamed };
+        self.builder.lock().damaged_files += if named.is_empty() { 0 } else { unnamed };
         named.into_iter().for_each(|damage| self.suspect(Suspicion::of_own_blocks(damage, false)));
     }
 
     /// Whether the target is a data directory, and not only a part of one.
     pub(crate) fn is_whole(&self) -> bool {
         match self.scope {
-            Scope::Folder(top) => top.level == Level::DataDirectory,
+            Scope::Directory(top) => top.level == Level::DataDirectory,
             Scope::Files => false,
-            Scope::Archives { .. } => self.premises.control.is_some(),
+            Scope::Archives { .. } => self.metadata.control.is_some(),
         }
     }
 
     fn note_coverage(&self, was_all_read: bool) {
-        let not_covered = &mut self.tally.report().not_covered;
+        let not_covered = &mut self.builder.lock().not_covered;
         not_covered.extend(
             (!self.is_whole() || !was_all_read || !self.filter.is_all())
                 .then_some(NotCovered::OtherRelations),
         );
-        let misses_lost_files = self.premises.manifest.is_none() && !self.tally.is_deep
+        let misses_lost_files = self.metadata.manifest.is_none() && !self.builder.is_deep
             || matches!(self.scope, Scope::Files)
-            || self.tally.meter.is_stopped();
+            || self.builder.meter.is_stopped();
         not_covered.extend(misses_lost_files.then_some(NotCovered::LostFiles));
     }
 }

@@ -10,14 +10,14 @@ use super::second_look;
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{Listing, Tablespace};
 use crate::cluster::format::control::ControlFile;
-use crate::cluster::format::layout::{Level, Place};
+use crate::cluster::format::paths::{Level, Place};
 use crate::cluster::format::{names, signature};
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
 use crate::cluster::report::target::ClusterState;
 use crate::cluster::text::printable;
 
 fn listings<'a>(inventory: &Inventory<'a>) -> impl Iterator<Item = &'a Listing> {
-    inventory.stores.iter().map(|store| &store.listing)
+    inventory.volumes.iter().map(|volume| &volume.listing)
 }
 
 fn links<'a>(inventory: &Inventory<'a>) -> BTreeMap<u32, &'a Tablespace> {
@@ -26,7 +26,7 @@ fn links<'a>(inventory: &Inventory<'a>) -> BTreeMap<u32, &'a Tablespace> {
 
 /// A path that lies in several parts of a tar is listed once.
 pub(super) fn list_skipped(case: &Case<'_>, inventory: &Inventory<'_>) {
-    let is_ours = |catalog| !case.premises.is_of_other_version(catalog);
+    let is_ours = |catalog| !case.metadata.is_of_other_version(catalog);
     let mut skipped = BTreeMap::new();
     for listing in listings(inventory) {
         let unknown = listing.unknown.iter().filter(|(_, it)| is_ours(it.parent.catalog));
@@ -35,33 +35,33 @@ pub(super) fn list_skipped(case: &Case<'_>, inventory: &Inventory<'_>) {
         let reason = "belongs to another version of PostgreSQL";
         skipped.extend(others.map(|(key, (path, it))| ((key, it.place), (path, reason))));
     }
-    skipped.into_values().for_each(|(path, reason)| case.tally.skip(path.clone(), reason));
+    skipped.into_values().for_each(|(path, reason)| case.builder.skip(path.clone(), reason));
 }
 
-/// The folders of a cluster that is on disk.
-pub(super) fn check_folder(case: &Case<'_>, inventory: &Inventory<'_>) {
-    // Files are opened ahead of their reading, and one that is open outlives its folder.
-    for folder in listings(inventory).flat_map(|listing| &listing.folders) {
-        match folder.path.join(".").metadata() {
+/// The directories of a cluster that is on disk.
+pub(super) fn check_directory(case: &Case<'_>, inventory: &Inventory<'_>) {
+    // Files are opened ahead of their reading, and one that is open outlives its directory.
+    for directory in listings(inventory).flat_map(|listing| &listing.directories) {
+        match directory.path.join(".").metadata() {
             Ok(_) => {}
-            Err(_) if case.patience.is_some() => case.tally.report().changed_files += 1,
-            Err(cause) => case.tally.error(Error::io("examine", &folder.path, cause)),
+            Err(_) if case.recheck_policy.is_some() => case.builder.lock().changed_files += 1,
+            Err(cause) => case.builder.error(Error::io("examine", &directory.path, cause)),
         }
     }
-    let Scope::Folder(top) = case.scope else { return };
+    let Scope::Directory(top) = case.scope else { return };
     let has_base = top.level == Level::DataDirectory
         || top.level == Level::Databases && top.place == Place::BASE;
-    let fail = |kind, path: &Path, message| case.tally.error(Error::at(kind, path, message));
+    let fail = |kind, path: &Path, message| case.builder.error(Error::at(kind, path, message));
     if has_base
         && !inventory.is_unseen(Place::BASE)
         && !listings(inventory).any(|it| it.has_database)
     {
         let base = if top.place == Place::BASE { case.path.into() } else { case.path.join("base") };
-        if !inventory.stores.iter().any(|store| store.had_error) {
+        if !inventory.volumes.iter().any(|volume| volume.had_error) {
             fail(ErrorKind::Layout, &base, "it holds no database");
         }
     } else if case.filter.is_all()
-        && inventory.stores.iter().all(|store| store.files.is_empty() && !store.had_error)
+        && inventory.volumes.iter().all(|volume| volume.files.is_empty() && !volume.had_error)
     {
         fail(ErrorKind::NothingToCheck, case.path, "no relation files here");
     }
@@ -69,8 +69,8 @@ pub(super) fn check_folder(case: &Case<'_>, inventory: &Inventory<'_>) {
 
 /// An empty mount point must not pass for a tablespace without tables.
 pub(super) fn check_linked_tablespaces(case: &Case<'_>, inventory: &Inventory<'_>) {
-    let (premises, tally) = (&case.premises, case.tally);
-    let catalog = premises.control.map(ControlFile::catalog_version);
+    let (metadata, builder) = (&case.metadata, case.builder);
+    let catalog = metadata.control.map(ControlFile::catalog_version);
     let links = links(inventory);
     for (&oid, Tablespace { path, .. }) in &links {
         if inventory.tablespaces.contains(&oid)
@@ -78,31 +78,31 @@ pub(super) fn check_linked_tablespaces(case: &Case<'_>, inventory: &Inventory<'_
         {
             continue;
         }
-        if case.patience.is_some_and(|it| !second_look::stays_empty(path, catalog, it)) {
-            tally.report().changed_files += 1;
+        if case.recheck_policy.is_some_and(|it| !second_look::stays_empty(path, catalog, it)) {
+            builder.lock().changed_files += 1;
             continue;
         }
-        let message = "the tablespace has no folder of this cluster; is it mounted?";
-        if premises.state == ClusterState::Backup {
-            tally.discrepancy(Discrepancy::new(
+        let message = "the tablespace has no directory of this cluster; is it mounted?";
+        if metadata.state == ClusterState::Backup {
+            builder.discrepancy(Discrepancy::new(
                 DiscrepancyKind::LostTablespace,
                 path.clone(),
                 message,
             ));
         }
-        tally.error(Error::at(ErrorKind::Layout, path, message));
+        builder.error(Error::at(ErrorKind::Layout, path, message));
     }
 
-    let links_folder = match case.scope {
-        Scope::Folder(top) if top.level == Level::DataDirectory => case.path.join("pg_tblspc"),
-        Scope::Folder(top) if top.level == Level::Tablespaces => case.path.to_owned(),
+    let links_directory = match case.scope {
+        Scope::Directory(top) if top.level == Level::DataDirectory => case.path.join("pg_tblspc"),
+        Scope::Directory(top) if top.level == Level::Tablespaces => case.path.to_owned(),
         _ => return,
     };
-    for (oid, original) in premises.mapped_tablespaces {
-        let link = links_folder.join(oid.to_string());
+    for (oid, original) in metadata.mapped_tablespaces {
+        let link = links_directory.join(oid.to_string());
         let linked = link.canonicalize().ok();
         // Barman keeps a tablespace beside the data directory, under its OID.
-        let copy = links_folder.join(format!("../../{oid}")).canonicalize();
+        let copy = links_directory.join(format!("../../{oid}")).canonicalize();
         let detail = match copy.ok().filter(|copy| copy.is_dir()) {
             _ if inventory.is_unseen(Place::in_tablespace(Some(*oid))) => continue,
             Some(copy) if linked.as_ref() != Some(&copy) => format!(
@@ -120,27 +120,27 @@ pub(super) fn check_linked_tablespaces(case: &Case<'_>, inventory: &Inventory<'_
             _ => "tablespace_map lists it, but it is not there; link it to the unpacked tablespace"
                 .into(),
         };
-        tally.bad_backup(Discrepancy::new(DiscrepancyKind::LostTablespace, link, detail));
+        builder.bad_backup(Discrepancy::new(DiscrepancyKind::LostTablespace, link, detail));
     }
 }
 
 /// Archives, which must make up one data directory, or else be those of tablespaces or the WAL.
 pub(super) fn check_archives(case: &Case<'_>, inventory: &Inventory<'_>, are_all: bool) {
     let fail = |path: &Path, message: &str| {
-        case.tally.error(Error::at(ErrorKind::BadBackup, path, message))
+        case.builder.error(Error::at(ErrorKind::BadBackup, path, message))
     };
     let mut pairs = inventory.items().zip(inventory.items().skip(1));
     let twice = pairs.find(|(a, b)| a.key() == b.key() && a.place.is_built_in());
-    if let Some((one, other)) = twice.filter(|(a, b)| a.store.path != b.store.path) {
-        let other = printable(other.folder.path_of(other.file.name));
+    if let Some((one, other)) = twice.filter(|(a, b)| a.volume.path != b.volume.path) {
+        let other = printable(other.directory.path_of(other.file.name));
         let message = format!("there is {other} too, so these are not the parts of one backup");
-        fail(&one.folder.path_of(one.file.name), &message);
+        fail(&one.directory.path_of(one.file.name), &message);
     }
     if !listings(inventory).all(|listing| listing.is_whole) {
         return;
     }
-    let base = inventory.stores.iter().find(|store| store.listing.has_data_directory);
-    let path = base.filter(|_| inventory.stores.len() == 1).map_or(case.path, |it| &it.path);
+    let base = inventory.volumes.iter().find(|volume| volume.listing.has_data_directory);
+    let path = base.filter(|_| inventory.volumes.len() == 1).map_or(case.path, |it| &it.path);
     match base {
         Some(_) if !inventory.has_control() => {
             fail(path, "it lacks global/pg_control, so it is incomplete")
@@ -151,10 +151,12 @@ pub(super) fn check_archives(case: &Case<'_>, inventory: &Inventory<'_>, are_all
         Some(_) => {}
         None if are_all => fail(path, "no archive here holds pg_control: base.tar is missing"),
         // An empty tablespace has an archive, and so has the WAL.
-        None => (inventory.stores.iter())
-            .filter(|store| names::archive_stem(store.path.as_os_str().as_bytes()) != b"pg_wal")
-            .filter(|store| store.listing.folders.is_empty() && store.listing.versions.is_empty())
-            .for_each(|store| case.tally.error(no_relations(&store.path, &store.listing))),
+        None => (inventory.volumes.iter())
+            .filter(|volume| names::archive_stem(volume.path.as_os_str().as_bytes()) != b"pg_wal")
+            .filter(|volume| {
+                volume.listing.directories.is_empty() && volume.listing.versions.is_empty()
+            })
+            .for_each(|volume| case.builder.error(no_relations(&volume.path, &volume.listing))),
     }
 }
 
@@ -172,13 +174,14 @@ pub(super) fn check_archived_tablespaces(
     beside: &[u32],
     is_base_alone: bool,
 ) -> Vec<u32> {
-    let Some(base) = inventory.stores.iter().find(|it| it.listing.has_data_directory) else {
+    let Some(base) = inventory.volumes.iter().find(|it| it.listing.has_data_directory) else {
         return Vec::new();
     };
     let links = links(inventory);
-    let mapped: BTreeSet<_> = case.premises.mapped_tablespaces.iter().map(|it| it.0).collect();
-    let listed = case.premises.manifest.iter().flat_map(|(_, manifest)| &manifest.folders);
-    let listed = listed.map(|folder| folder.position.place).filter(|place| !place.is_built_in());
+    let mapped: BTreeSet<_> = case.metadata.mapped_tablespaces.iter().map(|it| it.0).collect();
+    let listed = case.metadata.manifest.iter().flat_map(|(_, manifest)| &manifest.directories);
+    let listed =
+        listed.map(|directory| directory.position.place).filter(|place| !place.is_built_in());
     let mut wanted: BTreeSet<_> = listed.filter_map(|place| place.tablespace).collect();
     wanted.extend(mapped.iter().chain(links.keys()));
 
@@ -189,7 +192,7 @@ pub(super) fn check_archived_tablespaces(
         let path =
             link.map_or_else(|| base.path.join(format!("pg_tblspc/{oid}")), |it| it.path.clone());
         if beside.contains(oid) || is_base_alone && mapped.contains(oid) {
-            case.tally.skip(path, "this tablespace is in an archive of its own");
+            case.builder.skip(path, "this tablespace is in an archive of its own");
             left_out.push(*oid);
         } else if unnamed > 0 {
             unnamed -= 1;
@@ -198,7 +201,11 @@ pub(super) fn check_archived_tablespaces(
                 true => "it is a link, so the relations behind it are not in the archive".into(),
                 false => format!("the archive of tablespace {oid} is missing"),
             };
-            case.tally.bad_backup(Discrepancy::new(DiscrepancyKind::LostTablespace, path, detail));
+            case.builder.bad_backup(Discrepancy::new(
+                DiscrepancyKind::LostTablespace,
+                path,
+                detail,
+            ));
         }
     }
     left_out

@@ -1,10 +1,10 @@
 //! An archive may hold more than its cluster: an old copy of some tables, say, under another prefix.
 //! Only `pg_control` tells which prefix is the cluster's, so until then all were checked. A copy must
-//! neither stand in for a lost file nor raise an alarm, and is skipped as it would be in a folder.
+//! neither stand in for a lost file nor raise an alarm, and is skipped as it would be in a directory.
 
 use crate::cluster::facts::{Facts, Listing, Unknown};
-use crate::cluster::format::layout::{self, Level, Place, Position, Role};
-use crate::cluster::store::entry::path_under;
+use crate::cluster::format::paths::{self, Level, Place, Position, Role};
+use crate::cluster::storage::entry::path_under;
 
 pub(crate) fn set_aside(backup: &mut [Facts]) {
     if let Some(root) = backup.iter().find_map(|part| part.listing.control_root.clone()) {
@@ -13,7 +13,7 @@ pub(crate) fn set_aside(backup: &mut [Facts]) {
 }
 
 fn keep_only(root: &[u8], part: &mut Facts) {
-    let Listing { roots, folders, folder_numbers, tablespaces, versions, unknown, .. } =
+    let Listing { roots, directories, directory_numbers, tablespaces, versions, unknown, .. } =
         &mut part.listing;
     let is_other = |(prefix, position): &(Vec<u8>, Position)| {
         position.level == Level::DataDirectory && prefix != root
@@ -34,10 +34,10 @@ fn keep_only(root: &[u8], part: &mut Facts) {
     tablespaces.retain(|path, _| stays(path));
     versions.retain(|path, _| stays(path));
     unknown.retain(|path, _| stays(path));
-    folder_numbers.retain(|path, _| stays(path));
+    directory_numbers.retain(|path, _| stays(path));
 
     for path in copies {
-        let start = layout::shared_folders(root, &path);
+        let start = paths::shared_directories(root, &path);
         let reached = Position::DATA_DIRECTORY.follow(&path[start..]);
         let (reason, len) = match reached.role {
             Role::NoPages => continue,
@@ -47,9 +47,10 @@ fn keep_only(root: &[u8], part: &mut Facts) {
         let (key, parent) = (&path[..start + len], reached.parent);
         unknown.insert(key.to_vec(), Unknown { path: path_under(&part.path, key), reason, parent });
     }
-    let mut is_kept = vec![false; folders.len()];
-    folder_numbers.values().for_each(|&number| is_kept[number] = true);
-    part.files.retain(|file| is_kept[file.folder as usize]);
-    let mut kept = folders.iter().filter(|folder| is_kept[folder.number as usize]);
-    part.listing.has_database = kept.any(|folder| Place::BASE.contains(folder.position.place));
+    let mut is_kept = vec![false; directories.len()];
+    directory_numbers.values().for_each(|&number| is_kept[number] = true);
+    part.files.retain(|file| is_kept[file.directory as usize]);
+    let mut kept = directories.iter().filter(|directory| is_kept[directory.number as usize]);
+    part.listing.has_database =
+        kept.any(|directory| Place::BASE.contains(directory.position.place));
 }

@@ -7,26 +7,26 @@ use std::os::unix::ffi::OsStrExt;
 use super::case::{Case, Scope};
 use super::inventory::{Inventory, Item};
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::format::layout::{Level, Place};
 use crate::cluster::format::manifest::{ListedFile, Manifest};
+use crate::cluster::format::paths::{Level, Place};
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
 
 /// `left_out` are tablespaces that were listed as skipped.
 pub(super) fn compare(case: &Case<'_>, inventory: &Inventory<'_>, left_out: &[u32]) {
-    let Some((manifest_path, manifest)) = case.premises.manifest else { return };
-    let key = |file: &ListedFile| (manifest.folder_of(file).position.place, file.name);
+    let Some((manifest_path, manifest)) = case.metadata.manifest else { return };
+    let key = |file: &ListedFile| (manifest.directory_of(file).position.place, file.name);
     let mut listed = (manifest.files.iter())
-        .filter(|it| !case.premises.is_of_other_version(manifest.folder_of(it).position.catalog))
+        .filter(|it| !case.metadata.is_of_other_version(manifest.directory_of(it).position.catalog))
         .peekable();
     let (mut lost, mut unlisted, mut resized) = (0_u64, 0_u64, 0_u64);
     let mut miss = |file: &ListedFile| {
-        let place = manifest.folder_of(file).position.place;
+        let place = manifest.directory_of(file).position.place;
         let is_left_out = place.tablespace.is_some_and(|oid| left_out.contains(&oid));
         if case.filter.takes(place, file.name) && !is_left_out && must_hold(case, inventory, place)
         {
             lost += 1;
             let names = case.names_of(place, file.name);
-            case.tally.discrepancy(Discrepancy { names, ..lost_file(case, manifest, file) });
+            case.builder.discrepancy(Discrepancy { names, ..lost_file(case, manifest, file) });
         }
     };
 
@@ -39,18 +39,18 @@ pub(super) fn compare(case: &Case<'_>, inventory: &Inventory<'_>, left_out: &[u3
         if let Some(discrepancy) = difference(item, listed_bytes) {
             *if listed_bytes.is_some() { &mut resized } else { &mut unlisted } += 1;
             let names = case.names_of(item.place, item.file.name);
-            case.tally.discrepancy(Discrepancy { names, ..discrepancy });
+            case.builder.discrepancy(Discrepancy { names, ..discrepancy });
         }
     }
     listed.for_each(miss);
 
-    if lost + unlisted + resized > 0 && !case.tally.is_deep {
+    if lost + unlisted + resized > 0 && !case.builder.is_deep {
         let message = format!(
             "its relation files are not those that backup_manifest lists: {lost} lost, {unlisted} \
              unlisted, {resized} of another size"
         );
         let path = if matches!(case.scope, Scope::Files) { manifest_path } else { case.path };
-        case.tally.error(Error::at(ErrorKind::BadBackup, path, message));
+        case.builder.error(Error::at(ErrorKind::BadBackup, path, message));
     }
 }
 
@@ -58,8 +58,8 @@ pub(super) fn compare(case: &Case<'_>, inventory: &Inventory<'_>, left_out: &[u3
 fn must_hold(case: &Case<'_>, inventory: &Inventory<'_>, place: Place) -> bool {
     let is_in_scope = match case.scope {
         Scope::Files => false,
-        Scope::Folder(top) if top.level == Level::Tablespaces => !place.is_built_in(),
-        Scope::Folder(top) => top.place.contains(place),
+        Scope::Directory(top) if top.level == Level::Tablespaces => !place.is_built_in(),
+        Scope::Directory(top) => top.place.contains(place),
         Scope::Archives { .. } => {
             place.tablespace.is_some_and(|oid| inventory.tablespaces.contains(&oid))
                 || inventory.has_control()
@@ -69,14 +69,15 @@ fn must_hold(case: &Case<'_>, inventory: &Inventory<'_>, place: Place) -> bool {
 }
 
 fn lost_file(case: &Case<'_>, manifest: &Manifest, file: &ListedFile) -> Discrepancy {
-    // The path in the cluster, from the folder that was given on.
+    // The path in the cluster, from the directory that was given on.
     let levels_above = match case.scope {
-        Scope::Folder(top) => top.depth(),
+        Scope::Directory(top) => top.depth(),
         _ => 0,
     };
-    let folders = manifest.folder_of(file).path.split(|&byte| byte == b'/').skip(levels_above);
+    let directories =
+        manifest.directory_of(file).path.split(|&byte| byte == b'/').skip(levels_above);
     let mut path = case.path.to_owned();
-    path.extend(folders.map(OsStr::from_bytes));
+    path.extend(directories.map(OsStr::from_bytes));
     path.push(file.name.to_string());
     let detail = format!("it is lost: backup_manifest lists it, with {} bytes", file.len);
     let discrepancy = Discrepancy::new(DiscrepancyKind::LostFile, path, detail);
@@ -93,6 +94,6 @@ fn difference(item: Item<'_>, listed_bytes: Option<u64>) -> Option<Discrepancy> 
         ),
         _ => return None,
     };
-    let discrepancy = Discrepancy::new(kind, item.folder.path_of(item.file.name), detail);
+    let discrepancy = Discrepancy::new(kind, item.directory.path_of(item.file.name), detail);
     Some(Discrepancy { listed_bytes, found_bytes, ..discrepancy })
 }

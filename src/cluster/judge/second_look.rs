@@ -1,4 +1,4 @@
-//! A running server creates and drops files all the time, so what its folders show counts only if
+//! A running server creates and drops files all the time, so what its directories show counts only if
 //! it lasts. These look at the disk again.
 
 use std::collections::BTreeSet;
@@ -7,35 +7,35 @@ use std::time::Instant;
 use std::{fs, io};
 
 use super::segments::{MAX_NAMED_SEGMENTS, Segment};
-use crate::cluster::facts::Folder;
+use crate::cluster::facts::Directory;
 use crate::cluster::format::names::{self, RelationName};
+use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::damage::Damage;
-use crate::cluster::report::tally::Tally;
-use crate::cluster::scan::live::Patience;
+use crate::cluster::scan::live::RecheckPolicy;
 
 /// Dropping a relation leaves a gap for as long as it takes to delete a segment.
 const GAP_TIME_FACTOR: u32 = 10;
 
 /// Whether `holds` stays true for this many times the recheck time.
-fn lasts(patience: &Patience<'_>, factor: u32, mut holds: impl FnMut() -> bool) -> bool {
+fn lasts(recheck_policy: &RecheckPolicy<'_>, factor: u32, mut holds: impl FnMut() -> bool) -> bool {
     let began = Instant::now();
     loop {
-        let is_last = began.elapsed() >= patience.time() * factor;
-        if !holds() || patience.meter.is_stopped() {
+        let is_last = began.elapsed() >= recheck_policy.time() * factor;
+        if !holds() || recheck_policy.meter.is_stopped() {
             return false;
         }
         if is_last {
             return true;
         }
-        patience.meter.sleep(patience.time() / 10);
+        recheck_policy.meter.sleep(recheck_policy.time() / 10);
     }
 }
 
 /// Keeps the faults in lengths that outlast what a server does to extend or drop a relation.
 pub(super) fn keep_lasting(
     faults: &mut Vec<Damage>,
-    patience: &Patience<'_>,
-    tally: &Tally<'_>,
+    recheck_policy: &RecheckPolicy<'_>,
+    builder: &ReportBuilder<'_>,
     faults_now: impl Fn() -> Vec<Damage>,
 ) {
     if faults.is_empty() {
@@ -47,17 +47,17 @@ pub(super) fn keep_lasting(
         faults.retain(|fault| present.contains(fault));
         !faults.is_empty()
     };
-    if lasts(patience, factor, some_are_left) {
-        patience.note_confirmed(faults.len());
+    if lasts(recheck_policy, factor, some_are_left) {
+        recheck_policy.note_confirmed(faults.len());
     } else {
         faults.clear();
-        tally.report().changed_files += 1;
+        builder.lock().changed_files += 1;
     }
 }
 
 /// `None` if the file is not there, and `Some(None)` if its length cannot be told.
-pub(super) fn len_now(folder: &Folder, name: RelationName) -> Option<Option<u64>> {
-    match fs::metadata(folder.path_of(name)) {
+pub(super) fn len_now(directory: &Directory, name: RelationName) -> Option<Option<u64>> {
+    match fs::metadata(directory.path_of(name)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         metadata => Some(metadata.ok().filter(fs::Metadata::is_file).map(|it| it.len())),
     }
@@ -71,22 +71,22 @@ pub(super) fn segments_now<'a>(seen: &[Segment<'a>]) -> Vec<Segment<'a>> {
     };
     let names: BTreeSet<_> = seen.iter().flat_map(|file| before(file.name)).collect();
     let look = |name| {
-        let folder = seen.first()?.folder;
-        Some(Segment { folder, name, len: len_now(folder, name)? })
+        let directory = seen.first()?.directory;
+        Some(Segment { directory, name, len: len_now(directory, name)? })
     };
     names.into_iter().filter_map(look).collect()
 }
 
-/// `DROP TABLESPACE` removes the cluster's folder in it a moment before the link to it.
+/// `DROP TABLESPACE` removes the cluster's directory in it a moment before the link to it.
 pub(super) fn stays_empty(
     tablespace: &Path,
     catalog: Option<u32>,
-    patience: &Patience<'_>,
+    recheck_policy: &RecheckPolicy<'_>,
 ) -> bool {
     let is_ours = |entry: fs::DirEntry| {
         let theirs = names::tablespace_catalog(entry.file_name().as_encoded_bytes());
         theirs.is_some() && (catalog.is_none() || theirs == catalog)
     };
     let is_empty = || fs::read_dir(tablespace).is_ok_and(|it| !it.flatten().any(is_ours));
-    lasts(patience, GAP_TIME_FACTOR, is_empty)
+    lasts(recheck_policy, GAP_TIME_FACTOR, is_empty)
 }

@@ -1,6 +1,6 @@
 //! What the lengths of a relation's files tell: partial pages, and gaps between segments.
 
-use crate::cluster::facts::Folder;
+use crate::cluster::facts::Directory;
 use crate::cluster::format::incremental::HEAD_BYTES;
 use crate::cluster::format::names::RelationName;
 use crate::cluster::format::sizes::Sizes;
@@ -11,7 +11,7 @@ pub(super) const MAX_NAMED_SEGMENTS: u32 = 64;
 
 /// A finding in a file, with nothing known of a page.
 pub(super) fn damage(
-    folder: &Folder,
+    directory: &Directory,
     name: RelationName,
     sizes: Sizes,
     block: u32,
@@ -19,7 +19,7 @@ pub(super) fn damage(
     detail: String,
 ) -> Damage {
     Damage {
-        path: folder.path_of(name),
+        path: directory.path_of(name),
         block,
         relation_block: name.segment.saturating_mul(sizes.segment_pages).saturating_add(block),
         blocks: match kind {
@@ -32,8 +32,8 @@ pub(super) fn damage(
         detail,
         filenode: name.filenode,
         fork: name.fork,
-        database: folder.position.place.database,
-        tablespace: folder.position.place.tablespace,
+        database: directory.position.place.database,
+        tablespace: directory.position.place.tablespace,
         stored_checksum: None,
         computed_checksum: None,
         lsn: None,
@@ -42,7 +42,7 @@ pub(super) fn damage(
 }
 
 pub(super) fn partial_page(
-    folder: &Folder,
+    directory: &Directory,
     name: RelationName,
     len: u64,
     sizes: Sizes,
@@ -51,12 +51,12 @@ pub(super) fn partial_page(
     (rest > 0).then(|| {
         let detail =
             format!("the file holds only {rest} of this page's {} bytes", sizes.page_bytes());
-        damage(folder, name, sizes, pages as u32, DamageKind::PartialPage, detail)
+        damage(directory, name, sizes, pages as u32, DamageKind::PartialPage, detail)
     })
 }
 
 pub(super) fn long_segment(
-    folder: &Folder,
+    directory: &Directory,
     name: RelationName,
     len: u64,
     sizes: Sizes,
@@ -64,14 +64,14 @@ pub(super) fn long_segment(
     let pages = len / sizes.page_bytes();
     (pages > sizes.segment_pages.into()).then(|| {
         let detail = format!("the file has {pages} pages; a segment has {}", sizes.segment_pages);
-        damage(folder, name, sizes, sizes.segment_pages, DamageKind::LongSegment, detail)
+        damage(directory, name, sizes, sizes.segment_pages, DamageKind::LongSegment, detail)
     })
 }
 
 /// A file of a fork.
 #[derive(Clone, Copy)]
 pub(super) struct Segment<'a> {
-    pub folder: &'a Folder,
+    pub directory: &'a Directory,
     pub name: RelationName,
     /// `None` if that is not known.
     pub len: Option<u64>,
@@ -103,7 +103,7 @@ pub(super) fn gaps(files: &[Segment<'_>], sizes: Sizes) -> (Vec<Damage>, u64) {
             let mut name = |file: Segment<'_>, kind, what| {
                 let detail = format!("the file {what}, but the relation goes on in {}", later.name);
                 let block = (file.filled_bytes() / sizes.page_bytes()) as u32;
-                named.push(damage(file.folder, file.name, sizes, block, kind, detail));
+                named.push(damage(file.directory, file.name, sizes, block, kind, detail));
             };
             if let Some(short) = filled.filter(|it| it.filled_bytes() < sizes.segment_bytes()) {
                 name(short, DamageKind::ShortSegment, "ends here");

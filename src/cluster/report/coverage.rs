@@ -15,7 +15,7 @@ pub enum NotCovered {
     /// A filter, or the path, left relations out.
     OtherRelations,
     /// A relation that is gone as a whole, or cut at the end of a page, shows only where a whole
-    /// folder is matched with a manifest.
+    /// directory is matched with a manifest.
     LostFiles,
     /// A page of zeros passes as new, and an old page has a right checksum too.
     LostWrites,

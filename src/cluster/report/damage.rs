@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::names::Names;
-use crate::cluster::format::layout::Place;
 use crate::cluster::format::names::Fork;
+use crate::cluster::format::paths::Place;
 use crate::cluster::text::printable;
 
 /// What is wrong.

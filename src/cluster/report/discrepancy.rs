@@ -74,7 +74,7 @@ impl DiscrepancyKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Discrepancy {
-    /// The file or folder. For one that is lost, the backup's path with the path in the cluster
+    /// The file or directory. For one that is lost, the backup's path with the path in the cluster
     /// appended.
     pub path: PathBuf,
     /// What is wrong.

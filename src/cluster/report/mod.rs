@@ -1,5 +1,6 @@
 //! What a check tells its caller: during the run through an observer, and at the end.
 
+pub(super) mod builder;
 pub(super) mod coverage;
 pub(super) mod damage;
 pub(super) mod discrepancy;
@@ -7,6 +8,5 @@ pub(super) mod meter;
 pub(super) mod names;
 pub(super) mod observer;
 pub(super) mod result;
-pub(super) mod tally;
 pub(super) mod target;
 pub(super) mod warning;

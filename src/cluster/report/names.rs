@@ -1,6 +1,6 @@
 //! What the catalogs call the relation that a finding is in.
 
-use crate::cluster::format::layout::Place;
+use crate::cluster::format::paths::Place;
 
 /// What a relation is, which decides how it is mended.
 ///
@@ -65,7 +65,7 @@ impl Names {
     }
 }
 
-pub(crate) trait Namer: Sync {
+pub(crate) trait NameLookup: Sync {
     /// With no filenode, only the database is named.
     fn name(&self, place: Place, filenode: Option<u32>) -> Names;
 }

@@ -40,7 +40,7 @@ impl Outcome {
     }
 }
 
-/// A file or folder that was not checked, and is not known to be without pages.
+/// A file or directory that was not checked, and is not known to be without pages.
 ///
 /// Needs the feature `cluster`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,11 +92,11 @@ pub struct Report {
     pub undecided_pages: u64,
     /// Those pages.
     pub undecided: Vec<Damage>,
-    /// Files and folders of a running cluster that shrank or vanished during the check.
+    /// Files and directories of a running cluster that shrank or vanished during the check.
     pub changed_files: u64,
-    /// Files and folders skipped. PostgreSQL's own files without pages do not count.
+    /// Files and directories skipped. PostgreSQL's own files without pages do not count.
     pub skipped_count: u64,
-    /// Those files and folders.
+    /// Those files and directories.
     pub skipped: Vec<Skipped>,
     /// Things that could not be checked.
     pub error_count: u64,

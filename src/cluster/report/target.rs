@@ -76,6 +76,9 @@ pub struct Target {
     pub kind: TargetKind,
     /// The condition of its cluster.
     pub state: ClusterState,
+    /// Whether the cluster is a standby or is in archive recovery, so that it cannot be written to.
+    /// For a backup, whether it was taken from one.
+    pub is_standby: bool,
     /// The major version of PostgreSQL, if there is a `pg_control`.
     pub major_version: Option<u32>,
     /// The page size used.

@@ -7,15 +7,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::{iter, thread};
 
-use super::board::{Batch, Board, EXTENT_BYTES, Located, MIN_STRETCH_BYTES, Stretch, Task};
+use super::classifier::Classifier;
 use super::file::FileInProgress;
 use super::in_order;
-use super::intake::Intake;
-use super::live::{Patience, Suspects};
+use super::live::{RecheckPolicy, Suspects};
+use super::queue::{Batch, EXTENT_BYTES, Located, MIN_STRETCH_BYTES, Stretch, Task, WorkQueue};
 use crate::cluster::check::contract::Extent;
 use crate::cluster::error::Error;
-use crate::cluster::report::tally::Tally;
-use crate::cluster::store::file_bytes::Reader;
+use crate::cluster::report::builder::ReportBuilder;
+use crate::cluster::storage::file_bytes::Reader;
 use crate::cluster::sys;
 use crate::stream::{self, Run, Source, SourceOptions};
 
@@ -31,10 +31,10 @@ pub(crate) fn count_jobs(asked: Option<NonZeroUsize>) -> usize {
 
 pub(crate) struct Driver<'a> {
     pub reader: &'a Reader<'a>,
-    pub tally: &'a Tally<'a>,
+    pub builder: &'a ReportBuilder<'a>,
     pub jobs: usize,
     /// There if a server is running.
-    pub patience: Option<&'a Patience<'a>>,
+    pub recheck_policy: Option<&'a RecheckPolicy<'a>>,
 }
 
 /// A file as one job has it open. The stream holds one reference for each page that it is to read,
@@ -56,18 +56,18 @@ impl Borrow<Source> for Open<'_> {
 }
 
 impl<'a> Driver<'a> {
-    /// Returns when all stores have been read, or the run was stopped.
-    pub(crate) fn scan(&self, intakes: &mut [Intake<'a>]) {
-        let board = Board::new(intakes);
+    /// Returns when all volumes have been read, or the run was stopped.
+    pub(crate) fn scan(&self, classifiers: &mut [Classifier<'a>]) {
+        let queue = WorkQueue::new(classifiers);
         let job = || {
             while !self.reader.meter.is_stopped() {
-                match board.wait_for_task() {
-                    Some(Task::InOrder(intake, _promise)) => in_order::read(&board, intake),
+                match queue.wait_for_task() {
+                    Some(Task::InOrder(classifier, _pending)) => in_order::read(&queue, classifier),
                     Some(Task::Located) => {
                         let mut batch = Batch::default();
-                        self.read_located(&board, &mut batch);
+                        self.read_located(&queue, &mut batch);
                         while !batch.files.is_empty() && !self.reader.meter.is_stopped() {
-                            self.read_located(&board, &mut batch);
+                            self.read_located(&queue, &mut batch);
                         }
                     }
                     None => break,
@@ -84,26 +84,28 @@ impl<'a> Driver<'a> {
     }
 
     /// Reads through one stream, for as long as there is work and descriptors are left.
-    fn read_located<'b>(&self, board: &'b Board<'b, 'a>, batch: &mut Batch<'b, 'a>) {
+    fn read_located<'b>(&self, queue: &'b WorkQueue<'b, 'a>, batch: &mut Batch<'b, 'a>) {
         let Reader { engine, meter, .. } = self.reader;
         let (token, most_open) = (Rc::new(()), sys::spare_descriptors() / 2 / self.jobs);
         let stretches = iter::from_fn(|| {
             let may_open = Rc::strong_count(&token) <= most_open.max(1) && !meter.is_stopped();
-            let work = may_open.then(|| board.next_located(batch))??;
-            Some(self.open(board, work, batch.files.is_empty(), &token))
+            let work = may_open.then(|| queue.next_located(batch))??;
+            Some(self.open(queue, work, batch.files.is_empty(), &token))
         });
         let requests = (stretches.flatten()).flat_map(|(open, blocks)| {
             blocks.map(move |block| (open.clone(), block, open.clone()))
         });
         let mut stream = match engine.stream_many(requests, &self.reader.stream) {
             Ok(stream) => stream,
-            Err(error) => return self.tally.halt_with(Error::of_stream("".as_ref(), error)),
+            Err(error) => return self.builder.halt_with(Error::of_stream("".as_ref(), error)),
         };
 
         let mut doubtful: Option<(Open<'a>, Suspects)> = None;
         let recheck = |doubtful: Option<(Open<'a>, Suspects)>| {
-            if let Some(((Open(open), suspects), patience)) = doubtful.zip(self.patience) {
-                suspects.recheck(&open.file, &open.source, self.reader, patience);
+            if let Some(((Open(open), suspects), recheck_policy)) =
+                doubtful.zip(self.recheck_policy)
+            {
+                suspects.recheck(&open.file, &open.source, self.reader, recheck_policy);
             }
         };
         while !meter.is_stopped() {
@@ -128,7 +130,7 @@ impl<'a> Driver<'a> {
     /// The source and the blocks of a piece of work. `None` if there is nothing to read in it.
     fn open(
         &self,
-        board: &Board<'_, 'a>,
+        queue: &WorkQueue<'_, 'a>,
         work: Located<'a>,
         is_last_of_batch: bool,
         token: &Rc<()>,
@@ -142,7 +144,7 @@ impl<'a> Driver<'a> {
             SourceOptions::default().page_size(needs.page_size).direct(self.reader.direct);
         let source = match location.open(&options.first_block(needs.first_block.unwrap_or(0))) {
             Ok(source) => source,
-            Err(error) if self.patience.is_some() && error.is_not_found() => {
+            Err(error) if self.recheck_policy.is_some() && error.is_not_found() => {
                 file.note_change();
                 return None;
             }
@@ -164,7 +166,7 @@ impl<'a> Driver<'a> {
             if len <= own || is_all_ours || !file.may_be_handed_over() || file.has_failed() {
                 return 0..len;
             }
-            board.post_stretch(Stretch { file: Arc::clone(&file), bytes: own..len });
+            queue.post_stretch(Stretch { file: Arc::clone(&file), bytes: own..len });
             0..own
         });
         // The length may have changed what it needs.
@@ -185,7 +187,7 @@ impl<'a> Driver<'a> {
         let offset = u64::from(run.first_block()) * open.0.source.page_size().bytes() as u64;
         let (bytes, verdicts) = (run.bytes(), run.verdicts());
         let extent = Extent { offset, bytes, verdicts, keeps_changing: false };
-        match verdicts.filter(|_| self.patience.is_some()) {
+        match verdicts.filter(|_| self.recheck_policy.is_some()) {
             Some(verdicts) if !verdicts.iter().all(|verdict| verdict.is_sound()) => {
                 let (_, suspects) =
                     doubtful.get_or_insert_with(|| (open.clone(), Suspects::default()));
@@ -197,9 +199,9 @@ impl<'a> Driver<'a> {
 
     fn fail(&self, file: &FileInProgress<'a>, error: stream::Error) {
         match error {
-            stream::Error::PastEnd { .. } if self.patience.is_some() => file.note_change(),
+            stream::Error::PastEnd { .. } if self.recheck_policy.is_some() => file.note_change(),
             // A bad sector costs only its own page.
-            stream::Error::Read { .. } => file.ledger.error(Error::of_stream(&file.path, error)),
+            stream::Error::Read { .. } => file.collector.error(Error::of_stream(&file.path, error)),
             _ => file.fail(Error::of_stream(&file.path, error)),
         }
     }

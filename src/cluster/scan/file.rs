@@ -5,20 +5,20 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::cluster::check::contract::{Appetite, Extent, FileCheck, Needs};
+use crate::cluster::check::contract::{Extent, FileCheck, InputRequirement, Needs};
 use crate::cluster::error::Error;
-use crate::cluster::facts::Ledger;
-use crate::cluster::store::entry::Location;
+use crate::cluster::facts::FactCollector;
+use crate::cluster::storage::entry::Location;
 
 /// All who still have a part of it to read share this. When the last lets go, the checks end.
 pub(super) struct FileInProgress<'a> {
     pub path: PathBuf,
-    pub ledger: &'a Ledger<'a>,
-    /// If the store told it.
+    pub collector: &'a FactCollector<'a>,
+    /// If the volume told it.
     pub listed_len: Option<u64>,
     pub location: OnceLock<Box<dyn Location>>,
     checks: Vec<Box<dyn FileCheck + 'a>>,
-    appetite: Appetite,
+    requirement: InputRequirement,
     len: OnceLock<u64>,
     has_failed: AtomicBool,
     has_changed: AtomicBool,
@@ -28,19 +28,19 @@ impl<'a> FileInProgress<'a> {
     /// `None` if no check wants it.
     pub(super) fn begin(
         checks: Vec<Box<dyn FileCheck + 'a>>,
-        ledger: &'a Ledger<'a>,
+        collector: &'a FactCollector<'a>,
         path: PathBuf,
         listed_len: Option<u64>,
     ) -> Option<Self> {
-        let appetite = checks.iter().map(|check| check.appetite()).max()?;
+        let requirement = checks.iter().map(|check| check.requirement()).max()?;
         let (location, len, has_failed, has_changed) = Default::default();
         Some(Self {
             path,
-            ledger,
+            collector,
             listed_len,
             location,
             checks,
-            appetite,
+            requirement,
             len,
             has_failed,
             has_changed,
@@ -49,7 +49,7 @@ impl<'a> FileInProgress<'a> {
 
     /// Whether several jobs may read it at once.
     pub(super) fn may_be_shared(&self) -> bool {
-        self.appetite < Appetite::EveryByteInOrder && self.needs().first_block.is_some()
+        self.requirement < InputRequirement::EveryByteInOrder && self.needs().first_block.is_some()
     }
 
     /// Whether any job may read the rest of it. In an archive, a relation's first pages may have to
@@ -68,7 +68,7 @@ impl<'a> FileInProgress<'a> {
         let in_order = Needs { page_size: Default::default(), first_block: None };
         let needs = needs.reduce(for_both).unwrap_or(in_order);
         let has_tail = self.len.get().is_some_and(|len| len % needs.page_size.bytes() as u64 != 0);
-        match has_tail && self.appetite > Appetite::WholePages {
+        match has_tail && self.requirement > InputRequirement::WholePages {
             true => Needs { first_block: None, ..needs },
             false => needs,
         }
@@ -98,14 +98,14 @@ impl<'a> FileInProgress<'a> {
     /// Gives the file up, with one error however many jobs meet it.
     pub(super) fn fail(&self, error: Error) {
         if !self.has_failed.swap(true, Relaxed) {
-            self.ledger.error(error);
+            self.collector.error(error);
         }
     }
 
     /// A running server has shortened or removed it.
     pub(super) fn note_change(&self) {
         if !self.has_changed.swap(true, Relaxed) {
-            self.ledger.tally.report().changed_files += 1;
+            self.collector.builder.lock().changed_files += 1;
         }
     }
 }
@@ -118,7 +118,7 @@ pub(super) struct Tee<'c, 'a> {
 }
 
 impl Tee<'_, '_> {
-    /// Gives them the rest. The store keeps a failure, and gives it again.
+    /// Gives them the rest. The volume keeps a failure, and gives it again.
     pub(super) fn finish(mut self) {
         if self.file.is_some() && io::copy(&mut self, &mut io::sink()).is_ok() {
             self.file.iter().for_each(|file| file.set_len(self.offset));
@@ -148,10 +148,10 @@ impl Drop for FileInProgress<'_> {
             return;
         }
         if let Err(error) = self.checks.iter_mut().try_for_each(|check| check.end()) {
-            self.ledger.error(error);
+            self.collector.error(error);
         }
-        if self.ledger.witness.is_some() {
-            self.ledger.tally.meter.observer.file_done(&self.path);
+        if self.collector.sink.is_some() {
+            self.collector.builder.meter.observer.file_done(&self.path);
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::checksum::Verdict;
 use crate::cluster::check::contract::Extent;
 use crate::cluster::error::Error;
 use crate::cluster::report::meter::Meter;
-use crate::cluster::store::file_bytes::Reader;
+use crate::cluster::storage::file_bytes::Reader;
 use crate::stream::recheck::{Suspect, next_pause};
 use crate::stream::{self, Source};
 
@@ -23,13 +23,13 @@ const HURRIED_TIME: Duration = Duration::from_millis(10);
 const UNDECIDED_AFTER: u32 = 4;
 
 /// How long something must stay wrong in a running cluster to count.
-pub(crate) struct Patience<'a> {
+pub(crate) struct RecheckPolicy<'a> {
     pub meter: &'a Meter<'a>,
     recheck_time: Duration,
     confirmed: AtomicUsize,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> RecheckPolicy<'a> {
     pub(crate) fn new(meter: &'a Meter<'a>, recheck_time: Duration) -> Self {
         Self { meter, recheck_time, confirmed: 0.into() }
     }
@@ -81,9 +81,9 @@ impl Suspects {
         file: &FileInProgress<'_>,
         source: &Source,
         reader: &Reader<'_>,
-        patience: &Patience<'_>,
+        recheck_policy: &RecheckPolicy<'_>,
     ) {
-        let (began, time) = (Instant::now(), patience.time());
+        let (began, time) = (Instant::now(), recheck_policy.time());
         let failure = |error| Error::of_stream(&file.path, error);
         let mut pause = Duration::from_millis(1);
         while !self.0.is_empty() {
@@ -107,7 +107,7 @@ impl Suspects {
                         continue;
                     }
                     Err(error) => {
-                        file.ledger.error(failure(error));
+                        file.collector.error(failure(error));
                         continue;
                     }
                 };
@@ -117,12 +117,12 @@ impl Suspects {
                 let same_for = suspect.compare(bytes, now);
                 let keeps_changing = same_for.is_none();
                 if verdict.is_sound() {
-                    file.ledger.tally.report().rewritten_pages += 1;
+                    file.collector.builder.lock().rewritten_pages += 1;
                 } else if same_for.map_or(now - began < time * UNDECIDED_AFTER, |it| it < time) {
                     self.0.push(suspect);
                     continue;
                 } else {
-                    patience.note_confirmed(usize::from(!keeps_changing));
+                    recheck_policy.note_confirmed(usize::from(!keeps_changing));
                 }
                 let offset = u64::from(suspect.block) * bytes.len() as u64;
                 file.deliver(Extent { offset, bytes, verdicts: Some(&[verdict]), keeps_changing });

@@ -4,12 +4,12 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use crate::cluster::error::{Context, Error, ErrorKind};
-use crate::cluster::facts::{Record, Records};
+use crate::cluster::facts::{MetadataFile, MetadataFiles};
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::label::{parse_label, parse_tablespace_map};
-use crate::cluster::format::layout::Metadata;
 use crate::cluster::format::manifest::Manifest;
-use crate::cluster::store::file_bytes::{FileBytes, Reader};
+use crate::cluster::format::paths::Metadata;
+use crate::cluster::storage::file_bytes::{FileBytes, Reader};
 
 /// No `backup_label` or `tablespace_map` comes near this.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
@@ -18,16 +18,16 @@ const MAX_MANIFESTS: usize = 8;
 
 type Content<'a> = Result<&'a mut (dyn Read + Send), Error>;
 
-/// Those of these kinds that lie at the top of a folder on disk.
-pub(crate) fn read_in_folder(
+/// Those of these kinds that lie at the top of a directory on disk.
+pub(crate) fn read_in_directory(
     reader: &Reader<'_>,
-    folder: &Path,
+    directory: &Path,
     kinds: &[Metadata],
     in_full: bool,
-) -> Records {
-    let mut records = Records::default();
+) -> MetadataFiles {
+    let mut records = MetadataFiles::default();
     for (name, kind) in Metadata::NAMES.into_iter().filter(|(_, kind)| kinds.contains(kind)) {
-        let path = folder.join(name);
+        let path = directory.join(name);
         match FileBytes::open(reader, &path) {
             Ok(file) => read(&mut records, kind, path, Ok(&mut file.without_jumps()), in_full),
             Err(error) if error.is_not_found() && !path.is_symlink() => {}
@@ -40,7 +40,7 @@ pub(crate) fn read_in_folder(
 /// A later file takes the place of one with the same path. Of two paths, the first stays.
 /// A manifest that is read `in_full` has all files, and their checksums.
 pub(super) fn read(
-    records: &mut Records,
+    records: &mut MetadataFiles,
     kind: Metadata,
     path: PathBuf,
     content: Content<'_>,
@@ -62,14 +62,14 @@ pub(super) fn read(
             records.manifests.retain(|earlier| earlier.path != path);
             if records.manifests.len() < MAX_MANIFESTS {
                 let content = content.and_then(|content| read_manifest(content, &path, in_full));
-                records.manifests.push(Record { path, content });
+                records.manifests.push(MetadataFile { path, content });
             }
         }
     }
 }
 
 fn read_short<T>(
-    record: &mut Option<Record<T>>,
+    record: &mut Option<MetadataFile<T>>,
     path: PathBuf,
     content: Content<'_>,
     parse: impl Fn(&[u8]) -> Result<T, Error>,
@@ -80,7 +80,7 @@ fn read_short<T>(
             content.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).cannot("read", &path)?;
             parse(&bytes).map_err(|error| error.with_path(&path))
         });
-        *record = Some(Record { path, content });
+        *record = Some(MetadataFile { path, content });
     }
 }
 
@@ -93,7 +93,7 @@ fn read_manifest(content: impl Read + Send, path: &Path, in_full: bool) -> Resul
 
 #[cfg(feature = "archive")]
 fn parse_manifest(content: impl io::BufRead + Send, in_full: bool) -> io::Result<Manifest> {
-    use crate::cluster::store::compression::{Decoder, Peekable, is_compressed};
+    use crate::cluster::storage::compression::{Decoder, Peekable, is_compressed};
     let mut content = Peekable::new(content);
     match is_compressed(content.peek(8)?) {
         true => Manifest::parse(Decoder::new(content), in_full),

@@ -1,10 +1,10 @@
-//! Where in a store the cluster begins.
+//! Where in a volume the cluster begins.
 //!
-//! A folder is entered at a known position. An archive may have its data directory and its
+//! A directory is entered at a known position. An archive may have its data directory and its
 //! tablespaces under any prefixes, which only some of its paths give away.
 
-use crate::cluster::format::layout::{self, Level, Metadata, Place, Position};
 use crate::cluster::format::names::{self, split_path};
+use crate::cluster::format::paths::{self, Level, Metadata, Place, Position};
 
 /// An archive with more is no backup.
 const MAX_ROOTS: usize = 4096;
@@ -37,7 +37,7 @@ impl Roots {
         }
         let name = split_path(path).1;
         let beside = (path.len() - name.len(), Position::DATA_DIRECTORY);
-        let (len, mut position) = match (layout::find_root(path), Metadata::named(name)) {
+        let (len, mut position) = match (paths::find_root(path), Metadata::named(name)) {
             (Some(root), _) => root,
             (None, None) => return self.above(path),
             (None, Some(metadata)) => match self.above(path) {
@@ -48,7 +48,7 @@ impl Roots {
             },
         };
         if position.level == Level::Versions {
-            // The archive's name says nothing of a copy in some other folder.
+            // The archive's name says nothing of a copy in some other directory.
             let top = split_path(&path[..len.saturating_sub(1)]).1;
             let is_named = len == 0 || names::oid(top) == self.tablespace;
             position.place = Place::in_tablespace(self.tablespace.filter(|_| is_named));
@@ -74,17 +74,17 @@ impl Roots {
         roots.max_by_key(|&(len, position)| (len, position.level == Level::DataDirectory))
     }
 
-    /// The best root for a path that told none. `None` for a folder that only leads to a root.
+    /// The best root for a path that told none. `None` for a directory that only leads to a root.
     pub(super) fn settle(&self, path: &[u8]) -> Option<Root> {
-        let folder = [path, b"/"].concat();
-        if self.known.iter().any(|(prefix, _)| prefix.starts_with(&folder)) {
+        let directory = [path, b"/"].concat();
+        if self.known.iter().any(|(prefix, _)| prefix.starts_with(&directory)) {
             return None;
         }
         // What lies beside a root is named by its first part that leads to none.
         let len = self
             .known
             .iter()
-            .map(|(prefix, _)| layout::shared_folders(prefix, path))
+            .map(|(prefix, _)| paths::shared_directories(prefix, path))
             .max()
             .unwrap_or(0);
         self.above(path).or(Some((len, Position::DATA_DIRECTORY)))

@@ -92,8 +92,8 @@ impl Lock {
     }
 
     pub(super) fn take(data_dir: &Path, major_version: u32) -> Result<Self, Error> {
-        let folder = fs::metadata(data_dir).cannot("examine", data_dir)?;
-        let owner = folder.uid();
+        let directory = fs::metadata(data_dir).cannot("examine", data_dir)?;
+        let owner = directory.uid();
         if ![0, owner].contains(&sys::effective_uid()) {
             let message = format!("run this as the cluster's owner (user {owner}), or as root");
             return Err(Error::at(ErrorKind::Options, data_dir, message));
@@ -111,13 +111,13 @@ impl Lock {
         let control = LockedControl(control);
         let signalable = Signalable::by(owner).cannot("act for the owner of", data_dir)?;
         let draft = data_dir.join(DRAFT_NAME);
-        let write = |path: &Path| write_pid_file(path, data_dir, &folder, signalable.pid());
+        let write = |path: &Path| write_pid_file(path, data_dir, &directory, signalable.pid());
         let _ = fs::remove_file(&draft);
         let pid_file = (write(&draft).cannot("write", &draft))
             .and_then(|file| publish(file, &draft, data_dir, write));
         let _ = fs::remove_file(&draft);
         let pid_file = pid_file?;
-        let interlock = Interlock::take(Search::new(data_dir, &folder, major_version))?;
+        let interlock = Interlock::take(Search::new(data_dir, &directory, major_version))?;
         ensure_no_server_process(data_dir)?;
         Ok(Self { interlock, pid_file, _signalable: signalable, control, owner })
     }
@@ -162,18 +162,28 @@ fn ensure_no_recorded_server(data_dir: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-fn write_pid_file(path: &Path, data_dir: &Path, folder: &Metadata, pid: i64) -> io::Result<File> {
+fn write_pid_file(
+    path: &Path,
+    data_dir: &Path,
+    directory: &Metadata,
+    pid: i64,
+) -> io::Result<File> {
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
-    let filled = fill_pid_file(&mut file, data_dir, folder, pid);
+    let filled = fill_pid_file(&mut file, data_dir, directory, pid);
     filled.map(|()| file).inspect_err(|_| drop(fs::remove_file(path)))
 }
 
-fn fill_pid_file(file: &mut File, data_dir: &Path, folder: &Metadata, pid: i64) -> io::Result<()> {
-    if folder.uid() != sys::effective_uid() {
-        fchown(&*file, Some(folder.uid()), Some(folder.gid()))?;
+fn fill_pid_file(
+    file: &mut File,
+    data_dir: &Path,
+    directory: &Metadata,
+    pid: i64,
+) -> io::Result<()> {
+    if directory.uid() != sys::effective_uid() {
+        fchown(&*file, Some(directory.uid()), Some(directory.gid()))?;
     }
     // A share may have fixed modes, and the file is its owner's to read in any case.
-    let _ = file.set_permissions(fs::Permissions::from_mode(0o600 | folder.mode() & 0o040));
+    let _ = file.set_permissions(fs::Permissions::from_mode(0o600 | directory.mode() & 0o040));
     let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
     // The minus sign marks a single-user server, which `pg_ctl stop` leaves alone.
     let text = format!("-{pid}\n{}\n{now}\n", printable(std::path::absolute(data_dir)?));

@@ -14,20 +14,21 @@ use std::path::Path;
 
 use super::data_dir::control_file;
 use super::error::{Context, Error, ErrorKind, ErrorReason};
+use super::filter::Filter;
 use super::format::control::ControlFile;
-use super::format::guess::Guess;
-use super::format::layout::Position;
+use super::format::guess::SizeGuess;
+use super::format::paths::Position;
 use super::judge::case::{Case, Scope};
-use super::judge::premises::Premises;
-use super::options::{Filter, VerifyOptions};
+use super::judge::metadata::ClusterMetadata;
+use super::options::VerifyOptions;
+use super::report::builder::ReportBuilder;
 use super::report::meter::Meter;
 use super::report::observer::Phase;
 use super::report::result::Report;
-use super::report::tally::Tally;
 use super::report::target::TargetKind;
 use super::scan::driver::count_jobs;
 use super::scan::total;
-use super::store::folder::FolderStore;
+use super::storage::directory::DirectoryVolume;
 use super::survey::{self, OnDisk};
 use super::sys;
 use super::verify::on_disk;
@@ -77,15 +78,15 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
     let method = if options.dry_run { SyncMethod::None } else { options.sync };
 
     let meter = Meter::new(&options.observer, None);
-    let mut tally = Tally::new(&meter, options.max_report);
-    tally.halts_at_error = true;
+    let mut builder = ReportBuilder::new(&meter, options.max_report);
+    builder.halts_at_error = true;
     let case = Case {
         path: data_dir,
-        scope: Scope::Folder(Position::DATA_DIRECTORY),
-        premises: Premises::new(Some(&control), Guess::default(), false),
+        scope: Scope::Directory(Position::DATA_DIRECTORY),
+        metadata: ClusterMetadata::new(Some(&control), SizeGuess::default(), false),
         filter: &Filter::default(),
-        tally: &tally,
-        patience: None,
+        builder: &builder,
+        recheck_policy: None,
         counts: Default::default(),
         namer: None,
         held: Default::default(),
@@ -96,11 +97,11 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
         if let Some(lock) = lock.as_ref().filter(|_| method != SyncMethod::None) {
             lock.control.0.sync_all().cannot("sync", &control_file(data_dir))?;
         }
-        let (outcome, scan) = (SwitchOutcome::AlreadySet, tally.finish());
+        let (outcome, scan) = (SwitchOutcome::AlreadySet, builder.finish());
         return Ok(SwitchReport { outcome, scan, files_written: 0, pages_written: 0 });
     }
     if on && data_dir.join("pg_tde").symlink_metadata().is_ok() {
-        let message = "it has a pg_tde folder, so its pages may be encrypted, and a checksum \
+        let message = "it has a pg_tde directory, so its pages may be encrypted, and a checksum \
                        written into those would corrupt them; use the tools that came with pg_tde";
         return Err(Error::at(ErrorKind::Unsupported, data_dir, message));
     }
@@ -115,7 +116,7 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
             let stamp = Stamp { options, sizes, meter: &meter, lock, syncer, written: &written };
             syncer.failure.note(stamp_all(&case, &stamp));
         }
-        let goes_on = syncer.failure.check().is_ok() && !is_refused(&tally.report());
+        let goes_on = syncer.failure.check().is_ok() && !is_refused(&builder.lock());
         if goes_on && method != SyncMethod::None {
             meter.observer.phase(Phase::Syncing);
             syncer.failure.note(syncer.submit_tree(data_dir, !on));
@@ -129,7 +130,7 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
         return Err(Error::cancelled());
     }
 
-    let scan = tally.finish();
+    let scan = builder.finish();
     let outcome = match &lock {
         _ if is_refused(&scan) => SwitchOutcome::Refused,
         None => SwitchOutcome::DryRun,
@@ -166,9 +167,9 @@ fn read_idle_control(data_dir: &Path) -> Result<ControlFile, Error> {
 
 /// Takes the cluster through the pipeline as a check of the headers would, with one check more.
 fn stamp_all(case: &Case<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
-    let (tally, meter, jobs) = (case.tally, stamp.meter, count_jobs(stamp.options.jobs));
+    let (builder, meter, jobs) = (case.builder, stamp.meter, count_jobs(stamp.options.jobs));
     let part = OnDisk {
-        folder: case.path.to_owned(),
+        directory: case.path.to_owned(),
         position: Position::DATA_DIRECTORY,
         data_dir: Some(case.path.to_owned()),
         files: Vec::new(),
@@ -181,7 +182,7 @@ fn stamp_all(case: &Case<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
     let options = options.check(Check::HeaderOnly).kernel(stamp.options.kernel);
     let engine = Engine::new(&EngineOptions::default().cores(jobs));
     let engine = engine.map_err(|error| Error::of_stream(case.path, error))?;
-    let run = Run::new(&options, tally, engine, jobs);
+    let run = Run::new(&options, builder, engine, jobs);
     let owner = stamp.lock.map(|lock| lock.owner).filter(|&owner| owner != sys::effective_uid());
     on_disk::check(
         &run,
@@ -191,7 +192,7 @@ fn stamp_all(case: &Case<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
         &[&run.pages, stamp],
     );
 
-    let mut report = tally.report();
+    let mut report = builder.lock();
     (report.jobs, report.not_covered) = (jobs, Vec::new());
     let error = report.errors.first().cloned();
     drop(report);
@@ -201,9 +202,9 @@ fn stamp_all(case: &Case<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
 /// After a failed write to disk, Linux keeps the new page in its cache and calls it clean. The next
 /// run would find its checksum right, and leave the old page on the disk.
 fn forget_cached_pages(data_dir: &Path, control: &ControlFile) {
-    let (store, all) = (FolderStore::of_data_directory(data_dir), Filter::default());
+    let (volume, all) = (DirectoryVolume::of_data_directory(data_dir), Filter::default());
     let catalog = Some(control.catalog_version());
-    for path in total::relation_files(store, Position::DATA_DIRECTORY, &all, catalog) {
+    for path in total::relation_files(volume, Position::DATA_DIRECTORY, &all, catalog) {
         if let Ok(handle) = sys::open_regular(&data_dir.join(OsStr::from_bytes(&path)), false) {
             // Pages still on their way out cannot be dropped.
             let _ = handle.sync_data();

@@ -42,7 +42,7 @@ pub(super) struct Stamp<'a> {
 
 impl Check for Stamp<'_> {
     fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
-        let (path, name) = (file.folder.path_of(file.name), file.name);
+        let (path, name) = (file.directory.path_of(file.name), file.name);
         let (handle, has_changed) = Default::default();
         Some(Box::new(FileStamp { stamp: self, path, name, handle, has_changed }))
     }

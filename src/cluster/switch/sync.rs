@@ -12,8 +12,8 @@ use std::thread;
 
 use super::options::SyncMethod;
 use crate::cluster::error::{Context, Error};
-use crate::cluster::format::layout::place_of_folder;
 use crate::cluster::format::names::RelationName;
+use crate::cluster::format::paths::place_of_directory;
 use crate::cluster::sys::{self, lock};
 
 /// Syncs that wait side by side share one commit of the file system's journal.
@@ -76,7 +76,7 @@ pub(super) fn with_syncer(method: SyncMethod, work: impl FnOnce(&Syncer<'_>)) ->
 
 fn sync_file(file: &File, path: &Path) -> Result<(), Error> {
     match file.sync_all() {
-        // Some file systems cannot sync a folder.
+        // Some file systems cannot sync a directory.
         Err(error) if error.kind() == io::ErrorKind::InvalidInput && path.is_dir() => Ok(()),
         result => result.cannot("sync", path),
     }
@@ -99,18 +99,23 @@ impl Syncer<'_> {
         }
     }
 
-    /// Submits all folders and files under a data directory, with or without the relations. Links
+    /// Submits all directories and files under a data directory, with or without the relations. Links
     /// are followed where PostgreSQL has them: at `pg_wal` and in `pg_tblspc`.
     pub(super) fn submit_tree(&self, data_dir: &Path, with_relations: bool) -> Result<(), Error> {
-        self.submit_folder(data_dir, Path::new(""), with_relations)
+        self.submit_directory(data_dir, Path::new(""), with_relations)
     }
 
-    fn submit_folder(&self, path: &Path, inner: &Path, with_relations: bool) -> Result<(), Error> {
+    fn submit_directory(
+        &self,
+        path: &Path,
+        inner: &Path,
+        with_relations: bool,
+    ) -> Result<(), Error> {
         let Some(entries) = unless_denied(fs::read_dir(path)).cannot("list", path)? else {
             return Ok(());
         };
         let skips_relations =
-            !with_relations && place_of_folder(inner.as_os_str().as_bytes()).is_some();
+            !with_relations && place_of_directory(inner.as_os_str().as_bytes()).is_some();
         for entry in entries {
             self.failure.check()?;
             let entry = entry.cannot("list", path)?;
@@ -120,7 +125,7 @@ impl Syncer<'_> {
             let below = inner.join(name);
             let may_link = inner == Path::new("pg_tblspc") || below == Path::new("pg_wal");
             if kind.is_dir() || may_link && path.is_dir() {
-                self.submit_folder(&path, &below, with_relations)?;
+                self.submit_directory(&path, &below, with_relations)?;
             } else if kind.is_file() && !is_done {
                 let file = unless_denied(sys::open_regular(&path, false)).cannot("open", &path)?;
                 file.map_or(Ok(()), |file| self.submit(file, &path))?;

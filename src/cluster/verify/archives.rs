@@ -14,18 +14,18 @@ use super::deep;
 use super::parts::{self, Part};
 use super::run::{self, Run};
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{Facts, Records};
+use crate::cluster::facts::{Facts, MetadataFiles};
+use crate::cluster::filter::Filter;
 use crate::cluster::format::control::ControlFile;
-use crate::cluster::format::guess::Guess;
-use crate::cluster::format::layout::Metadata;
+use crate::cluster::format::guess::SizeGuess;
 use crate::cluster::format::names;
+use crate::cluster::format::paths::Metadata;
 use crate::cluster::judge::case::{Case, Held, Scope};
 use crate::cluster::judge::copies;
-use crate::cluster::judge::premises::Premises;
-use crate::cluster::options::Filter;
+use crate::cluster::judge::metadata::ClusterMetadata;
 use crate::cluster::report::target::TargetKind;
 use crate::cluster::scan::metadata;
-use crate::cluster::store::archive::ArchiveStore;
+use crate::cluster::storage::archive::ArchiveVolume;
 use crate::cluster::survey::{Archives, or_here};
 use crate::cluster::sys::lock;
 
@@ -41,18 +41,23 @@ struct Reading<'a> {
 impl<'a> Reading<'a> {
     /// `None`, after an error, if the names that were asked for select nothing.
     #[cfg(feature = "deep")]
-    fn new(run: &'a Run<'a>, path: &Path, files: &[PathBuf], outside: &Records) -> Option<Self> {
+    fn new(
+        run: &'a Run<'a>,
+        path: &Path,
+        files: &[PathBuf],
+        outside: &MetadataFiles,
+    ) -> Option<Self> {
         // What a name stands for must be known before the files pass by.
         let first_look = files.iter().take_while(|_| run.options.filter.has_names());
         let backups = sort_into_backups(deep::keep_catalogs(run, first_look.map(|it| &**it)));
         let only = backups.first().filter(|_| backups.len() == 1);
         let catalogs = only.and_then(|parts| {
-            let mut premises =
-                Premises::new(control_of(parts)?.1.as_ref().ok(), run.given(), false);
-            premises.label = parts
+            let mut metadata =
+                ClusterMetadata::new(control_of(parts)?.1.as_ref().ok(), run.given(), false);
+            metadata.label = parts
                 .iter()
                 .find_map(|it| it.listing.records.label.as_ref()?.content.as_ref().ok());
-            deep::catalogs_in_archives(run, parts, &premises, false, true)
+            deep::catalogs_in_archives(run, parts, &metadata, false, true)
         });
         let (filter, is_pipe) = (deep::select(run, catalogs.as_ref(), path)?, files.is_empty());
         let checks = deep::Checks::in_archives(run, [outside].into_iter(), is_pipe);
@@ -60,7 +65,7 @@ impl<'a> Reading<'a> {
     }
 
     #[cfg(not(feature = "deep"))]
-    fn new(run: &'a Run<'a>, _: &Path, files: &[PathBuf], _: &Records) -> Option<Self> {
+    fn new(run: &'a Run<'a>, _: &Path, files: &[PathBuf], _: &MetadataFiles) -> Option<Self> {
         Some(Self { run, filter: run.options.filter.clone(), is_pipe: files.is_empty() })
     }
 
@@ -96,9 +101,9 @@ fn stem(path: &Path) -> &[u8] {
 }
 
 pub(super) fn verify_pipe(run: &Run<'_>, pipe: impl Read + Send, name: &Path) {
-    let Some(reading) = Reading::new(run, name, &[], &Records::default()) else { return };
-    let store = ArchiveStore::of_pipe(pipe, name, run.tally.meter);
-    let part = Part { store, path: name, guess: run.given(), is_quiet: false };
+    let Some(reading) = Reading::new(run, name, &[], &MetadataFiles::default()) else { return };
+    let volume = ArchiveVolume::of_pipe(pipe, name, run.builder.meter);
+    let part = Part { volume, path: name, guess: run.given(), is_quiet: false };
     let mut facts = reading.scan(vec![part]);
     copies::set_aside(&mut facts);
     let scope = Scope::Archives { are_all: false, beside: &[], is_base_alone: true };
@@ -106,13 +111,19 @@ pub(super) fn verify_pipe(run: &Run<'_>, pipe: impl Read + Send, name: &Path) {
 }
 
 pub(super) fn verify(run: &Run<'_>, archives: Archives) {
-    let Archives { folder, mut paths, are_all, others } = archives;
-    others.into_iter().for_each(|(path, reason)| run.tally.skip(path, reason));
-    let outside =
-        metadata::read_in_folder(&run.reader, &folder, &[Metadata::Manifest], run.options.deep);
+    let Archives { directory, mut paths, are_all, others } = archives;
+    others.into_iter().for_each(|(path, reason)| run.builder.skip(path, reason));
+    let outside = metadata::read_in_directory(
+        &run.reader,
+        &directory,
+        &[Metadata::Manifest],
+        run.options.deep,
+    );
     // The largest begin first, so that the jobs end together.
     paths.sort_by_cached_key(|path| Reverse(run::len(path)));
-    let Some(mut reading) = Reading::new(run, or_here(&folder), &paths, &outside) else { return };
+    let Some(mut reading) = Reading::new(run, or_here(&directory), &paths, &outside) else {
+        return;
+    };
     let parts = paths.iter().map(|path| Part::in_file(run, path, run.given(), false));
     let backups = sort_into_backups(reading.scan(parts.collect()));
     run.has_several_targets.fetch_or(backups.len() > 1, Relaxed);
@@ -126,22 +137,22 @@ pub(super) fn verify(run: &Run<'_>, archives: Archives) {
         ranges.map(|range| *range.start()).any(|it| Some(it) == start)
     };
     let has_owner = backups.iter().any(is_its_manifest);
-    let in_folder = or_here(&folder).read_dir().into_iter().flatten().flatten();
-    let in_folder: Vec<PathBuf> = in_folder.map(|entry| entry.path()).collect();
+    let in_directory = or_here(&directory).read_dir().into_iter().flatten().flatten();
+    let in_directory: Vec<PathBuf> = in_directory.map(|entry| entry.path()).collect();
     let mut has_other_checksums = false;
     for (index, mut backup) in backups.into_iter().enumerate() {
         has_other_checksums |= reading.learn_checksums(&backup);
         read_again_if_misled(&reading, &mut backup, has_other_checksums);
         copies::set_aside(&mut backup);
         let is_among = |path: &&PathBuf| backup.iter().any(|it| stem(&it.path) == stem(path));
-        let beside = in_folder.iter().filter(|path| !is_among(path) && is_named_tar(path));
+        let beside = in_directory.iter().filter(|path| !is_among(path) && is_named_tar(path));
         let wal_beside = beside.clone().any(|path| stem(path) == b"pg_wal");
         let beside: Vec<_> = beside.filter_map(|path| names::oid(stem(path))).collect();
         let is_base_alone = !are_all && paths.len() == 1;
         let scope = Scope::Archives { are_all, beside: &beside, is_base_alone };
         let path = match &backup[..] {
             [alone] if !are_all || paths.len() > 1 => &alone.path,
-            _ => or_here(&folder),
+            _ => or_here(&directory),
         };
         let takes_manifest = if has_owner { is_its_manifest(&backup) } else { index == 0 };
         judge(&reading, path, &backup, takes_manifest.then_some(&outside), scope, wal_beside);
@@ -175,12 +186,12 @@ fn control_of(backup: &[Facts]) -> Option<(&Facts, &Result<ControlFile, Error>)>
 }
 
 /// What `pg_control` says, or else what the pages of all parts suggest.
-fn best_guess(backup: &[Facts]) -> Guess {
+fn best_guess(backup: &[Facts]) -> SizeGuess {
     if let Some((_, Ok(control))) = control_of(backup) {
-        return Guess::known(control.sizes());
+        return SizeGuess::known(control.sizes());
     }
     let rank =
-        |it: &Guess| (it.segment_is_known, it.segment_pages.is_some(), it.page_size.is_some());
+        |it: &SizeGuess| (it.segment_is_known, it.segment_pages.is_some(), it.page_size.is_some());
     backup.iter().map(|part| part.guess).max_by_key(rank).unwrap_or_default()
 }
 
@@ -194,7 +205,7 @@ fn read_again_if_misled(reading: &Reading<'_>, backup: &mut [Facts], has_other_c
     }
     let guess = best_guess(backup);
     let misled = |part: &&mut Facts| has_other_checksums || !part.guess.agrees_with(guess.sizes());
-    for part in backup.iter_mut().filter(misled).take_while(|_| !run.tally.meter.is_stopped()) {
+    for part in backup.iter_mut().filter(misled).take_while(|_| !run.builder.meter.is_stopped()) {
         let again = reading.scan(vec![Part::in_file(run, &part.path, guess, part.had_error)]);
         again.into_iter().for_each(|facts| *part = facts);
     }
@@ -207,7 +218,7 @@ fn admit<'a>(run: &Run<'_>, backup: &'a [Facts]) -> Result<Option<&'a ControlFil
         Some((_, Err(error))) if error.is_foreign() => return Err(error.clone()),
         Some((_, Err(error))) => {
             run.note_bad_control(error);
-            run.tally.error(error.clone());
+            run.builder.error(error.clone());
             return Ok(None);
         }
         Some((part, Ok(control))) => {
@@ -231,32 +242,33 @@ fn judge(
     reading: &Reading<'_>,
     path: &Path,
     backup: &[Facts],
-    outside: Option<&Records>,
+    outside: Option<&MetadataFiles>,
     scope: Scope<'_>,
     wal_beside: bool,
 ) {
     let Reading { run, ref filter, is_pipe, .. } = *reading;
-    let (options, tally) = (run.options, run.tally);
+    let (options, builder) = (run.options, run.builder);
     let control = match admit(run, backup) {
         Ok(control) => control,
-        Err(error) => return tally.error(error),
+        Err(error) => return builder.error(error),
     };
     let records: Vec<_> = backup.iter().map(|part| &part.listing.records).chain(outside).collect();
-    let premises = Premises::new(control, best_guess(backup), false);
-    let premises = premises.with_records(&records, options.end_lsn, tally);
+    let metadata = ClusterMetadata::new(control, best_guess(backup), false);
+    let metadata = metadata.with_records(&records, options.end_lsn, builder);
     // A filter keeps the catalogs from the scan too.
     #[cfg(feature = "deep")]
     let have_kept = options.deep && filter.is_all();
     #[cfg(feature = "deep")]
-    let catalogs = deep::catalogs_in_archives(run, backup, &premises, is_pipe, have_kept);
+    let catalogs = deep::catalogs_in_archives(run, backup, &metadata, is_pipe, have_kept);
     #[cfg(feature = "deep")]
     let namer = deep::namer(run, catalogs.as_ref(), path);
     #[cfg(feature = "deep")]
     let namer = namer.as_ref().map(|it| it as _);
     #[cfg(not(feature = "deep"))]
     let namer = None;
-    let (held, counts) = (Held::if_replay_follows(&premises, options.deep), Default::default());
-    let case = Case { path, scope, premises, filter, tally, patience: None, counts, namer, held };
+    let (held, counts) = (Held::if_replay_follows(&metadata, options.deep), Default::default());
+    let case =
+        Case { path, scope, metadata, filter, builder, recheck_policy: None, counts, namer, held };
     backup.iter().for_each(|part| case.add_target(&part.path, TargetKind::Archive));
     let parts = Vec::from_iter(backup);
     let concluded = case.conclude(&parts, &mut lock(&run.matched));

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::parts;
 use super::run::Run;
 use super::segments::WalFiles;
-use crate::cluster::catalog::files::{InArchives, InFolder, Nowhere, PASSED_IN_PIPE, Parts};
-use crate::cluster::catalog::names::CatalogNamer;
+use crate::cluster::catalog::files::{InArchives, InDirectory, Nowhere, PASSED_IN_PIPE, Parts};
+use crate::cluster::catalog::names::CatalogNames;
 use crate::cluster::catalog::select;
 use crate::cluster::catalog::tables::Catalogs;
 use crate::cluster::check::contract::Check;
@@ -17,21 +17,21 @@ use crate::cluster::check::keep::KeepCheck;
 use crate::cluster::check::page_sets::PageSetCheck;
 use crate::cluster::check::wal::WalCheck;
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{Facts, Records};
+use crate::cluster::facts::{Facts, MetadataFiles};
+use crate::cluster::filter::Filter;
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::digest::ManifestChecksum;
-use crate::cluster::format::layout::Level;
+use crate::cluster::format::paths::Level;
 use crate::cluster::format::wal::event::Interest;
 use crate::cluster::judge::case::Case;
 use crate::cluster::judge::conclusion::Concluded;
 use crate::cluster::judge::copies;
 use crate::cluster::judge::deep::{self, Evidence, chain::Link};
-use crate::cluster::judge::premises::Premises;
-use crate::cluster::options::Filter;
+use crate::cluster::judge::metadata::ClusterMetadata;
 use crate::cluster::report::target::ClusterState;
 use crate::cluster::report::warning::WarningKind;
-use crate::cluster::store::entry::path_under;
-use crate::cluster::store::other_files::OtherFiles;
+use crate::cluster::storage::entry::path_under;
+use crate::cluster::storage::other_files::OtherFiles;
 use crate::cluster::survey::{OnDisk, or_here};
 use crate::cluster::sys::lock;
 
@@ -44,9 +44,9 @@ pub(super) struct Checks {
 }
 
 impl Checks {
-    pub fn on_disk(run: &Run<'_>, premises: &Premises<'_>) -> Self {
-        let algorithms = premises.manifest.iter().flat_map(|(_, manifest)| &manifest.algorithms);
-        let is_settled = matches!(premises.state, ClusterState::Stopped | ClusterState::Backup);
+    pub fn on_disk(run: &Run<'_>, metadata: &ClusterMetadata<'_>) -> Self {
+        let algorithms = metadata.manifest.iter().flat_map(|(_, manifest)| &manifest.algorithms);
+        let is_settled = matches!(metadata.state, ClusterState::Stopped | ClusterState::Backup);
         Self {
             digests: DigestCheck(algorithms.copied().collect()),
             page_sets: is_settled.then_some(PageSetCheck(run.options.check)),
@@ -57,7 +57,7 @@ impl Checks {
     /// `records` are those that are known so far. Where they have no manifest, one may come last.
     pub fn in_archives<'r>(
         run: &Run<'_>,
-        records: impl Iterator<Item = &'r Records>,
+        records: impl Iterator<Item = &'r MetadataFiles>,
         is_pipe: bool,
     ) -> Self {
         let manifests =
@@ -96,11 +96,11 @@ impl Checks {
 }
 
 /// Why a target's catalogs cannot be read, wherever they lie.
-fn obstacle(premises: &Premises<'_>, control: &ControlFile) -> Option<&'static str> {
+fn obstacle(metadata: &ClusterMetadata<'_>, control: &ControlFile) -> Option<&'static str> {
     if control.major_version() > 18 {
         return Some("the catalogs of this version of PostgreSQL are not known");
     }
-    premises
+    metadata
         .label?
         .builds_on
         .map(|_| "an incremental backup has only the changed pages of its catalogs")
@@ -109,18 +109,19 @@ fn obstacle(premises: &Premises<'_>, control: &ControlFile) -> Option<&'static s
 pub(super) fn catalogs_on_disk<'a>(
     run: &'a Run<'a>,
     part: &'a OnDisk,
-    premises: &Premises<'a>,
+    metadata: &ClusterMetadata<'a>,
 ) -> Option<Catalogs<'a>> {
-    let (data_dir, control) = (part.data_dir.as_deref()?, premises.control?);
+    let (data_dir, control) = (part.data_dir.as_deref()?, metadata.control?);
     let is_in_tablespace = !part.position.place.is_built_in()
         && matches!(part.position.level, Level::Databases | Level::Relations);
-    let is_ours = |folder: &Path| folder.iter().any(|name| *name == *control.tablespace_folder());
-    if is_in_tablespace && !or_here(&part.folder).canonicalize().is_ok_and(|it| is_ours(&it)) {
+    let is_ours =
+        |directory: &Path| directory.iter().any(|name| *name == *control.tablespace_directory());
+    if is_in_tablespace && !or_here(&part.directory).canonicalize().is_ok_and(|it| is_ours(&it)) {
         return None;
     }
-    Some(match obstacle(premises, control) {
+    Some(match obstacle(metadata, control) {
         Some(cause) => Catalogs::new(Nowhere(data_dir, cause), control),
-        None => Catalogs::new(InFolder { reader: &run.reader, data_dir, control }, control),
+        None => Catalogs::new(InDirectory { reader: &run.reader, data_dir, control }, control),
     })
 }
 
@@ -137,13 +138,13 @@ pub(super) fn keep_catalogs<'p>(
 pub(super) fn catalogs_in_archives<'a>(
     run: &'a Run<'a>,
     parts: &'a [Facts],
-    premises: &Premises<'a>,
+    metadata: &ClusterMetadata<'a>,
     is_pipe: bool,
     have_kept: bool,
 ) -> Option<Catalogs<'a>> {
-    let control = premises.control?;
+    let control = metadata.control?;
     if let Some(cause) =
-        obstacle(premises, control).or((is_pipe && !have_kept).then_some(PASSED_IN_PIPE))
+        obstacle(metadata, control).or((is_pipe && !have_kept).then_some(PASSED_IN_PIPE))
     {
         return Some(Catalogs::new(Nowhere(&parts.first()?.path, cause), control));
     }
@@ -165,8 +166,8 @@ pub(super) fn namer<'a>(
     run: &'a Run<'a>,
     catalogs: Option<&'a Catalogs<'a>>,
     path: &'a Path,
-) -> Option<CatalogNamer<'a>> {
-    catalogs.filter(|_| run.options.names).map(|it| CatalogNamer::new(it, path, run.tally))
+) -> Option<CatalogNames<'a>> {
+    catalogs.filter(|_| run.options.names).map(|it| CatalogNames::new(it, path, run.builder))
 }
 
 /// The filter with its names turned into numbers. `None`, after an error, if it selects nothing.
@@ -183,17 +184,17 @@ pub(super) fn select(
     let without = || (None, vec![Error::new(ErrorKind::Options, message)]);
     let (filter, errors) =
         catalogs.map_or_else(without, |catalogs| select::resolve(filter, catalogs));
-    errors.into_iter().for_each(|error| run.tally.error(error.with_path(path)));
+    errors.into_iter().for_each(|error| run.builder.error(error.with_path(path)));
     filter
 }
 
 /// The catalogs on disk may still name the file that a table had before it was rewritten.
-pub(super) fn warn_of_stale_tables(run: &Run<'_>, premises: &Premises<'_>, path: &Path) {
-    let is_unsettled = matches!(premises.state, ClusterState::Running | ClusterState::Crashed);
+pub(super) fn warn_of_stale_tables(run: &Run<'_>, metadata: &ClusterMetadata<'_>, path: &Path) {
+    let is_unsettled = matches!(metadata.state, ClusterState::Running | ClusterState::Crashed);
     if is_unsettled && !run.options.filter.tables.is_empty() {
         let detail = "the catalogs on disk may be as old as the last checkpoint, so files that \
                       the tables have got since then may be left out";
-        run.tally.warn(WarningKind::LeftOut, path.into(), detail.into());
+        run.builder.warn(WarningKind::LeftOut, path.into(), detail.into());
     }
 }
 
@@ -205,13 +206,13 @@ pub(super) fn conclude_on_disk(
     catalogs: Option<&Catalogs<'_>>,
     checks: &Checks,
 ) {
-    let manifest = case.premises.manifest.filter(|_| part.position.level == Level::DataDirectory);
+    let manifest = case.metadata.manifest.filter(|_| part.position.level == Level::DataDirectory);
     let others = manifest.map_or_else(Vec::new, |(_, manifest)| {
-        let catalog = case.premises.control.map(ControlFile::catalog_version);
-        let store = Box::new(OtherFiles::new(&part.folder, manifest, catalog));
-        run.scan_other_files(vec![(&part.folder, store)], &[&checks.digests])
+        let catalog = case.metadata.control.map(ControlFile::catalog_version);
+        let volume = Box::new(OtherFiles::new(&part.directory, manifest, catalog));
+        run.scan_other_files(vec![(&part.directory, volume)], &[&checks.digests])
     });
-    let wal = &mut WalFiles::in_folder(run, part.folder.join("pg_wal"), case.premises.state);
+    let wal = &mut WalFiles::in_directory(run, part.directory.join("pg_wal"), case.metadata.state);
     conclude(run, case, concluded, Evidence { others: &Vec::from_iter(&others), catalogs, wal });
 }
 
@@ -229,7 +230,7 @@ pub(super) fn conclude_archives(
     };
     let own = parts.iter().find(|it| it.is_wal_archive()).map(|it| it.path.clone());
     let own = own.or_else(|| parts.iter().find_map(in_base)).unwrap_or_default();
-    let wal = &mut WalFiles::in_archives(run, own, parts, !is_pipe, case.premises.state);
+    let wal = &mut WalFiles::in_archives(run, own, parts, !is_pipe, case.metadata.state);
     let has_none =
         run.options.wal_dir.is_none() && parts.iter().all(|it| it.gathered.wal.is_empty());
     wal.elsewhere = match () {

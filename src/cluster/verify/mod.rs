@@ -16,18 +16,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::{Error, ErrorKind};
 use super::options::VerifyOptions;
+use super::report::builder::ReportBuilder;
 use super::report::meter::Meter;
 use super::report::result::Report;
-use super::report::tally::Tally;
 use super::scan::driver::count_jobs;
 use super::survey::{Subject, survey};
 use crate::stream::{self, Engine, Method};
 use run::Run;
 
-/// Checks data directories, folders in them, relation files and backups. It only reads.
+/// Checks data directories, directories in them, relation files and backups. It only reads.
 ///
 /// What a path is, and whether a server runs on it, is found out. Archives need the `archive`
-/// feature; those from one folder are taken for the parts of a backup. A path that cannot be
+/// feature; those from one directory are taken for the parts of a backup. A path that cannot be
 /// checked is an entry in [`Report::errors`], and work goes on.
 ///
 /// Needs the feature `cluster`.
@@ -40,8 +40,8 @@ pub fn verify(
     options: &VerifyOptions,
 ) -> Result<Report, Error> {
     let meter = Meter::new(&options.observer, options.max_rate);
-    let mut tally = Tally::new(&meter, options.max_report);
-    tally.is_deep = options.deep;
+    let mut builder = ReportBuilder::new(&meter, options.max_report);
+    (builder.is_deep, builder.requires_deep) = (options.deep, options.requires_deep);
     let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
     let subjects = survey(&paths);
 
@@ -57,7 +57,7 @@ pub fn verify(
     };
     let engine = engine
         .map_err(|error| Error::new(ErrorKind::Options, error.to_string()).caused_by(error))?;
-    let run = Run::new(options, &tally, engine, jobs);
+    let run = Run::new(options, &builder, engine, jobs);
     run.has_several_targets.store(subjects.len() > 1, Relaxed);
     if meter.observer.wants_total() {
         let sizes = subjects.iter().flatten().map(|subject| match subject {
@@ -79,10 +79,10 @@ pub fn verify(
             #[cfg(not(feature = "archive"))]
             Subject::Archives(archives) => {
                 let message = "archives need pagesum's `archive` feature";
-                Err(Error::at(ErrorKind::Unsupported, &archives.folder, message))
+                Err(Error::at(ErrorKind::Unsupported, &archives.directory, message))
             }
         });
-        checked.unwrap_or_else(|error| tally.error(error));
+        checked.unwrap_or_else(|error| builder.error(error));
     }
     Ok(run.finish(has_files))
 }
@@ -104,11 +104,11 @@ pub fn verify_archive(
     options: &VerifyOptions,
 ) -> Report {
     let meter = Meter::new(&options.observer, options.max_rate);
-    let mut tally = Tally::new(&meter, options.max_report);
-    tally.is_deep = options.deep;
+    let mut builder = ReportBuilder::new(&meter, options.max_report);
+    (builder.is_deep, builder.requires_deep) = (options.deep, options.requires_deep);
     // A pipe is not read through it, and with default options it starts no thread.
     let engine = Engine::new(&stream::EngineOptions::default()).expect("the defaults are valid");
-    let run = Run::new(options, &tally, engine, count_jobs(options.jobs));
+    let run = Run::new(options, &builder, engine, count_jobs(options.jobs));
     archives::verify_pipe(&run, reader, name.as_ref());
     run.finish(false)
 }

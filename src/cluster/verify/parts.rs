@@ -5,27 +5,27 @@ use std::sync::atomic::AtomicUsize;
 
 use super::run::Run;
 use crate::cluster::check::contract::Check;
-use crate::cluster::facts::{Facts, Ledger};
-use crate::cluster::format::guess::Guess;
-use crate::cluster::options::Filter;
-use crate::cluster::scan::intake::{Intake, Selection};
-use crate::cluster::store::archive::ArchiveStore;
+use crate::cluster::facts::{FactCollector, Facts};
+use crate::cluster::filter::Filter;
+use crate::cluster::format::guess::SizeGuess;
+use crate::cluster::scan::classifier::{Classifier, Selection};
+use crate::cluster::storage::archive::ArchiveVolume;
 
 /// The failing pages whose details are kept until the end, unless the report is to list more.
 const MAX_HELD_PAGES: usize = 1 << 20;
 
 /// An archive that is to be read.
 pub(super) struct Part<'a> {
-    pub store: ArchiveStore<'a>,
+    pub volume: ArchiveVolume<'a>,
     pub path: &'a Path,
-    pub guess: Guess,
+    pub guess: SizeGuess,
     /// Whether another reading tells its errors.
     pub is_quiet: bool,
 }
 
 impl<'a> Part<'a> {
-    pub fn in_file(run: &'a Run<'a>, path: &'a Path, guess: Guess, is_quiet: bool) -> Self {
-        Self { store: ArchiveStore::of_tar(&run.reader, path), path, guess, is_quiet }
+    pub fn in_file(run: &'a Run<'a>, path: &'a Path, guess: SizeGuess, is_quiet: bool) -> Self {
+        Self { volume: ArchiveVolume::of_tar(&run.reader, path), path, guess, is_quiet }
     }
 }
 
@@ -36,19 +36,21 @@ pub(super) fn scan(
     filter: &Filter,
     takes_others: bool,
 ) -> Vec<Facts> {
-    let room = AtomicUsize::new(MAX_HELD_PAGES.max(run.tally.cap));
-    let new_ledger = |part: &Part<'_>| {
-        let mut ledger = Ledger::new(run.tally, part.guess, &room);
-        ledger.is_quiet = part.is_quiet;
-        ledger
+    let room = AtomicUsize::new(MAX_HELD_PAGES.max(run.builder.cap));
+    let new_collector = |part: &Part<'_>| {
+        let mut collector = FactCollector::new(run.builder, part.guess, &room);
+        collector.is_quiet = part.is_quiet;
+        collector
     };
-    let ledgers: Vec<_> = parts.iter().map(new_ledger).collect();
+    let collectors: Vec<_> = parts.iter().map(new_collector).collect();
     let selection = Selection { checks, filter, catalog: None, is_live: false, takes_others };
-    let mut intakes: Vec<_> = (parts.into_iter().zip(&ledgers))
-        .map(|(part, ledger)| Intake::of_archive(part.store, part.path, ledger, selection))
+    let mut classifiers: Vec<_> = (parts.into_iter().zip(&collectors))
+        .map(|(part, collector)| {
+            Classifier::of_archive(part.volume, part.path, collector, selection)
+        })
         .collect();
-    run.driver(None).scan(&mut intakes);
-    Intake::close_all(intakes)
+    run.driver(None).scan(&mut classifiers);
+    Classifier::close_all(classifiers)
 }
 
 /// Beside the scan that counts, for something that only `check` wants.

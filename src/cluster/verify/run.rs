@@ -9,27 +9,28 @@ use crate::checksum;
 use crate::cluster::check::contract::Check;
 use crate::cluster::check::pages::PageCheck;
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
-use crate::cluster::facts::{Facts, Ledger};
-use crate::cluster::format::guess::Guess;
+use crate::cluster::facts::{FactCollector, Facts};
+use crate::cluster::filter::Filter;
+use crate::cluster::format::guess::SizeGuess;
 use crate::cluster::judge::conclusion::Matched;
 #[cfg(feature = "deep")]
 use crate::cluster::judge::deep::chain;
-use crate::cluster::options::{Filter, VerifyOptions};
+use crate::cluster::options::VerifyOptions;
+use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::coverage::NotCovered;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
 use crate::cluster::report::result::Report;
-use crate::cluster::report::tally::Tally;
+use crate::cluster::scan::classifier::{Classifier, Selection};
 use crate::cluster::scan::driver::Driver;
-use crate::cluster::scan::intake::{Intake, Selection};
-use crate::cluster::scan::live::Patience;
-use crate::cluster::store::entry::Store;
-use crate::cluster::store::file_bytes::Reader;
+use crate::cluster::scan::live::RecheckPolicy;
+use crate::cluster::storage::entry::Volume;
+use crate::cluster::storage::file_bytes::Reader;
 use crate::cluster::sys::lock;
 use crate::stream::{BadPage, Engine};
 
 pub(crate) struct Run<'a> {
     pub options: &'a VerifyOptions,
-    pub tally: &'a Tally<'a>,
+    pub builder: &'a ReportBuilder<'a>,
     pub reader: Reader<'a>,
     pub pages: PageCheck,
     pub matched: Mutex<Matched>,
@@ -48,18 +49,18 @@ pub(super) fn len(path: &Path) -> u64 {
 impl<'a> Run<'a> {
     pub(crate) fn new(
         options: &'a VerifyOptions,
-        tally: &'a Tally<'a>,
+        builder: &'a ReportBuilder<'a>,
         engine: Engine,
         jobs: usize,
     ) -> Self {
         let stream = options.stream.verify(Some(options.check)).kernel(options.kernel);
         // Under a running server the scan reads failing pages again itself, a file at a time.
         let stream = stream.on_bad_page(BadPage::Report).recheck_time(Duration::ZERO);
-        let reader = Reader { engine, stream, direct: options.direct, meter: tally.meter };
+        let reader = Reader { engine, stream, direct: options.direct, meter: builder.meter };
         let pages = PageCheck::new(options.check, options.kernel);
         Self {
             options,
-            tally,
+            builder,
             reader,
             pages,
             matched: Mutex::default(),
@@ -70,26 +71,30 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub(crate) fn driver(&'a self, patience: Option<&'a Patience<'a>>) -> Driver<'a> {
-        Driver { reader: &self.reader, tally: self.tally, jobs: self.jobs, patience }
+    pub(crate) fn driver(&'a self, recheck_policy: Option<&'a RecheckPolicy<'a>>) -> Driver<'a> {
+        Driver { reader: &self.reader, builder: self.builder, jobs: self.jobs, recheck_policy }
     }
 
-    /// For stores whose files are none of them relations, each with the path that it is shown by.
+    /// For volumes whose files are none of them relations, each with the path that it is shown by.
     pub(super) fn scan_other_files(
         &self,
-        stores: Vec<(&Path, Box<dyn Store + '_>)>,
+        volumes: Vec<(&Path, Box<dyn Volume + '_>)>,
         checks: &[&dyn Check],
     ) -> Vec<Facts> {
         let (no_room, filter) = (AtomicUsize::new(0), &Filter::default());
-        let ledgers: Vec<_> =
-            stores.iter().map(|_| Ledger::new(self.tally, Guess::default(), &no_room)).collect();
+        let collectors: Vec<_> = volumes
+            .iter()
+            .map(|_| FactCollector::new(self.builder, SizeGuess::default(), &no_room))
+            .collect();
         let selection =
             Selection { checks, filter, catalog: None, is_live: false, takes_others: true };
-        let mut intakes: Vec<_> = (stores.into_iter().zip(&ledgers))
-            .map(|((path, store), ledger)| Intake::of_other_files(store, path, ledger, selection))
+        let mut classifiers: Vec<_> = (volumes.into_iter().zip(&collectors))
+            .map(|((path, volume), collector)| {
+                Classifier::of_other_files(volume, path, collector, selection)
+            })
             .collect();
-        self.driver(None).scan(&mut intakes);
-        Intake::close_all(intakes)
+        self.driver(None).scan(&mut classifiers);
+        Classifier::close_all(classifiers)
     }
 
     /// An error says that `pg_control` is of no use. To a deep check, some of those prove damage.
@@ -98,7 +103,7 @@ impl<'a> Run<'a> {
             || error.reason() == Some(ErrorReason::WrongCrc)
             || error.is_not_found();
         if let Some(path) = error.path().filter(|_| is_proved && self.options.deep) {
-            self.tally.discrepancy(Discrepancy::new(
+            self.builder.discrepancy(Discrepancy::new(
                 DiscrepancyKind::BadControl,
                 path.into(),
                 error.message(),
@@ -107,8 +112,8 @@ impl<'a> Run<'a> {
     }
 
     /// The sizes that the caller gave.
-    pub(super) fn given(&self) -> Guess {
-        Guess::given(self.options.page_size, self.options.segment_pages)
+    pub(super) fn given(&self) -> SizeGuess {
+        SizeGuess::given(self.options.page_size, self.options.segment_pages)
     }
 
     /// What was asked for and is not there was not checked.
@@ -122,22 +127,22 @@ impl<'a> Run<'a> {
         let among = if has_both { " that was asked for" } else { "" };
         for what in filenodes.chain(databases) {
             let message = format!("no relation file{among} {what}");
-            self.tally.error(Error::new(ErrorKind::NothingToCheck, message));
+            self.builder.error(Error::new(ErrorKind::NothingToCheck, message));
         }
     }
 
     pub(crate) fn finish(&self, has_files: bool) -> Report {
-        let Self { tally, reader, .. } = self;
-        if tally.meter.is_cancelled() {
-            tally.error(Error::cancelled());
-        } else if !tally.meter.is_stopped() && !tally.report().targets.is_empty() {
+        let Self { builder, reader, .. } = self;
+        if builder.meter.is_cancelled() {
+            builder.error(Error::cancelled());
+        } else if !builder.meter.is_stopped() && !builder.lock().targets.is_empty() {
             self.name_unmatched();
             #[cfg(feature = "deep")]
-            chain::check(&lock(&self.links), tally);
+            chain::check(&lock(&self.links), builder);
         }
-        let did_nothing = matches!(*tally.report(), Report { files: 0, error_count: 0, .. });
+        let did_nothing = matches!(*builder.lock(), Report { files: 0, error_count: 0, .. });
         if did_nothing {
-            tally.error(Error::new(ErrorKind::NothingToCheck, "no relation file was found"));
+            builder.error(Error::new(ErrorKind::NothingToCheck, "no relation file was found"));
         }
         let left_open = match self.options.check {
             checksum::Check::HeaderOnly => Some(NotCovered::Checksums),
@@ -146,11 +151,11 @@ impl<'a> Run<'a> {
         };
         // A deep check that came to its end has said for each target what it left.
         let beyond_pages = [NotCovered::LostWrites, NotCovered::Wal, NotCovered::OtherFiles];
-        let is_shallow = !self.options.deep || tally.meter.is_stopped();
+        let is_shallow = !self.options.deep || builder.meter.is_stopped();
         let beyond_pages = beyond_pages.into_iter().filter(|_| is_shallow);
-        tally.report().not_covered.extend(beyond_pages.chain(left_open));
+        builder.lock().not_covered.extend(beyond_pages.chain(left_open));
 
-        let mut report = Report { jobs: self.jobs, ..tally.finish() };
+        let mut report = Report { jobs: self.jobs, ..builder.finish() };
         if has_files {
             let stats = report.stats.insert(reader.engine.stats());
             stats.verified_in_backend += *lock(&self.pages.verified);

@@ -1,6 +1,6 @@
-//! Gets the judge the segments of WAL that it asks for: from the archives, or else from folders.
+//! Gets the judge the segments of WAL that it asks for: from the archives, or else from directories.
 //!
-//! An archive's were parsed as it was read. A folder's are read some at a time, since it may hold far
+//! An archive's were parsed as it was read. A directory's are read some at a time, since it may hold far
 //! more than is needed, and the end of a backup may be known only from the WAL itself.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,9 +19,9 @@ use crate::cluster::format::wal::page::{SegmentName, timeline_of_history};
 use crate::cluster::gathered::WalFile;
 use crate::cluster::judge::deep::wal::Segments;
 use crate::cluster::report::target::ClusterState;
-use crate::cluster::store::archive::ArchiveStore;
-use crate::cluster::store::entry::Store;
-use crate::cluster::store::folder::FolderStore;
+use crate::cluster::storage::archive::ArchiveVolume;
+use crate::cluster::storage::directory::DirectoryVolume;
+use crate::cluster::storage::entry::Volume;
 
 /// The most segments that are read before the judge has looked at any. Where the end is not known,
 /// it begins with one, and doubles.
@@ -30,7 +30,7 @@ const MAX_BATCH: usize = 256;
 pub(super) struct WalFiles<'a> {
     run: &'a Run<'a>,
     /// Where the target keeps its own, as it is shown.
-    own_folder: PathBuf,
+    own_directory: PathBuf,
     archives: &'a [Facts],
     /// Whether the archives are files, and not a pipe.
     can_read_again: bool,
@@ -39,12 +39,12 @@ pub(super) struct WalFiles<'a> {
     /// Recovery of a backup asks the archive first, as a copy of `pg_wal` may be unfinished.
     prefers_wal_dir: bool,
     /// In the order in which they count.
-    folders: Vec<PathBuf>,
+    directories: Vec<PathBuf>,
     check: WalCheck,
     read_again: Vec<Facts>,
-    /// The index of a folder, and what a compressor has added to the name.
+    /// The index of a directory, and what a compressor has added to the name.
     listed: BTreeMap<SegmentName, (usize, &'static str)>,
-    /// The timelines whose history is in a folder.
+    /// The timelines whose history is in a directory.
     histories: BTreeSet<u32>,
     last: Option<SegmentName>,
     batch: Vec<WalFile>,
@@ -54,19 +54,19 @@ pub(super) struct WalFiles<'a> {
 impl<'a> WalFiles<'a> {
     pub fn in_archives(
         run: &'a Run<'a>,
-        own_folder: PathBuf,
+        own_directory: PathBuf,
         archives: &'a [Facts],
         can_read_again: bool,
         state: ClusterState,
     ) -> Self {
         Self {
             run,
-            own_folder,
+            own_directory,
             archives,
             can_read_again,
             elsewhere: None,
             prefers_wal_dir: state == ClusterState::Backup,
-            folders: run.options.wal_dir.iter().cloned().collect(),
+            directories: run.options.wal_dir.iter().cloned().collect(),
             check: WalCheck::new(Interest::Nothing, 0),
             read_again: Vec::new(),
             listed: BTreeMap::new(),
@@ -77,17 +77,17 @@ impl<'a> WalFiles<'a> {
         }
     }
 
-    pub fn in_folder(run: &'a Run<'a>, own_folder: PathBuf, state: ClusterState) -> Self {
-        let mut files = Self::in_archives(run, own_folder.clone(), &[], true, state);
-        let at = if files.prefers_wal_dir { files.folders.len() } else { 0 };
-        files.folders.insert(at, own_folder);
+    pub fn in_directory(run: &'a Run<'a>, own_directory: PathBuf, state: ClusterState) -> Self {
+        let mut files = Self::in_archives(run, own_directory.clone(), &[], true, state);
+        let at = if files.prefers_wal_dir { files.directories.len() } else { 0 };
+        files.directories.insert(at, own_directory);
         files
     }
 
     fn list(&mut self, first: SegmentName) {
         self.listed.clear();
-        for (index, folder) in self.folders.iter().enumerate() {
-            let listing = folder.read_dir().and_then(|mut entries| {
+        for (index, directory) in self.directories.iter().enumerate() {
+            let listing = directory.read_dir().and_then(|mut entries| {
                 entries.try_for_each(|entry| {
                     let entry = entry?;
                     // Anything else by a segment's name leaves the segment missing.
@@ -104,15 +104,15 @@ impl<'a> WalFiles<'a> {
                     Ok(())
                 })
             });
-            let error = listing.err().map(|cause| Error::io("list", folder, cause));
-            // A target's own folder that is gone has lost its WAL. A link to nowhere may be a disk
+            let error = listing.err().map(|cause| Error::io("list", directory, cause));
+            // A target's own directory that is gone has lost its WAL. A link to nowhere may be a disk
             // that is not mounted.
             let is_lost = |error: &Error| {
-                error.is_not_found() && *folder == self.own_folder && !folder.is_symlink()
+                error.is_not_found() && *directory == self.own_directory && !directory.is_symlink()
             };
             if let Some(error) = error.filter(|error| !is_lost(error)) {
-                self.run.tally.error(error);
-                self.elsewhere = Some("a folder of it cannot be listed");
+                self.run.builder.error(error);
+                self.elsewhere = Some("a directory of it cannot be listed");
             }
         }
     }
@@ -122,31 +122,32 @@ impl<'a> WalFiles<'a> {
         let wanted = later
             .take_while(|(name, _)| **name == first || Some(**name) <= self.last)
             .take(self.batch_len);
-        let (mut plain, mut compressed) = (vec![Vec::new(); self.folders.len()], Vec::new());
+        let (mut plain, mut compressed) = (vec![Vec::new(); self.directories.len()], Vec::new());
         let mut names = Vec::new();
-        for (&name, &(folder, ending)) in wanted {
+        for (&name, &(directory, ending)) in wanted {
             match ending {
-                "" => plain[folder].push(name.to_string().into()),
+                "" => plain[directory].push(name.to_string().into()),
                 _ => compressed.push((
-                    folder,
+                    directory,
                     name.to_string(),
-                    self.folders[folder].join(format!("{name}{ending}")),
+                    self.directories[directory].join(format!("{name}{ending}")),
                 )),
             }
-            names.push((name, self.folders[folder].join(format!("{name}{ending}"))));
+            names.push((name, self.directories[directory].join(format!("{name}{ending}"))));
         }
-        let mut stores: Vec<(&Path, Box<dyn Store + '_>)> = Vec::new();
-        for (folder, names) in self.folders.iter().zip(plain).filter(|(_, names)| !names.is_empty())
+        let mut volumes: Vec<(&Path, Box<dyn Volume + '_>)> = Vec::new();
+        for (directory, names) in
+            self.directories.iter().zip(plain).filter(|(_, names)| !names.is_empty())
         {
-            stores.push((folder, Box::new(FolderStore::of_names(folder, names))));
+            volumes.push((directory, Box::new(DirectoryVolume::of_names(directory, names))));
         }
-        for (folder, name, path) in &compressed {
-            stores.push((
-                &self.folders[*folder],
-                Box::new(ArchiveStore::of_compressed(&self.run.reader, path, name.as_bytes())),
+        for (directory, name, path) in &compressed {
+            volumes.push((
+                &self.directories[*directory],
+                Box::new(ArchiveVolume::of_compressed(&self.run.reader, path, name.as_bytes())),
             ));
         }
-        let facts = self.run.scan_other_files(stores, &[&self.check]);
+        let facts = self.run.scan_other_files(volumes, &[&self.check]);
         let mut read: BTreeMap<_, _> = facts
             .into_iter()
             .flat_map(|it| it.gathered.wal)
@@ -198,9 +199,9 @@ impl Segments for WalFiles<'_> {
             || self.archives.iter().any(|it| it.gathered.histories.contains(&timeline))
     }
 
-    fn folder(&self) -> Result<PathBuf, &'static str> {
+    fn directory(&self) -> Result<PathBuf, &'static str> {
         self.elsewhere.map_or_else(
-            || Ok(self.run.options.wal_dir.as_ref().unwrap_or(&self.own_folder).clone()),
+            || Ok(self.run.options.wal_dir.as_ref().unwrap_or(&self.own_directory).clone()),
             Err,
         )
     }

@@ -43,13 +43,13 @@ fn every_format_shows_the_same_damage() {
         // The older builds that the tests use have gzip alone.
         let formats = ["", "-Ft", "-Ft -Z1", "-Ft -Zlz4", "-Ft -Zzstd", "-Ft -Zserver-lz4"];
         for (index, format) in formats.iter().take(if major < 17 { 3 } else { 6 }).enumerate() {
-            let folder = backup(&cluster, &format!("backup{index}"), format);
-            let found = run("verify --json", &folder).exits(1).json();
+            let directory = backup(&cluster, &format!("backup{index}"), format);
+            let found = run("verify --json", &directory).exits(1).json();
             let mut list = findings(&found, "damaged");
             list.sort();
             assert_eq!((&list, &found["pages"]), (&expected, &report["pages"]), "{major} {format}");
             assert_eq!(found["error_count"], 0, "{found}");
-            fs::remove_dir_all(folder).unwrap();
+            fs::remove_dir_all(directory).unwrap();
         }
 
         cluster.sql("DROP TABLE far");

@@ -39,7 +39,7 @@ pub(crate) enum Event {
     Truncate(Relation, u32),
     Create(Relation),
     Drop(Relation),
-    /// The database's folder in some tablespace is made anew, or removed, or about to be.
+    /// The database's directory in some tablespace is made anew, or removed, or about to be.
     ReplaceDatabase(u32),
     /// Its files are copied as they are.
     CopyDatabase(u32),

@@ -6,7 +6,7 @@ use super::Fault;
 use super::event::{Event, Interest};
 use super::page::Identity;
 use super::record::Pieces;
-use super::segment::{BROKEN_CHAIN, NOT_CONTINUED, Run, Segment, Stop};
+use super::segment::{BROKEN_CHAIN, NOT_CONTINUED, RecordRun, Segment, Stop};
 use crate::cluster::format::label::show_lsn;
 
 /// Where a range ends.
@@ -149,15 +149,15 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    fn run_with_start<'s>(&self, segment: &'s Segment) -> Result<&'s Run, Fault> {
+    fn run_with_start<'s>(&self, segment: &'s Segment) -> Result<&'s RecordRun, Fault> {
         // An LSN at the start of a page stands for the record after the header.
         let slack = if self.start.is_multiple_of(self.identity.page_bytes.into()) { 40 } else { 0 };
         let run = segment.runs.iter().rfind(|run| run.first <= self.start + slack);
         let absent = Fault { lsn: self.start, cause: "no record begins here" };
         match run {
             Some(run) if self.start < run.end || run.links.is_none() => Ok(run),
-            Some(run @ Run { stop: Stop::EndOfSegment, .. }) => Ok(run),
-            Some(Run { stop: Stop::Fault(fault), .. }) => Err(*fault),
+            Some(run @ RecordRun { stop: Stop::EndOfSegment, .. }) => Ok(run),
+            Some(RecordRun { stop: Stop::Fault(fault), .. }) => Err(*fault),
             _ => Err(segment.early_fault.unwrap_or(absent)),
         }
     }

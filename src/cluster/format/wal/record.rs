@@ -54,7 +54,7 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Records in a row whose chain and CRCs hold.
+/// MetadataFiles in a row whose chain and CRCs hold.
 pub(super) struct Stretch {
     /// What the first names as the one before it.
     pub previous: u64,

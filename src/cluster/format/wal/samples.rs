@@ -97,7 +97,7 @@ impl Log {
     }
 }
 
-/// Records of any content must be followed to their end. Any bytes at all must only not panic.
+/// MetadataFiles of any content must be followed to their end. Any bytes at all must only not panic.
 pub(crate) fn follow_garbage(bytes: &[u8]) {
     let Some((&[room, step, changed], rest)) = bytes.split_first_chunk() else { return };
     let mut log = Log::near_end_of_segment(8 + 8 * usize::from(room));

@@ -18,8 +18,8 @@ const MIN_EVENTS: usize = 16;
 pub(super) const BROKEN_CHAIN: &str = "the record does not follow the one before it";
 pub(super) const NOT_CONTINUED: &str = "the page does not go on from the one before it";
 
-/// Records that follow each other.
-pub(super) struct Run {
+/// MetadataFiles that follow each other.
+pub(super) struct RecordRun {
     pub first: u64,
     /// Once a record is whole: what the first names as the one before it, and the LSN of the last.
     pub links: Option<(u64, u64)>,
@@ -45,7 +45,7 @@ pub(crate) struct Segment {
     pub(super) overwrites: bool,
     /// A fault before the first run.
     pub(super) early_fault: Option<Fault>,
-    pub(super) runs: Vec<Run>,
+    pub(super) runs: Vec<RecordRun>,
     /// The start of a record that goes on in the next segment, and its LSN.
     pub(super) open: Option<(Pieces, u64)>,
     /// The last page that was written on an earlier timeline than that of the file.
@@ -71,7 +71,7 @@ pub(crate) struct Parser<'a> {
     held: Vec<u8>,
     next_page: u64,
     timeline: u32,
-    run: Option<Run>,
+    run: Option<RecordRun>,
     is_done: bool,
     scratch: Vec<u8>,
 }
@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
         {
             self.segment.open = None;
             match self.run.take() {
-                Some(run) => self.segment.runs.push(Run { stop: Stop::Fault(fault), ..run }),
+                Some(run) => self.segment.runs.push(RecordRun { stop: Stop::Fault(fault), ..run }),
                 None if self.segment.runs.is_empty() => {
                     _ = self.segment.early_fault.get_or_insert(fault)
                 }
@@ -188,10 +188,10 @@ impl<'a> Parser<'a> {
         };
         // One by one, records tell their events, and which of them is at fault.
         let mut in_bulk = matches!(self.request.interest, Interest::Nothing);
-        while at < page.len() && !matches!(self.run, Some(Run { stop: Stop::Switch, .. })) {
+        while at < page.len() && !matches!(self.run, Some(RecordRun { stop: Stop::Switch, .. })) {
             let (lsn, rest) = (lsn + at as u64, &page[at..]);
             let fault = |cause| Fault { lsn, cause };
-            let run = self.run.get_or_insert(Run {
+            let run = self.run.get_or_insert(RecordRun {
                 first: lsn,
                 links: None,
                 end: lsn,

@@ -9,21 +9,21 @@ use std::path::PathBuf;
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 use crate::cluster::facts::Facts;
 use crate::cluster::format::digest::{Digest, ManifestChecksum};
-use crate::cluster::format::layout::{self, Level, Metadata, Position};
 use crate::cluster::format::manifest::Manifest;
 use crate::cluster::format::names;
+use crate::cluster::format::paths::{self, Level, Metadata, Position};
 use crate::cluster::judge::case::Case;
 use crate::cluster::judge::conclusion::Concluded;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
 use crate::cluster::report::target::ClusterState;
 use crate::cluster::report::warning::WarningKind;
-use crate::cluster::store::entry::path_under;
+use crate::cluster::storage::entry::path_under;
 
 /// `pg_basebackup -R` writes these after the manifest, and whoever prepares a restore may too.
 fn is_set_up_later(path: &[u8]) -> bool {
     matches!(path, b"postgresql.auto.conf" | b"recovery.signal" | b"standby.signal")
         || Metadata::named(path) == Some(Metadata::Manifest)
-        || layout::is_in_wal_folder(path)
+        || paths::is_in_wal_directory(path)
 }
 
 #[derive(Default)]
@@ -34,11 +34,11 @@ struct Unchecked {
 
 impl Unchecked {
     /// What to say of a file of the right size, if its content differs.
-    fn difference(&mut self, store: &Facts, entry: u32, listed: Option<Digest>) -> Option<String> {
+    fn difference(&mut self, volume: &Facts, entry: u32, listed: Option<Digest>) -> Option<String> {
         self.without_checksum += u64::from(listed.is_none());
         let algorithm = listed?.algorithm;
-        let found = store.gathered.digest_of(entry, algorithm);
-        self.not_computed.extend((found.is_none() && !store.had_error).then_some(algorithm));
+        let found = volume.gathered.digest_of(entry, algorithm);
+        self.not_computed.extend((found.is_none() && !volume.had_error).then_some(algorithm));
         (found? != listed?).then(|| {
             format!("it was altered: its {} is not the one in backup_manifest", algorithm.name())
         })
@@ -52,22 +52,22 @@ pub(super) fn compare(
     others: &[&Facts],
     is_whole: bool,
 ) -> bool {
-    let tally = case.tally;
-    for store in others {
+    let builder = case.builder;
+    for volume in others {
         if let Some(error) =
-            store.listing.failure.as_ref().filter(|it| it.kind() == ErrorKind::BadBackup)
+            volume.listing.failure.as_ref().filter(|it| it.kind() == ErrorKind::BadBackup)
         {
-            tally.discrepancy(Discrepancy::new(
+            builder.discrepancy(Discrepancy::new(
                 DiscrepancyKind::BadArchive,
-                store.path.clone(),
+                volume.path.clone(),
                 error.message(),
             ));
         }
     }
-    let Some((path, manifest)) = case.premises.manifest else {
-        if case.premises.state == ClusterState::Backup {
+    let Some((path, manifest)) = case.metadata.manifest else {
+        if case.metadata.state == ClusterState::Backup {
             let detail = "there is no usable backup_manifest, so the files' sizes and checksums were left out";
-            tally.warn(WarningKind::LeftOut, case.path.into(), detail.into());
+            builder.warn(WarningKind::LeftOut, case.path.into(), detail.into());
         }
         return false;
     };
@@ -75,18 +75,18 @@ pub(super) fn compare(
     for item in concluded.inventory.items() {
         let listed = manifest.find(item.place, item.file.name).iter();
         let mut listed = listed.filter(|it| {
-            !case.premises.is_of_other_version(manifest.folder_of(it).position.catalog)
+            !case.metadata.is_of_other_version(manifest.directory_of(it).position.catalog)
         });
         if let Some(listed) = listed.find(|it| Some(it.len) == item.file.len())
             && let Some(detail) =
-                unchecked.difference(item.store, item.file.entry, manifest.digest_of(listed))
+                unchecked.difference(item.volume, item.file.entry, manifest.digest_of(listed))
         {
             let found = Discrepancy::new(
                 DiscrepancyKind::AlteredFile,
-                item.folder.path_of(item.file.name),
+                item.directory.path_of(item.file.name),
                 detail,
             );
-            tally.discrepancy(Discrepancy {
+            builder.discrepancy(Discrepancy {
                 names: case.names_of(item.place, item.file.name),
                 ..found
             });
@@ -99,7 +99,7 @@ pub(super) fn compare(
             "it has {} checksums, which are not the ones that were worked out",
             algorithm.name()
         );
-        tally.error(
+        builder.error(
             Error::at(ErrorKind::Options, path, message).because(ErrorReason::OtherChecksum),
         );
     }
@@ -108,7 +108,7 @@ pub(super) fn compare(
             "it has no checksum for {} files, so only their sizes were matched",
             unchecked.without_checksum
         );
-        tally.warn(WarningKind::LeftOut, path.into(), detail);
+        builder.warn(WarningKind::LeftOut, path.into(), detail);
     }
     is_whole && unchecked.without_checksum == 0
 }
@@ -117,27 +117,27 @@ fn compare_others(
     case: &Case<'_>,
     concluded: &Concluded<'_>,
     manifest: &Manifest,
-    stores: &[&Facts],
+    volumes: &[&Facts],
     is_whole: bool,
     unchecked: &mut Unchecked,
 ) {
     let report = |kind, path: PathBuf, detail: String, listed_bytes, found_bytes| {
-        case.tally.discrepancy(Discrepancy {
+        case.builder.discrepancy(Discrepancy {
             listed_bytes,
             found_bytes,
             ..Discrepancy::new(kind, path, detail)
         });
     };
-    let root = stores.iter().find_map(|store| store.listing.control_root.as_deref());
+    let root = volumes.iter().find_map(|volume| volume.listing.control_root.as_deref());
     let mut was_seen = vec![false; manifest.others.len()];
-    for store in stores.iter().filter(|store| !store.is_wal_archive()) {
-        for file in &store.gathered.others {
-            let Some(path) = path_in_cluster(store, root, &file.path, manifest)
+    for volume in volumes.iter().filter(|volume| !volume.is_wal_archive()) {
+        for file in &volume.gathered.others {
+            let Some(path) = path_in_cluster(volume, root, &file.path, manifest)
                 .filter(|it| !is_set_up_later(it))
             else {
                 continue;
             };
-            let shown = || path_under(&store.path, &file.path);
+            let shown = || path_under(&volume.path, &file.path);
             let Some(index) = manifest.find_other(&path) else {
                 report(
                     DiscrepancyKind::UnlistedFile,
@@ -154,13 +154,15 @@ fn compare_others(
                 let detail =
                     format!("it has {len} bytes, but backup_manifest lists {}", listed.len);
                 report(DiscrepancyKind::WrongSize, shown(), detail, Some(listed.len), file.len);
-            } else if let Some(detail) = unchecked.difference(store, file.entry, listed.digest) {
+            } else if let Some(detail) = unchecked.difference(volume, file.entry, listed.digest) {
                 report(DiscrepancyKind::AlteredFile, shown(), detail, None, None);
             }
         }
     }
     if !is_whole
-        || stores.iter().any(|store| !store.listing.is_whole || store.listing.has_unlisted_folder)
+        || volumes
+            .iter()
+            .any(|volume| !volume.listing.is_whole || volume.listing.has_unlisted_directory)
     {
         return;
     }
@@ -188,12 +190,12 @@ fn compare_others(
 
 /// `None` for a file that lies beside the cluster, whose prefix is `root`.
 fn path_in_cluster(
-    store: &Facts,
+    volume: &Facts,
     root: Option<&[u8]>,
     path: &[u8],
     manifest: &Manifest,
 ) -> Option<Vec<u8>> {
-    let above = store.listing.roots.iter().filter(|(prefix, _)| path.starts_with(prefix));
+    let above = volume.listing.roots.iter().filter(|(prefix, _)| path.starts_with(prefix));
     let (prefix, position) = above.max_by_key(|(prefix, _)| prefix.len())?;
     let rest = &path[prefix.len()..];
     if position.level == Level::DataDirectory {

@@ -21,7 +21,7 @@ use crate::cluster::report::target::ClusterState;
 use crate::cluster::report::warning::WarningKind;
 
 pub(crate) struct Evidence<'a> {
-    /// The stores that have the files which are not relations.
+    /// The volumes that have the files which are not relations.
     pub others: &'a [&'a Facts],
     /// `None` without a `pg_control`.
     pub catalogs: Option<&'a Catalogs<'a>>,
@@ -31,10 +31,10 @@ pub(crate) struct Evidence<'a> {
 pub(crate) fn conclude(case: &Case<'_>, concluded: &Concluded<'_>, evidence: Evidence<'_>) {
     use NotCovered::*;
 
-    let (premises, tally) = (&case.premises, case.tally);
-    let leave = |left: &[NotCovered]| tally.report().not_covered.extend(left);
+    let (metadata, builder) = (&case.metadata, case.builder);
+    let leave = |left: &[NotCovered]| builder.lock().not_covered.extend(left);
     let leave_out =
-        |detail: &str| tally.warn(WarningKind::LeftOut, case.path.into(), detail.into());
+        |detail: &str| builder.warn(WarningKind::LeftOut, case.path.into(), detail.into());
     // An archive may have lost its `pg_control`.
     let is_whole =
         case.is_whole() || evidence.others.iter().any(|it| it.listing.has_data_directory);
@@ -44,11 +44,11 @@ pub(crate) fn conclude(case: &Case<'_>, concluded: &Concluded<'_>, evidence: Evi
     }
     let has_layout = |it: &&Catalogs<'_>| (13..=18).contains(&it.control.major_version());
     let Some(catalogs) = evidence.catalogs.filter(|it| is_whole && has_layout(it)) else {
-        match premises.control.map(|it| it.major_version()) {
-            Some(major @ (..13 | 19..)) => {
+        match metadata.control.map(|it| it.major_version()) {
+            Some(major @ (..13 | 19..)) if builder.requires_deep => {
                 let message =
                     format!("the deep checks are for PostgreSQL 13 to 18, and this is {major}");
-                tally.error(Error::at(ErrorKind::Unsupported, case.path, message));
+                builder.error(Error::at(ErrorKind::Unsupported, case.path, message));
             }
             _ => leave_out(
                 "the WAL and the catalogs were left out, as they need a whole cluster with its pg_control",
@@ -57,13 +57,13 @@ pub(crate) fn conclude(case: &Case<'_>, concluded: &Concluded<'_>, evidence: Evi
         return leave(&[LostFiles, LostWrites, Wal]);
     };
 
-    let needed = wal::Needed::of(premises, catalogs.control);
+    let needed = wal::Needed::of(metadata, catalogs.control);
     let has_wal = needed.as_ref().is_some_and(|needed| wal::check(case, needed, evidence.wal));
-    let is_unsettled = matches!(premises.state, ClusterState::Running | ClusterState::Crashed);
+    let is_unsettled = matches!(metadata.state, ClusterState::Running | ClusterState::Crashed);
     let mut lacks = Vec::new();
     if is_unsettled {
         relations::check_maps(case, catalogs);
-        leave_out(match premises.state {
+        leave_out(match metadata.state {
             ClusterState::Running => {
                 "a server is running, so the WAL, lost relations and the visibility maps were left out"
             }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use crate::cluster::catalog::files::Within;
 use crate::cluster::catalog::tables::{Catalogs, Doubt, MapFault, Relation, place_of};
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::Folder;
+use crate::cluster::facts::Directory;
 use crate::cluster::format::catalog::MAP_FILE;
-use crate::cluster::format::layout::{Level, Place, Position};
 use crate::cluster::format::names::{Fork, RelationName};
+use crate::cluster::format::paths::{Level, Place, Position};
 use crate::cluster::judge::case::Case;
 use crate::cluster::judge::conclusion::Concluded;
 use crate::cluster::judge::held::Suspicion;
@@ -23,7 +23,7 @@ use crate::cluster::report::warning::WarningKind;
 /// Of one file's suspect blocks, this many ranges are followed up.
 const MAX_RANGES: usize = 4096;
 
-/// Something that a database's folder lacks, unless replay writes it. 0 stands for `global`.
+/// Something that a database's directory lacks, unless replay writes it. 0 stands for `global`.
 pub(super) type Lack = (u32, Discrepancy);
 
 struct Search<'a> {
@@ -42,14 +42,14 @@ pub(super) fn check(
     lacks: &mut Vec<Lack>,
 ) -> bool {
     let is_at_rest =
-        case.premises.state == ClusterState::Stopped && !catalogs.control.is_stopped_standby();
+        case.metadata.state == ClusterState::Stopped && !catalogs.control.is_stopped_standby();
     let search = Search { case, concluded, catalogs, is_at_rest };
     let (databases, doubt) = catalogs.databases();
     let mut doubt = doubt.clone();
-    search.check_folder(Place::GLOBAL, lacks, &mut doubt);
+    search.check_directory(Place::GLOBAL, lacks, &mut doubt);
     let mut has_shared = false;
     for home in databases.iter().filter(|it| !it.is_half_dropped).map(place_of) {
-        if case.tally.meter.is_stopped() || !search.check_folder(home, lacks, &mut doubt) {
+        if case.builder.meter.is_stopped() || !search.check_directory(home, lacks, &mut doubt) {
             continue;
         }
         catalogs.relations(home, &mut doubt, |relation, _| {
@@ -66,8 +66,8 @@ pub(super) fn check(
         let detail = format!("{cause}, so lost relations and pages were not looked for in full");
         // Only catalogs in flux have an excuse.
         match is_at_rest {
-            true => case.tally.error(Error::at(ErrorKind::Layout, case.path, detail)),
-            false => case.tally.warn(WarningKind::LeftOut, case.path.into(), detail),
+            true => case.builder.error(Error::at(ErrorKind::Layout, case.path, detail)),
+            false => case.builder.warn(WarningKind::LeftOut, case.path.into(), detail),
         }
     }
     doubt.0.is_none()
@@ -79,10 +79,10 @@ pub(super) fn check_maps(case: &Case<'_>, catalogs: &Catalogs<'_>) {
     for place in [Place::GLOBAL].into_iter().chain(homes).filter(|&it| case.filter.takes_place(it))
     {
         if let Err(MapFault::Corrupt(_)) = catalogs.map(place)
-            && let () = case.patience.iter().for_each(|it| it.meter.sleep(it.time()))
+            && let () = case.recheck_policy.iter().for_each(|it| it.meter.sleep(it.time()))
             && let Err(MapFault::Corrupt(cause)) = catalogs.map(place)
         {
-            case.tally.discrepancy(in_folder(
+            case.builder.discrepancy(in_directory(
                 case,
                 catalogs,
                 place,
@@ -94,7 +94,7 @@ pub(super) fn check_maps(case: &Case<'_>, catalogs: &Catalogs<'_>) {
     }
 }
 
-fn in_folder(
+fn in_directory(
     case: &Case<'_>,
     catalogs: &Catalogs<'_>,
     place: Place,
@@ -130,17 +130,17 @@ impl Search<'_> {
                 || !self.concluded.knows_of_tablespace(self.case, place))
     }
 
-    /// A database's own folder, or `global`. True if its `pg_class` can be looked for.
-    fn check_folder(&self, place: Place, lacks: &mut Vec<Lack>, doubt: &mut Doubt) -> bool {
+    /// A database's own directory, or `global`. True if its `pg_class` can be looked for.
+    fn check_directory(&self, place: Place, lacks: &mut Vec<Lack>, doubt: &mut Doubt) -> bool {
         if !self.has_seen(place) {
             return false;
         }
         let mut lack = |name, kind, detail| {
             let path = Within::Relations(place).path_of(name, self.catalogs.control);
             let listed =
-                self.case.premises.manifest.and_then(|(_, it)| it.find_other(path.as_bytes()));
+                self.case.metadata.manifest.and_then(|(_, it)| it.find_other(path.as_bytes()));
             if kind != DiscrepancyKind::LostFile || listed.is_none() {
-                let found = in_folder(self.case, self.catalogs, place, name, kind, detail);
+                let found = in_directory(self.case, self.catalogs, place, name, kind, detail);
                 lacks.push((place.database.unwrap_or(0), found));
             }
         };
@@ -183,7 +183,7 @@ impl Search<'_> {
         let name = RelationName::of(filenode, fork);
         let is_there = || self.concluded.inventory.fork(place, name).next().is_some();
         let is_listed =
-            || self.case.premises.manifest.is_some_and(|(_, it)| !it.find(place, name).is_empty());
+            || self.case.metadata.manifest.is_some_and(|(_, it)| !it.find(place, name).is_empty());
         if !self.case.filter.takes(place, name)
             || !self.has_seen(place)
             || is_there()
@@ -193,12 +193,12 @@ impl Search<'_> {
         }
         let path = self.case.path.join(Within::Relations(place).path_of("", self.catalogs.control));
         let position = Position::new(Level::Relations, place);
-        let folder = Folder { number: 0, path, in_store: Vec::new(), position, ending: "" };
+        let directory = Directory { number: 0, path, in_volume: Vec::new(), position, ending: "" };
         let detail = format!("the file is missing, but {witness} names it");
         let damage = segments::damage(
-            &folder,
+            &directory,
             name,
-            self.case.premises.sizes,
+            self.case.metadata.sizes,
             0,
             DamageKind::MissingFile,
             detail,
@@ -239,7 +239,11 @@ impl Search<'_> {
                 "it has {blocks} blocks, and pg_class has counted {}; that count may be stale{names}",
                 class.pages
             );
-            self.case.tally.warn(WarningKind::Hint, last.folder.path_of(last.file.name), detail);
+            self.case.builder.warn(
+                WarningKind::Hint,
+                last.directory.path_of(last.file.name),
+                detail,
+            );
         }
     }
 
@@ -256,13 +260,13 @@ impl Search<'_> {
         let (last, blocks) = self.length_of(&segments)?;
         let map = fork(Fork::VisibilityMap)
             .next()
-            .and_then(|it| it.store.gathered.page_set_of(it.file.entry));
-        let sizes = self.case.premises.sizes;
+            .and_then(|it| it.volume.gathered.page_set_of(it.file.entry));
+        let sizes = self.case.metadata.sizes;
         let suspect = |item: &Item<'_>, kind, detail: &str, blocks: Vec<Range<u32>>| {
             let first = item.file.name.segment.saturating_mul(sizes.segment_pages);
             let start = blocks.first().map(|it| it.start - first)?;
             let damage =
-                segments::damage(item.folder, item.file.name, sizes, start, kind, detail.into());
+                segments::damage(item.directory, item.file.name, sizes, start, kind, detail.into());
             found(Suspicion::of(damage, blocks));
             Some(())
         };
@@ -271,7 +275,7 @@ impl Search<'_> {
             for item in &segments {
                 let first = item.file.name.segment.saturating_mul(sizes.segment_pages);
                 let zeros = item
-                    .store
+                    .volume
                     .gathered
                     .page_set_of(item.file.entry)
                     .into_iter()
@@ -305,7 +309,7 @@ impl Search<'_> {
             return None;
         }
         let last = segments.iter().rfind(|it| it.file.len() != Some(0)).or(segments.first())?;
-        let (sizes, len) = (self.case.premises.sizes, last.file.len()?);
+        let (sizes, len) = (self.case.metadata.sizes, last.file.len()?);
         Some((
             last,
             sizes.first_block(last.file.name.segment, len)?
@@ -322,7 +326,7 @@ impl Search<'_> {
                 Within::Xact.path_of(&self.catalogs.xact_file_of(xid), self.catalogs.control);
             let detail =
                 format!("it is missing or too short: the status of transaction {xid} is lost");
-            self.case.tally.discrepancy(Discrepancy::new(
+            self.case.builder.discrepancy(Discrepancy::new(
                 DiscrepancyKind::LostStatus,
                 self.case.path.join(path),
                 detail,

@@ -25,7 +25,7 @@ pub(super) fn settle(
     lacks: Vec<Lack>,
 ) {
     let Some(held) = case.take_held() else {
-        return lacks.into_iter().for_each(|(_, lack)| case.tally.discrepancy(lack));
+        return lacks.into_iter().for_each(|(_, lack)| case.builder.discrepancy(lack));
     };
     if held.is_empty() && lacks.is_empty() {
         return;
@@ -33,7 +33,7 @@ pub(super) fn settle(
     let events = needed.and_then(|needed| needed.events(case, segments, &interest_in(&held)));
     let Some(events) = events else {
         let detail = "the WAL could not tell what replay mends, so some findings stay unsettled";
-        case.tally.warn(WarningKind::LeftOut, case.path.into(), detail.into());
+        case.builder.warn(WarningKind::LeftOut, case.path.into(), detail.into());
         held.into_iter().for_each(|suspicion| case.leave_unsettled(suspicion));
         return lacks.into_iter().for_each(|(_, lack)| case.leave_unproved(lack.path, lack.detail));
     };
@@ -65,14 +65,14 @@ pub(super) fn settle(
         let fork = damage.fork;
         let is_mended = |block| fate.is_some_and(|it| it.mends(fork, block));
         let is_real = !is_excused && case.confirm(suspicion, is_mended);
-        case.tally.report().replayed += u64::from(!is_real);
+        case.builder.lock().replayed += u64::from(!is_real);
     }
     for (database, lack) in lacks {
         let is_remapped =
             lack.kind == DiscrepancyKind::BadMap && replay.has(Event::Remap(database));
         match is_remapped || replay.has(Event::ReplaceDatabase(database)) {
-            true => case.tally.report().replayed += 1,
-            false => case.tally.discrepancy(lack),
+            true => case.builder.lock().replayed += 1,
+            false => case.builder.discrepancy(lack),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::cluster::format::wal::follow::{End, Follower};
 use crate::cluster::format::wal::page::{Identity, SegmentName};
 use crate::cluster::gathered::WalFile;
 use crate::cluster::judge::case::Case;
-use crate::cluster::judge::premises::Premises;
+use crate::cluster::judge::metadata::ClusterMetadata;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
 use crate::cluster::report::target::ClusterState;
 use crate::cluster::report::warning::WarningKind;
@@ -32,7 +32,7 @@ pub(crate) trait Segments {
     fn has_history(&self, timeline: u32) -> bool;
 
     /// Where a segment that is missing belongs, or else why its absence proves nothing.
-    fn folder(&self) -> Result<PathBuf, &'static str>;
+    fn directory(&self) -> Result<PathBuf, &'static str>;
 }
 
 #[derive(Clone)]
@@ -61,7 +61,7 @@ struct Followed {
 
 impl<'a> Needed<'a> {
     /// `None` under a running server, or if a backup does not tell where it began.
-    pub(super) fn of(premises: &Premises<'a>, control: &ControlFile) -> Option<Self> {
+    pub(super) fn of(metadata: &ClusterMetadata<'a>, control: &ControlFile) -> Option<Self> {
         let (identity, (consistent_at, last_timeline)) =
             (control.wal_identity(), control.min_recovery_point());
         let (checkpoint, timeline) = (control.checkpoint(), control.timeline());
@@ -74,19 +74,19 @@ impl<'a> Needed<'a> {
             ranges: &[],
             pending: control.is_stopped_standby().then(|| (control.redo(), consistent_at)),
         };
-        let needed = match premises.state {
+        let needed = match metadata.state {
             ClusterState::Stopped | ClusterState::Crashed => of_checkpoint,
             ClusterState::Backup => {
-                let label = premises.label.cloned().unwrap_or_default();
+                let label = metadata.label.cloned().unwrap_or_default();
                 let timeline = label.timeline.unwrap_or(timeline);
                 let of_standby = label.is_from_standby.then_some(consistent_at);
                 Self {
                     identity,
-                    start: premises.start_lsn?,
-                    end: premises.end_lsn.or(of_standby).map_or(End::AtBackupEnd, End::At),
+                    start: metadata.start_lsn?,
+                    end: metadata.end_lsn.or(of_standby).map_or(End::AtBackupEnd, End::At),
                     checkpoint: label.checkpoint.unwrap_or(0),
                     timelines: timeline..=timeline.max(of_standby.map_or(0, |_| last_timeline)),
-                    ranges: premises.manifest.map_or(&[], |(_, manifest)| &manifest.wal_ranges),
+                    ranges: metadata.manifest.map_or(&[], |(_, manifest)| &manifest.wal_ranges),
                     pending: None,
                 }
             }
@@ -128,7 +128,7 @@ impl<'a> Needed<'a> {
                 (follower.next_segment, self.timelines_at(follower.next_segment));
             let wanted = name(lsn, *timelines.end());
             match segments.get(wanted.position, &timelines) {
-                _ if case.tally.meter.is_stopped() => is_unseen = true,
+                _ if case.builder.meter.is_stopped() => is_unseen = true,
                 Some(WalFile { path, segment: Some(segment), .. }) => {
                     last_path.clone_from(path);
                     let Err(cause) = follower.take(segment, timeline_start) else { continue };
@@ -138,12 +138,12 @@ impl<'a> Needed<'a> {
                     continue;
                 }
                 Some(_) => is_unseen = true,
-                None => match segments.folder() {
-                    Ok(folder) => {
+                None => match segments.directory() {
+                    Ok(directory) => {
                         let detail = format!("it is missing; {}", self.purpose(case));
                         findings.push(Discrepancy::new(
                             DiscrepancyKind::LostWal,
-                            folder.join(wanted.to_string()),
+                            directory.join(wanted.to_string()),
                             detail,
                         ));
                     }
@@ -174,20 +174,21 @@ impl<'a> Needed<'a> {
     fn lost_history(&self, case: &Case<'_>, segments: &dyn Segments) -> Option<Discrepancy> {
         let last = self.ranges.iter().map(|it| it.timeline).fold(*self.timelines.end(), u32::max);
         let is_needed =
-            case.premises.state == ClusterState::Backup && last > *self.timelines.start();
-        let folder = segments.folder().ok().filter(|_| is_needed && !segments.has_history(last))?;
+            case.metadata.state == ClusterState::Backup && last > *self.timelines.start();
+        let directory =
+            segments.directory().ok().filter(|_| is_needed && !segments.has_history(last))?;
         let detail =
             format!("it is missing; the backup ends on timeline {last}, and began before it");
         Some(Discrepancy::new(
             DiscrepancyKind::LostWal,
-            folder.join(format!("{last:08X}.history")),
+            directory.join(format!("{last:08X}.history")),
             detail,
         ))
     }
 
     fn purpose(&self, case: &Case<'_>) -> String {
         let start = show_lsn(self.start);
-        match (case.premises.state, self.end) {
+        match (case.metadata.state, self.end) {
             (ClusterState::Backup, End::At(end)) => {
                 format!("the backup needs the WAL from {start} to {}", show_lsn(end))
             }
@@ -221,25 +222,25 @@ pub(super) fn check(case: &Case<'_>, needed: &Needed<'_>, segments: &mut dyn Seg
         needed.follow(case, segments, &Interest::Nothing);
     if let Some(reason) = elsewhere {
         let message = format!("{}, and {reason}", needed.purpose(case));
-        case.tally.error(
+        case.builder.error(
             Error::at(ErrorKind::BadBackup, case.path, message).because(ErrorReason::WalElsewhere),
         );
     }
     if findings.len() == MAX_FAULTS {
         let detail =
             format!("after {MAX_FAULTS} segments of WAL that are amiss, the rest was left out");
-        case.tally.warn(WarningKind::LeftOut, case.path.into(), detail);
+        case.builder.warn(WarningKind::LeftOut, case.path.into(), detail);
     }
     let is_whole = findings.is_empty() && !is_unseen;
-    needed.lost_history(case, segments).into_iter().for_each(|it| case.tally.discrepancy(it));
-    findings.into_iter().for_each(|finding| case.tally.discrepancy(finding));
+    needed.lost_history(case, segments).into_iter().for_each(|it| case.builder.discrepancy(it));
+    findings.into_iter().for_each(|finding| case.builder.discrepancy(finding));
     if is_whole
         && needed.pending.is_some()
         && needed.events(case, segments, &Interest::Nothing).is_none()
     {
         let detail =
             "the standby lacks WAL that it needs to become consistent, and must fetch it again";
-        case.tally.warn(WarningKind::Hint, case.path.into(), detail.into());
+        case.builder.warn(WarningKind::Hint, case.path.into(), detail.into());
         return false;
     }
     is_whole

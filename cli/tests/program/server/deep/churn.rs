@@ -127,9 +127,9 @@ fn try_backup(
     name: &str,
     arguments: &str,
 ) -> Option<std::path::PathBuf> {
-    let folder = origin.root().join(name);
+    let directory = origin.root().join(name);
     let mut command = cluster.command("pg_basebackup");
-    command.args(QUICKLY).arg("-D").arg(&folder).args(arguments.split_whitespace());
+    command.args(QUICKLY).arg("-D").arg(&directory).args(arguments.split_whitespace());
     for link in cluster
         .data_dir()
         .join("pg_tblspc")
@@ -138,9 +138,9 @@ fn try_backup(
         .filter(|_| !arguments.contains("-Ft"))
     {
         let space = link.unwrap().path().read_link().unwrap();
-        command.arg(format!("-T{}={}-space", space.display(), folder.display()));
+        command.arg(format!("-T{}={}-space", space.display(), directory.display()));
     }
-    command.output().unwrap().status.success().then_some(folder)
+    command.output().unwrap().status.success().then_some(directory)
 }
 
 fn run_seed(seed: u64) {
@@ -201,10 +201,10 @@ fn run_seed(seed: u64) {
         backups
     });
     assert!(backups.len() >= 3, "{}", what("few backups"));
-    for (name, folder) in &backups {
+    for (name, directory) in &backups {
         let earlier = (*name == "increment").then(|| cluster.root().join("plain"));
         assert_sound(
-            ran(pagesum("verify --deep --json").args(earlier).arg(folder)),
+            ran(pagesum("verify --deep --json").args(earlier).arg(directory)),
             &what(name),
             &["wal", "earlier_backups"],
         );
@@ -218,10 +218,10 @@ fn run_seed(seed: u64) {
     standby.start();
     // No session can start while the standby holds the lock of an unfinished `VACUUM FULL`.
     stdout_of(standby.command("pg_ctl").args(["promote", "--wait"]));
-    if let Some(folder) =
+    if let Some(directory) =
         under_churn(&standby, &mut rng, || try_backup(&standby, &cluster, "promoted", "-Ft -z"))
     {
-        check(&folder, &what("backup after a promotion"), &["wal", "other_files"]);
+        check(&directory, &what("backup after a promotion"), &["wal", "other_files"]);
     }
     standby.stop();
     check(&standby.data_dir(), &what("promoted"), ALL);

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::program::{pagesum, ran, run, run_on_stdin};
 
-fn passes_pg_verifybackup(cluster: &Cluster, folder: &Path) -> bool {
-    cluster.command("pg_verifybackup").arg(folder).output().unwrap().status.success()
+fn passes_pg_verifybackup(cluster: &Cluster, directory: &Path) -> bool {
+    cluster.command("pg_verifybackup").arg(directory).output().unwrap().status.success()
 }
 
 #[test]
@@ -77,10 +77,10 @@ fn every_algorithm_in_every_store() {
             &format!("--manifest-checksums={algorithm}"),
             || (),
         );
-        let folder = unpack(&cluster, &tar, algorithm);
+        let directory = unpack(&cluster, &tar, algorithm);
         let check = |expected: &str| {
-            let tar = pack(&folder, "again.tar");
-            let report = assert_finds(&folder, expected);
+            let tar = pack(&directory, "again.tar");
+            let report = assert_finds(&directory, expected);
             assert_finds(&tar, expected);
             let named =
                 if algorithm == "NONE" { "" } else { &format!("--manifest-checksums {algorithm}") };
@@ -91,11 +91,11 @@ fn every_algorithm_in_every_store() {
         };
         check("");
         let expected = if algorithm == "NONE" { "" } else { "altered_file" };
-        with_changed(&folder.join("postgresql.conf"), flipping(9), || check(expected));
+        with_changed(&directory.join("postgresql.conf"), flipping(9), || check(expected));
         if algorithm == "SHA256" {
             run_on_stdin("verify --deep --manifest-checksums crc32c", &tar).exits(2).says("SHA256");
         }
-        fs::remove_dir_all(folder).unwrap();
+        fs::remove_dir_all(directory).unwrap();
         cluster.sql("TRUNCATE big");
     }
 }

@@ -94,30 +94,30 @@ fn piped_backup(cluster: &Cluster, name: &str, arguments: &str, work: impl FnOnc
 }
 
 fn unpack(cluster: &Cluster, tar: &Path, name: &str) -> PathBuf {
-    let folder = cluster.make_dir(name);
+    let directory = cluster.make_dir(name);
     // 13 and 14 leave the end of such a tar short, which is all that tar may complain of.
     cluster
-        .as_owner(Command::new("tar").arg("-xf").arg(tar).arg("-C").arg(&folder))
+        .as_owner(Command::new("tar").arg("-xf").arg(tar).arg("-C").arg(&directory))
         .output()
         .unwrap();
-    assert!(folder.join("global/pg_control").exists());
-    folder
+    assert!(directory.join("global/pg_control").exists());
+    directory
 }
 
-fn pack(folder: &Path, name: &str) -> PathBuf {
-    let tar = folder.with_file_name(name);
-    stdout_of(Command::new("tar").arg("-cf").arg(&tar).arg("-C").arg(folder).arg("."));
+fn pack(directory: &Path, name: &str) -> PathBuf {
+    let tar = directory.with_file_name(name);
+    stdout_of(Command::new("tar").arg("-cf").arg(&tar).arg("-C").arg(directory).arg("."));
     tar
 }
 
 /// Not yet started.
-fn copy_of(cluster: &Cluster, folder: &Path) -> Cluster {
+fn copy_of(cluster: &Cluster, directory: &Path) -> Cluster {
     cluster.sibling(|data| {
-        stdout_of(Command::new("cp").arg("-a").arg(folder).arg(data));
+        stdout_of(Command::new("cp").arg("-a").arg(directory).arg(data));
         stdout_of(Command::new("chmod").arg("700").arg(data));
     })
 }
 
-fn path_in(folder: &Path, cluster: &Cluster, relation: &str) -> PathBuf {
-    folder.join(cluster.sql(&format!("SELECT pg_relation_filepath('{relation}')")))
+fn path_in(directory: &Path, cluster: &Cluster, relation: &str) -> PathBuf {
+    directory.join(cluster.sql(&format!("SELECT pg_relation_filepath('{relation}')")))
 }

@@ -66,7 +66,7 @@ fn what_is_lost_is_found_and_named() {
 
 #[test]
 #[ignore = "needs PostgreSQL: run ci/server-tests"]
-fn a_tar_of_a_cluster_is_judged_as_its_folder() {
+fn a_tar_of_a_cluster_is_judged_as_its_directory() {
     let cluster = started(18, &[]);
     cluster.sql("CREATE TABLE t AS SELECT generate_series(1, 2000) n");
     cluster.sql("VACUUM t");

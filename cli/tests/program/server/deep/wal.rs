@@ -16,15 +16,15 @@ use crate::server::backups::backup;
 
 const KEEP_WAL: &str = "wal_keep_size = 1GB";
 
-fn segments(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder.join("pg_wal")).unwrap().map(|it| it.unwrap().path());
+fn segments(directory: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(directory.join("pg_wal")).unwrap().map(|it| it.unwrap().path());
     let mut paths: Vec<_> = paths.filter(|it| it.file_name().unwrap().len() == 24).collect();
     paths.sort();
     paths
 }
 
-fn restores(cluster: &Cluster, folder: &Path, query: &str) -> bool {
-    let copy = copy_of(cluster, folder);
+fn restores(cluster: &Cluster, directory: &Path, query: &str) -> bool {
+    let copy = copy_of(cluster, directory);
     copy.try_start().status.success()
         && copy.command("psql").args(["-Xc", query]).output().unwrap().status.success()
 }
@@ -41,8 +41,8 @@ fn damage_to_the_wal_is_what_pg_waldump_sees() {
             // One record over several segments.
             cluster.sql("SELECT pg_logical_emit_message(false, 'p', repeat('x', 2500000))");
         });
-        let folder = unpack(&cluster, &tar, "backup");
-        let target = &assert_finds(&folder, "")["targets"][0];
+        let directory = unpack(&cluster, &tar, "backup");
+        let target = &assert_finds(&directory, "")["targets"][0];
         let dumps = || {
             let mut pg_waldump = cluster.command("pg_waldump");
             pg_waldump.args([
@@ -52,9 +52,9 @@ fn damage_to_the_wal_is_what_pg_waldump_sees() {
                 "-e",
                 target["wal_end"].as_str().unwrap(),
             ]);
-            pg_waldump.arg("-p").arg(folder.join("pg_wal")).output().unwrap().status.success()
+            pg_waldump.arg("-p").arg(directory.join("pg_wal")).output().unwrap().status.success()
         };
-        let all = segments(&folder);
+        let all = segments(&directory);
         assert!(dumps() && all.len() > 4);
         let (mut rng, mut found) = (fastrand::Rng::with_seed(major.into()), 0);
         for _ in 0..40 {
@@ -64,19 +64,19 @@ fn damage_to_the_wal_is_what_pg_waldump_sees() {
             let at = page
                 + [rng.usize(..4), rng.usize(8..20), rng.usize(40..8192), 8191][rng.usize(..4)];
             with_changed(segment, flipping(at), || {
-                let is_damaged = run("verify --deep -f 1259", &folder).code == 1;
+                let is_damaged = run("verify --deep -f 1259", &directory).code == 1;
                 assert_eq!(is_damaged, !dumps(), "{segment:?} at {at}");
                 found += usize::from(is_damaged);
             });
         }
         assert!((15..40).contains(&found), "{found}");
         let finds = |kind| {
-            assert_finds(&folder, kind);
+            assert_finds(&directory, kind);
             assert_eq!(
                 kinds(
                     &run_on_stdin(
                         "verify --deep --json --manifest-checksums crc32c",
-                        &pack(&folder, "again.tar")
+                        &pack(&directory, "again.tar")
                     )
                     .json()
                 ),
@@ -94,31 +94,31 @@ fn damage_to_the_wal_is_what_pg_waldump_sees() {
         with_changed(&all[1], swapping, || finds("bad_wal"));
         with_changed(&all[1], losing, || {
             finds("lost_wal");
-            assert!(!restores(&cluster, &folder, "TABLE t"));
+            assert!(!restores(&cluster, &directory, "TABLE t"));
         });
-        assert!(restores(&cluster, &folder, "TABLE t"));
+        assert!(restores(&cluster, &directory, "TABLE t"));
 
         // Without a manifest, only the WAL tells where it ends.
-        with_changed(&folder.join("backup_manifest"), losing, || {
+        with_changed(&directory.join("backup_manifest"), losing, || {
             finds("");
             with_changed(all.last().unwrap(), losing, || finds("lost_wal"));
         });
         let archive = cluster.make_dir("archive");
         all.iter().for_each(|it| fs::rename(it, archive.join(it.file_name().unwrap())).unwrap());
         stdout_of(Command::new("gzip").arg(archive.join(all[1].file_name().unwrap())));
-        assert_finds(&folder, "lost_wal");
-        for path in [&folder, &pack(&folder, "again.tar")] {
+        assert_finds(&directory, "lost_wal");
+        for path in [&directory, &pack(&directory, "again.tar")] {
             ran(pagesum("verify --deep --wal-dir").arg(&archive).arg(path)).exits(0);
         }
-        // An unfinished copy gives way to the archive's, and a folder is no segment.
+        // An unfinished copy gives way to the archive's, and a directory is no segment.
         fs::write(&all[0], []).unwrap();
-        for path in [&folder, &pack(&folder, "again.tar")] {
+        for path in [&directory, &pack(&directory, "again.tar")] {
             ran(pagesum("verify --deep --wal-dir").arg(&archive).arg(path)).exits(0);
         }
         fs::remove_file(&all[0]).unwrap();
         all.iter().for_each(|it| fs::create_dir(it).unwrap());
-        assert_finds(&folder, "lost_wal");
-        ran(pagesum("verify --deep --wal-dir nowhere").arg(&folder)).exits(2).says("nowhere");
+        assert_finds(&directory, "lost_wal");
+        ran(pagesum("verify --deep --wal-dir nowhere").arg(&directory)).exits(2).says("nowhere");
     }
 }
 
@@ -176,16 +176,16 @@ fn a_torn_page_is_sound_exactly_if_replay_mends_it() {
             cluster.sql("DELETE FROM changed WHERE ctid = '(2,1)'; DROP TABLE dropped; DELETE FROM cut WHERE n > 300");
             cluster.sql("VACUUM cut");
         });
-        let folder = unpack(&cluster, &tar, "backup");
-        let [changed, dropped, cut, idle] = paths.map(|it| folder.join(it));
+        let directory = unpack(&cluster, &tar, "backup");
+        let [changed, dropped, cut, idle] = paths.map(|it| directory.join(it));
         // As if these had been copied first.
         fs::write(&dropped, &before[1]).and(fs::write(&cut, &before[2])).unwrap();
         stdout_of(Command::new("chown").arg("--reference").args([&idle, &dropped, &cut]));
         let query =
             "SELECT count(*) FROM (TABLE changed UNION ALL TABLE cut UNION ALL TABLE idle) t";
         let is_sound = |expected: &str| {
-            let report = assert_finds(&folder, expected);
-            let tar = pack(&folder, "again.tar");
+            let report = assert_finds(&directory, expected);
+            let tar = pack(&directory, "again.tar");
             assert_eq!(assert_finds(&tar, expected)["replayed"], report["replayed"]);
             assert_eq!(
                 kinds(
@@ -198,13 +198,13 @@ fn a_torn_page_is_sound_exactly_if_replay_mends_it() {
         for (file, block) in [(&changed, 2), (&dropped, 1), (&cut, 7)] {
             flip(file, 8192 * block + 5000, 1);
         }
-        assert_ne!(run("verify", &folder).code, 0);
+        assert_ne!(run("verify", &directory).code, 0);
         assert_eq!(is_sound(""), 3);
-        assert!(restores(&cluster, &folder, query));
+        assert!(restores(&cluster, &directory, query));
         for (file, block) in [(&changed, 3), (&idle, 2)] {
             with_changed(file, flipping(8192 * block + 5000), || {
                 is_sound("checksum_mismatch");
-                assert!(!restores(&cluster, &folder, query));
+                assert!(!restores(&cluster, &directory, query));
             });
         }
         // A later segment makes a gap, which only a drop or a truncation takes away.
@@ -215,8 +215,8 @@ fn a_torn_page_is_sound_exactly_if_replay_mends_it() {
         }
         with_changed(&idle, losing, || _ = is_sound("missing_file"));
         with_changed(&idle, cutting(8192), || _ = is_sound("lost_tail"));
-        with_changed(&segments(&folder)[0], losing, || {
-            run("verify --deep", &folder).exits(1).says("stay unsettled");
+        with_changed(&segments(&directory)[0], losing, || {
+            run("verify --deep", &directory).exits(1).says("stay unsettled");
         });
     }
 }
@@ -235,11 +235,11 @@ fn a_drop_after_the_end_excuses_nothing() {
         cluster.sql("SELECT pg_current_wal_lsn()")
     );
     while standby.sql(&is_replayed) != "t" {}
-    let folder = backup(&standby, "backup", "-Xnone --no-manifest");
-    flip(&path_in(&folder, &cluster, "t"), 5000, 1);
+    let directory = backup(&standby, "backup", "-Xnone --no-manifest");
+    flip(&path_in(&directory, &cluster, "t"), 5000, 1);
     cluster.sql("DROP TABLE t");
     let wal = cluster.data_dir().join("pg_wal");
-    ran(pagesum("verify --deep --wal-dir").arg(wal).arg(&folder)).exits(1).says("public.t");
+    ran(pagesum("verify --deep --wal-dir").arg(wal).arg(&directory)).exits(1).says("public.t");
 }
 
 #[test]
@@ -275,17 +275,17 @@ fn a_backup_may_end_within_the_drop_of_a_database() {
             }
             cluster.sql("ROLLBACK PREPARED 'hold'");
         });
-        let folder = unpack(&cluster, &tar, "backup");
+        let directory = unpack(&cluster, &tar, "backup");
         // As if the catalog had been copied first, and the database while its files went.
-        fs::write(folder.join(catalog), before).unwrap();
-        fs::remove_file(folder.join(&doomed).join("1255")).unwrap();
-        assert_eq!(assert_finds(&folder, "")["replayed"], 1);
-        fs::remove_dir_all(folder.join(&doomed)).unwrap();
-        assert_eq!(assert_finds(&folder, "")["replayed"], 1);
+        fs::write(directory.join(catalog), before).unwrap();
+        fs::remove_file(directory.join(&doomed).join("1255")).unwrap();
+        assert_eq!(assert_finds(&directory, "")["replayed"], 1);
+        fs::remove_dir_all(directory.join(&doomed)).unwrap();
+        assert_eq!(assert_finds(&directory, "")["replayed"], 1);
         let is_invalid = "SELECT 1 / count(*) FROM pg_database WHERE datconnlimit = -2";
-        assert!(restores(&cluster, &folder, is_invalid));
-        fs::remove_dir_all(folder.join(kept)).unwrap();
-        assert_finds(&folder, "lost_database");
+        assert!(restores(&cluster, &directory, is_invalid));
+        fs::remove_dir_all(directory.join(kept)).unwrap();
+        assert_finds(&directory, "lost_database");
     }
 }
 

@@ -16,7 +16,7 @@ use crate::cluster::sys::lock;
 /// Warnings say what was left out, so some are kept whatever the cap.
 const MIN_WARNINGS: usize = 100;
 
-pub(crate) struct Tally<'a> {
+pub(crate) struct ReportBuilder<'a> {
     pub meter: &'a Meter<'a>,
     /// The most entries in each list.
     pub cap: usize,
@@ -24,43 +24,51 @@ pub(crate) struct Tally<'a> {
     pub halts_at_error: bool,
     /// Whether a discrepancy is damage, and so needs no error beside it.
     pub is_deep: bool,
+    pub requires_deep: bool,
     report: Mutex<Report>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> ReportBuilder<'a> {
     pub(crate) fn new(meter: &'a Meter<'a>, cap: usize) -> Self {
         let report = Report { started_at: Some(SystemTime::now()), ..Report::default() };
-        Self { meter, cap, halts_at_error: false, is_deep: false, report: Mutex::new(report) }
+        Self {
+            meter,
+            cap,
+            halts_at_error: false,
+            is_deep: false,
+            requires_deep: false,
+            report: Mutex::new(report),
+        }
     }
 
-    pub(crate) fn report(&self) -> MutexGuard<'_, Report> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Report> {
         lock(&self.report)
     }
 
     pub(crate) fn damage(&self, damage: Damage) {
         self.meter.observer.damage(&damage);
         self.meter.observer.finding(Finding::Damaged(&damage));
-        let Report { damaged_pages, damaged_files, damaged, .. } = &mut *self.report();
+        let Report { damaged_pages, damaged_files, damaged, .. } = &mut *self.lock();
         let count = if damage.kind.is_page() { damaged_pages } else { damaged_files };
         add(count, damaged, damage, self.cap);
     }
 
     pub(crate) fn replay(&self, damage: Damage) {
         self.meter.observer.finding(Finding::Replay(&damage));
-        let report = &mut *self.report();
+        let report = &mut *self.lock();
         add(&mut report.replay_pages, &mut report.replay, damage, self.cap);
     }
 
     pub(crate) fn undecided(&self, damage: Damage) {
         self.meter.observer.finding(Finding::Undecided(&damage));
-        let report = &mut *self.report();
+        let report = &mut *self.lock();
         add(&mut report.undecided_pages, &mut report.undecided, damage, self.cap);
     }
 
     /// Unless the check is deep, the caller adds an error too, which may stand for many of these.
     pub(crate) fn discrepancy(&self, discrepancy: Discrepancy) {
         self.meter.observer.finding(Finding::Discrepancy(&discrepancy));
-        let report = &mut *self.report();
+        let report = &mut *self.lock();
         add(&mut report.discrepancy_count, &mut report.discrepancies, discrepancy, self.cap);
     }
 
@@ -76,14 +84,14 @@ impl<'a> Tally<'a> {
     pub(crate) fn warn(&self, kind: WarningKind, path: PathBuf, detail: String) {
         let warning = Warning { path, kind, detail };
         self.meter.observer.finding(Finding::Warning(&warning));
-        let report = &mut *self.report();
+        let report = &mut *self.lock();
         add(&mut report.warning_count, &mut report.warnings, warning, self.cap.max(MIN_WARNINGS));
     }
 
     pub(crate) fn skip(&self, path: PathBuf, reason: &'static str) {
         let skipped = Skipped { path, reason: reason.into() };
         self.meter.observer.finding(Finding::Skipped(&skipped));
-        let report = &mut *self.report();
+        let report = &mut *self.lock();
         add(&mut report.skipped_count, &mut report.skipped, skipped, self.cap);
     }
 
@@ -102,13 +110,13 @@ impl<'a> Tally<'a> {
 
     fn list(&self, error: Error) {
         self.meter.observer.finding(Finding::Error(&error));
-        let report = &mut *self.report();
+        let report = &mut *self.lock();
         add(&mut report.error_count, &mut report.errors, error, self.cap.max(1));
     }
 
     /// Takes the report, sorted.
     pub(crate) fn finish(&self) -> Report {
-        let mut report = std::mem::take(&mut *self.report());
+        let mut report = std::mem::take(&mut *self.lock());
         for list in [&mut report.damaged, &mut report.replay, &mut report.undecided] {
             list.sort_unstable_by(|a, b| {
                 (&a.path, a.block, a.kind as u8).cmp(&(&b.path, b.block, b.kind as u8))

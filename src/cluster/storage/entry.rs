@@ -1,4 +1,4 @@
-//! What every store offers.
+//! What every volume offers.
 
 use std::ffi::OsStr;
 use std::io::Read;
@@ -11,8 +11,8 @@ use crate::stream::{Source, SourceOptions};
 #[derive(Clone)]
 pub(crate) enum Kind {
     File,
-    Folder,
-    /// A link that the store cannot follow, or a device.
+    Directory,
+    /// A link that the volume cannot follow, or a device.
     Other,
     /// It was listed, and then was gone.
     Gone(Error),
@@ -22,40 +22,40 @@ pub(crate) enum Kind {
 
 #[derive(Clone)]
 pub(crate) struct Entry {
-    /// In the store, without a leading `/` or `./`, or a trailing `/`.
+    /// In the volume, without a leading `/` or `./`, or a trailing `/`.
     pub path: Vec<u8>,
     pub kind: Kind,
-    /// If the store knows it without opening the file.
+    /// If the volume knows it without opening the file.
     pub len: Option<u64>,
 }
 
-/// The path of an entry, appended to that of its store.
-pub(crate) fn path_under(store: &Path, entry: &[u8]) -> PathBuf {
-    let mut path = PathBuf::with_capacity(store.as_os_str().len() + 1 + entry.len());
-    path.push(store);
+/// The path of an entry, appended to that of its volume.
+pub(crate) fn path_under(volume: &Path, entry: &[u8]) -> PathBuf {
+    let mut path = PathBuf::with_capacity(volume.as_os_str().len() + 1 + entry.len());
+    path.push(volume);
     if !entry.is_empty() {
         path.push(OsStr::from_bytes(entry));
     }
     path
 }
 
-pub(crate) trait Store: Send {
+pub(crate) trait Volume: Send {
     /// The next entry. `None` comes only after a proper end. An error is final, and one in reading
     /// the last entry's content is given again here.
     fn next_entry(&mut self) -> Result<Option<Entry>, Error>;
 
-    /// Asks for the entries of the folder that came last. An archive gives them unasked.
-    fn enter(&mut self, _folder: &Entry) -> Result<(), Error> {
+    /// Asks for the entries of the directory that came last. An archive gives them unasked.
+    fn enter(&mut self, _directory: &Entry) -> Result<(), Error> {
         Ok(())
     }
 
-    /// What is unread of the last entry, in a store that is read from its start to its end. Any
-    /// other store always gives `None`, and can locate every file.
+    /// What is unread of the last entry, in a volume that is read from its start to its end. Any
+    /// other volume always gives `None`, and can locate every file.
     fn content(&mut self) -> Option<&mut (dyn Read + Send)> {
         None
     }
 
-    /// Where any job can read the last entry, at any offset and again. The store then passes over
+    /// Where any job can read the last entry, at any offset and again. The volume then passes over
     /// what is unread of it.
     fn locate(&mut self, _file: &Entry) -> Option<Box<dyn Location>> {
         None

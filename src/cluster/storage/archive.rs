@@ -1,11 +1,11 @@
-//! The stores that are read from their start to their end: a tar in a file or a pipe, and one
+//! The volumes that are read from their start to their end: a tar in a file or a pipe, and one
 //! compressed file.
 
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::compression::{Decoder, Peekable};
-use super::entry::{Entry, Kind, Location, Store};
+use super::entry::{Entry, Kind, Location, Volume};
 use super::file_bytes::{FileBytes, Reader};
 use super::tar::Tar;
 use super::tar_input::{BLOCK_BYTES, Input, is_header, needs_decoding};
@@ -34,7 +34,7 @@ pub(crate) fn read_start(path: &Path) -> Result<Start, Error> {
 }
 
 enum State<'a> {
-    /// Not yet open, so that a folder of many archives holds few descriptors and decoders.
+    /// Not yet open, so that a directory of many archives holds few descriptors and decoders.
     Waiting(Box<dyn FnOnce() -> io::Result<State<'a>> + Send + 'a>),
     Tar(Box<Tar<'a>>),
     /// The entry, until it has been given, and its content.
@@ -43,12 +43,12 @@ enum State<'a> {
     Ended,
 }
 
-pub(crate) struct ArchiveStore<'a> {
+pub(crate) struct ArchiveVolume<'a> {
     path: PathBuf,
     state: State<'a>,
 }
 
-impl<'a> ArchiveStore<'a> {
+impl<'a> ArchiveVolume<'a> {
     fn new(path: &Path, open: impl FnOnce() -> io::Result<State<'a>> + Send + 'a) -> Self {
         Self { path: path.to_owned(), state: State::Waiting(Box::new(open)) }
     }
@@ -114,7 +114,7 @@ fn tar_on(input: Input<'_>) -> State<'_> {
     State::Tar(Box::new(Tar::new(input)))
 }
 
-impl Store for ArchiveStore<'_> {
+impl Volume for ArchiveVolume<'_> {
     fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
         let entry = self.advance().map_err(|cause| self.fail(cause))?;
         if entry.is_none() {
@@ -133,7 +133,7 @@ impl Store for ArchiveStore<'_> {
     }
 }
 
-impl Read for ArchiveStore<'_> {
+impl Read for ArchiveVolume<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let result = match &mut self.state {
             State::Tar(tar) => tar.read(buffer),

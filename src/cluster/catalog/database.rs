@@ -2,7 +2,7 @@
 
 use super::tables::{Catalogs, Doubt, Relation, keep_unique};
 use crate::cluster::format::catalog::{self, PG_INDEX, PG_INHERITS, PG_NAMESPACE};
-use crate::cluster::format::layout::Place;
+use crate::cluster::format::paths::Place;
 
 pub(super) struct Entry {
     pub relation: Relation,
@@ -10,7 +10,7 @@ pub(super) struct Entry {
 }
 
 /// Each list is sorted by its first field.
-pub(super) struct Directory {
+pub(super) struct DatabaseCatalog {
     pub entries: Vec<Entry>,
     /// A filenode, and the index of an entry that has it.
     by_filenode: Vec<(u32, u32)>,
@@ -20,8 +20,8 @@ pub(super) struct Directory {
     pub doubt: Doubt,
 }
 
-impl Directory {
-    /// `home` is the database's own folder.
+impl DatabaseCatalog {
+    /// `home` is the database's own directory.
     pub fn read(catalogs: &Catalogs<'_>, home: Place) -> Self {
         let (mut entries, mut doubt) = (Vec::new(), Doubt::default());
         catalogs.relations(home, &mut doubt, |relation, name| {
@@ -40,7 +40,7 @@ impl Directory {
         by_filenode.sort_unstable();
         let classes = entries.iter().map(|it| it.relation.class).filter(|it| it.toast != 0);
         let mut owners: Vec<_> = classes.map(|it| (it.toast, it.oid)).collect();
-        let mut directory = Self {
+        let mut this = Self {
             entries,
             by_filenode,
             schemas: Vec::new(),
@@ -49,16 +49,16 @@ impl Directory {
         };
 
         let mut schemas = Vec::new();
-        catalogs.rows("pg_namespace", directory.file_of(PG_NAMESPACE), &mut doubt, |row| {
+        catalogs.rows("pg_namespace", this.file_of(PG_NAMESPACE), &mut doubt, |row| {
             catalog::namespace(row).map(|(oid, name)| schemas.push((oid, Box::from(name))))
         });
         keep_unique(&mut schemas, |it| it.0, |a, b| a == b);
-        catalogs.rows("pg_index", directory.file_of(PG_INDEX), &mut doubt, |row| {
+        catalogs.rows("pg_index", this.file_of(PG_INDEX), &mut doubt, |row| {
             catalog::pair(row).map(|it| owners.push(it))
         });
         keep_unique(&mut owners, |it| it.0, |a, b| a == b);
-        (directory.schemas, directory.owners, directory.doubt) = (schemas, owners, doubt);
-        directory
+        (this.schemas, this.owners, this.doubt) = (schemas, owners, doubt);
+        this
     }
 
     /// Each child, and its parent.

@@ -1,11 +1,11 @@
 //! Which name means what, where, in a data directory.
 //!
-//! Folders and archives are both read by these rules. A folder is entered at a known [`Position`].
+//! Directories and archives are both read by these rules. A directory is entered at a known [`Position`].
 //! An archive may keep its cluster under any prefix, which [`find_root`] tells from single paths.
 
 use super::names::{self, RelationName, split_path};
 
-/// The tablespace and database of a folder, as far as its path tells.
+/// The tablespace and database of a directory, as far as its path tells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     pub tablespace: Option<u32>,
@@ -32,26 +32,26 @@ impl Place {
     }
 }
 
-/// What a folder holds. Each level leads only to later ones, so links cannot make a loop.
+/// What a directory holds. Each level leads only to later ones, so links cannot make a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
     DataDirectory,
     /// `pg_tblspc`
     Tablespaces,
-    /// A tablespace, with a folder per version of PostgreSQL.
+    /// A tablespace, with a directory per version of PostgreSQL.
     Versions,
-    /// `base`, or one version's folder in a tablespace.
+    /// `base`, or one version's directory in a tablespace.
     Databases,
     /// `global`, or a database.
     Relations,
 }
 
-/// A folder's place in its cluster.
+/// A directory's place in its cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Position {
     pub level: Level,
     pub place: Place,
-    /// The catalog version of the folder in a tablespace that it lies in.
+    /// The catalog version of the directory in a tablespace that it lies in.
     pub catalog: Option<u32>,
 }
 
@@ -88,7 +88,7 @@ impl Metadata {
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
-    Folder(Position),
+    Directory(Position),
     Relation(RelationName),
     Metadata(Metadata),
     /// PostgreSQL's own, and known to hold no pages of relations.
@@ -99,12 +99,12 @@ pub(crate) enum Role {
 
 pub(crate) const NOT_A_RELATION: &str = "not a relation file";
 
-/// How far a path leads through the folders of a cluster, and to what.
+/// How far a path leads through the directories of a cluster, and to what.
 pub(crate) struct Reached {
     pub role: Role,
-    /// The folder that has it.
+    /// The directory that has it.
     pub parent: Position,
-    /// The length of its path. What lies in an unknown folder leads only to that folder.
+    /// The length of its path. What lies in an unknown directory leads only to that directory.
     pub len: usize,
 }
 
@@ -116,7 +116,7 @@ impl Position {
         Self { level, place, catalog: None }
     }
 
-    /// How many folders lead to it from the data directory.
+    /// How many directories lead to it from the data directory.
     pub(crate) fn depth(self) -> usize {
         match (self.level, self.place.is_built_in()) {
             (Level::DataDirectory, _) => 0,
@@ -129,28 +129,28 @@ impl Position {
     }
 
     pub(crate) fn role_of(self, name: &[u8]) -> Role {
-        let folder = |level, place| Role::Folder(Self { level, place, ..self });
+        let directory = |level, place| Role::Directory(Self { level, place, ..self });
         let role = match (self.level, name) {
             (Level::Relations, b"pg_control") if self.place == Place::GLOBAL => {
                 Some(Role::Metadata(Metadata::Control))
             }
             (Level::Relations, _) => RelationName::parse(name).map(Role::Relation),
-            (Level::DataDirectory, b"global") => Some(folder(Level::Relations, Place::GLOBAL)),
-            (Level::DataDirectory, b"base") => Some(folder(Level::Databases, Place::BASE)),
-            (Level::DataDirectory, b"pg_tblspc") => Some(folder(Level::Tablespaces, self.place)),
+            (Level::DataDirectory, b"global") => Some(directory(Level::Relations, Place::GLOBAL)),
+            (Level::DataDirectory, b"base") => Some(directory(Level::Databases, Place::BASE)),
+            (Level::DataDirectory, b"pg_tblspc") => Some(directory(Level::Tablespaces, self.place)),
             (Level::DataDirectory, _) => Some(match Metadata::named(name) {
                 Some(metadata) => Role::Metadata(metadata),
                 None if holds_no_pages(name) => Role::NoPages,
                 None => Role::Unknown("not a part of PostgreSQL that pagesum knows"),
             }),
-            (Level::Tablespaces, _) => {
-                names::oid(name).map(|oid| folder(Level::Versions, Place::in_tablespace(Some(oid))))
-            }
+            (Level::Tablespaces, _) => names::oid(name)
+                .map(|oid| directory(Level::Versions, Place::in_tablespace(Some(oid)))),
             (Level::Versions, _) => names::tablespace_catalog(name).map(|catalog| {
-                Role::Folder(Self { level: Level::Databases, catalog: Some(catalog), ..self })
+                Role::Directory(Self { level: Level::Databases, catalog: Some(catalog), ..self })
             }),
-            (Level::Databases, _) => names::oid(name)
-                .map(|oid| folder(Level::Relations, Place { database: Some(oid), ..self.place })),
+            (Level::Databases, _) => names::oid(name).map(|oid| {
+                directory(Level::Relations, Place { database: Some(oid), ..self.place })
+            }),
         };
         role.unwrap_or_else(|| match is_server_file(name) {
             true => Role::NoPages,
@@ -158,14 +158,14 @@ impl Position {
         })
     }
 
-    /// Follows a path from this folder.
+    /// Follows a path from this directory.
     pub(crate) fn follow(self, path: &[u8]) -> Reached {
         let (mut parent, mut start) = (self, 0);
         loop {
             let name = path[start..].split(|&byte| byte == b'/').next().unwrap_or_default();
             let (role, len) = (parent.role_of(name), start + name.len());
             match role {
-                Role::Folder(inner) if len < path.len() => (parent, start) = (inner, len + 1),
+                Role::Directory(inner) if len < path.len() => (parent, start) = (inner, len + 1),
                 _ => return Reached { role, parent, len },
             }
         }
@@ -173,7 +173,7 @@ impl Position {
 }
 
 /// Where the data directory or the tablespace begins, for a path that can only be a cluster's: a
-/// relation, `pg_control`, or a version's folder. Returns the length of the prefix, with its slash.
+/// relation, `pg_control`, or a version's directory. Returns the length of the prefix, with its slash.
 pub(crate) fn find_root(path: &[u8]) -> Option<(usize, Position)> {
     let after = |prefix: &[u8]| prefix.len() + usize::from(!prefix.is_empty());
     let of_version = |version: &[u8]| {
@@ -187,9 +187,9 @@ pub(crate) fn find_root(path: &[u8]) -> Option<(usize, Position)> {
             _ => (after(tablespace), Position::new(Level::Versions, Place::default())),
         })
     };
-    let (folder, name) = split_path(path);
+    let (directory, name) = split_path(path);
     let is_relation = RelationName::parse(name).is_some();
-    match split_path(folder) {
+    match split_path(directory) {
         (root, b"global") if is_relation || name == b"pg_control" => {
             Some((after(root), Position::DATA_DIRECTORY))
         }
@@ -202,15 +202,15 @@ pub(crate) fn find_root(path: &[u8]) -> Option<(usize, Position)> {
     }
 }
 
-/// The length of the folders that a path begins with, and a prefix too.
-pub(crate) fn shared_folders(prefix: &[u8], path: &[u8]) -> usize {
+/// The length of the directories that a path begins with, and a prefix too.
+pub(crate) fn shared_directories(prefix: &[u8], path: &[u8]) -> usize {
     let len = prefix.iter().zip(path).take_while(|(a, b)| a == b).count();
     path[..len].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)
 }
 
-/// The place of a folder that holds relation files, by the last parts of its path.
-pub(crate) fn place_of_folder(folder: &[u8]) -> Option<Place> {
-    let path = [folder.strip_suffix(b"/").unwrap_or(folder), b"/1"].concat();
+/// The place of a directory that holds relation files, by the last parts of its path.
+pub(crate) fn place_of_directory(directory: &[u8]) -> Option<Place> {
+    let path = [directory.strip_suffix(b"/").unwrap_or(directory), b"/1"].concat();
     let (start, root) = find_root(&path)?;
     Some(root.follow(&path[start..]).parent.place)
 }
@@ -223,18 +223,18 @@ pub(crate) fn is_server_file(name: &[u8]) -> bool {
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }
 
-/// The server's folders beside `base`.
-pub(crate) fn is_server_folder(name: &[u8]) -> bool {
+/// The server's directories beside `base`.
+pub(crate) fn is_server_directory(name: &[u8]) -> bool {
     const NAMES: &str = "commit_ts dynshmem log logical multixact notify replslot serial snapshots \
                          stat stat_tmp subtrans twophase wal xact";
     name.strip_prefix(b"pg_").is_some_and(|name| NAMES.split(' ').any(|it| it.as_bytes() == name))
 }
 
 /// No manifest lists what lies there, or at the top of `pg_wal.tar`.
-pub(crate) fn is_in_wal_folder(path: &[u8]) -> bool {
-    let (folder, name) = split_path(path);
-    folder.split(|&byte| byte == b'/').any(|part| part == b"pg_wal")
-        || folder.is_empty() && name.len() == 24 && name.iter().all(u8::is_ascii_hexdigit)
+pub(crate) fn is_in_wal_directory(path: &[u8]) -> bool {
+    let (directory, name) = split_path(path);
+    directory.split(|&byte| byte == b'/').any(|part| part == b"pg_wal")
+        || directory.is_empty() && name.len() == 24 && name.iter().all(u8::is_ascii_hexdigit)
 }
 
 /// For the top of a data directory, and of `pg_wal.tar`.
@@ -245,7 +245,7 @@ fn holds_no_pages(name: &[u8]) -> bool {
     let is_wal = name.get(..24).is_some_and(|start| start.iter().all(u8::is_ascii_hexdigit));
     is_wal
         || is_server_file(name)
-        || is_server_folder(name)
+        || is_server_directory(name)
         || NAMES.split(' ').any(|known| name == known.as_bytes())
         || ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes()))
 }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use super::classifier::Classifier;
 use super::file::FileInProgress;
-use super::intake::Intake;
 use crate::cluster::sys::lock;
 
 /// Long enough to make opening the file once more cheap, short enough to keep all jobs busy to the
@@ -26,9 +26,9 @@ pub(super) struct Stretch<'a> {
 }
 
 pub(super) enum Task<'b, 'a> {
-    /// Read this store from its start to its end.
-    InOrder(&'b mut Intake<'a>, Promise<'b, 'a>),
-    /// Read what [`Board::next_located`] gives.
+    /// Read this volume from its start to its end.
+    InOrder(&'b mut Classifier<'a>, PendingWork<'b, 'a>),
+    /// Read what [`WorkQueue::next_located`] gives.
     Located,
 }
 
@@ -37,7 +37,7 @@ pub(super) enum Task<'b, 'a> {
 #[derive(Default)]
 pub(super) struct Batch<'b, 'a> {
     pub files: VecDeque<Arc<FileInProgress<'a>>>,
-    promise: Option<Promise<'b, 'a>>,
+    pending: Option<PendingWork<'b, 'a>>,
 }
 
 pub(super) enum Located<'a> {
@@ -46,13 +46,13 @@ pub(super) enum Located<'a> {
 }
 
 /// While one of these lives, more work may come, and idle jobs wait for it.
-pub(super) struct Promise<'b, 'a>(&'b Board<'b, 'a>);
+pub(super) struct PendingWork<'b, 'a>(&'b WorkQueue<'b, 'a>);
 
-impl Drop for Promise<'_, '_> {
+impl Drop for PendingWork<'_, '_> {
     fn drop(&mut self) {
         let mut state = self.0.lock();
-        state.promises -= 1;
-        if state.promises == 0 && state.idle_jobs > 0 {
+        state.pending -= 1;
+        if state.pending == 0 && state.idle_jobs > 0 {
             self.0.changed.notify_all();
         }
     }
@@ -60,27 +60,27 @@ impl Drop for Promise<'_, '_> {
 
 #[derive(Default)]
 struct State<'b, 'a> {
-    in_order: VecDeque<&'b mut Intake<'a>>,
+    in_order: VecDeque<&'b mut Classifier<'a>>,
     /// Any job takes their next file.
-    listed: VecDeque<&'b mut Intake<'a>>,
+    listed: VecDeque<&'b mut Classifier<'a>>,
     stretches: VecDeque<Stretch<'a>>,
     files_listed: usize,
-    promises: usize,
+    pending: usize,
     idle_jobs: usize,
 }
 
-pub(super) struct Board<'b, 'a> {
+pub(super) struct WorkQueue<'b, 'a> {
     state: Mutex<State<'b, 'a>>,
     changed: Condvar,
 }
 
-impl<'b, 'a> Board<'b, 'a> {
-    pub(super) fn new(intakes: &'b mut [Intake<'a>]) -> Self {
+impl<'b, 'a> WorkQueue<'b, 'a> {
+    pub(super) fn new(classifiers: &'b mut [Classifier<'a>]) -> Self {
         let mut state = State::default();
-        for intake in intakes {
-            match intake.content() {
-                Some(_) => state.in_order.push_back(intake),
-                None => state.listed.push_back(intake),
+        for classifier in classifiers {
+            match classifier.content() {
+                Some(_) => state.in_order.push_back(classifier),
+                None => state.listed.push_back(classifier),
             }
         }
         Self { state: Mutex::new(state), changed: Condvar::new() }
@@ -94,14 +94,14 @@ impl<'b, 'a> Board<'b, 'a> {
     pub(super) fn wait_for_task(&'b self) -> Option<Task<'b, 'a>> {
         let mut state = self.lock();
         loop {
-            if let Some(intake) = state.in_order.pop_front() {
-                state.promises += 1;
-                return Some(Task::InOrder(intake, Promise(self)));
+            if let Some(classifier) = state.in_order.pop_front() {
+                state.pending += 1;
+                return Some(Task::InOrder(classifier, PendingWork(self)));
             }
             if !state.stretches.is_empty() || !state.listed.is_empty() {
                 return Some(Task::Located);
             }
-            if state.promises == 0 {
+            if state.pending == 0 {
                 return None;
             }
             state.idle_jobs += 1;
@@ -115,7 +115,7 @@ impl<'b, 'a> Board<'b, 'a> {
         if let Some(file) = batch.files.pop_front() {
             return Some(Located::File(file));
         }
-        batch.promise = None;
+        batch.pending = None;
         let mut state = self.lock();
         if let Some(Stretch { file, bytes }) = state.stretches.front_mut() {
             if bytes.end - bytes.start <= EXTENT_BYTES || !file.may_be_shared() {
@@ -127,18 +127,19 @@ impl<'b, 'a> Board<'b, 'a> {
         }
         // Batches grow with the count of files, so that a few are still spread over all jobs.
         let wanted = (1 + state.files_listed / (4 * BATCH_FILES)).min(BATCH_FILES);
-        while let Some(intake) = state.listed.front_mut().filter(|_| batch.files.len() < wanted) {
-            let Some(file) = intake.next_file() else {
+        while let Some(classifier) = state.listed.front_mut().filter(|_| batch.files.len() < wanted)
+        {
+            let Some(file) = classifier.next_file() else {
                 state.listed.pop_front();
                 continue;
             };
-            let _ = intake.locate().map(|location| file.location.set(location));
+            let _ = classifier.locate().map(|location| file.location.set(location));
             batch.files.push_back(Arc::new(file));
         }
         state.files_listed += batch.files.len();
         let file = batch.files.pop_front()?;
-        state.promises += 1;
-        batch.promise = Some(Promise(self));
+        state.pending += 1;
+        batch.pending = Some(PendingWork(self));
         Some(Located::File(file))
     }
 

@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{Record, Records};
+use crate::cluster::facts::{MetadataFile, MetadataFiles};
 use crate::cluster::format::control::ControlFile;
-use crate::cluster::format::guess::Guess;
+use crate::cluster::format::guess::SizeGuess;
 use crate::cluster::format::label::{Label, show_lsn};
 use crate::cluster::format::manifest::Manifest;
 use crate::cluster::format::sizes::Sizes;
+use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
-use crate::cluster::report::tally::Tally;
 use crate::cluster::report::target::ClusterState;
 
-pub(crate) struct Premises<'a> {
+pub(crate) struct ClusterMetadata<'a> {
     pub control: Option<&'a ControlFile>,
     pub sizes: Sizes,
     pub knows_segment_size: bool,
@@ -27,9 +27,13 @@ pub(crate) struct Premises<'a> {
     pub mapped_tablespaces: &'a [(u32, PathBuf)],
 }
 
-impl<'a> Premises<'a> {
+impl<'a> ClusterMetadata<'a> {
     /// For a cluster that is no backup. The guess serves where there is no `pg_control`.
-    pub(crate) fn new(control: Option<&'a ControlFile>, guess: Guess, is_running: bool) -> Self {
+    pub(crate) fn new(
+        control: Option<&'a ControlFile>,
+        guess: SizeGuess,
+        is_running: bool,
+    ) -> Self {
         Self {
             control,
             sizes: control.map_or(guess.sizes(), ControlFile::sizes),
@@ -51,18 +55,18 @@ impl<'a> Premises<'a> {
     /// Takes in what the records of a backup say, if it is one, and reports those that are amiss.
     pub(crate) fn with_records(
         mut self,
-        records: &[&'a Records],
+        records: &[&'a MetadataFiles],
         end_lsn: Option<u64>,
-        tally: &Tally<'_>,
+        builder: &ReportBuilder<'_>,
     ) -> Self {
         let label = records.iter().find_map(|it| it.label.as_ref());
         let old_label = records.iter().find_map(|it| it.old_label.as_ref());
-        let usable = |error: &Error| tally.error(error.clone());
+        let usable = |error: &Error| builder.error(error.clone());
         self.label = label.and_then(|label| label.content.as_ref().map_err(usable).ok());
         self.start_lsn = self.label.map(|label| label.start);
 
         let mut of_others = Vec::new();
-        for Record { path, content } in records.iter().flat_map(|it| &it.manifests) {
+        for MetadataFile { path, content } in records.iter().flat_map(|it| &it.manifests) {
             match content {
                 // A server has run on it since.
                 Err(_)
@@ -70,10 +74,10 @@ impl<'a> Premises<'a> {
                         && old_label.is_some()
                         && self.state == ClusterState::Stopped => {}
                 // That it cannot be read does not prove it damaged.
-                Err(error) if tally.is_deep && error.kind() == ErrorKind::Io => {
-                    tally.error(error.clone())
+                Err(error) if builder.is_deep && error.kind() == ErrorKind::Io => {
+                    builder.error(error.clone())
                 }
-                Err(error) => bad_manifest(path, error.message(), tally),
+                Err(error) => bad_manifest(path, error.message(), builder),
                 Ok(manifest) if self.has_outlived(manifest, label.is_some(), old_label) => {}
                 Ok(manifest) => match self.difference_from(manifest) {
                     Some(difference) => of_others.push((path, difference)),
@@ -82,7 +86,7 @@ impl<'a> Premises<'a> {
             }
         }
         for (path, difference) in of_others.iter().filter(|_| self.manifest.is_none()) {
-            bad_manifest(path, &format!("it is another backup's, {difference}"), tally);
+            bad_manifest(path, &format!("it is another backup's, {difference}"), builder);
         }
         if label.is_none() && self.manifest.is_none() {
             return self;
@@ -98,7 +102,7 @@ impl<'a> Premises<'a> {
             let (start, end) = (show_lsn(start), show_lsn(end));
             let message = format!("the backup began at {start}, so it cannot have ended at {end}");
             let path = label.map_or(Path::new(""), |label| &label.path);
-            tally.error(Error::at(ErrorKind::Options, path, message));
+            builder.error(Error::at(ErrorKind::Options, path, message));
             self.end_lsn = None;
         }
         if let Some(map) = records.iter().find_map(|it| it.tablespace_map.as_ref()) {
@@ -109,7 +113,7 @@ impl<'a> Premises<'a> {
             let detail = "it is missing, though backup_manifest is there: a server would start on \
                           this backup without replaying all its WAL";
             let path = path.with_file_name("backup_label");
-            tally.bad_backup(Discrepancy::new(DiscrepancyKind::LostLabel, path, detail));
+            builder.bad_backup(Discrepancy::new(DiscrepancyKind::LostLabel, path, detail));
         }
         self
     }
@@ -120,7 +124,7 @@ impl<'a> Premises<'a> {
         &self,
         manifest: &Manifest,
         has_label: bool,
-        old_label: Option<&Record<Label>>,
+        old_label: Option<&MetadataFile<Label>>,
     ) -> bool {
         let Some(range) = &manifest.wal_range else { return !has_label && old_label.is_some() };
         let start = Some(*range.start());
@@ -153,13 +157,13 @@ impl<'a> Premises<'a> {
         self.state == ClusterState::Backup
     }
 
-    /// Whether something lies in a tablespace's folder for another version of PostgreSQL.
+    /// Whether something lies in a tablespace's directory for another version of PostgreSQL.
     pub(super) fn is_of_other_version(&self, catalog: Option<u32>) -> bool {
         self.control.zip(catalog).is_some_and(|(ours, theirs)| ours.catalog_version() != theirs)
     }
 }
 
-fn bad_manifest(path: &Path, cause: &str, tally: &Tally<'_>) {
+fn bad_manifest(path: &Path, cause: &str, builder: &ReportBuilder<'_>) {
     let detail = format!("{cause}; so lost files cannot be told");
-    tally.bad_backup(Discrepancy::new(DiscrepancyKind::BadManifest, path.to_owned(), detail));
+    builder.bad_backup(Discrepancy::new(DiscrepancyKind::BadManifest, path.to_owned(), detail));
 }

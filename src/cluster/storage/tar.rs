@@ -15,7 +15,7 @@ use super::tar_input::{BLOCK_BYTES, Input, is_header};
 use crate::cluster::format::signature;
 
 const MAX_NAME_BYTES: usize = 4096;
-/// Room for the map of a sparse file, or the names in a large folder.
+/// Room for the map of a sparse file, or the names in a large directory.
 const MAX_EXTENSION_BYTES: u64 = 32 << 20;
 /// No file in a cluster is larger.
 const MAX_ENTRY_BYTES: u64 = 1 << 40;
@@ -33,7 +33,7 @@ struct Overrides {
     map_is_in_content: bool,
 }
 
-/// What the archive stores for the present entry.
+/// What the archive volumes for the present entry.
 struct Stored<'a> {
     input: Input<'a>,
     len: u64,
@@ -87,12 +87,12 @@ impl<'a> Tar<'a> {
                     Kind::File
                 }
                 EntryType::Regular | EntryType::Continuous => Kind::File,
-                EntryType::Directory => Kind::Folder,
+                EntryType::Directory => Kind::Directory,
                 other => match other.as_byte() {
                     // The label of `tar -V`.
                     b'V' => continue,
                     b'M' => return Err(corrupt("it is a later volume of a multi-volume tar")),
-                    b'D' => Kind::Folder,
+                    b'D' => Kind::Directory,
                     _ => Kind::Other,
                 },
             };
@@ -261,7 +261,7 @@ impl Overrides {
     }
 }
 
-/// `tar -g` lists each folder's names, and marks with `N` those that it left to an earlier archive.
+/// `tar -g` lists each directory's names, and marks with `N` those that it left to an earlier archive.
 fn ensure_all_are_stored(mut names: impl BufRead) -> io::Result<()> {
     while let Some(&mark) = names.fill_buf()?.first() {
         if mark == b'N' {

@@ -1,4 +1,4 @@
-//! Sorts the entries of a store: relation files go on to the checks, and the rest become facts.
+//! Sorts the entries of a volume: relation files go on to the checks, and the rest become facts.
 
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -10,11 +10,13 @@ use super::metadata;
 use super::roots::{Root, Roots};
 use crate::cluster::check::contract::{Check, OtherFile, RelationFile};
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{Facts, FileFacts, Folder, Ledger, Listing, Tablespace, Unknown};
-use crate::cluster::format::layout::{self, Level, Metadata, Place, Position, Reached, Role};
+use crate::cluster::facts::{
+    Directory, FactCollector, Facts, FileFacts, Listing, Tablespace, Unknown,
+};
+use crate::cluster::filter::Filter;
 use crate::cluster::format::names::{self, RelationName, split_path};
-use crate::cluster::options::Filter;
-use crate::cluster::store::entry::{self, Entry, Kind, Location, Store};
+use crate::cluster::format::paths::{self, Level, Metadata, Place, Position, Reached, Role};
+use crate::cluster::storage::entry::{self, Entry, Kind, Location, Volume};
 use crate::cluster::sys::lock;
 
 /// Unless the segment size is known to be larger, a larger member of an archive is refused unread.
@@ -24,7 +26,7 @@ const MAX_ARCHIVE_FILES: u32 = 1 << 24;
 const MAX_ARCHIVE_NAME_BYTES: usize = 64 << 20;
 const MAX_DEFERRED: usize = 4096;
 
-/// What all stores of a target are asked for.
+/// What all volumes of a target are asked for.
 #[derive(Clone, Copy)]
 pub(crate) struct Selection<'a> {
     pub checks: &'a [&'a dyn Check],
@@ -36,16 +38,16 @@ pub(crate) struct Selection<'a> {
     pub takes_others: bool,
 }
 
-pub(crate) struct Intake<'a> {
-    store: Box<dyn Store + 'a>,
+pub(crate) struct Classifier<'a> {
+    volume: Box<dyn Volume + 'a>,
     /// Whether all its files are offered as other files, whatever their names.
     has_only_others: bool,
     /// What its entries' paths are appended to.
     path: PathBuf,
-    ledger: &'a Ledger<'a>,
+    collector: &'a FactCollector<'a>,
     selection: Selection<'a>,
     roots: Roots,
-    /// What may lie in the store, and so is unseen if it fails.
+    /// What may lie in the volume, and so is unseen if it fails.
     holds: Option<Place>,
     ending: &'static str,
     listing: Listing,
@@ -57,53 +59,53 @@ pub(crate) struct Intake<'a> {
     name_bytes: usize,
 }
 
-impl<'a> Intake<'a> {
-    /// For a store whose top is at a known position in its cluster.
+impl<'a> Classifier<'a> {
+    /// For a volume whose top is at a known position in its cluster.
     pub(crate) fn at(
         position: Position,
-        store: impl Store + 'a,
+        volume: impl Volume + 'a,
         path: &Path,
-        ledger: &'a Ledger<'a>,
+        collector: &'a FactCollector<'a>,
         selection: Selection<'a>,
     ) -> Self {
-        let mut intake = Self::of_archive(store, path, ledger, selection);
-        (intake.roots, intake.holds) = (Roots::fixed(position), Some(Place::default()));
-        intake.note_folder(b"", position, false);
-        intake
+        let mut classifier = Self::of_archive(volume, path, collector, selection);
+        (classifier.roots, classifier.holds) = (Roots::fixed(position), Some(Place::default()));
+        classifier.note_directory(b"", position, false);
+        classifier
     }
 
-    /// For a store whose files are none of them relations.
+    /// For a volume whose files are none of them relations.
     pub(crate) fn of_other_files(
-        store: Box<dyn Store + 'a>,
+        volume: Box<dyn Volume + 'a>,
         path: &Path,
-        ledger: &'a Ledger<'a>,
+        collector: &'a FactCollector<'a>,
         selection: Selection<'a>,
     ) -> Self {
         let roots = Roots::fixed(Position::DATA_DIRECTORY);
-        Self { has_only_others: true, roots, ..Self::new(store, path, ledger, selection) }
+        Self { has_only_others: true, roots, ..Self::new(volume, path, collector, selection) }
     }
 
     pub(crate) fn of_archive(
-        store: impl Store + 'a,
+        volume: impl Volume + 'a,
         path: &Path,
-        ledger: &'a Ledger<'a>,
+        collector: &'a FactCollector<'a>,
         selection: Selection<'a>,
     ) -> Self {
-        Self::new(Box::new(store), path, ledger, selection)
+        Self::new(Box::new(volume), path, collector, selection)
     }
 
     fn new(
-        store: Box<dyn Store + 'a>,
+        volume: Box<dyn Volume + 'a>,
         path: &Path,
-        ledger: &'a Ledger<'a>,
+        collector: &'a FactCollector<'a>,
         selection: Selection<'a>,
     ) -> Self {
         let stem = names::archive_stem(path.as_os_str().as_bytes());
         Self {
-            store,
+            volume,
             has_only_others: false,
             path: path.to_owned(),
-            ledger,
+            collector,
             selection,
             roots: Roots::unknown(names::oid(stem)),
             holds: (stem != b"pg_wal").then(|| Place::in_tablespace(names::oid(stem))),
@@ -122,27 +124,27 @@ impl<'a> Intake<'a> {
         Self { ending, ..self }
     }
 
-    /// See [`Store::content`].
+    /// See [`Volume::content`].
     pub(super) fn content(&mut self) -> Option<&mut (dyn Read + Send)> {
-        self.store.content()
+        self.volume.content()
     }
 
-    /// See [`Store::locate`].
+    /// See [`Volume::locate`].
     pub(super) fn locate(&mut self) -> Option<Box<dyn Location>> {
-        self.store.locate(self.present.as_ref()?)
+        self.volume.locate(self.present.as_ref()?)
     }
 
     /// After `None` it must not be called again.
     pub(super) fn next_file(&mut self) -> Option<FileInProgress<'a>> {
-        while !self.ledger.tally.meter.is_stopped() {
+        while !self.collector.builder.meter.is_stopped() {
             match self.step() {
                 Ok(Some(file)) => return Some(file),
                 Ok(None) if self.listing.is_whole => break,
                 Ok(None) => {}
-                Err(_) if self.ledger.tally.meter.is_stopped() => break,
+                Err(_) if self.collector.builder.meter.is_stopped() => break,
                 Err(error) => {
                     self.listing.failure = Some(error.clone());
-                    self.ledger.error(error);
+                    self.collector.error(error);
                     break;
                 }
             }
@@ -151,7 +153,7 @@ impl<'a> Intake<'a> {
     }
 
     fn step(&mut self) -> Result<Option<FileInProgress<'a>>, Error> {
-        let Some(entry) = self.store.next_entry()? else {
+        let Some(entry) = self.volume.next_entry()? else {
             self.listing.is_whole = true;
             return Ok(None);
         };
@@ -164,24 +166,25 @@ impl<'a> Intake<'a> {
         }
         if self.has_only_others {
             if let Kind::Gone(error) | Kind::Broken(error) = &entry.kind {
-                self.listing.has_unlisted_folder = true;
-                self.ledger.error(error.clone());
+                self.listing.has_unlisted_directory = true;
+                self.collector.error(error.clone());
             }
             return Ok(self.begin_other(&entry));
         }
-        let in_server_folder =
-            || split_path(&entry.path).0.split(|&byte| byte == b'/').any(layout::is_server_folder);
+        let in_server_directory = || {
+            split_path(&entry.path).0.split(|&byte| byte == b'/').any(paths::is_server_directory)
+        };
         match self.roots.learn(&entry.path) {
             _ if entry.path.is_empty() => return Ok(None),
             Some(root) => return self.visit(entry, root),
-            None if in_server_folder() => {}
+            None if in_server_directory() => {}
             None if self.deferred.len() < MAX_DEFERRED => self.deferred.push(entry.clone()),
             None => self.visit_rootless(entry.clone()),
         }
         Ok(self.begin_other(&entry))
     }
 
-    /// For the entry that the store is at.
+    /// For the entry that the volume is at.
     fn begin_other(&mut self, entry: &Entry) -> Option<FileInProgress<'a>> {
         if !self.selection.takes_others || !matches!(entry.kind, Kind::File) {
             return None;
@@ -189,12 +192,16 @@ impl<'a> Intake<'a> {
         self.files = self.files.wrapping_add(1);
         self.name_bytes += entry.path.len() + size_of::<Entry>();
         let shown = self.shown(&entry.path);
-        let file =
-            OtherFile { ledger: self.ledger, path: &entry.path, shown: &shown, entry: self.files };
+        let file = OtherFile {
+            collector: self.collector,
+            path: &entry.path,
+            shown: &shown,
+            entry: self.files,
+        };
         let checks =
             self.selection.checks.iter().filter_map(|check| check.begin_other(&file)).collect();
         self.present = Some(entry.clone());
-        FileInProgress::begin(checks, self.ledger, shown, entry.len)
+        FileInProgress::begin(checks, self.collector, shown, entry.len)
     }
 
     /// Its content is past, or has been offered already.
@@ -203,7 +210,7 @@ impl<'a> Intake<'a> {
         if let Some(root) = self.roots.settle(&entry.path)
             && let Err(error) = self.visit(entry, root)
         {
-            self.ledger.error(error);
+            self.collector.error(error);
         }
         self.selection.takes_others = takes_others;
     }
@@ -227,19 +234,19 @@ impl<'a> Intake<'a> {
                 }
                 return self.visit_metadata(&entry, kind).map(|()| None);
             }
-            Role::Folder(position) => self.visit_folder(&entry, position),
+            Role::Directory(position) => self.visit_directory(&entry, position),
             Role::NoPages => {}
             Role::Unknown(reason) => self.skip(reached, reason, parent),
             Role::Relation(_) | Role::Metadata(_) => {
-                self.skip(reached, layout::NOT_A_RELATION, parent);
+                self.skip(reached, paths::NOT_A_RELATION, parent);
             }
         }
         Ok(self.begin_other(&entry))
     }
 
     fn skip(&mut self, path: &[u8], reason: &'static str, parent: Position) {
-        if self.ledger.witness.is_some() {
-            self.ledger.tally.skip(self.shown(path), reason);
+        if self.collector.sink.is_some() {
+            self.collector.builder.skip(self.shown(path), reason);
         } else if !self.listing.unknown.contains_key(path) {
             self.name_bytes += 2 * path.len() + size_of::<Unknown>();
             let unknown = Unknown { path: self.shown(path), reason, parent };
@@ -247,36 +254,36 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// Those of a folder on disk have been read beforehand.
+    /// Those of a directory on disk have been read beforehand.
     fn visit_metadata(&mut self, entry: &Entry, kind: Metadata) -> Result<(), Error> {
         let path = self.shown(&entry.path);
         let file = self.begin_other(entry);
-        let Some(content) = self.store.content() else { return Ok(()) };
+        let Some(content) = self.volume.content() else { return Ok(()) };
         let mut content = Tee { content, file, offset: 0 };
         let records = &mut self.listing.records;
         if kind == Metadata::Control && records.control.as_ref().is_some_and(|it| it.path != path) {
             let message = "the archive holds more than one cluster; check each by itself";
-            self.ledger.error(Error::at(ErrorKind::Unsupported, &path, message));
+            self.collector.error(Error::at(ErrorKind::Unsupported, &path, message));
         }
         let readable = match entry.kind {
             Kind::File => Ok(&mut content as _),
             _ => Err(Error::at(ErrorKind::Layout, &path, "it is not a regular file")),
         };
-        metadata::read(records, kind, path, readable, self.ledger.tally.is_deep);
+        metadata::read(records, kind, path, readable, self.collector.builder.is_deep);
         content.finish();
         // A failure of the archive itself is not the record's, and ends the listing.
-        if let Some(Err(cause)) = self.store.content().map(|content| content.read(&mut [])) {
+        if let Some(Err(cause)) = self.volume.content().map(|content| content.read(&mut [])) {
             records.forget(&entry::path_under(&self.path, &entry.path));
             return Err(Error::io("read", &self.path, cause));
         }
         self.listing.has_data_directory |= matches!(kind, Metadata::Control | Metadata::Label);
         if let Some(Ok(control)) = records.control.as_ref().map(|it| &it.content) {
-            lock(&self.ledger.guess).confirm(control.sizes());
+            lock(&self.collector.guess).confirm(control.sizes());
         }
         Ok(())
     }
 
-    fn note_folder(&mut self, path: &[u8], position: Position, is_link: bool) {
+    fn note_directory(&mut self, path: &[u8], position: Position, is_link: bool) {
         match (position.level, position.place.tablespace, position.catalog) {
             (Level::Versions, Some(oid), _) => {
                 self.name_bytes += path.len() + size_of::<Tablespace>();
@@ -291,10 +298,10 @@ impl<'a> Intake<'a> {
         }
     }
 
-    fn visit_folder(&mut self, entry: &Entry, position: Position) {
+    fn visit_directory(&mut self, entry: &Entry, position: Position) {
         let Selection { filter, catalog, .. } = self.selection;
         if !matches!(entry.kind, Kind::Gone(_)) {
-            self.note_folder(&entry.path, position, matches!(entry.kind, Kind::Other));
+            self.note_directory(&entry.path, position, matches!(entry.kind, Kind::Other));
         }
         if position.level == Level::Relations && !filter.takes_place(position.place) {
             self.listing.has_database |= Place::BASE.contains(position.place);
@@ -306,7 +313,7 @@ impl<'a> Intake<'a> {
         let is_archive = self.content().is_some();
         let error = |kind, message| Error::at(kind, &self.shown(&entry.path), message);
         let problem = match &entry.kind {
-            Kind::Folder => match self.store.enter(entry) {
+            Kind::Directory => match self.volume.enter(entry) {
                 Ok(()) => return,
                 Err(error) if error.is_not_found() => Kind::Gone(error),
                 Err(error) => Kind::Broken(error),
@@ -319,7 +326,7 @@ impl<'a> Intake<'a> {
                 Kind::Broken(error(ErrorKind::BadBackup, message))
             }
             Kind::Other | Kind::File => {
-                Kind::Broken(error(ErrorKind::Layout, "it has a folder's name, but is none"))
+                Kind::Broken(error(ErrorKind::Layout, "it has a directory's name, but is none"))
             }
             problem => problem.clone(),
         };
@@ -333,33 +340,33 @@ impl<'a> Intake<'a> {
     fn report(&self, problem: Kind) {
         match problem {
             Kind::Gone(_) if self.selection.is_live => {
-                self.ledger.tally.report().changed_files += 1
+                self.collector.builder.lock().changed_files += 1
             }
-            Kind::Gone(error) | Kind::Broken(error) => self.ledger.error(error),
-            Kind::File | Kind::Folder | Kind::Other => {}
+            Kind::Gone(error) | Kind::Broken(error) => self.collector.error(error),
+            Kind::File | Kind::Directory | Kind::Other => {}
         }
     }
 
-    fn folder(&mut self, path: &[u8], position: Position) -> Arc<Folder> {
-        if let Some(&number) = self.listing.folder_numbers.get(path) {
-            return Arc::clone(&self.listing.folders[number]);
+    fn directory(&mut self, path: &[u8], position: Position) -> Arc<Directory> {
+        if let Some(&number) = self.listing.directory_numbers.get(path) {
+            return Arc::clone(&self.listing.directories[number]);
         }
-        // An archive need not have entries for its folders.
+        // An archive need not have entries for its directories.
         let version = Place::in_tablespace(position.place.tablespace);
         let version = Position { level: Level::Databases, place: version, ..position };
-        self.note_folder(split_path(path).0, version, false);
-        let (number, ending) = (self.listing.folders.len(), self.ending);
-        let folder = Folder {
+        self.note_directory(split_path(path).0, version, false);
+        let (number, ending) = (self.listing.directories.len(), self.ending);
+        let directory = Directory {
             number: number as u32,
             path: self.shown(path),
-            in_store: path.into(),
+            in_volume: path.into(),
             position,
             ending,
         };
-        self.name_bytes += 2 * path.len() + size_of::<Folder>();
-        self.listing.folder_numbers.insert(path.to_vec(), number);
-        self.listing.folders.push(Arc::new(folder));
-        Arc::clone(&self.listing.folders[number])
+        self.name_bytes += 2 * path.len() + size_of::<Directory>();
+        self.listing.directory_numbers.insert(path.to_vec(), number);
+        self.listing.directories.push(Arc::new(directory));
+        Arc::clone(&self.listing.directories[number])
     }
 
     fn visit_relation(
@@ -369,7 +376,7 @@ impl<'a> Intake<'a> {
         parent: Position,
     ) -> Result<Option<FileInProgress<'a>>, Error> {
         if let Some(len) = entry.len.filter(|_| !name.incremental) {
-            let mut guess = lock(&self.ledger.guess);
+            let mut guess = lock(&self.collector.guess);
             if len > MAX_RELATION_BYTES.max(2 * guess.sizes().segment_bytes()) {
                 let message = format!("bad archive: an entry claims an absurd size of {len} bytes");
                 return Err(Error::at(ErrorKind::BadBackup, &self.path, message));
@@ -377,12 +384,12 @@ impl<'a> Intake<'a> {
             guess.largest_file = guess.largest_file.max(len);
         }
         self.listing.has_database |= Place::BASE.contains(parent.place);
-        let folder = self.folder(split_path(&entry.path).0, parent);
+        let directory = self.directory(split_path(&entry.path).0, parent);
         if !self.selection.filter.takes(parent.place, name) {
             return Ok(None);
         }
         self.files = self.files.wrapping_add(1);
-        let file = RelationFile { ledger: self.ledger, folder, name, entry: self.files };
+        let file = RelationFile { collector: self.collector, directory, name, entry: self.files };
         let mut path = self.shown(&entry.path);
         path.as_mut_os_string().push(self.ending);
         match entry.kind {
@@ -390,32 +397,33 @@ impl<'a> Intake<'a> {
                 let len = self.present.insert(entry).len;
                 let checks =
                     self.selection.checks.iter().filter_map(|it| it.begin(&file)).collect();
-                return Ok(FileInProgress::begin(checks, self.ledger, path, len));
+                return Ok(FileInProgress::begin(checks, self.collector, path, len));
             }
-            Kind::Folder | Kind::Other => {
+            Kind::Directory | Kind::Other => {
                 let message = "it has a relation's name, but is not a regular file";
-                self.ledger.error(Error::at(ErrorKind::Layout, &path, message));
+                self.collector.error(Error::at(ErrorKind::Layout, &path, message));
             }
             problem => self.report(problem),
         }
-        self.ledger.add_file(&file.folder, FileFacts::new(&file.folder, name, file.entry, None));
+        self.collector
+            .add_file(&file.directory, FileFacts::new(&file.directory, name, file.entry, None));
         Ok(None)
     }
 
-    /// The facts of the stores of one target, once they have been scanned.
-    pub(crate) fn close_all(intakes: Vec<Self>) -> Vec<Facts> {
-        let common = Roots::common(intakes.iter().map(|intake| &intake.roots));
-        let close = |mut intake: Self| {
-            intake.roots.fall_back_on(&common);
-            std::mem::take(&mut intake.deferred)
+    /// The facts of the volumes of one target, once they have been scanned.
+    pub(crate) fn close_all(classifiers: Vec<Self>) -> Vec<Facts> {
+        let common = Roots::common(classifiers.iter().map(|classifier| &classifier.roots));
+        let close = |mut classifier: Self| {
+            classifier.roots.fall_back_on(&common);
+            std::mem::take(&mut classifier.deferred)
                 .into_iter()
-                .for_each(|it| intake.visit_rootless(it));
-            if !intake.listing.is_whole {
-                intake.listing.unseen.extend(intake.holds);
+                .for_each(|it| classifier.visit_rootless(it));
+            if !classifier.listing.is_whole {
+                classifier.listing.unseen.extend(classifier.holds);
             }
-            intake.listing.roots = intake.roots.into_list();
-            intake.ledger.close(intake.path, intake.listing)
+            classifier.listing.roots = classifier.roots.into_list();
+            classifier.collector.close(classifier.path, classifier.listing)
         };
-        intakes.into_iter().map(close).collect()
+        classifiers.into_iter().map(close).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! A folder on disk, listed one entry at a time in constant memory. Like the server, it follows
+//! A directory on disk, listed one entry at a time in constant memory. Like the server, it follows
 //! links.
 
 use std::ffi::OsString;
@@ -6,24 +6,24 @@ use std::fs::{self, FileType, ReadDir};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Entry, Kind, Location, Store, path_under};
+use super::entry::{Entry, Kind, Location, Volume, path_under};
 use super::on_disk::OnDisk;
 use crate::cluster::error::{Context, Error, ErrorKind};
 use crate::cluster::text::printable;
 
-pub(crate) struct FolderStore {
+pub(crate) struct DirectoryVolume {
     root: PathBuf,
     /// They come first, and are an error if they are not there.
     required: Vec<OsString>,
     required_given: usize,
     /// Whether the other entries of the root are still to be listed.
     lists_root: bool,
-    /// The folders being listed, the innermost last, each with its path in the store.
+    /// The directories being listed, the innermost last, each with its path in the volume.
     open: Vec<(Vec<u8>, ReadDir)>,
     owner: Option<u32>,
 }
 
-impl FolderStore {
+impl DirectoryVolume {
     pub(crate) fn new(root: &Path) -> Self {
         Self { lists_root: true, ..Self::of_names(root, Vec::new()) }
     }
@@ -32,7 +32,7 @@ impl FolderStore {
         Self { required: ["global", "base", "pg_tblspc"].map(Into::into).into(), ..Self::new(root) }
     }
 
-    /// Some entries of a folder, and no others.
+    /// Some entries of a directory, and no others.
     pub(crate) fn of_names(root: &Path, required: Vec<OsString>) -> Self {
         let (root, open) = (root.to_owned(), Vec::new());
         Self { root, required, required_given: 0, lists_root: false, open, owner: None }
@@ -48,8 +48,8 @@ impl FolderStore {
     }
 
     fn list(&mut self, path: &[u8]) -> Result<(), Error> {
-        let folder = self.on_disk(path);
-        self.open.push((path.to_vec(), fs::read_dir(&folder).cannot("list", &folder)?));
+        let directory = self.on_disk(path);
+        self.open.push((path.to_vec(), fs::read_dir(&directory).cannot("list", &directory)?));
         Ok(())
     }
 
@@ -66,7 +66,7 @@ impl FolderStore {
 fn kind_of(file_type: FileType) -> Kind {
     match (file_type.is_file(), file_type.is_dir()) {
         (true, _) => Kind::File,
-        (_, true) => Kind::Folder,
+        (_, true) => Kind::Directory,
         _ => Kind::Other,
     }
 }
@@ -82,10 +82,10 @@ fn examine(path: &Path) -> Kind {
     }
 }
 
-impl Store for FolderStore {
+impl Volume for DirectoryVolume {
     fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
         loop {
-            let Some((folder, entries)) = self.open.last_mut() else {
+            let Some((directory, entries)) = self.open.last_mut() else {
                 if let Some(name) = self.required.get(self.required_given) {
                     self.required_given += 1;
                     let mut entry = self.entry(name.clone().into_vec(), None);
@@ -103,15 +103,15 @@ impl Store for FolderStore {
             match entries.next() {
                 Some(Ok(entry)) => {
                     let name = entry.file_name();
-                    let path = match folder.is_empty() {
+                    let path = match directory.is_empty() {
                         true if self.required.contains(&name) => continue,
                         true => name.into_vec(),
-                        false => [folder, &b"/"[..], name.as_bytes()].concat(),
+                        false => [directory, &b"/"[..], name.as_bytes()].concat(),
                     };
                     return Ok(Some(self.entry(path, entry.file_type().ok())));
                 }
                 Some(Err(cause)) => {
-                    let path = std::mem::take(folder);
+                    let path = std::mem::take(directory);
                     self.open.pop();
                     let error = Error::io("list", &self.on_disk(&path), cause);
                     if path.is_empty() {
@@ -125,8 +125,8 @@ impl Store for FolderStore {
         }
     }
 
-    fn enter(&mut self, folder: &Entry) -> Result<(), Error> {
-        self.list(&folder.path)
+    fn enter(&mut self, directory: &Entry) -> Result<(), Error> {
+        self.list(&directory.path)
     }
 
     fn locate(&mut self, file: &Entry) -> Option<Box<dyn Location>> {

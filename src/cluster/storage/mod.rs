@@ -1,13 +1,13 @@
-//! Where bytes lie. A [`Store`](entry::Store) lists entries by their path and reads them, and does
+//! Where bytes lie. A [`Volume`](entry::Volume) lists entries by their path and reads them, and does
 //! not know what a page is.
 
 #[cfg(feature = "archive")]
 pub(super) mod archive;
 #[cfg(feature = "archive")]
 pub(super) mod compression;
+pub(super) mod directory;
 pub(super) mod entry;
 pub(super) mod file_bytes;
-pub(super) mod folder;
 mod on_disk;
 #[cfg(feature = "deep")]
 pub(super) mod other_files;
