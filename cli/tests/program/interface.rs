@@ -152,7 +152,7 @@ fn every_name_in_a_field_stays() {
     assert_names!(SwitchOutcome: Changed AlreadySet DryRun Refused
         => "changed already_set dry_run refused");
     assert_names!(TargetKind: DataDirectory Folder File Archive
-        => "data_directory directory file archive");
+        => "data_directory folder file archive");
     assert_names!(ClusterState: Stopped Running Crashed Backup Unknown
         => "stopped running crashed backup unknown");
     assert_names!(Fork: Main FreeSpaceMap VisibilityMap Init => "main fsm vm init");
