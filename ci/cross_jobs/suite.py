@@ -130,7 +130,8 @@ class Suite:
         if not self.program:
             return ["the pagesum program was not built"]
         for option, kernel in [([], kernels[0]), *((["--kernel", name], name) for name in kernels)]:
-            result = project.attempt([*runner, self.program, "verify", "--json", *option, sample])
+            verify = [self.program, "verify", "--pages-only", "--json"]
+            result = project.attempt([*runner, *verify, *option, sample])
             report = json.loads(result.stdout) if result.returncode == 0 else {}
             if report.get("kernel") != kernel or report["pages"] <= report["new_pages"]:
                 output = result.stdout + result.stderr

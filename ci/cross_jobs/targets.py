@@ -96,7 +96,7 @@ def on_linux(target: Target) -> Outcome:
     project.run(["tar", "-cf", archive, "-C", cluster, "."])
     status, words = (2, target.foreign) if target.foreign else (0, "All pages are sound")
     for path in (cluster, archive):
-        here = project.attempt([host_suite().program or "", "verify", path])
+        here = project.attempt([host_suite().program or "", "verify", "--pages-only", path])
         if here.returncode != status or words not in here.stdout + here.stderr:
             outcome.faults.append(f"this host's verdict on its pages: {here.stdout}{here.stderr}")
 

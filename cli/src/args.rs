@@ -164,15 +164,18 @@ pub struct VerifyArgs {
     /// Check only this table, with its partitions, indexes and TOAST; may be given several times
     #[arg(short, long, value_name = "SCHEMA.TABLE")]
     pub table: Vec<OsString>,
-    /// Also check every file against the manifest, the WAL that is needed, and that the relations
-    /// in the catalogs are there
+    /// Check only the pages of tables and indexes, and not the WAL, the other files, or whether
+    /// anything is missing
+    #[arg(long, conflicts_with_all = ["deep", "wal_dir", "manifest_checksums"])]
+    pub pages_only: bool,
+    /// Exit 2 if only the pages can be checked, as for PostgreSQL 12 and 19
     #[arg(long)]
     pub deep: bool,
-    /// Where --deep also finds WAL. For a backup it comes first, as the archive does in recovery
-    #[arg(long, value_name = "DIR", requires = "deep")]
+    /// A WAL archive in which to look for the segments that recovery needs
+    #[arg(long, value_name = "DIR")]
     pub wal_dir: Option<PathBuf>,
-    /// What a manifest that comes last in a pipe will have; without this, --deep works out all five
-    #[arg(long, value_name = "ALGORITHM", requires = "deep", ignore_case = true, value_parser = manifest_checksum())]
+    /// The checksum algorithm of a manifest that comes at the end of a pipe [default: compute all]
+    #[arg(long, value_name = "ALGORITHM", ignore_case = true, value_parser = manifest_checksum())]
     pub manifest_checksums: Option<ManifestChecksum>,
     /// Test the page headers alone, for a cluster without checksums
     #[arg(long, conflicts_with = "checksums_only")]

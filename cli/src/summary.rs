@@ -199,7 +199,7 @@ fn notes(report: &Report) -> Vec<String> {
         && damaged.iter().any(|damage| cuts.contains(&damage.kind))
     {
         let note = "A relation that grew, shrank or was dropped during the backup can look cut \
-                    off. To tell, give --deep, or restore the backup and check that cluster.";
+                    off. To tell, check again without --pages-only.";
         notes.push(note.into());
     }
     if all_damage(|damage| damage.fork == Fork::FreeSpaceMap) {

@@ -32,7 +32,7 @@ pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
     let format = args.common.format(args.json_lines);
     let (max_lines, max_kept) = format.caps(args.max_report);
     let printer = Printer::new(format, max_lines, true, Progress::start(args.common.no_progress));
-    printer.set_deep(args.deep);
+    printer.set_deep(!args.pages_only);
     let options = options(args).databases(oids).database_names(names);
     let options = options.max_report(max_kept).observer(printer.clone());
     signals::catch();
@@ -86,12 +86,12 @@ fn options(args: &VerifyArgs) -> VerifyOptions {
     let options = args.wal_dir.iter().fold(options, VerifyOptions::wal_dir);
     let options =
         args.manifest_checksums.into_iter().fold(options, VerifyOptions::manifest_checksum);
+    let options = if args.deep { options.deep(true) } else { options.all_checks(!args.pages_only) };
     options
         .check(args.check().0)
         .filenodes(args.filenode.iter().copied())
         .tables(&args.table)
         .names(true)
-        .deep(args.deep)
         .assume_running(args.live)
         .recheck_time(Duration::from_millis(args.recheck_ms))
         .direct(reading.direct)

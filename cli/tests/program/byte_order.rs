@@ -15,8 +15,10 @@ fn foreign() -> Fixture {
 
 #[track_caller]
 fn assert_not_judged(arguments: &str, path: &std::path::Path) {
-    let report =
-        run(&format!("verify --json {arguments}"), path).exits(2).says("byte order").json();
+    let report = run(&format!("verify --pages-only --json {arguments}"), path)
+        .exits(2)
+        .says("byte order")
+        .json();
     assert_eq!(report["damaged"].as_array().unwrap().len(), 0, "{report}");
 }
 
@@ -29,7 +31,7 @@ fn files_directories_and_archives_name_the_byte_order() {
     assert_not_judged("--page-size 8192", &cluster.dir());
     let tar = cluster.beside("base.tar", &cluster.tar());
     assert_not_judged("", &tar);
-    run_on_stdin("verify", &tar).exits(2).says("byte order");
+    run_on_stdin("verify --pages-only", &tar).exits(2).says("byte order");
 
     let header = [0xd3ae_1f0d_u32, 0, 8].map(|word| word.swap_bytes().to_ne_bytes()).concat();
     assert_not_judged("", &cluster.beside("INCREMENTAL.16384", &header));
@@ -39,8 +41,8 @@ fn files_directories_and_archives_name_the_byte_order() {
 fn in_one_of_our_clusters_such_a_file_is_damage() {
     let cluster = Fixture::new();
     cluster.write("base/5/200", &fs::read(foreign().path("base/5/16384")).unwrap()[..8192]);
-    run("verify", cluster.dir()).exits(1);
-    run("verify", cluster.beside("base.tar", &cluster.tar())).exits(1);
+    run("verify --pages-only", cluster.dir()).exits(1);
+    run("verify --pages-only", cluster.beside("base.tar", &cluster.tar())).exits(1);
 }
 
 #[test]
@@ -49,7 +51,7 @@ fn damage_in_a_lone_file_is_still_damage() {
         let cluster = Fixture::with_sizes(page_bytes, 8);
         cluster.damage("base/5/200", 1);
         let file = cluster.beside("200", &fs::read(cluster.path("base/5/200")).unwrap());
-        run(&format!("verify --page-size {page_bytes}"), file).exits(1);
+        run(&format!("verify --pages-only --page-size {page_bytes}"), file).exits(1);
     }
 }
 
@@ -68,10 +70,10 @@ fn another_page_size_is_no_damage_either() {
 fn a_foreign_page_among_ours_hides_no_damage() {
     let (cluster, page) = (Fixture::new(), fs::read(foreign().path("base/5/16384")).unwrap());
     let mixed = cluster.beside("16384", &[&cluster.page(0), &page[..8192]].concat());
-    run("verify", mixed).exits(1);
+    run("verify --pages-only", mixed).exits(1);
 
     cluster.damage("base/5/200", 1);
     cluster.write("base/5/300", &page);
     fs::remove_file(cluster.path("global/pg_control")).unwrap();
-    run("verify", cluster.beside("x.tar", &cluster.tar())).exits(1).says("base/5/200");
+    run("verify --pages-only", cluster.beside("x.tar", &cluster.tar())).exits(1).says("base/5/200");
 }

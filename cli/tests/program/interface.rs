@@ -31,7 +31,7 @@ fn every_flag_stays() {
     let verify = "--max-report -f --filenode -d --database --headers-only --checksums-only \
         --page-size --segment-pages --trust-replay --live --recheck-ms --max-rate --direct --io \
         --placement --strict-placement --io-workers --depth --stats -D --pgdata --json-lines \
-        --end-lsn -t --table --deep --wal-dir --manifest-checksums";
+        --end-lsn -t --table --pages-only --deep --wal-dir --manifest-checksums";
     let commands: [(&str, &[&str]); 7] = [
         ("", &["-h --help -V --version"]),
         ("verify", &[COMMON_FLAGS, verify]),
@@ -56,7 +56,7 @@ fn every_value_of_a_flag_stays() {
     let choices = [
         ("verify --io", "auto, sync, worker, io_uring"),
         ("verify --placement", "auto, backend, worker, pool"),
-        ("verify --deep --manifest-checksums", "CRC32C, SHA224, SHA256, SHA384, SHA512"),
+        ("verify --manifest-checksums", "CRC32C, SHA224, SHA256, SHA384, SHA512"),
         ("enable --sync-method", "fsync, syncfs"),
         ("enable --on-damage", "refuse, skip, stamp"),
     ];
@@ -72,7 +72,7 @@ fn every_field_of_verify_stays() {
     it.damage("base/5/100", 1);
     it.write("base/5/stray", b"");
     it.write("base/5/300/x", b"");
-    let report = run("verify --json --stats", it.dir()).exits(1).json();
+    let report = run("verify --pages-only --json --stats", it.dir()).exits(1).json();
     let own = "check io io_used io_fallback placement strict_placement placement_used direct stats";
     assert_fields(&report, &[REPORT, own, "not_covered deep replayed warning_count warnings"]);
     let names = "database_name relation owner relation_kind";
@@ -101,7 +101,10 @@ fn every_field_of_verify_stays() {
     for (flag, check) in
         [("", "full"), ("--headers-only", "headers_only"), ("--checksums-only", "checksums_only")]
     {
-        assert_eq!(run(&format!("verify --json {flag}"), it.dir()).json()["check"], check);
+        assert_eq!(
+            run(&format!("verify --pages-only --json {flag}"), it.dir()).json()["check"],
+            check
+        );
     }
 }
 

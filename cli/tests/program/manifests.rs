@@ -31,7 +31,8 @@ fn discrepancies(report: &Value) -> Vec<String> {
 /// As a directory, as a tar, and on standard input.
 #[track_caller]
 fn assert_in_every_form(it: &Fixture, flags: &str, code: i32, expected: &[&str]) {
-    let (command, tar) = (format!("verify --json {flags}"), it.beside("x.tar", &it.tar()));
+    let (command, tar) =
+        (format!("verify --pages-only --json {flags}"), it.beside("x.tar", &it.tar()));
     for ran in [run(&command, it.dir()), run(&command, &tar), run_on_stdin(&command, &tar)] {
         assert_eq!(discrepancies(&ran.exits(code).json()), expected);
     }
@@ -44,12 +45,15 @@ fn files_are_matched_by_name_and_size() {
     fs::rename(it.path("base/5/200"), it.path("base/5/201")).unwrap();
     assert_in_every_form(&it, "", 2, &["200 lost_file", "201 unlisted_file"]);
     let lost = it.path("base/5/200").display().to_string();
-    run("verify", it.dir()).exits(2).says(&format!("{lost}: it is lost")).says("INCOMPLETE");
+    run("verify --pages-only", it.dir())
+        .exits(2)
+        .says(&format!("{lost}: it is lost"))
+        .says("INCOMPLETE");
 
     let it = backup();
     it.relation("base/5/200", 3);
     assert_in_every_form(&it, "", 2, &["200 wrong_size"]);
-    let report = run("verify --json", it.path("base/5/200")).exits(2).json();
+    let report = run("verify --pages-only --json", it.path("base/5/200")).exits(2).json();
     assert_eq!(report["discrepancies"][0]["listed_bytes"], 4 * 8192);
     it.write("base/5/200", &it.page(0)[..100]);
     assert_in_every_form(&it, "", 1, &["200 wrong_size"]);
@@ -66,10 +70,12 @@ fn a_narrowed_check_still_misses_what_it_was_asked_for() {
         assert_in_every_form(&it, flags, 0, &[]);
     }
     for directory in ["base", "base/5"] {
-        let report = run("verify --json", it.path(directory)).exits(2).json();
+        let report = run("verify --pages-only --json", it.path(directory)).exits(2).json();
         assert_eq!(report["discrepancies"][0]["path"], it.path("base/5/200").to_str().unwrap());
     }
-    run("verify", it.path("global")).exits(0).says("Not covered: the rest of the cluster");
+    run("verify --pages-only", it.path("global"))
+        .exits(0)
+        .says("Not covered: the rest of the cluster");
 }
 
 #[test]
@@ -105,19 +111,19 @@ fn an_unusable_manifest_is_no_success() {
     for (text, cause) in unusable {
         it.write("backup_manifest", text.as_bytes());
         assert_in_every_form(&it, "", 2, &["backup_manifest bad_manifest"]);
-        run("verify", it.dir()).says(cause).says("no manifest was used");
+        run("verify --pages-only", it.dir()).says(cause).says("no manifest was used");
     }
     it.remove("backup_manifest");
-    run("verify", it.dir()).exits(0).says("lost or shortened files");
+    run("verify --pages-only", it.dir()).exits(0).says("lost or shortened files");
     symlink("gone", it.path("backup_manifest")).unwrap();
-    run("verify", it.dir()).exits(2);
+    run("verify --pages-only", it.dir()).exits(2);
 }
 
 #[test]
 fn an_endless_manifest_is_refused_at_once() {
     let it = backup();
     fs::File::create(it.path("backup_manifest")).unwrap().set_len(1 << 40).unwrap();
-    run("verify", it.dir()).exits(2).says("not JSON");
+    run("verify --pages-only", it.dir()).exits(2).says("not JSON");
     // Only the manifest's start is there, so to read on would be to find the archive cut off.
     for start in ["", r#"{ "Files": ["#, r#"{ "Later": ""#] {
         let filler = if start.ends_with('"') { b' ' } else { b'\n' };
@@ -158,11 +164,13 @@ fn an_end_lsn_serves_in_place_of_a_manifest() {
     let it = backup();
     it.remove("backup_manifest");
     it.damage("base/5/100", 3);
-    run("verify --trust-replay", it.dir()).exits(2).says("give --end-lsn");
+    run("verify --pages-only --trust-replay", it.dir()).exits(2).says("give --end-lsn");
     assert_in_every_form(&it, "--trust-replay --end-lsn 0/1000", 0, &[]);
     assert_in_every_form(&it, "--trust-replay --end-lsn 0/fff", 1, &[]);
-    run("verify --trust-replay --end-lsn 0/0", it.dir()).exits(2).says("cannot have ended");
-    run("verify --end-lsn 1000", it.dir()).exits(2).says("such as 0/");
+    run("verify --pages-only --trust-replay --end-lsn 0/0", it.dir())
+        .exits(2)
+        .says("cannot have ended");
+    run("verify --pages-only --end-lsn 1000", it.dir()).exits(2).says("such as 0/");
 }
 
 #[test]
@@ -172,26 +180,28 @@ fn a_tablespace_that_lies_elsewhere_is_missed() {
     it.make_backup("0/1", "0/2");
     it.remove("backup_manifest");
     for flags in ["", "-d 5"] {
-        run(&format!("verify {flags}"), it.dir()).exits(2).says("tablespace_map lists it");
+        run(&format!("verify --pages-only {flags}"), it.dir())
+            .exits(2)
+            .says("tablespace_map lists it");
     }
     let tars = [
         it.beside("b/base.tar", &it.tar()),
         it.beside("b/pg_wal.tar", &tar_of([("archive_status/", &[][..])])),
     ];
     it.beside("b/notes", b"");
-    ran(pagesum("verify").args(tars)).exits(2).says("tablespace 900 is missing");
+    ran(pagesum("verify --pages-only").args(tars)).exits(2).says("tablespace 900 is missing");
 
     // The backup's copy lies beside it, and the link leads to the server's own.
     for place in ["../900", "../live"] {
         it.relation(&format!("{place}/{VERSION_FOLDER}/5/700"), 1);
     }
     symlink(it.root().join("live"), it.path("pg_tblspc/900")).unwrap();
-    run("verify", it.dir()).exits(2).says("its copy seems to be");
+    run("verify --pages-only", it.dir()).exits(2).says("its copy seems to be");
     fs::rename(it.root().join("900"), it.root().join("copy")).unwrap();
-    run("verify", it.dir()).exits(2).says("the server's own tablespace");
+    run("verify --pages-only", it.dir()).exits(2).says("the server's own tablespace");
     it.remove("pg_tblspc/900");
     symlink(it.root().join("copy"), it.path("pg_tblspc/900")).unwrap();
-    run("verify", it.dir()).exits(0).says("15 pages");
+    run("verify --pages-only", it.dir()).exits(0).says("15 pages");
 }
 
 #[test]
@@ -210,13 +220,13 @@ fn the_archive_of_an_in_place_tablespace_is_missed() {
             it.beside("backup/backup_manifest", manifest.as_bytes());
         }
         for path in [&directory, &base] {
-            run("verify", path).exits(2).says("tablespace 900 is missing");
+            run("verify --pages-only", path).exits(2).says("tablespace 900 is missing");
         }
         let own = it.beside("backup/900.tar", &tar_of([(&*name, &*far)]));
-        run("verify", &own).exits(0);
-        run("verify", &base).exits(0).says("in an archive of its own");
+        run("verify --pages-only", &own).exits(0);
+        run("verify --pages-only", &base).exits(0).says("in an archive of its own");
         fs::rename(own, directory.join("renamed.tar")).unwrap();
-        run("verify", &directory).exits(0).says("15 pages");
+        run("verify --pages-only", &directory).exits(0).says("15 pages");
     }
 }
 
@@ -232,8 +242,8 @@ fn a_wildcard_is_as_the_directory() {
     it.beside("tars/base.tar", &it.tar());
     for directory in [it.dir(), it.root().join("tars")] {
         let all = fs::read_dir(&directory).unwrap().map(|entry| entry.unwrap().path());
-        let named = ran(pagesum("verify --json").args(all)).exits(2).json();
-        let whole = run("verify --json", &directory).exits(2).json();
+        let named = ran(pagesum("verify --pages-only --json").args(all)).exits(2).json();
+        let whole = run("verify --pages-only --json", &directory).exits(2).json();
         assert_eq!(discrepancies(&named), ["200 lost_file"]);
         for field in ["pages", "discrepancies", "skipped", "errors", "targets"] {
             assert_eq!(named[field], whole[field]);

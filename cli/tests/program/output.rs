@@ -21,9 +21,9 @@ fn neighbouring_blocks_are_one_line_and_checksums_are_decimal() {
     [1, 2, 3, 6].into_iter().for_each(|block| it.damage("base/5/100", block));
     [3, 4].into_iter().for_each(|block| it.damage("base/5/100.1", block));
     for path in [it.dir(), it.beside("x", &it.tar())] {
-        let lone = &run("verify --json", &path).json()["damaged"][3];
+        let lone = &run("verify --pages-only --json", &path).json()["damaged"][3];
         let (computed, stored) = (&lone["computed_checksum"], &lone["stored_checksum"]);
-        let text = (run("verify", &path).exits(1))
+        let text = (run("verify --pages-only", &path).exits(1))
             .says("100: blocks 1-3 of the main fork: 3 pages with a wrong checksum")
             .says(&format!(
                 "100: block 6 of the main fork: checksum is {computed}, but the page holds {stored}"
@@ -40,16 +40,19 @@ fn the_report_says_who_checked_what_and_when() {
     let identifier = u64::from_ne_bytes(
         fs::read(it.path("global/pg_control")).unwrap()[..8].try_into().unwrap(),
     );
-    let (report, manifest) = (run("verify --json", it.dir()).json(), it.path("backup_manifest"));
+    let (report, manifest) =
+        (run("verify --pages-only --json", it.dir()).json(), it.path("backup_manifest"));
     assert_eq!(report["targets"][0]["system_identifier"], identifier.to_string());
     assert_eq!(report["targets"][0]["manifest"], manifest.to_str().unwrap());
     assert_eq!(report["pagesum_version"], env!("CARGO_PKG_VERSION"));
     assert_eq!(report["not_covered"], serde_json::json!(["lost_writes", "wal", "other_files"]));
     let began = humantime::parse_rfc3339(report["started_at"].as_str().unwrap()).unwrap();
     assert!(began.elapsed().unwrap().as_secs() < 600);
-    (run("verify", it.dir()).exits(0).says(&format!("system identifier {identifier}")))
-        .says(&format!("matched with {}", manifest.display()))
-        .says(concat!("pagesum ", env!("CARGO_PKG_VERSION"), ", begun at 20"));
+    (run("verify --pages-only", it.dir())
+        .exits(0)
+        .says(&format!("system identifier {identifier}")))
+    .says(&format!("matched with {}", manifest.display()))
+    .says(concat!("pagesum ", env!("CARGO_PKG_VERSION"), ", begun at 20"));
 }
 
 #[test]
@@ -58,7 +61,7 @@ fn json_lines_have_every_finding_and_then_the_summary() {
     it.write("base/5/300", &it.page(u32::MAX - 1).repeat(1500));
     it.write("orioledb_data/1", b"");
     let lines = |flags: &str| -> Vec<Value> {
-        let ran = run(&format!("verify --json-lines {flags}"), it.dir()).exits(1);
+        let ran = run(&format!("verify --pages-only --json-lines {flags}"), it.dir()).exits(1);
         ran.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     };
     let all = lines("");
@@ -76,7 +79,7 @@ fn a_finding_is_printed_long_before_the_end() {
     it.write("base/5/300", b"");
     fs::File::create(it.path("base/5/300")).unwrap().set_len(1 << 30).unwrap();
     for flags in ["", "--json-lines"] {
-        let mut command = pagesum(&format!("verify -j1 --max-rate 200k {flags}"));
+        let mut command = pagesum(&format!("verify --pages-only -j1 --max-rate 200k {flags}"));
         let mut child =
             command.arg(it.dir()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
@@ -94,7 +97,8 @@ fn a_hang_up_prints_what_a_silent_pipe_has_brought() {
     it.damage("base/5/100", 1);
     it.relation("base/5/300", 400);
     // Whoever runs the tests may have told them to ignore it.
-    let mut command = wrapped(&["perl", "-e", "$SIG{HUP} = 'DEFAULT'; exec @ARGV"], "verify -");
+    let mut command =
+        wrapped(&["perl", "-e", "$SIG{HUP} = 'DEFAULT'; exec @ARGV"], "verify --pages-only -");
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -113,8 +117,8 @@ fn a_hang_up_prints_what_a_silent_pipe_has_brought() {
 #[test]
 fn what_a_filter_does_not_find_is_named() {
     let it = Fixture::new();
-    run("verify -f 100,999", it.dir()).exits(2).says("has the filenode 999");
-    run("verify -d 5,77", it.beside("x", &it.tar())).exits(2).says("the database 77");
+    run("verify --pages-only -f 100,999", it.dir()).exits(2).says("has the filenode 999");
+    run("verify --pages-only -d 5,77", it.beside("x", &it.tar())).exits(2).says("the database 77");
 }
 
 #[test]
@@ -123,7 +127,7 @@ fn a_long_gap_is_counted_in_full() {
     it.relation("base/5/100.1", 8);
     it.relation("base/5/100.129", 1);
     for path in [it.dir(), it.beside("x", &it.tar())] {
-        let report = run("verify --json", &path).exits(1).json();
+        let report = run("verify --pages-only --json", &path).exits(1).json();
         assert_eq!(
             (&report["damaged_files"], findings(&report, "damaged").len()),
             (&127.into(), 64)
@@ -135,7 +139,7 @@ fn a_long_gap_is_counted_in_full() {
 fn advice_fits_the_cause() {
     let it = Fixture::without_checksums();
     let page = &fs::read(it.path("base/5/100")).unwrap()[..8192];
-    run("verify", it.beside("100", page)).exits(1).says("If checksums are off");
+    run("verify --pages-only", it.beside("100", page)).exits(1).says("If checksums are off");
 
     // PostgreSQL 19 has its fields further on.
     let mut control = fs::read(it.path("global/pg_control")).unwrap();
@@ -145,14 +149,21 @@ fn advice_fits_the_cause() {
     let crc = crc32c::crc32c(&control[..308]);
     control[308..312].copy_from_slice(&crc.to_ne_bytes());
     it.write("global/pg_control", &control);
-    assert!(!run("verify", it.dir()).exits(2).says("--headers-only").err.contains("enable"));
+    assert!(
+        !run("verify --pages-only", it.dir())
+            .exits(2)
+            .says("--headers-only")
+            .err
+            .contains("enable")
+    );
 
     let it = Fixture::new();
     it.set_control(8, 12_010_700);
-    let fork = run("verify", it.dir()).exits(2).says("unknown version").says("--page-size");
+    let fork =
+        run("verify --pages-only", it.dir()).exits(2).says("unknown version").says("--page-size");
     assert!(!fork.err.contains("corrupt"));
     overwrite(&it.path("global/pg_control"), 100, b"~");
-    run("verify", it.dir()).exits(2).says("corrupt");
+    run("verify --pages-only", it.dir()).exits(2).says("corrupt");
 }
 
 #[test]
@@ -160,7 +171,7 @@ fn no_two_names_print_alike_and_usage_errors_are_escaped() {
     let it = Fixture::new();
     it.write("base/5/a\nb", b"");
     it.write("base/5/a\\x0ab", b"");
-    run("verify", it.dir()).exits(0).says(r"/a\x0ab: ").says(r"/a\\x0ab: ");
+    run("verify --pages-only", it.dir()).exits(0).says(r"/a\x0ab: ").says(r"/a\\x0ab: ");
     let echoed = [
         &["verify", "--\u{1b}[2J"][..],
         &["verify", "--jobs", "\u{1b}[2J"],
@@ -189,21 +200,21 @@ fn every_command_takes_pgdata_and_a_debian_directory() {
     it.beside("etc/environment", b"# none\n");
     for directory in ["etc", "it's here"].map(|name| it.root().join(name)) {
         for flag in ["-D", "--pgdata", ""] {
-            run(&format!("verify {flag}"), &directory).exits(0).says("14 pages");
+            run(&format!("verify --pages-only {flag}"), &directory).exits(0).says("14 pages");
             run(&format!("disable -N {flag}"), &directory).exits(0).says("are off");
             run(&format!("enable -N {flag}"), &directory).exits(0).says("are on");
             run(&format!("pg_checksums {flag}"), &directory).exits(0);
         }
         run("bench --rounds 1 --trial-ms 5000 -D", &directory).exits(0);
-        ran(pagesum("verify").env("PGDATA", &directory)).exits(0);
+        ran(pagesum("verify --pages-only").env("PGDATA", &directory)).exits(0);
     }
     // A copy of the configuration beside a backup must not lead to the cluster.
     let other = Fixture::new();
     other.damage("base/5/100", 0);
     it.beside("etc/base.tar", b"");
-    run("verify", it.root().join("etc")).exits(2);
+    run("verify --pages-only", it.root().join("etc")).exits(2);
     it.beside("etc/base.tar", &other.tar());
-    run("verify", it.root().join("etc")).exits(1);
+    run("verify --pages-only", it.root().join("etc")).exits(1);
 }
 
 #[test]

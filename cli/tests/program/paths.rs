@@ -15,10 +15,12 @@ fn every_spelling_leads_to_the_same_pages() {
     symlink(it.dir(), it.root().join("a link")).unwrap();
     let spellings = [("", "data/"), ("", "./data//"), ("data", "."), ("data/base/5", "../..")];
     for (from, path) in spellings.into_iter().chain([("", "a link")]) {
-        let ran = ran(pagesum("verify --json").arg(path).current_dir(it.root().join(from)));
+        let ran =
+            ran(pagesum("verify --pages-only --json").arg(path).current_dir(it.root().join(from)));
         assert_eq!(ran.exits(0).json()["pages"], 14, "{path}");
     }
-    let inside = ran(pagesum("verify --json 100 PG_VERSION").current_dir(it.path("base/5")));
+    let inside =
+        ran(pagesum("verify --pages-only --json 100 PG_VERSION").current_dir(it.path("base/5")));
     assert_eq!(inside.json()["targets"][0]["segment_pages"], 8);
 }
 
@@ -33,16 +35,17 @@ fn odd_bytes_stay_text() {
     it.write("base/5/\u{1b}[2J\nAll pages are sound.", b"");
     let odd = it.root().join(OsStr::from_bytes(b"caf\xe9 \x07"));
     fs::rename(it.dir(), &odd).unwrap();
-    let plain = run("verify", &odd).exits(1).says(r"caf\xe9 \x07").says(r"\x1b[2J\x0aAll");
+    let plain =
+        run("verify --pages-only", &odd).exits(1).says(r"caf\xe9 \x07").says(r"\x1b[2J\x0aAll");
     assert!(!plain.out.contains(['\u{1b}', '\u{7}']));
-    assert_eq!(run("verify --json", &odd).exits(1).json()["skipped_count"], 1);
+    assert_eq!(run("verify --pages-only --json", &odd).exits(1).json()["skipped_count"], 1);
 }
 
 #[test]
 fn the_parent_of_a_data_directory_points_to_it() {
     let it = Fixture::new();
     it.beside("base.tar", &it.tar());
-    run("verify", it.root()).exits(2).says("did you mean");
+    run("verify --pages-only", it.root()).exits(2).says("did you mean");
     run("disable", it.root()).exits(2).says("did you mean");
 }
 
@@ -55,14 +58,14 @@ fn bad_links_and_pipes_are_named_and_the_rest_is_checked() {
     ran(Command::new("mkfifo").arg(it.path("base/5/400"))).exits(0);
     // Each C library has its own words for it.
     let link_loop = std::fs::metadata(it.path("pg_tblspc/901")).unwrap_err().to_string();
-    for arguments in ["verify --json", "verify --json --live"] {
+    for arguments in ["verify --pages-only --json", "verify --pages-only --json --live"] {
         let ran = run(arguments, it.dir()).exits(2).says("does not exist").says(&link_loop);
         let report = ran.says("400: it has a relation's name").json();
         assert_eq!([&report["pages"], &report["error_count"]], [14, 4]);
     }
-    run("verify", it.path("base/5/400")).exits(2).says("not a file or directory");
+    run("verify --pages-only", it.path("base/5/400")).exits(2).says("not a file or directory");
     fs::rename(it.path("base/5/400"), it.path("global/pg_control")).unwrap();
-    run("verify", it.dir()).exits(2).says("not a regular file");
+    run("verify --pages-only", it.dir()).exits(2).says("not a regular file");
 }
 
 #[test]
@@ -79,13 +82,13 @@ fn reading_needs_no_right_to_write_and_a_refusal_is_named() {
         if is_root {
             command.uid(65534).gid(65534);
         }
-        ran(command.args(&words[1..]).arg(arguments).arg(it.dir()))
+        ran(command.args(&words[1..]).args(arguments.split(' ')).arg(it.dir()))
     };
     ran(Command::new("chmod").args(["-R", "a=rX"]).arg(it.root())).exits(0);
-    as_user("verify").exits(0);
+    as_user("verify --pages-only").exits(0);
     as_user("disable").exits(2).says("unchanged");
     fs::set_permissions(it.path("base/5/100"), fs::Permissions::from_mode(0o000)).unwrap();
-    as_user("verify").exits(2).says("Permission denied").says("6 pages");
+    as_user("verify --pages-only").exits(2).says("Permission denied").says("6 pages");
     ran(Command::new("chmod").args(["-R", "u+rwX"]).arg(it.root())).exits(0);
 }
 
@@ -103,7 +106,7 @@ fn a_read_only_mount_is_checked_and_never_changed() {
     let wrapper =
         ["-m", "-rm"].map(wrapper).into_iter().find(can_mount).expect("no mount namespace here");
     let mounted = |arguments| ran(wrapped(&wrapper, arguments).arg(&dir));
-    mounted("verify").exits(0).says("14 pages");
+    mounted("verify --pages-only").exits(0).says("14 pages");
     mounted("disable --dry-run").exits(0);
     mounted("disable").exits(2).says("Read-only file system");
     assert_eq!(crate::fixture::snapshot(it.root()), before);
@@ -117,7 +120,7 @@ fn few_descriptors_are_enough() {
     (1000..1200).for_each(|name| it.relation(&format!("base/6/{name}"), 1));
     let limited = ["sh", "-c", r#"ulimit -n 20 && exec "$@""#, "sh"];
     ran(wrapped(&limited, "enable -j16").arg(it.dir())).exits(0);
-    ran(wrapped(&limited, "verify -j16").arg(it.dir())).exits(0).says("214 pages");
+    ran(wrapped(&limited, "verify --pages-only -j16").arg(it.dir())).exits(0).says("214 pages");
 }
 
 #[test]
@@ -126,21 +129,23 @@ fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
     it.damage("base/5/100", 0);
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    assert_eq!(ran(pagesum("verify").arg(it.dir()).stdout(writer)).exits(1).err, "");
+    assert_eq!(ran(pagesum("verify --pages-only").arg(it.dir()).stdout(writer)).exits(1).err, "");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_lost_report_is_no_success() {
     let full = fs::File::options().write(true).open("/dev/full").unwrap();
-    ran(pagesum("verify").arg(Fixture::new().dir()).stdout(full)).exits(2).says("cannot write");
+    ran(pagesum("verify --pages-only").arg(Fixture::new().dir()).stdout(full))
+        .exits(2)
+        .says("cannot write");
 }
 
 #[test]
 #[cfg_attr(target_arch = "x86", ignore = "under qemu-i386 a signal mixes up the threads")]
 fn ctrl_c_ends_a_check_without_a_success() {
     let it = Fixture::new();
-    let mut command = pagesum("verify --max-rate 1k");
+    let mut command = pagesum("verify --pages-only --max-rate 1k");
     let mut child =
         command.arg(it.dir()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // A signal that comes too early is lost where the tests themselves ignore it.
@@ -158,7 +163,8 @@ fn ctrl_c_ends_a_check_without_a_success() {
 #[ignore = "needs util-linux's script: run ci/server-tests"]
 fn a_terminal_gets_a_progress_bar() {
     let it = Fixture::new();
-    let line = format!("{} verify --max-rate 200k {}", words().join(" "), it.dir().display());
+    let line =
+        format!("{} verify --pages-only --max-rate 200k {}", words().join(" "), it.dir().display());
     let mut script = Command::new("script");
     script.args(["-qec", &line, "/dev/null"]).env("TERM", "xterm").env_remove("NO_COLOR");
     ran(&mut script).exits(0).says("% of 112.00 KiB").says("/s").says(" left");

@@ -21,10 +21,10 @@ fn only_checksums_that_differ_are_written() {
     assert!(after.keys().eq(before.keys()));
     assert_eq!(after.iter().filter(|(path, state)| before[*path] != **state).count(), 4);
     assert_eq!(fs::read(it.path("base/5/200")).unwrap(), [0, 1, 2, 3].map(|n| it.page(n)).concat());
-    run("verify", it.dir()).exits(0);
+    run("verify --pages-only", it.dir()).exits(0);
     run("enable", it.dir()).exits(0).says("already on");
     run("disable", it.dir()).exits(0);
-    run("verify", it.dir()).exits(2);
+    run("verify --pages-only", it.dir()).exits(2);
 }
 
 #[test]
@@ -34,13 +34,13 @@ fn a_bad_header_is_stamped_only_on_request() {
     let stored = || fs::read(it.path("base/5/200")).unwrap()[8..10].to_vec();
     run("enable", it.dir()).exits(1).says("stay off");
     run("pg_checksums --enable", it.dir()).exits(1);
-    run("verify", it.dir()).exits(2);
+    run("verify --pages-only", it.dir()).exits(2);
     run("enable --on-damage skip", it.dir()).exits(0).says("in spite of");
     assert_eq!(stored(), [0, 0]);
     run("disable", it.dir()).exits(0);
     run("enable --on-damage stamp", it.dir()).exits(0);
-    run("verify --checksums-only", it.dir()).exits(0);
-    run("verify", it.dir()).exits(1);
+    run("verify --pages-only --checksums-only", it.dir()).exits(0);
+    run("verify --pages-only", it.dir()).exits(1);
 }
 
 #[test]
@@ -72,7 +72,10 @@ fn postgresql_19_is_read_and_never_written() {
     let crc = crc32c::crc32c(&control[..308]);
     control[308..312].copy_from_slice(&crc.to_ne_bytes());
     it.write("global/pg_control", &control);
-    assert_eq!(run("verify --json", it.dir()).exits(0).json()["targets"][0]["version"], 19);
+    assert_eq!(
+        run("verify --pages-only --json", it.dir()).exits(0).json()["targets"][0]["version"],
+        19
+    );
     run("disable", it.dir()).exits(2).says("never written");
 }
 

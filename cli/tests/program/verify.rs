@@ -14,12 +14,15 @@ fn the_sample_is_sound_with_every_kernel() {
     let names: Vec<_> = kernels.map(|it| it["name"].as_str().unwrap()).collect();
     assert!(names.contains(&info["kernel"].as_str().unwrap()));
     for name in names {
-        let report = run(&format!("verify --json --kernel {name}"), sample.path()).exits(0).json();
+        let report = run(&format!("verify --pages-only --json --kernel {name}"), sample.path())
+            .exits(0)
+            .json();
         assert!(report["kernel"] == name && report["pages"].as_u64() > Some(40), "{report}");
     }
-    run("verify --kernel none", sample.path()).exits(2).says("rust-portable");
-    let plain =
-        ran(pagesum("verify").env("PGDATA", sample.path())).exits(0).says("All pages are sound");
+    run("verify --pages-only --kernel none", sample.path()).exits(2).says("rust-portable");
+    let plain = ran(pagesum("verify --pages-only").env("PGDATA", sample.path()))
+        .exits(0)
+        .says("All pages are sound");
     assert_eq!(plain.err, "", "no progress bar in a pipe");
 }
 
@@ -49,7 +52,8 @@ fn every_kind_of_damage_is_named_in_every_setting() {
         "--io worker --placement worker --io-workers 2 --depth 3",
     ];
     for setting in settings {
-        let report = run(&format!("verify --json {setting}"), it.dir()).exits(1).json();
+        let report =
+            run(&format!("verify --pages-only --json {setting}"), it.dir()).exits(1).json();
         assert_eq!(findings(&report, "damaged"), expected);
         let counts =
             ["pages", "new_pages", "damaged_pages", "damaged_files"].map(|key| &report[key]);
@@ -57,14 +61,17 @@ fn every_kind_of_damage_is_named_in_every_setting() {
         assert_eq!(report["damaged"][0]["relation_block"], 10);
         assert_eq!(report["damaged"][2]["fork"], "vm");
     }
-    let tar = run("verify --json", it.beside("x", &it.tar())).exits(1).json();
+    let tar = run("verify --pages-only --json", it.beside("x", &it.tar())).exits(1).json();
     assert_eq!(findings(&tar, "damaged"), expected);
-    run("verify", it.dir()).exits(1).says("pg_filenode_relation(1663, 100)");
-    run("verify --io sync --placement worker", it.dir()).exits(2).says("backend");
-    let report = run("verify --json --stats --io worker --placement pool", it.dir()).json();
+    run("verify --pages-only", it.dir()).exits(1).says("pg_filenode_relation(1663, 100)");
+    run("verify --pages-only --io sync --placement worker", it.dir()).exits(2).says("backend");
+    let report =
+        run("verify --pages-only --json --stats --io worker --placement pool", it.dir()).json();
     assert!(report["io"] == "worker" && report["stats"]["pages_read"] == 36, "{report}");
     for (io, place) in [("sync", "pool"), ("worker", "worker"), ("worker", "backend")] {
-        let command = format!("verify --json -j2 --strict-placement --io {io} --placement {place}");
+        let command = format!(
+            "verify --pages-only --json -j2 --strict-placement --io {io} --placement {place}"
+        );
         let report = run(&command, it.dir()).json();
         assert_eq!(report["io_used"], serde_json::json!([io]));
         assert_eq!(report["placement_used"], serde_json::json!([place]));
@@ -75,10 +82,10 @@ fn every_kind_of_damage_is_named_in_every_setting() {
 fn the_list_is_capped_and_the_count_exact_across_chunks() {
     let it = Fixture::with_sizes(8192, 131_072);
     it.write("base/5/300", &it.page(u32::MAX - 1).repeat(4500));
-    let report = run("verify --json --max-report 3 -j2", it.dir()).exits(1).json();
+    let report = run("verify --pages-only --json --max-report 3 -j2", it.dir()).exits(1).json();
     assert_eq!((&report["pages"], &report["damaged_pages"]), (&4514.into(), &4500.into()));
     assert_eq!(findings(&report, "damaged").len(), 3);
-    run("verify --max-report 0", it.dir()).exits(1).says("4,500 pages");
+    run("verify --pages-only --max-report 0", it.dir()).exits(1).says("4,500 pages");
 }
 
 #[test]
@@ -90,10 +97,10 @@ fn strays_are_skipped_and_tablespaces_checked() {
     it.relation(&format!("../space/{VERSION_FOLDER}/5/t3_700"), 2);
     it.write("../space/PG_17_202406281/5/700", &[1; 8192]);
     symlink(it.root().join("space"), it.path("pg_tblspc/900")).unwrap();
-    let report = run("verify --json", it.dir()).exits(0).json();
+    let report = run("verify --pages-only --json", it.dir()).exits(0).json();
     assert_eq!([&report["pages"], &report["skipped_count"]], [16, 3]);
     fs::remove_dir_all(it.root().join("space").join(VERSION_FOLDER)).unwrap();
-    run("verify", it.dir()).exits(2).says("is it mounted?");
+    run("verify --pages-only", it.dir()).exits(2).says("is it mounted?");
 }
 
 #[test]
@@ -101,40 +108,53 @@ fn parts_of_a_cluster_take_its_sizes_and_copies_take_flags() {
     let it = Fixture::with_sizes(4096, 8);
     it.relation("base/5/100.1", 3);
     for (part, pages) in [("base", 15), ("base/5", 15), ("global", 2), ("base/5/100.1", 3)] {
-        assert_eq!(run("verify --json", it.path(part)).exits(0).json()["pages"], pages);
+        assert_eq!(
+            run("verify --pages-only --json", it.path(part)).exits(0).json()["pages"],
+            pages
+        );
     }
     let copy = it.beside("copy/100.1", &fs::read(it.path("base/5/100.1")).unwrap());
-    run("verify", &copy).exits(1);
-    run("verify --page-size 4k --segment-pages 8", &copy).exits(0);
-    run("verify --page-size 8k", it.dir()).exits(2).says("pg_control says");
+    run("verify --pages-only", &copy).exits(1);
+    run("verify --pages-only --page-size 4k --segment-pages 8", &copy).exits(0);
+    run("verify --pages-only --page-size 8k", it.dir()).exits(2).says("pg_control says");
 }
 
 #[test]
 fn filters_choose_and_an_empty_choice_is_no_success() {
     let it = Fixture::new();
     it.damage("base/5/200", 0);
-    assert_eq!(run("verify --json --filenode 100,1262", it.dir()).exits(0).json()["pages"], 10);
-    assert_eq!(run("verify --json --database 0", it.dir()).exits(0).json()["pages"], 2);
-    run("verify --database 5", it.dir()).exits(1);
-    run("verify --database 5 --filenode 1262", it.dir()).exits(2).says("no relation file");
+    assert_eq!(
+        run("verify --pages-only --json --filenode 100,1262", it.dir()).exits(0).json()["pages"],
+        10
+    );
+    assert_eq!(
+        run("verify --pages-only --json --database 0", it.dir()).exits(0).json()["pages"],
+        2
+    );
+    run("verify --pages-only --database 5", it.dir()).exits(1);
+    run("verify --pages-only --database 5 --filenode 1262", it.dir())
+        .exits(2)
+        .says("no relation file");
 }
 
 #[test]
 fn what_cannot_be_checked_is_no_success() {
-    ran(&mut pagesum("verify")).exits(2).says("PGDATA");
-    run("verify", tempfile::tempdir().unwrap().path()).exits(2).says("give a data directory");
+    ran(&mut pagesum("verify --pages-only")).exits(2).says("PGDATA");
+    run("verify --pages-only", tempfile::tempdir().unwrap().path())
+        .exits(2)
+        .says("give a data directory");
     let it = Fixture::without_checksums();
-    run("verify", it.path("nothing")).exits(2).says("No such file");
-    run("verify", it.dir()).exits(2).says("--headers-only");
-    run("verify", it.path("base/5/100")).exits(2).says("--headers-only");
-    run("verify --headers-only", it.dir()).exits(0).says("No checksum was tested");
+    run("verify --pages-only", it.path("nothing")).exits(2).says("No such file");
+    run("verify --pages-only", it.dir()).exits(2).says("--headers-only");
+    run("verify --pages-only", it.path("base/5/100")).exits(2).says("--headers-only");
+    run("verify --pages-only --headers-only", it.dir()).exits(0).says("No checksum was tested");
     flip(&it.path("global/pg_control"), 100, 1);
-    run("verify --headers-only", it.dir()).exits(2).says("CRC");
-    run("verify --headers-only --page-size 8k", it.dir()).exits(2).says("14 pages");
+    run("verify --pages-only --headers-only", it.dir()).exits(2).says("CRC");
+    run("verify --pages-only --headers-only --page-size 8k", it.dir()).exits(2).says("14 pages");
     it.write("global/pg_control", b"");
-    run("verify", it.dir()).exits(2).says("cut short");
+    run("verify --pages-only", it.dir()).exits(2).says("cut short");
     fs::remove_file(it.path("global/pg_control")).unwrap();
-    run("verify", it.dir()).exits(2).says("pg_control");
+    run("verify --pages-only", it.dir()).exits(2).says("pg_control");
 }
 
 #[test]
@@ -143,8 +163,10 @@ fn a_pid_file_does_not_make_a_crashed_cluster_live() {
     it.set_control(STATE_AT, 6);
     it.write("postmaster.pid", b"2147483000\n");
     it.damage("base/5/100", 1);
-    run("verify", it.dir()).exits(1).says("recovery may mend torn pages");
-    run("verify --live --recheck-ms 5", it.dir()).exits(1).says("The server is running");
+    run("verify --pages-only", it.dir()).exits(1).says("recovery may mend torn pages");
+    run("verify --pages-only --live --recheck-ms 5", it.dir())
+        .exits(1)
+        .says("The server is running");
 }
 
 #[test]

@@ -111,7 +111,7 @@ fn a_failed_call_leaves_the_setting_alone() {
             .says(message);
         assert!(!is_on(&it.dir()) && !it.path("postmaster.pid").exists(), "{call} {file}");
         run("enable", it.dir()).exits(0);
-        run("verify", it.dir()).exits(0);
+        run("verify --pages-only", it.dir()).exits(0);
     }
 }
 
@@ -142,7 +142,8 @@ fn an_unreadable_file_costs_only_itself() {
     let it = Fixture::new();
     let calls = "pread64,preadv,preadv2";
     let inject = format!("-P {} -e inject={calls}:error=EIO", it.path("base/5/200").display());
-    let mut command = traced(&it.root().join("trace"), &inject, "verify --json --io sync");
+    let mut command =
+        traced(&it.root().join("trace"), &inject, "verify --pages-only --json --io sync");
     let report = ran(command.arg(it.dir())).exits(2).says("cannot read block 3").json();
     assert_eq!([&report["pages"], &report["error_count"]], [10, 4]);
 }
@@ -222,14 +223,18 @@ fn an_archive_is_read_where_a_ring_or_direct_reads_are_refused() {
     let it = Fixture::new();
     let (log, tar) = (it.root().join("trace"), it.beside("x.tar", &it.tar()));
     let no_ring = "-e inject=io_uring_setup:error=EPERM";
-    ran(traced(&log, no_ring, "verify --stats --io io_uring").arg(&tar)).exits(0).says("seccomp");
-    ran(traced(&log, no_ring, "verify --io io_uring").arg(it.dir())).exits(2);
+    ran(traced(&log, no_ring, "verify --pages-only --stats --io io_uring").arg(&tar))
+        .exits(0)
+        .says("seccomp");
+    ran(traced(&log, no_ring, "verify --pages-only --io io_uring").arg(it.dir())).exits(2);
     let watch = format!("-P {} -e trace=fcntl,/fadvise", tar.display());
-    ran(traced(&log, &watch, "verify -j1 --direct").arg(&tar)).exits(0);
+    ran(traced(&log, &watch, "verify --pages-only -j1 --direct").arg(&tar)).exits(0);
     let calls = fs::read_to_string(&log).unwrap();
     let nth = 1 + calls.lines().take_while(|line| !line.contains("O_DIRECT")).count();
     let no_direct = format!("{watch} -e inject=fcntl:error=EINVAL:when={nth}");
-    ran(traced(&log, &no_direct, "verify -j1 --direct").arg(&tar)).exits(0).says("14 pages");
+    ran(traced(&log, &no_direct, "verify --pages-only -j1 --direct").arg(&tar))
+        .exits(0)
+        .says("14 pages");
     let log = fs::read_to_string(log).unwrap();
     assert!(log.contains("O_DIRECT) = -1") && log.contains("POSIX_FADV_DONTNEED"), "{log}");
 }
@@ -239,7 +244,7 @@ fn an_archive_is_read_where_a_ring_or_direct_reads_are_refused() {
 fn a_lack_of_memory_is_one_error() {
     let it = Fixture::new();
     let limited = ["sh", "-c", r#"ulimit -v 400000 && exec "$@""#, "sh"];
-    let ran = ran(wrapped(&limited, "verify --json -j2 --depth 1024").arg(it.dir()));
+    let ran = ran(wrapped(&limited, "verify --pages-only --json -j2 --depth 1024").arg(it.dir()));
     let report = ran.exits(2).json();
     assert!(report["error_count"] == 1 && report["errors"][0]["reason"] == "out_of_resources");
 }
