@@ -1,0 +1,191 @@
+"""Runs pagesum on the seeds of one history, and compares its exit status with the oracle."""
+
+import json
+import pickle
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from random import Random
+from typing import TypeVar, cast
+
+from .allowed import why_undecidable, why_undetectable
+from .case import Baseline, Case
+from .faults import Fault, draw_fault, list_entries, plant
+from .files import copy_tree
+from .history import History, build_history
+from .oracle import Verdict, consult
+from .session import TIME_LIMIT
+from .target import Target
+
+# This many consecutive seeds share a history. The first of them has no fault.
+SEEDS_PER_HISTORY = 8
+
+Stored = TypeVar("Stored")
+
+
+@dataclass(frozen=True)
+class Settings:
+    # The program with its first arguments.
+    command: list[str]
+    scratch: Path
+    cache: Path | None
+    # Where to leave each seed's target, in a directory named after the seed.
+    keep: Path | None
+    # Whether to consult the oracle even where its verdict cannot change the result.
+    always_consult: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    seed: int
+    # The class of the failure, or None.
+    failure: str | None
+    # The name of the allowance, or how pagesum and the oracle agreed.
+    remark: str
+    account: str
+
+
+@dataclass(frozen=True)
+class Results:
+    history: History
+    baseline: Baseline
+    seeds: list[Result]
+
+
+def try_history(number: int, seeds: list[int], settings: Settings) -> Results:
+    scratch = settings.scratch / str(number)
+    scratch.mkdir()
+    try:
+        store = settings.cache / str(number) if settings.cache else scratch / "store"
+        store.mkdir(exist_ok=True)
+        sound = scratch / "sound"
+
+        def build() -> tuple[History, Baseline]:
+            history = build_history(number, sound, scratch / "w", settings.scratch / "templates")
+            if settings.cache:
+                shutil.rmtree(store)
+                store.mkdir()
+                copy_tree(sound, store / "target")
+            return history, _baseline(history.target, sound, scratch / "oracle")
+
+        history, baseline = _remembered(store / "history", build)
+        if not sound.exists():
+            copy_tree(store / "target", sound)
+        entries = cache(partial(list_entries, history.target, sound))
+        results = []
+        for seed in seeds:
+            root, fault = scratch / "target", None
+            if seed % SEEDS_PER_HISTORY:
+                rng = Random(f"fault {seed}")
+                fault = draw_fault(rng, entries(), baseline.verdict.relations, sound)
+            if settings.keep:
+                root = settings.keep / str(seed)
+            copy_tree(sound, root, share_files=not settings.keep)
+            if fault:
+                plant(fault, root)
+            ask = partial(_verdict, history.target, baseline, fault, root, scratch / "oracle")
+            ask = partial(_remembered, store / f"verdict-{seed}", ask)
+            results.append(
+                _try_seed(seed, Case(history.target, baseline, fault, root, ask), settings)
+            )
+            if not settings.keep:
+                shutil.rmtree(root)
+        return Results(history, baseline, results)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _remembered(file: Path, compute: Callable[[], Stored]) -> Stored:
+    if file.exists():
+        return cast(Stored, pickle.loads(file.read_bytes()))
+    value = compute()
+    file.with_suffix(".new").write_bytes(pickle.dumps(value))
+    file.with_suffix(".new").rename(file)
+    return value
+
+
+def _baseline(target: Target, root: Path, scratch: Path) -> Baseline:
+    if target.omits_wal:
+        verdict = consult(target, root, scratch, with_archive=True)
+        return Baseline(verdict, lacks_wal=not target.gives_archive)
+    verdict = consult(target, root, scratch, with_archive=target.gives_archive)
+    if verdict.lacks_wal and target.kind in ("recovery", "rewound") and not target.gives_archive:
+        return Baseline(consult(target, root, scratch, with_archive=True), lacks_wal=True)
+    return Baseline(verdict, lacks_wal=False)
+
+
+def _verdict(
+    target: Target, baseline: Baseline, fault: Fault | None, root: Path, scratch: Path
+) -> Verdict:
+    if baseline.lacks_wal or target.withheld_parts:
+        return Verdict("a restore needs WAL or a backup that was not given")
+    if not fault:
+        return baseline.verdict
+    # These faults can move the end of recovery, and the catalogs differ from one end to another.
+    moves_end = fault.entry.name.startswith(("pg_wal", "archive/")) or ".signal" in fault.entry.name
+    like = None if moves_end or baseline.verdict.objection else baseline.verdict
+    return consult(target, root, scratch, with_archive=target.gives_archive, like=like)
+
+
+def _try_seed(seed: int, case: Case, settings: Settings) -> Result:
+    command = [*settings.command, *case.target.arguments(case.root)]
+    try:
+        ran = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", cwd="/", timeout=TIME_LIMIT
+        )
+        status, output = ran.returncode, ran.stdout
+        printed = ran.stdout + ran.stderr
+    except subprocess.TimeoutExpired:
+        status, output, printed = None, "", ""
+    failure, remark = judge(case, status, _first_finding(output))
+    lines = [f"fault: {case.fault or 'none'}"]
+    if failure or settings.always_consult:
+        relation = f" [{case.relation.name}]" if case.relation else ""
+        lines[0] += relation
+        lines.append(f"oracle: {case.verdict.objection or 'accepts'}")
+    lines.append(f"pagesum: exit {status} {_first_finding(output, in_full=True)}")
+    if settings.keep:
+        lines += [f"$ {shlex.join(command)}", printed.rstrip()]
+    return Result(seed, failure, remark, "\n".join(lines))
+
+
+def judge(case: Case, status: int | None, finding: str) -> tuple[str | None, str]:
+    """The class of the failure if there is one, and otherwise the reason why there is none."""
+    kind, fault = case.target.kind, case.fault
+    what = f"{fault.kind} {fault.action}" if fault else "no fault"
+    if status == 1 and fault:
+        return None, "exit 1 with a fault"
+    if status == 1 and case.baseline.verdict.objection:
+        return None, "exit 1, and the oracle rejects the target without a fault"
+    if status == 1:
+        return f"false alarm: {kind}: {finding}", ""
+    if status == 2 and (allowance := why_undecidable(case)):
+        return None, allowance.name
+    if status == 2:
+        return f"exit 2: {finding}", ""
+    if status != 0:
+        return "no exit in time" if status is None else f"exit {status}", ""
+    if not case.verdict.objection:
+        return None, "exit 0, and the oracle accepts"
+    if allowance := why_undetectable(case):
+        return None, allowance.name
+    if case.is_incomplete or case.baseline.verdict.objection:
+        what = f"{kind} that {'is incomplete' if case.is_incomplete else 'its history has damaged'}"
+    return f"missed: {what}", ""
+
+
+def _first_finding(output: str, in_full: bool = False) -> str:
+    """It only labels a failure, and never decides whether there is one."""
+    try:
+        report = json.loads(output)
+    except ValueError:
+        return "no JSON"
+    for name in ("damaged", "discrepancies", "errors", "replay", "undecided"):
+        for finding in report.get(name) or ():
+            keys = ["kind", "reason", *["path", "detail", "message"] * in_full]
+            return " ".join(str(finding[key]) for key in keys if finding.get(key))
+    return str(report.get("outcome"))
