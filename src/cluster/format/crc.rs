@@ -1,35 +1,71 @@
-//! CRC-32C in pieces, by whichever of two crates is faster on this processor.
+//! CRC-32C, as PostgreSQL uses it for `pg_control`, WAL records and manifests.
+//!
+//! The `crc32c` crate runs three streams of the CPU's CRC instruction. On Zen 3 that is a quarter
+//! faster for pages and files than folding by carry-less multiplication, as `crc-fast` does it, and
+//! within a few nanoseconds of it for short WAL records.
 
-use crc_fast::{CrcAlgorithm::Crc32Iscsi, Digest};
+/// The polynomial without its leading term. The highest bit is the coefficient of x⁰.
+const POLYNOMIAL: u32 = 0x82F6_3B78;
 
-/// Without AVX-512, three streams of the CRC instruction beat folding by carry-less multiplication:
-/// 13.5 against 8.8 GB/s for 4 kB on Zen 3. Shorter pieces do not fill the streams.
-#[inline]
-fn suits_streams(bytes: &[u8]) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    let has_narrow_vectors = !is_x86_feature_detected!("avx512vl");
-    #[cfg(not(target_arch = "x86_64"))]
-    let has_narrow_vectors = false;
-    bytes.len() >= 768 && has_narrow_vectors
-}
-
-/// The CRC of some bytes and then these, from that of the first. That of no bytes is 0.
-#[inline]
-pub(crate) fn append(crc: u32, bytes: &[u8]) -> u32 {
-    if suits_streams(bytes) {
-        return crc32c::crc32c_append(crc, bytes);
+/// Element `i` is x to the power of 8 × 2ⁱ. Multiplying a CRC by it moves it past 2ⁱ bytes.
+const SHIFTS: [u32; 64] = {
+    let mut shifts = [1 << (31 - 8); 64];
+    let mut index = 1;
+    while index < shifts.len() {
+        shifts[index] = multiply(shifts[index - 1], shifts[index - 1]);
+        index += 1;
     }
-    let mut digest = Digest::new_with_init_state(Crc32Iscsi, (!crc).into());
-    digest.update(bytes);
-    digest.finalize() as u32
+    shifts
+};
+
+/// The product of two polynomials, modulo [`POLYNOMIAL`].
+const fn multiply(mut left: u32, mut right: u32) -> u32 {
+    let mut product = 0;
+    while left != 0 {
+        product ^= (left >> 31) * right;
+        left <<= 1;
+        right = (right >> 1) ^ ((right & 1) * POLYNOMIAL);
+    }
+    product
 }
 
 #[inline]
 pub(crate) fn of(bytes: &[u8]) -> u32 {
-    if suits_streams(bytes) { crc32c::crc32c(bytes) } else { crc_fast::crc32_iscsi(bytes) }
+    append(0, bytes)
 }
 
-/// The CRC of two pieces in a row. It takes microseconds.
+/// Extends `crc`, the CRC of the preceding bytes, over `bytes`. The CRC of no bytes is 0.
+#[inline]
+pub(crate) fn append(crc: u32, bytes: &[u8]) -> u32 {
+    crc32c::crc32c_append(crc, bytes)
+}
+
+/// The CRC of two consecutive pieces, from the CRC of each.
+///
+/// The crate's function for this builds its tables in every call, which takes as long as the CRC
+/// of 400 kB.
 pub(crate) fn join(first: u32, second: u32, second_len: u64) -> u32 {
-    crc_fast::checksum_combine(Crc32Iscsi, first.into(), second.into(), second_len) as u32
+    let bits = (0..SHIFTS.len()).filter(|bit| second_len >> bit & 1 == 1);
+    bits.fold(first, |crc, bit| multiply(crc, SHIFTS[bit])) ^ second
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_give_the_crc_of_the_whole() {
+        assert_eq!(of(b"123456789"), 0xE306_9283);
+        let mut random = fastrand::Rng::with_seed(1);
+        let bytes: Vec<u8> = (0..5000).map(|_| random.u8(..)).collect();
+        for at in (0..=bytes.len()).step_by(125) {
+            let (first, second) = bytes.split_at(at);
+            assert_eq!(append(of(first), second), of(&bytes));
+            assert_eq!(join(of(first), of(second), second.len() as u64), of(&bytes));
+        }
+        for bits in 1..usize::BITS {
+            let (first, second, len) = (random.u32(..), random.u32(..), random.usize(1..1 << bits));
+            assert_eq!(join(first, second, len as u64), crc32c::crc32c_combine(first, second, len));
+        }
+    }
 }
