@@ -12,7 +12,7 @@
 //!
 //! Those features are on by default, and so is `c-kernels`, which keeps the kernels fast in a debug
 //! build. `async` gives the stream futures. `archive` lets `cluster` read tar files, and `zstd`,
-//! `bzip2`, `xz` and `liblz4` add decoders to it. `postgres-types`, `sqlx`, `serde`,
+//! `bzip2` and `xz` add decoders to it. `postgres-types`, `sqlx`, `serde`,
 //! `serde_json`, `num-traits`, `rust_decimal` and `bigdecimal` make `Numeric` work with those crates.
 //!
 //! # Stamp and verify a page

@@ -1,6 +1,5 @@
 """Jobs on older processors and other toolchains, and those that only check types."""
 
-import json
 import shutil
 
 from lib import builds, project, toolchains
@@ -86,9 +85,8 @@ def type_check(system: str) -> Outcome:
     cargo, variables = toolchains.for_target(triple)
     command = [str(cargo), "check", "--locked", "--all-targets", *packages]
     command += ["--features=pagesum/zstd,pagesum/postgres-types,pagesum/serde", "--target", triple]
-    # These stand in for the decoders' build scripts, which would want the system's C headers.
-    for library in ("zstd", "lz4"):
-        command += [f"--config=target.{triple}.{library}.rustc-link-lib={json.dumps([library])}"]
+    # This stands in for zstd's build script, which would want the system's C headers.
+    command += [f'--config=target.{triple}.zstd.rustc-link-lib=["zstd"]']
     variables |= STRICT | {"TARGET_CC": "clang"}
     variables |= {"TARGET_AR": "llvm-lib" if system == "Windows" else "llvm-ar"}
     variables |= {"SDKROOT": "/", "MACOSX_DEPLOYMENT_TARGET": "11.0"}

@@ -29,7 +29,10 @@ fn any_sizes_are_worked_out_in_one_pass() {
         for form in forms(&it.tar()) {
             // Content tells an archive, even under a relation's name.
             let path = it.beside("12345", &form);
-            for ran in [run("verify --json", &path), run_on_stdin("verify --json", &path)] {
+            for ran in [
+                run("verify --pages-only --json", &path),
+                run_on_stdin("verify --pages-only --json", &path),
+            ] {
                 let report = ran.exits(1).json();
                 assert_eq!(findings(&report, "damaged"), ["100.1 0 checksum_mismatch"]);
                 assert_eq!(report["pages"], segment_pages + 9);
@@ -43,13 +46,13 @@ fn a_wrong_guess_is_never_a_verdict() {
     let it = Fixture::with_sizes(4096, 8);
     it.write("base/1/1", &[0; 8192]);
     let path = it.beside("x.tar", &it.tar());
-    assert_eq!(run("verify --json", &path).exits(0).json()["pages"], 16);
-    run_on_stdin("verify", &path).exits(2).says("give both sizes");
-    run_on_stdin("verify --page-size 4k --segment-pages 8", &path).exits(0);
+    assert_eq!(run("verify --pages-only --json", &path).exits(0).json()["pages"], 16);
+    run_on_stdin("verify --pages-only", &path).exits(2).says("give both sizes");
+    run_on_stdin("verify --pages-only --page-size 4k --segment-pages 8", &path).exits(0);
 
     let path = it.beside("x.tar", &Fixture::without_checksums().tar());
-    run_on_stdin("verify", &path).exits(2).says("--headers-only");
-    run_on_stdin("verify --headers-only", &path).exits(0);
+    run_on_stdin("verify --pages-only", &path).exits(2).says("--headers-only");
+    run_on_stdin("verify --pages-only --headers-only", &path).exits(0);
 }
 
 #[test]
@@ -64,7 +67,9 @@ fn no_cut_passes_but_joined_frames_do() {
         for len in (0..whole.len()).step_by(step).chain(whole.len() - 16..whole.len()) {
             assert_eq!(outcome(&whole[..len]), Outcome::Incomplete, "{len} of {}", whole.len());
         }
-        run("verify", it.beside("cut", &whole[..whole.len() - 1])).exits(2).says("cut off");
+        run("verify --pages-only", it.beside("cut", &whole[..whole.len() - 1]))
+            .exits(2)
+            .says("cut off");
     }
 }
 
@@ -113,7 +118,7 @@ fn an_absurd_size_is_refused_before_its_data() {
         header.set_cksum();
         let endless = header.as_bytes().chain(std::io::repeat(0));
         let report = verify_archive(endless, "-", &VerifyOptions::default());
-        assert!(report.errors[0].message().contains("absurd"), "{report:?}");
+        assert!(report.errors[0].message().contains(&format!("{size} bytes")), "{report:?}");
     }
 }
 
@@ -125,19 +130,22 @@ fn only_the_wal_range_excuses_a_page() {
         it.make_backup(start, end);
         it.damage("base/5/100", 3);
         let tar = it.beside("x", &it.tar());
-        for ran in [run("verify --json", it.dir()), run_on_stdin("verify --json", &tar)] {
+        for ran in [
+            run("verify --pages-only --json", it.dir()),
+            run_on_stdin("verify --pages-only --json", &tar),
+        ] {
             let report = ran.exits(code).json();
             assert_eq!([&report["replay_pages"], &report["damaged_pages"]], [code - 1, 2 - code]);
         }
-        run("verify --trust-replay", it.dir()).exits(code % 2);
+        run("verify --pages-only --trust-replay", it.dir()).exits(code % 2);
     }
     let it = Fixture::new();
     it.make_backup("0/1", "0/2000");
     it.damage("base/5/100", 3);
     fs::remove_file(it.path("backup_manifest")).unwrap();
-    run("verify --trust-replay", it.dir()).exits(2).says("no backup_manifest");
+    run("verify --pages-only --trust-replay", it.dir()).exits(2).says("no backup_manifest");
     overwrite(&it.path("base/5/100"), 3 * 8192 + 14, &[0, 0]);
-    run("verify --trust-replay", it.dir()).exits(1);
+    run("verify --pages-only --trust-replay", it.dir()).exits(1);
 }
 
 #[test]
@@ -146,13 +154,13 @@ fn incremental_files_have_their_own_block_numbers() {
     it.incremental("base/5/INCREMENTAL.300", 0, &[]);
     it.incremental("base/5/INCREMENTAL.300.1", 8, &[1, 5, 7]);
     it.relation("base/5/300.2", 1);
-    assert_eq!(run("verify --json", it.dir()).exits(0).json()["pages"], 18);
+    assert_eq!(run("verify --pages-only --json", it.dir()).exits(0).json()["pages"], 18);
     it.damage("base/5/INCREMENTAL.300.1", 2);
     it.incremental("base/5/INCREMENTAL.400", 0, &[2, 1]);
     it.incremental("base/5/INCREMENTAL.500", 0, &[1]);
     flip(&it.path("base/5/INCREMENTAL.500"), 7, 0x70);
     for path in [it.dir(), it.beside("x", &it.tar())] {
-        let report = run("verify --json", path).exits(1).json();
+        let report = run("verify --pages-only --json", path).exits(1).json();
         let found = findings(&report, "damaged").join(", ").replace("INCREMENTAL.", "");
         assert_eq!(
             found,
@@ -170,27 +178,27 @@ fn a_directory_of_archives_must_be_complete() {
     it.write("tablespace_map", b"900 /somewhere\n");
     it.make_backup("0/1", "0/2");
     fs::remove_dir_all(it.path("pg_tblspc/900")).unwrap();
-    run("verify", it.dir()).exits(2).says("tablespace_map lists it");
+    run("verify --pages-only", it.dir()).exits(2).says("tablespace_map lists it");
     let base = it.beside("backup/base.tar", &it.tar());
     let directory = base.parent().unwrap();
-    run("verify", directory).exits(2).says("tablespace 900 is missing");
-    run("verify", &base).exits(0).says("in an archive of its own");
+    run("verify --pages-only", directory).exits(2).says("tablespace 900 is missing");
+    run("verify --pages-only", &base).exits(0).says("in an archive of its own");
 
     let mut tar = tar::Builder::new(Vec::new());
     tar.append_path_with_name(it.path("base/5/200"), format!("{VERSION_FOLDER}/5/200")).unwrap();
     it.beside("backup/900.tar", &tar.into_inner().unwrap());
-    assert_eq!(run("verify --json", directory).exits(0).json()["pages"], 18);
+    assert_eq!(run("verify --pages-only --json", directory).exits(0).json()["pages"], 18);
     it.beside("backup/pg_wal.tar.gz", b"");
-    run("verify", directory).exits(2).says("cut off");
+    run("verify --pages-only", directory).exits(2).says("cut off");
     fs::remove_file(directory.join("pg_wal.tar.gz")).and_then(|()| fs::remove_file(&base)).unwrap();
-    run("verify", directory).exits(2).says("base.tar is missing");
+    run("verify --pages-only", directory).exits(2).says("base.tar is missing");
 }
 
 #[test]
 fn an_archive_without_databases_is_incomplete() {
     let it = Fixture::new();
     fs::remove_dir_all(it.path("base")).unwrap();
-    run("verify", it.beside("x.tar", &it.tar())).exits(2).says("no database");
+    run("verify --pages-only", it.beside("x.tar", &it.tar())).exits(2).says("no database");
 }
 
 #[test]
@@ -198,7 +206,9 @@ fn a_directory_beside_archives_is_listed_as_skipped() {
     let it = Fixture::new();
     it.beside("backups/base.tar", &it.tar());
     it.beside("backups/monday/base.tar", b"");
-    run("verify", it.root().join("backups")).exits(0).says("monday: a directory beside archives");
+    run("verify --pages-only", it.root().join("backups"))
+        .exits(0)
+        .says("monday: a directory beside archives");
 }
 
 #[test]
@@ -207,7 +217,9 @@ fn a_gap_in_a_backup_is_damage_even_where_replay_is_trusted() {
     it.relation("base/5/200.1", 1);
     it.make_backup("0/1", "0/2000");
     for path in [it.dir(), it.beside("x", &it.tar())] {
-        run("verify --trust-replay", path).exits(1).says("restore the backup");
+        run("verify --pages-only --trust-replay", path)
+            .exits(1)
+            .says("the relation goes on in 200.1");
     }
 }
 

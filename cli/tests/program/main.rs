@@ -1,5 +1,6 @@
 //! The program, as its users run it. The tests in `server` need PostgreSQL.
 
+mod archive_formats;
 mod archives;
 mod audit;
 mod byte_order;

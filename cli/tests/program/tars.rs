@@ -43,7 +43,10 @@ fn every_writer_is_read() {
     for (code, expected) in [(0, &[][..]), (1, &["300 1161 checksum_mismatch"])] {
         for writer in writers {
             shell(it.root(), &format!("({writer}) >x"));
-            for ran in [run("verify --json", &archive), run_on_stdin("verify --json", &archive)] {
+            for ran in [
+                run("verify --pages-only --json", &archive),
+                run_on_stdin("verify --pages-only --json", &archive),
+            ] {
                 assert_eq!(ran.code, code, "{writer}: {ran:?}");
                 let report = ran.json();
                 assert_eq!(findings(&report, "damaged"), expected, "{writer}");
@@ -53,7 +56,7 @@ fn every_writer_is_read() {
                 it.root(),
                 "truncate -s $(($(head -c -2000 x | tr -d '\\0' | wc -c) / 2 + 40)) x",
             );
-            assert_ne!(run("verify", &archive).code, 0, "{writer}, cut");
+            assert_ne!(run("verify --pages-only", &archive).code, 0, "{writer}, cut");
         }
         it.damage("base/5/300", 1161);
     }
@@ -61,7 +64,7 @@ fn every_writer_is_read() {
         it.root(),
         "sleep 0.1; rm -f list; tar -cg list data >x; touch data/global/*; tar -cg list data >x",
     );
-    run("verify", &archive).exits(2).says("an incremental tar");
+    run("verify --pages-only", &archive).exits(2).says("an incremental tar");
 }
 
 #[test]
@@ -71,21 +74,13 @@ fn a_later_entry_counts() {
     let (table, whole) = (fs::read(it.path("base/5/200")).unwrap(), it.tar());
     let append =
         |tar: &[u8], bytes| [&tar[..tar.len() - 1024], &tar_of([("./base/5/200", bytes)])].concat();
-    run("verify", it.beside("x", &append(&whole, &[]))).exits(2).says("it has 0 bytes");
+    run("verify --pages-only", it.beside("x", &append(&whole, &[])))
+        .exits(2)
+        .says("it has 0 bytes");
     it.damage("base/5/200", 1);
-    run("verify", it.beside("x", &append(&it.tar(), &table))).exits(0).says("14 pages");
-}
-
-#[test]
-fn zeros_in_place_of_the_last_entries_are_no_end() {
-    let it = Fixture::new();
-    let read = |name| fs::read(it.path(name)).unwrap();
-    let files = ["global/pg_control", "base/5/100", "base/5/200"].map(|name| (name, read(name)));
-    let mut tar = tar_of(files.iter().map(|(name, bytes)| (*name, &**bytes)));
-    run("verify", it.beside("x", &[&tar[..], &[0; 9216]].concat())).exits(0);
-    let last = tar.len() - 1024 - 4 * 8192 - 512;
-    tar[last..].fill(0);
-    run("verify", it.beside("x", &tar)).exits(2).says("far more zeros");
+    run("verify --pages-only", it.beside("x", &append(&it.tar(), &table)))
+        .exits(0)
+        .says("14 pages");
 }
 
 #[test]
@@ -97,7 +92,7 @@ fn an_incremental_file_cut_to_its_head_is_damage() {
     let compressed = it.beside("INCREMENTAL.300.gz", &gzip(head));
     for path in [it.dir(), it.beside("x", &it.tar()), it.path("base/5/INCREMENTAL.300"), compressed]
     {
-        let found = findings(&run("verify --json", path).exits(1).json(), "damaged");
+        let found = findings(&run("verify --pages-only --json", path).exits(1).json(), "damaged");
         assert_eq!(found.join("").replace(".gz", ""), "INCREMENTAL.300 0 bad_incremental");
     }
 }
@@ -111,20 +106,24 @@ fn parts_are_judged_together_unless_they_overlap() {
         it.beside(&format!("parts/part_{number}.tar"), &tar_of([(name, &*bytes)]))
     };
     let paths = [part(1, "base/5/100.1"), part(2, "base/5/100"), part(3, "global/pg_control")];
-    run("verify", it.root().join("parts")).exits(0);
+    run("verify --pages-only", it.root().join("parts")).exits(0);
     it.beside("parts/README", b"");
-    run("verify", &paths[0]).exits(2).says("lacks global/pg_control");
-    ran(pagesum("verify").args(&paths)).exits(0).says("10 pages");
+    run("verify --pages-only", &paths[0]).exits(2).says("lacks global/pg_control");
+    ran(pagesum("verify --pages-only").args(&paths)).exits(0).says("10 pages");
     part(4, "base/5/100");
-    run("verify", it.root().join("parts")).exits(2).says("not the parts of one backup");
+    run("verify --pages-only", it.root().join("parts"))
+        .exits(2)
+        .says("not the parts of one backup");
 
     // Whole backups may share a directory, and one must not make up for another.
     it.beside("two/monday.tar", &it.tar());
     it.beside("two/tuesday.tar", &it.tar());
-    run("verify", it.root().join("two")).exits(0).says("32 pages");
+    run("verify --pages-only", it.root().join("two")).exits(0).says("32 pages");
     it.remove("base/5/100");
     it.beside("two/tuesday.tar", &it.tar());
-    run("verify", it.root().join("two")).exits(1).says("tuesday.tar/base/5/100: block 0");
+    run("verify --pages-only", it.root().join("two"))
+        .exits(1)
+        .says("tuesday.tar/base/5/100: block 0");
 }
 
 #[test]
@@ -133,11 +132,12 @@ fn a_compressed_relation_file_is_checked() {
     it.relation("base/5/100.1", 40);
     let packed = || gzip(&fs::read(it.path("base/5/100.1")).unwrap());
     for name in ["100.1.gz", "100.1"] {
-        run("verify", it.beside(name, &packed())).exits(0).says("40 pages");
+        run("verify --pages-only", it.beside(name, &packed())).exits(0).says("40 pages");
     }
-    run("verify", it.beside("100.1.gz", &packed()[..300])).exits(2).says("100.1.gz");
+    run("verify --pages-only", it.beside("100.1.gz", &packed()[..300])).exits(2).says("100.1.gz");
     it.damage("base/5/100.1", 39);
-    let report = run("verify --json", it.beside("100.1.gz", &packed())).exits(1).json();
+    let report =
+        run("verify --pages-only --json", it.beside("100.1.gz", &packed())).exits(1).json();
     assert_eq!(findings(&report, "damaged"), ["100.1.gz 39 checksum_mismatch"]);
 }
 
@@ -158,7 +158,7 @@ fn other_formats_are_named() {
         let it = Fixture::new();
         it.beside(&format!("other/{name}"), bytes);
         let path = it.root().join("other").join(given);
-        let report = run("verify --json", path).exits(2).says(what).json();
+        let report = run("verify --pages-only --json", path).exits(2).says(what).json();
         assert_eq!(report["errors"][0]["reason"], "other_format");
     }
     // It looks like a data directory, and may hold only what changed.
@@ -166,7 +166,7 @@ fn other_formats_are_named() {
     it.beside("backup.manifest", b"");
     fs::rename(it.dir(), it.root().join("pg_data")).unwrap();
     for path in [it.root(), &it.root().join("pg_data")] {
-        run("verify", path).exits(2).says("pgBackRest");
+        run("verify --pages-only", path).exits(2).says("pgBackRest");
     }
 }
 
@@ -178,7 +178,8 @@ fn a_tar_is_read_as_the_flags_say() {
     for (name, bytes) in [("x.tar", it.tar()), ("x.tar.gz", gzip(&it.tar()))] {
         let path = it.beside(name, &bytes);
         for io in ["sync", "worker"] {
-            let flags = format!("verify --json --stats --direct --strict-placement --io {io}");
+            let flags =
+                format!("verify --pages-only --json --stats --direct --strict-placement --io {io}");
             let report = run(&flags, &path).exits(0).json();
             assert_eq!(
                 (&report["io_used"], &report["pages"]),
@@ -191,7 +192,7 @@ fn a_tar_is_read_as_the_flags_say() {
             );
         }
         // Where there is no ring, the report says so, and the archive is checked all the same.
-        let report = run("verify --json --io io_uring", &path).exits(0).json();
+        let report = run("verify --pages-only --json --io io_uring", &path).exits(0).json();
         assert!(
             report["io_used"][0] == "io_uring" || report["io_fallback"].is_string(),
             "{report}"

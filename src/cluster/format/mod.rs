@@ -15,6 +15,8 @@ pub(super) mod heap;
 pub(super) mod identifier;
 pub(super) mod incremental;
 pub(super) mod label;
+#[cfg(feature = "archive")]
+pub(super) mod lz4;
 pub(super) mod manifest;
 pub(super) mod names;
 #[cfg(feature = "deep")]

@@ -5,20 +5,22 @@
 
 use std::io::{self, BufRead, Read};
 
+use super::lz4_frame::Lz4Frame;
+pub(crate) use super::peekable::Peekable;
+use super::peekable::read_array;
+use super::problem::{corrupt, unsupported};
+
 /// Enough for every magic number.
 const MAGIC_BYTES: usize = 6;
-const LEGACY_LZ4_BLOCK_BYTES: usize = 8 << 20;
+/// The largest window that is read: 2 GiB, or 1 GiB on a 32-bit machine. Neither `zstd` nor `xz`
+/// writes a larger one. A decoder only touches as much of it as the content fills.
+#[cfg(any(feature = "zstd", feature = "xz"))]
+const MAX_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
 
-pub(super) fn corrupt(message: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, message.into())
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Format {
     Gzip,
     Lz4,
-    /// What `lz4 -l` writes.
-    LegacyLz4,
     Zstd,
     /// A frame that lz4 and zstd both pass over. pzstd begins with one.
     Skippable,
@@ -30,8 +32,7 @@ impl Format {
     fn of(start: &[u8]) -> Option<Self> {
         Some(match start {
             [0x1f, 0x8b, 0x08, ..] => Self::Gzip,
-            [0x04, 0x22, 0x4d, 0x18, ..] => Self::Lz4,
-            [0x02, 0x21, 0x4c, 0x18, ..] => Self::LegacyLz4,
+            [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Self::Lz4,
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Zstd,
             [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Skippable,
             [b'B', b'Z', b'h', b'1'..=b'9', ..] => Self::Bzip2,
@@ -39,52 +40,49 @@ impl Format {
             _ => return None,
         })
     }
+
+    /// Tells a decoder's own limits from damage. Errors of the input pass through.
+    fn classify(self, error: io::Error) -> io::Error {
+        use io::ErrorKind::{InvalidInput, OutOfMemory, Unsupported};
+        // These crates have no other way to tell the two cases from malformed data.
+        let says = |words| error.kind() == InvalidInput && error.to_string().contains(words);
+        match self {
+            _ if error.raw_os_error().is_some() => error,
+            _ if error.kind() == OutOfMemory => window_too_large(),
+            Self::Xz if error.kind() == Unsupported || says("unsupported filter") => {
+                unsupported(format!("compressed with an unknown feature of xz ({error})"))
+            }
+            Self::Gzip if says("field too long") => unsupported(
+                "a gzip file with a name or comment of over 64 KiB; decompress it first",
+            ),
+            #[cfg(feature = "zstd")]
+            Self::Zstd => zstd_limit(&error).unwrap_or(error),
+            _ => error,
+        }
+    }
+}
+
+fn window_too_large() -> io::Error {
+    unsupported("compressed with a window that needs too much memory; decompress it first")
+}
+
+#[cfg(feature = "zstd")]
+fn zstd_limit(error: &io::Error) -> Option<io::Error> {
+    use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode as Code;
+    let error = error.get_ref()?.downcast_ref::<zstd::Error>()?;
+    if error.is(Code::ZSTD_error_frameParameter_windowTooLarge) {
+        Some(window_too_large())
+    } else if error.is(Code::ZSTD_error_dictionary_wrong) {
+        Some(super::problem::needs_dictionary("zstd"))
+    } else if error.is(Code::ZSTD_error_frameParameter_unsupported) {
+        Some(unsupported("compressed with an unknown feature of zstd"))
+    } else {
+        None
+    }
 }
 
 pub(crate) fn is_compressed(start: &[u8]) -> bool {
     Format::of(start).is_some()
-}
-
-/// A reader whose next bytes can be looked at, even across the end of its buffer.
-pub(crate) struct Peekable<R> {
-    ahead: Vec<u8>,
-    inner: R,
-}
-
-impl<R: BufRead> Peekable<R> {
-    pub(crate) fn new(inner: R) -> Self {
-        Self { ahead: Vec::new(), inner }
-    }
-
-    /// At least this many bytes, unless the input ends.
-    pub(crate) fn peek(&mut self, count: usize) -> io::Result<&[u8]> {
-        let missing = count.saturating_sub(self.ahead.len());
-        (&mut self.inner).take(missing as u64).read_to_end(&mut self.ahead)?;
-        Ok(&self.ahead)
-    }
-}
-
-impl<R: BufRead> Read for Peekable<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ahead.is_empty() {
-            return self.inner.read(buffer);
-        }
-        self.ahead.as_slice().read(buffer).inspect(|&count| self.consume(count))
-    }
-}
-
-impl<R: BufRead> BufRead for Peekable<R> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.ahead.is_empty() { self.inner.fill_buf() } else { Ok(&self.ahead) }
-    }
-
-    fn consume(&mut self, count: usize) {
-        if self.ahead.is_empty() {
-            self.inner.consume(count)
-        } else {
-            drop(self.ahead.drain(..count))
-        }
-    }
 }
 
 /// Decodes one frame, and then gives the input back.
@@ -112,7 +110,7 @@ pub(crate) struct Decoder<'a, R>(State<'a, R>);
 
 enum State<'a, R> {
     Between(Peekable<R>),
-    Within(Box<dyn Frame<R> + 'a>),
+    Within(Format, Box<dyn Frame<R> + 'a>),
     Failed,
 }
 
@@ -122,26 +120,14 @@ impl<'a, R: BufRead + Send + 'a> Decoder<'a, R> {
     }
 
     fn begin(format: Format, mut input: Peekable<R>) -> io::Result<State<'a, R>> {
-        Ok(State::Within(match format {
+        let frame: Box<dyn Frame<R> + 'a> = match format {
             Format::Gzip => {
                 Box::new(Library(flate2::bufread::GzDecoder::new(input), |it| it.into_inner()))
             }
-            #[cfg(feature = "liblz4")]
-            Format::Lz4 => {
-                Box::new(Library(lz4::Decoder::new(NoEnd(input))?, |it| it.finish().0.0))
-            }
-            #[cfg(not(feature = "liblz4"))]
-            Format::Lz4 => {
-                let decoder = lz4_flex::frame::FrameDecoder::new(NoEnd(input));
-                Box::new(Library(decoder, |it| it.into_inner().0))
-            }
-            Format::LegacyLz4 => {
-                read_word(&mut input)?;
-                let block = vec![0; LEGACY_LZ4_BLOCK_BYTES];
-                Box::new(Library(LegacyLz4 { input, block, unread: 0..0 }, |it| it.input))
-            }
+            Format::Lz4 => Box::new(Library(Lz4Frame::new(input)?, Lz4Frame::into_inner)),
             Format::Skippable => {
-                let len = read_word(&mut input).and_then(|_| read_word(&mut input))?.into();
+                let [_, _, _, _, len @ ..] = read_array::<8>(&mut input)?;
+                let len = u32::from_le_bytes(len).into();
                 if io::copy(&mut (&mut input).take(len), &mut io::sink())? < len {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }
@@ -149,7 +135,8 @@ impl<'a, R: BufRead + Send + 'a> Decoder<'a, R> {
             }
             #[cfg(feature = "zstd")]
             Format::Zstd => {
-                let decoder = zstd::Decoder::with_buffer(input)?.single_frame();
+                let mut decoder = zstd::Decoder::with_buffer(input)?.single_frame();
+                decoder.window_log_max(MAX_WINDOW_LOG)?;
                 Box::new(Library(decoder, |it| it.finish()))
             }
             #[cfg(feature = "bzip2")]
@@ -158,8 +145,8 @@ impl<'a, R: BufRead + Send + 'a> Decoder<'a, R> {
             }
             #[cfg(feature = "xz")]
             Format::Xz => {
-                // `xz -9` needs 65 MiB.
-                const MAX_KIBIBYTES: u32 = 128 << 10;
+                // The decoder needs less than 1 MiB besides its window.
+                const MAX_KIBIBYTES: u32 = (1 << (MAX_WINDOW_LOG - 10)) + 1024;
                 let decoder = lzma_rust2::XzReader::new_mem_limit(input, false, MAX_KIBIBYTES);
                 Box::new(Library(decoder, |it| it.into_inner()))
             }
@@ -169,13 +156,16 @@ impl<'a, R: BufRead + Send + 'a> Decoder<'a, R> {
             Format::Bzip2 => return Err(lacks("bzip2")),
             #[cfg(not(feature = "xz"))]
             Format::Xz => return Err(lacks("xz")),
-        }))
+        };
+        Ok(State::Within(format, frame))
     }
 }
 
 #[cfg(not(all(feature = "zstd", feature = "bzip2", feature = "xz")))]
 fn lacks(feature: &str) -> io::Error {
-    io::Error::other(format!("this build lacks the `{feature}` feature; decompress it first"))
+    unsupported(format!(
+        "compressed with {feature}, and this build lacks the `{feature}` feature; decompress it first"
+    ))
 }
 
 impl<'a, R: BufRead + Send + 'a> Read for Decoder<'a, R> {
@@ -184,17 +174,29 @@ impl<'a, R: BufRead + Send + 'a> Read for Decoder<'a, R> {
             // A decoder that has failed is not asked again.
             match std::mem::replace(&mut self.0, State::Failed) {
                 State::Failed => return Err(corrupt("it cannot be decompressed")),
-                State::Within(mut frame) => match frame.read(buffer)? {
-                    0 => self.0 = State::Between(frame.finish()),
-                    count => {
-                        self.0 = State::Within(frame);
+                State::Within(format, mut frame) => {
+                    let count = frame.read(buffer).map_err(|error| format.classify(error))?;
+                    if count > 0 {
+                        self.0 = State::Within(format, frame);
                         return Ok(count);
                     }
-                },
+                    let mut input = frame.finish();
+                    // Only xz allows padding between two frames.
+                    if format == Format::Xz {
+                        skip_zeros(&mut input)?;
+                    }
+                    self.0 = State::Between(input);
+                }
                 State::Between(mut input) => match Format::of(input.peek(MAGIC_BYTES)?) {
                     Some(format) => self.0 = Self::begin(format, input)?,
                     None => {
-                        skip_padding(&mut input)?;
+                        // Tapes and `tar -z` on a pipe fill the last record with zeros.
+                        skip_zeros(&mut input)?;
+                        if !input.fill_buf()?.is_empty() {
+                            return Err(corrupt(
+                                "other data follows what was compressed, or it is cut off",
+                            ));
+                        }
                         self.0 = State::Between(input);
                         break;
                     }
@@ -205,62 +207,11 @@ impl<'a, R: BufRead + Send + 'a> Read for Decoder<'a, R> {
     }
 }
 
-/// Tapes and `tar -z` on a pipe fill the last record with zeros.
-fn skip_padding(input: &mut impl BufRead) -> io::Result<()> {
+fn skip_zeros(input: &mut impl BufRead) -> io::Result<()> {
     loop {
-        match input.fill_buf()? {
-            [] => return Ok(()),
-            bytes if bytes.iter().any(|&byte| byte != 0) => {
-                return Err(corrupt("other data follows what was compressed, or it is cut off"));
-            }
-            bytes => {
-                let count = bytes.len();
-                input.consume(count);
-            }
+        match input.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+            0 => return Ok(()),
+            count => input.consume(count),
         }
-    }
-}
-
-fn read_word(input: &mut impl Read) -> io::Result<u32> {
-    let mut bytes = [0; 4];
-    input.read_exact(&mut bytes).map(|()| u32::from_le_bytes(bytes))
-}
-
-/// lz4's decoders take the end of their input for the end of a frame, so they must never see one.
-struct NoEnd<R>(R);
-
-impl<R: Read> Read for NoEnd<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // The decoder copies each piece. For longer ones glibc uses `rep movsb`, which on Zen 3
-        // costs a fifth of the whole run.
-        let len = buffer.len().min(2 << 10);
-        match self.0.read(&mut buffer[..len])? {
-            0 if len > 0 => Err(io::Error::other("it is cut off within an lz4 frame")),
-            count => Ok(count),
-        }
-    }
-}
-
-/// Blocks with their lengths, and no mark of the end but what cannot be a length.
-struct LegacyLz4<R> {
-    input: Peekable<R>,
-    block: Vec<u8>,
-    unread: std::ops::Range<usize>,
-}
-
-impl<R: BufRead> Read for LegacyLz4<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.unread.is_empty() {
-            let len = self.input.peek(4)?.first_chunk().map_or(0, |it| u32::from_le_bytes(*it));
-            if len == 0 || len as usize > 2 * LEGACY_LZ4_BLOCK_BYTES {
-                return Ok(0);
-            }
-            let mut packed = vec![0; read_word(&mut self.input)? as usize];
-            self.input.read_exact(&mut packed)?;
-            let count = lz4_flex::block::decompress_into(&packed, &mut self.block);
-            self.unread =
-                0..count.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
-        }
-        (&self.block[self.unread.clone()]).read(buffer).inspect(|count| self.unread.start += count)
     }
 }

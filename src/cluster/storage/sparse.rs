@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use super::compression::corrupt;
+use super::problem::{corrupt, unsupported};
 
 /// One for every other sector of a segment.
 const MAX_STRETCHES: usize = 1 << 20;
@@ -28,7 +28,9 @@ impl Sparse {
         let is_in_order = self.stretches.last().is_none_or(|last| last.end <= offset);
         let end = offset.checked_add(len).filter(|_| is_in_order).ok_or_else(bad_map)?;
         if self.stretches.len() == MAX_STRETCHES {
-            return Err(bad_map());
+            return Err(unsupported(format!(
+                "a tar with a sparse file in more than {MAX_STRETCHES} parts; unpack it first"
+            )));
         }
         self.stretches.push(offset..end);
         self.stored_bytes += len;

@@ -3,37 +3,32 @@
 //! The `tar` crate decodes the headers. Its iterator will not do: it takes a cut at an entry's
 //! boundary or a zeroed header for the end, and reads names of any length into memory.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 
-use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header, PaxExtensions};
+use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header};
 
-use super::compression::corrupt;
 use super::entry::{Entry, Kind};
 use super::on_disk::OnDisk;
-use super::sparse::{Sparse, bad_map};
+use super::problem::{corrupt, unsupported};
+use super::sparse::Sparse;
+use super::tar_extensions::{
+    Overrides, ensure_all_are_stored, for_each_pax_record, one_volume, unknown_sparse_format,
+    volume_number,
+};
 use super::tar_input::{BLOCK_BYTES, Input, is_header};
 use crate::cluster::format::signature;
 
-const MAX_NAME_BYTES: usize = 4096;
+const MAX_NAME_BYTES: u64 = 4096;
 /// Room for the map of a sparse file, or the names in a large directory.
 const MAX_EXTENSION_BYTES: u64 = 32 << 20;
 /// No file in a cluster is larger.
 const MAX_ENTRY_BYTES: u64 = 1 << 40;
 /// tar fills its last record with zeros. This is the size of one unless it was told another.
 const RECORD_BYTES: u64 = 20 * BLOCK_BYTES as u64;
-const MAX_RECORD_BYTES: u64 = 1 << 20;
+/// The record of `tar -b 65536`.
+const MAX_RECORD_BYTES: u64 = 32 << 20;
 
-/// What extension headers say about the next entry.
-#[derive(Default)]
-struct Overrides {
-    path: Option<Vec<u8>>,
-    sparse_path: Option<Vec<u8>>,
-    len: Option<u64>,
-    sparse: Option<Sparse>,
-    map_is_in_content: bool,
-}
-
-/// What the archive volumes for the present entry.
+/// The bytes that the archive stores for the present entry.
 struct Stored<'a> {
     input: Input<'a>,
     len: u64,
@@ -48,10 +43,15 @@ pub(super) struct Tar<'a> {
     offset: u64,
     /// The zeros that must follow the first block of zeros.
     end_bytes: u64,
+    /// Whether its label says that it is the first volume of possibly several.
+    is_first_volume: bool,
 }
 
-fn absurd_size(len: u64) -> io::Error {
-    corrupt(format!("an entry claims an absurd size of {len} bytes"))
+fn ensure_at_most(limit: u64, what: &str, len: u64) -> io::Result<()> {
+    if len <= limit {
+        return Ok(());
+    }
+    Err(unsupported(format!("a tar with {what} of {len} bytes, and the limit is {limit}")))
 }
 
 fn padding(len: u64) -> u64 {
@@ -61,11 +61,35 @@ fn padding(len: u64) -> u64 {
 impl<'a> Tar<'a> {
     pub(super) fn new(input: Input<'a>) -> Self {
         let stored = Stored { input, len: 0, unread: 0 };
-        Self { stored, sparse: None, offset: 0, end_bytes: BLOCK_BYTES as u64 }
+        Self {
+            stored,
+            sparse: None,
+            offset: 0,
+            end_bytes: BLOCK_BYTES as u64,
+            is_first_volume: false,
+        }
     }
 
     /// The next entry. `None` comes only after a proper end, with all input read.
     pub(super) fn next_entry(&mut self) -> io::Result<Option<Entry>> {
+        self.read_entry().map_err(|error| self.excuse_cut(error))
+    }
+
+    /// A volume that is continued in another one ends like an archive that was cut off.
+    fn excuse_cut(&self, error: io::Error) -> io::Error {
+        let is_cut = error.kind() == io::ErrorKind::UnexpectedEof;
+        if is_cut && self.is_first_volume { one_volume() } else { error }
+    }
+
+    fn note_label(&mut self, label: &[u8]) -> io::Result<()> {
+        match volume_number(label) {
+            Some(2..) => return Err(one_volume()),
+            number => self.is_first_volume = number.is_some(),
+        }
+        Ok(())
+    }
+
+    fn read_entry(&mut self) -> io::Result<Option<Entry>> {
         let mut overrides = Overrides::default();
         while let Some(header) = self.next_header()? {
             let kind = match header.entry_type() {
@@ -74,11 +98,20 @@ impl<'a> Tar<'a> {
                     overrides.path = name.split(|&byte| byte == 0).next().map(Vec::from);
                     continue;
                 }
-                EntryType::XHeader => {
+                // Solaris has its own letter for a pax header.
+                kind if matches!(kind.as_byte(), b'x' | b'X') => {
                     overrides.add_pax(&self.read_extension(&header)?)?;
                     continue;
                 }
-                EntryType::GNULongLink | EntryType::XGlobalHeader => {
+                EntryType::XGlobalHeader => {
+                    for_each_pax_record(&self.read_extension(&header)?, |key, value| match key {
+                        b"GNU.volume.label" => self.note_label(value),
+                        b"GNU.volume.filename" => Err(one_volume()),
+                        _ => Ok(()),
+                    })?;
+                    continue;
+                }
+                EntryType::GNULongLink => {
                     self.begin(entry_size(&header)?)?;
                     continue;
                 }
@@ -90,13 +123,21 @@ impl<'a> Tar<'a> {
                 EntryType::Directory => Kind::Directory,
                 other => match other.as_byte() {
                     // The label of `tar -V`.
-                    b'V' => continue,
-                    b'M' => return Err(corrupt("it is a later volume of a multi-volume tar")),
+                    b'V' => {
+                        self.note_label(&header.path_bytes())?;
+                        continue;
+                    }
+                    b'M' => return Err(one_volume()),
                     b'D' => Kind::Directory,
                     _ => Kind::Other,
                 },
             };
-            self.begin(overrides.len.map_or_else(|| entry_size(&header), Ok)?)?;
+            self.begin(match (header.entry_type(), overrides.len) {
+                // As in GNU tar, no data follows these two, whatever size their header gives.
+                (EntryType::Directory, _) | (EntryType::Link, None) => 0,
+                (_, Some(len)) => len,
+                (_, None) => entry_size(&header)?,
+            })?;
             if header.entry_type().as_byte() == b'D' {
                 ensure_all_are_stored(BufReader::new(&mut self.stored))?;
             }
@@ -117,22 +158,28 @@ impl<'a> Tar<'a> {
             return Ok(Some(Header::from_byte_slice(&block).clone()));
         }
         Err(match signature::of_content(&block) {
-            Some(what) if is_first => io::Error::new(io::ErrorKind::Unsupported, what),
+            Some(what) if is_first => unsupported(what),
             _ if block.len() < BLOCK_BYTES => io::ErrorKind::UnexpectedEof.into(),
-            _ if is_first => corrupt("it does not begin with a tar header"),
+            _ if block == [0; BLOCK_BYTES] && is_first => {
+                self.read_end()?;
+                unsupported("an empty tar, or a file that contains only zeros")
+            }
             _ if block == [0; BLOCK_BYTES] => return self.read_end().map(|()| None),
+            _ if is_first && !resembles_header(&block) => {
+                // Damage to compressed data can look like this too.
+                self.stored.input.finish_decoding()?;
+                unsupported("in an unknown format: it does not begin with a tar header")
+            }
             _ => corrupt("a tar header has a wrong checksum"),
         })
     }
 
     fn begin(&mut self, len: u64) -> io::Result<()> {
-        if len > MAX_ENTRY_BYTES {
-            return Err(absurd_size(len));
-        }
         if let Some(left) = self.stored.input.unread().filter(|&left| left < len) {
             let message = format!("it is cut off: an entry claims {len} bytes, and {left} follow");
-            return Err(corrupt(message));
+            return Err(if self.is_first_volume { one_volume() } else { corrupt(message) });
         }
+        ensure_at_most(MAX_ENTRY_BYTES, "an entry", len)?;
         (self.stored.len, self.stored.unread) = (len, len);
         self.offset += len + padding(len);
         Ok(())
@@ -145,13 +192,18 @@ impl<'a> Tar<'a> {
                 sparse.read_map(&mut self.stored)?;
             }
             sparse.ensure_fits(self.stored.unread)?;
+            ensure_at_most(MAX_ENTRY_BYTES, "an entry", sparse.len)?;
         }
         let len = sparse.as_ref().map_or(self.stored.len, |sparse| sparse.len);
         self.sparse = sparse;
         let path = sparse_path.or(path).unwrap_or_else(|| header.path_bytes().into_owned());
-        if path.len() > MAX_NAME_BYTES {
-            return Err(corrupt(format!("an entry has a name of {} bytes", path.len())));
-        }
+        ensure_at_most(MAX_NAME_BYTES, "a name", path.len() as u64)?;
+        // Old programs mark a directory only by its name.
+        let kind = if len == 0 && path.ends_with(b"/") && matches!(kind, Kind::File) {
+            Kind::Directory
+        } else {
+            kind
+        };
         // pg_basebackup 13 and 14 do not pad the manifest that they add to standard output.
         let excused = if path == b"backup_manifest" { padding(self.stored.len) } else { 0 };
         self.end_bytes = BLOCK_BYTES as u64 - excused;
@@ -161,16 +213,14 @@ impl<'a> Tar<'a> {
 
     fn read_extension(&mut self, header: &Header) -> io::Result<Vec<u8>> {
         self.begin(entry_size(header)?)?;
-        if self.stored.len > MAX_EXTENSION_BYTES {
-            return Err(absurd_size(self.stored.len));
-        }
+        ensure_at_most(MAX_EXTENSION_BYTES, "an extended header", self.stored.len)?;
         let mut data = Vec::new();
         self.stored.read_to_end(&mut data).map(|_| data)
     }
 
     /// GNU's own format has the map in the header, and in more blocks after it.
     fn read_gnu_map(&mut self, header: &Header) -> io::Result<Sparse> {
-        let header = header.as_gnu().ok_or_else(bad_map)?;
+        let header = header.as_gnu().ok_or_else(unknown_sparse_format)?;
         let mut sparse = Sparse::default();
         sparse.len = header.real_size()?;
         let mut add = |stretches: &[GnuSparseHeader]| {
@@ -188,26 +238,35 @@ impl<'a> Tar<'a> {
         Ok(sparse)
     }
 
-    /// After the first block of zeros there must be a second, and then no more zeros than fill a
-    /// record. Any more stand where entries were: the file's end was never written.
+    /// After the first block of zeros there must be a second, and then as many zeros as fill the
+    /// last record. The size of a record is not stored, so any that fits the length is accepted.
     fn read_end(&mut self) -> io::Result<()> {
-        let mut rest = Vec::new();
-        (&mut self.stored.input).take(2 * MAX_RECORD_BYTES).read_to_end(&mut rest)?;
-        if rest.iter().any(|&byte| byte != 0) {
-            return Err(corrupt("data follows what should be its end"));
+        let mut rest = BufReader::new(&mut self.stored.input);
+        let (mut zeros, mut block) = (0, Vec::with_capacity(BLOCK_BYTES));
+        while zeros <= 2 * MAX_RECORD_BYTES {
+            block.clear();
+            if (&mut rest).take(BLOCK_BYTES as u64).read_to_end(&mut block)? == 0 {
+                break;
+            }
+            if block == [0; BLOCK_BYTES][..block.len()] {
+                zeros += block.len() as u64;
+            } else if is_header(&block) && zeros > 0 && self.offset > BLOCK_BYTES as u64 {
+                return Err(unsupported(
+                    "either several tars joined together, or a tar in which entries were \
+                     overwritten with zeros",
+                ));
+            } else {
+                return Err(corrupt("data follows what should be its end"));
+            }
         }
-        let total = self.offset + rest.len() as u64;
-        let filling = (rest.len() as u64).checked_sub(self.end_bytes);
-        let filling = filling.ok_or(io::ErrorKind::UnexpectedEof)?;
-        // What people give to `tar -b`: a power of two, or 126 for a tape.
-        let usual = (14..=MAX_RECORD_BYTES.ilog2()).map(|bits| 1 << bits);
-        let mut records = usual.chain([126 * BLOCK_BYTES as u64]);
+        let total = self.offset + zeros;
+        let filling = zeros.checked_sub(self.end_bytes).ok_or(io::ErrorKind::UnexpectedEof)?;
+        let mut records = (RECORD_BYTES..=MAX_RECORD_BYTES).step_by(BLOCK_BYTES);
         if filling <= RECORD_BYTES || records.any(|it| filling < it && total.is_multiple_of(it)) {
             return Ok(());
         }
-        Err(corrupt(
-            "it ends in far more zeros than tar pads with: its last entries are lost, unless it was \
-             written with an unusual blocking factor",
+        Err(unsupported(
+            "a tar that ends in far more zeros than tar pads with, so its last entries may be lost",
         ))
     }
 
@@ -220,58 +279,6 @@ impl<'a> Tar<'a> {
         *unread = 0;
         Some(location)
     }
-}
-
-impl Overrides {
-    fn add_pax(&mut self, data: &[u8]) -> io::Result<()> {
-        let number = |text: &[u8]| {
-            let value = str::from_utf8(text).ok().and_then(|text| text.parse::<u64>().ok());
-            value.ok_or_else(|| corrupt("a size is not a number"))
-        };
-        let mut offset = 0;
-        // The crate cannot parse a binary attribute with a line break, and none matters here.
-        for field in PaxExtensions::new(data).flatten() {
-            let (key, value) = (field.key_bytes(), field.value_bytes());
-            let Some(key) = key.strip_prefix(b"GNU.sparse.") else {
-                match key {
-                    b"path" => self.path = Some(value.into()),
-                    b"size" => self.len = Some(number(value)?),
-                    b"GNU.dumpdir" => ensure_all_are_stored(value)?,
-                    _ => {}
-                }
-                continue;
-            };
-            let sparse = self.sparse.get_or_insert_default();
-            match key {
-                b"name" => self.sparse_path = Some(value.into()),
-                b"size" | b"realsize" => sparse.len = number(value)?,
-                b"major" => self.map_is_in_content = number(value)? > 0,
-                b"offset" => offset = number(value)?,
-                b"numbytes" => sparse.add(offset, number(value)?)?,
-                b"map" => {
-                    let mut numbers = value.split(|&byte| byte == b',').map(number);
-                    while let Some(offset) = numbers.next() {
-                        sparse.add(offset?, numbers.next().ok_or_else(bad_map)??)?;
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-}
-
-/// `tar -g` lists each directory's names, and marks with `N` those that it left to an earlier archive.
-fn ensure_all_are_stored(mut names: impl BufRead) -> io::Result<()> {
-    while let Some(&mark) = names.fill_buf()?.first() {
-        if mark == b'N' {
-            let what = "an incremental tar, which lacks the files that had not changed; unpack it \
-                        over the earlier ones, and check that";
-            return Err(io::Error::new(io::ErrorKind::Unsupported, what));
-        }
-        names.skip_until(0)?;
-    }
-    Ok(())
 }
 
 impl Read for Stored<'_> {
@@ -292,11 +299,20 @@ impl Read for Stored<'_> {
 
 impl Read for Tar<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match &mut self.sparse {
+        let result = match &mut self.sparse {
             Some(sparse) => sparse.read(&mut self.stored, buffer),
             None => self.stored.read(buffer),
-        }
+        };
+        result.map_err(|error| self.excuse_cut(error))
     }
+}
+
+/// Whether a block with a wrong checksum still has the magic or the numbers of a tar header.
+fn resembles_header(block: &[u8]) -> bool {
+    let header = Header::from_byte_slice(block);
+    block[257..].starts_with(b"ustar")
+        || header.cksum().is_ok()
+        || header.mtime().is_ok_and(|_| header.mode().is_ok())
 }
 
 /// The crate reads only the last 8 bytes of a binary size, and would take 2^64 for 0.

@@ -10,10 +10,14 @@ const SKIP_BYTES: usize = 128 << 10;
 
 pub(super) fn is_header(block: &[u8]) -> bool {
     block.get(..BLOCK_BYTES).is_some_and(|block| {
+        let Ok(stored) = tar::Header::from_byte_slice(block).cksum() else { return false };
         // The checksum's own field counts as blanks.
-        let sum = |bytes: &[u8]| bytes.iter().map(|&byte| u32::from(byte)).sum::<u32>();
-        let expected = sum(&block[..148]) + 8 * u32::from(b' ') + sum(&block[156..]);
-        tar::Header::from_byte_slice(block).cksum().is_ok_and(|stored| stored == expected)
+        let sum = |value: fn(u8) -> i64| {
+            let sum = |bytes: &[u8]| bytes.iter().map(|&byte| value(byte)).sum::<i64>();
+            sum(&block[..148]) + 8 * i64::from(b' ') + sum(&block[156..])
+        };
+        // Some old programs add up signed bytes, and GNU tar accepts that too.
+        sum(i64::from) == i64::from(stored) || sum(|byte| (byte as i8).into()) == i64::from(stored)
     })
 }
 
@@ -25,6 +29,7 @@ pub(super) fn needs_decoding(start: &[u8]) -> bool {
 pub(super) enum Input<'a> {
     File(Box<FileBytes<'a>>),
     InOrder(Box<dyn Read + Send + 'a>),
+    Decoded(Box<dyn Read + Send + 'a>),
 }
 
 impl<'a> Input<'a> {
@@ -37,10 +42,18 @@ impl<'a> Input<'a> {
 
     pub(super) fn in_order(raw: impl BufRead + Send + 'a) -> io::Result<Self> {
         let mut raw = Peekable::new(raw);
-        Ok(Self::InOrder(match needs_decoding(raw.peek(BLOCK_BYTES)?) {
-            true => Box::new(Decoder::new(raw)),
-            false => Box::new(raw),
-        }))
+        Ok(match needs_decoding(raw.peek(BLOCK_BYTES)?) {
+            true => Self::Decoded(Box::new(Decoder::new(raw))),
+            false => Self::InOrder(Box::new(raw)),
+        })
+    }
+
+    /// Reads compressed input to its end, where the decoder verifies its checksum.
+    pub(super) fn finish_decoding(&mut self) -> io::Result<()> {
+        if let Self::Decoded(decoder) = self {
+            io::copy(decoder, &mut io::sink())?;
+        }
+        Ok(())
     }
 
     /// The bytes still to come, if known.
@@ -65,7 +78,7 @@ impl Read for Input<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::File(file) => file.read(buffer),
-            Self::InOrder(reader) => reader.read(buffer),
+            Self::InOrder(reader) | Self::Decoded(reader) => reader.read(buffer),
         }
     }
 }

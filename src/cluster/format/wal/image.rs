@@ -1,7 +1,7 @@
 //! The image of a page within a record. It may leave out the page's free space, and be compressed.
 
 use crate::checksum::PageSize;
-use crate::cluster::format::half_word;
+use crate::cluster::format::{half_word, lz4};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Compression {
@@ -45,7 +45,7 @@ impl Image {
         let mut page = match self.compression {
             Compression::None => stored.to_vec(),
             Compression::Pglz => expand_pglz(stored)?,
-            Compression::Lz4 => lz4_flex::block::decompress(stored, PageSize::MAX_BYTES).ok()?,
+            Compression::Lz4 => expand_lz4(stored)?,
             #[cfg(feature = "zstd")]
             Compression::Zstd => zstd::bulk::decompress(stored, PageSize::MAX_BYTES).ok()?,
             #[cfg(not(feature = "zstd"))]
@@ -59,6 +59,13 @@ impl Image {
         }
         Some(page)
     }
+}
+
+fn expand_lz4(stored: &[u8]) -> Option<Vec<u8>> {
+    let mut page = vec![0; PageSize::MAX_BYTES + lz4::SLACK_BYTES];
+    let len = lz4::decode(stored, &mut page, 0).ok()?;
+    page.truncate(len);
+    Some(page)
 }
 
 /// PostgreSQL's own compression. A byte tells, low bit first, which of the next eight items are
