@@ -8,8 +8,9 @@
 //! room for the last one, so one loop in safe Rust serves the whole block.
 //!
 //! We use no crate for this because decoding takes nearly all the time for an lz4 tar. On Zen 3,
-//! lz4_flex is five times slower than liblz4 on free space and unused WAL, which it copies byte by
-//! byte. liblz4 needs a C compiler, and this loop is about a third faster on table rows.
+//! lz4_flex is up to five times slower than liblz4 on free space and unused WAL, which it copies
+//! byte by byte. liblz4 needs a C compiler. Compared with it, this loop is over 40% faster on table
+//! rows, and about 10% slower on the system catalogs.
 
 /// The room that the output needs after the last decoded byte.
 pub(crate) const SLACK_BYTES: usize = 64;
