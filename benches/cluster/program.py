@@ -1,12 +1,21 @@
-"""The pagesum program that is measured."""
+"""The pagesum programs that are measured: this checkout's, and the current release's."""
 
+import json
 import os
 import subprocess
+import sys
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from lib import project
+from lib import project, trees
+
+
+def build(tree: Path, target_dir: Path) -> Path:
+    command = ["cargo", "build", "--quiet", "--release", "--package", "pagesum-cli"]
+    project.run([*command, "--target-dir", target_dir], project.given_settings(), tree)
+    return target_dir / "release/pagesum"
 
 
 @cache
@@ -14,9 +23,24 @@ def pagesum() -> Path:
     """A release build of this checkout, unless the variable PAGESUM names another program."""
     if "PAGESUM" in os.environ:
         return Path(os.environ["PAGESUM"]).resolve()
-    build = ["cargo", "build", "--quiet", "--release", "--package", "pagesum-cli"]
-    project.run(build, project.given_settings())
-    return project.TARGET_DIR / "release/pagesum"
+    return build(project.ROOT, project.TARGET_DIR)
+
+
+@cache
+def released_pagesum() -> Path:
+    """The same of the current release, unless PAGESUM_RELEASED names another program."""
+    if "PAGESUM_RELEASED" in os.environ:
+        return Path(os.environ["PAGESUM_RELEASED"]).resolve()
+    return build(trees.of_release(), project.TARGET_DIR / "ci/released-program")
+
+
+def verify(path: str | Path, *flags: str, jobs: int = 2) -> project.Command:
+    return [pagesum(), "verify", f"--jobs={jobs}", *flags, path]
+
+
+def report_on(path: Path) -> dict[str, Any]:
+    """The report on a sound target. `--deep` makes it an error if only pages can be checked."""
+    return dict(json.loads(project.run(verify(path, "--deep", "--json"))))
 
 
 def peak_memory(
@@ -28,3 +52,11 @@ def peak_memory(
     )
     assert result.returncode == status, result.stderr
     return int(result.stderr.split()[-1]) * 1024, result.stdout
+
+
+def run_parts(parts: Mapping[str, Callable[[], None]], usage: str | None) -> None:
+    """Runs the parts that the command line names, or all of them."""
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(f"{usage}\nThe parts: {', '.join(parts)}")
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()
