@@ -18,7 +18,7 @@ class Allowance:
 UNDETECTABLE = (
     Allowance(
         "configuration",
-        "A configuration file is altered or missing. It has no checksum, and may be kept elsewhere.",
+        "A configuration file, which has no checksum and may lie elsewhere, is altered or missing.",
         lambda case: case.hit(
             ("postgresql.conf", "postgresql.auto.conf", "pg_hba.conf", "pg_ident.conf")
         ),
@@ -37,14 +37,7 @@ UNDETECTABLE = (
         "table_tail",
         "A table has lost whole pages at its end, and neither its visibility map, an index nor the "
         "WAL refers to them.",
-        lambda case: (
-            case.hit("", "emptied", "cut at a page")
-            and case.relation is not None
-            and case.relation.kind == "table"
-            and not case.relation.is_indexed
-            and case.verdict.started
-            and not case.lost_block_is_all_visible
-        ),
+        lambda case: case.lost_unmarked_tail and not (case.relation and case.relation.is_indexed),
     ),
     Allowance(
         "transaction_status",
@@ -76,6 +69,11 @@ UNDETECTABLE = (
         "backup_label is missing, so that the backup seems to be a crashed cluster that can start.",
         lambda case: case.hit("backup_label", "deleted") and case.verdict.started,
     ),
+    Allowance(
+        "tablespace_location",
+        "A path in tablespace_map is altered to another possible path.",
+        lambda case: case.hit("tablespace_map", "flipped") and case.tablespace_map_is_well_formed,
+    ),
 )
 
 # Exit 2 is allowed, with or without a fault.
@@ -84,11 +82,9 @@ UNDECIDABLE = (
         "needs_more_wal",
         "A standby or a recovery has not yet reached consistency, and lacks the WAL to reach it.",
         lambda case: (
-            case.target.kind in ("recovery", "rewound")
-            and (
-                case.baseline.lacks_wal
-                or (case.hit(("pg_wal", "archive/")) and case.verdict.lacks_wal)
-            )
+            (case.target.kind in ("recovery", "rewound") and case.baseline.lacks_wal)
+            or (case.target.kind == "rewound" and case.hit("pg_wal") and case.verdict.lacks_wal)
+            or (case.target.kind == "recovery" and case.hit("archive/") and case.verdict.lacks_wal)
         ),
     ),
     Allowance(

@@ -41,7 +41,7 @@ def take_backup(
     first_state = len(world.states) - 1
     if is_standby:
         world.note("backup from a standby")
-        if parent or is_parent or world.chance(0.5):
+        if parent or is_parent or not is_target or world.chance(0.5):
             world.primary.sql("CHECKPOINT")
         else:
             # The backup begins at the standby's last restartpoint.
@@ -49,12 +49,14 @@ def take_backup(
         world.catch_up(source)
     redo = source.sql("SELECT redo_wal_file FROM pg_control_checkpoint()")[0]
 
+    rng = world.new_rng()
+
     def work() -> None:
         world.note("work during a backup")
-        world.work(Scope.MOVES if is_target else Scope.DATABASES)
-        if world.chance(0.6):
+        world.work(Scope.MOVES if is_target else Scope.DATABASES, rng)
+        if rng.random() < 0.6:
             world.primary.sql("SELECT pg_switch_wal()")
-        if world.chance(0.5):
+        if rng.random() < 0.5:
             world.primary.sql("CHECKPOINT")
         if is_standby:
             world.catch_up(source)

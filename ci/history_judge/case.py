@@ -1,5 +1,6 @@
 """One target with its fault, and the facts about it from which `allowed` decides."""
 
+import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -101,7 +102,26 @@ class Case:
         )
 
     @property
-    def lost_block_is_all_visible(self) -> bool:
+    def lost_unmarked_tail(self) -> bool:
+        """Whether a table has lost whole pages that no visibility map, manifest or WAL shows."""
+        return (
+            self.hit("", "emptied", "cut at a page")
+            and self.relation is not None
+            and self.relation.kind == "table"
+            and not self.manifest_shows_it
+            and self.verdict.started
+            and not self._lost_block_is_all_visible
+        )
+
+    @property
+    def tablespace_map_is_well_formed(self) -> bool:
+        """Whether it still gives an absolute path for each linked tablespace."""
+        assert self.fault and self.fault.entry.part
+        lines = (rb"%b /[^\0\r\n\\]*\n" % it.encode() for it in self.fault.entry.part.locations)
+        return bool(re.fullmatch(b"(%b)+" % b"|".join(lines), self.fault.entry.read(self.root)))
+
+    @property
+    def _lost_block_is_all_visible(self) -> bool:
         assert self.fault
         entry = self.fault.entry
         maps = [it for it in self.entries if (it.part, it.name) == (entry.part, f"{entry.name}_vm")]

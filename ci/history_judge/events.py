@@ -64,6 +64,10 @@ def standby(world: World, is_last: bool) -> Target | None:
 def rewind(world: World, is_last: bool) -> Target | None:
     """The old primary goes on after a failover, and is rewound. It may then take over again."""
     old, new = world.primary, _new_standby(world)
+    is_target = is_last and world.chance(0.75)
+    # Otherwise the rewound directory may need the archive for the start of its recovery.
+    if not is_target or world.chance(0.7):
+        world.keep_wal(new)
     world.work()
     world.catch_up(new)
     _promote(world, new)
@@ -72,12 +76,12 @@ def rewind(world: World, is_last: bool) -> Target | None:
     # pg_rewind would give a dropped tablespace the source's own directory.
     world.work(Scope.DATABASES)
     world.flush_wal()
+    world.wait_for_archiver()
     world.shut_down(old, cleanly=world.chance(0.6))
     del world.states[common:]
     world.note("", "the new primary takes over")
     world.adopt(new)
-    world.keep_wal(new)
-    world.work()
+    world.work(Scope.MOVES if is_target else Scope.DATABASES)
     new.sql("CHECKPOINT")
     # Before version 16, it cannot read an in-place tablespace over a connection.
     if world.chance(0.5) and (world.major >= 16 or not world.options.in_place_tablespaces):
@@ -88,7 +92,7 @@ def rewind(world: World, is_last: bool) -> Target | None:
         new.stop()
         old.run("pg_rewind", "--no-sync", "-D", old.data, f"--source-pgdata={new.data}")
         world.start(new)
-    if is_last and world.chance(0.75):
+    if is_target:
         if world.chance(0.5):
             (old.data / "standby.signal").touch()
         world.archive_all_wal()
@@ -180,7 +184,8 @@ def reset_wal(world: World, is_last: bool) -> Target | None:
     _finish_transactions_and_slots(world)
     with server.connect() as session:
         next_xid, next_multi, oldest_multi = session.rows(
-            "SELECT txid_current(), next_multixact_id, oldest_multi_xid FROM pg_control_checkpoint()"
+            "SELECT txid_current(), next_multixact_id, oldest_multi_xid "
+            "FROM pg_control_checkpoint()"
         )[0]
         databases = user_databases(session)
     # The manual's safe values, which are the first of the next file.

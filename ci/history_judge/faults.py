@@ -10,15 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from .files import PAGE_SIZE, links, read_decompressed, replace, walk, write_compressed
-from .oracle import Relation
+from .files import PAGE_SIZE, links, position, read_decompressed, replace, walk, write_compressed
+from .oracle import Relation, Verdict
 from .target import Part, Target
 
 RELATION_FILE = re.compile(
     r"((?:global|base/\d+|pg_tblspc/\d+/\d+)/)(INCREMENTAL\.)?(\d+)(_fsm|_vm|_init)?"
 )
 # The chance of each group of names. A uniform draw would nearly always hit a catalog.
-GROUPS = {"relation": 8, "WAL": 3, "other file": 5, "directory": 3, "archive": 2}
+GROUPS = {
+    "relation": 8,
+    "needed WAL": 3,
+    "other WAL": 1,
+    "other file": 6,
+    "directory": 3,
+    "archive": 2,
+}
 
 
 @dataclass(frozen=True)
@@ -94,13 +101,11 @@ def relation_of(entry: Entry, relations: dict[str, Relation]) -> Relation | None
     return relations.get(match[1] + match[3]) if match else None
 
 
-def draw_fault(
-    rng: Random, entries: list[Entry], relations: dict[str, Relation], root: Path
-) -> Fault:
+def draw_fault(rng: Random, entries: list[Entry], sound: Verdict, root: Path) -> Fault:
     """Draws a group, then a kind of name in it, then an entry of that kind, and then the action."""
     groups: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        group, kind = _classify(entry, relation_of(entry, relations))
+        group, kind = _classify(entry, sound)
         groups[group][kind].append(entry)
     kinds = groups[rng.choices(sorted(groups), [GROUPS[it] for it in sorted(groups)])[0]]
     kind = rng.choice(sorted(kinds))
@@ -155,7 +160,8 @@ def _members(content: bytes) -> list[tarfile.TarInfo]:
         return archive.getmembers()
 
 
-def _classify(entry: Entry, relation: Relation | None) -> tuple[str, str]:
+def _classify(entry: Entry, sound: Verdict) -> tuple[str, str]:
+    relation = relation_of(entry, sound.relations)
     if entry.size is not None and (match := RELATION_FILE.fullmatch(entry.name)):
         if match[4]:
             kind = f"{match[4][1:]} fork"
@@ -171,9 +177,11 @@ def _classify(entry: Entry, relation: Relation | None) -> tuple[str, str]:
         return "directory", f"{kind}/"
     if entry.member is None and ".tar" in entry.name:
         return "archive", kind
-    if re.fullmatch(r"(pg_wal|archive)/N(\.gz|\.lz4|\.zst|\.history)?", kind):
-        return "WAL", kind
-    return "other file", kind
+    if re.fullmatch(r"(pg_wal|archive)/N(\.gz|\.lz4|\.zst)?", kind):
+        first, last = sound.wal_range
+        is_needed = first <= position(Path(entry.name).name) <= last
+        return ("needed WAL", f"needed {kind}") if is_needed else ("other WAL", kind)
+    return "other WAL" if kind.endswith(".history") else "other file", kind
 
 
 def _alter_archive(fault: Fault, content: bytes) -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .contents import DATABASES, first_difference, read_contents, without_unlogged_rows
+from .files import position
 from .restore import restore, restore_command
 from .server import Server
 from .session import Refused, Session
@@ -31,7 +32,7 @@ WHOLE_INDEX = {
     "gin": "&& ARRAY(SELECT generate_series(0, 1200))",
     "brin": ">= 0",
 }
-LACKS_WAL = re.compile("WAL ends before (end of online backup|consistent recovery point)")
+LACKS_WAL = re.compile("WAL ends before|could not (locate required checkpoint|find redo location)")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Verdict:
     started: bool = False
     # Where the last record that was replayed ends.
     redo_end: int = 0
+    # The positions of the first and the last segment that the server needed.
+    wal_range: tuple[str, str] = ("", "")
     # By the path of the main fork, without the version directory of a tablespace.
     relations: dict[str, Relation] = field(default_factory=dict)
     row_counts: dict[str, str] = field(default_factory=dict)
@@ -69,7 +72,7 @@ def consult(
         restore(root, target.parts, server)
         _start(server, target, root / "archive" if with_archive else None)
         verdict.started = True
-        verdict.redo_end = int(server.sql("SELECT pg_last_wal_replay_lsn() - '0/0'")[0] or 0)
+        _note_wal_range(server, verdict)
         found = read_contents(server)
         _read_everything(server, verdict)
         known = target.acceptable
@@ -103,6 +106,17 @@ def _start(server: Server, target: Target, archive: Path | None) -> None:
     server.wait_for_writes()
 
 
+def _note_wal_range(server: Server, verdict: Verdict) -> None:
+    with server.connect() as session:
+        verdict.redo_end = int(session.value("SELECT pg_last_wal_replay_lsn() - '0/0'") or 0)
+        end = session.value("SELECT COALESCE(pg_last_wal_replay_lsn(), pg_current_wal_lsn())")
+        start = [*re.findall(r"redo starts at (\w+/\w+)", server.log()), end][0]
+        first, last = session.rows(f"SELECT pg_walfile_name('{start}'), pg_walfile_name('{end}')")[
+            0
+        ]
+        verdict.wal_range = position(first), position(last)
+
+
 def _read_everything(server: Server, verdict: Verdict) -> None:
     with server.connect() as session:
         for name in session.column("SELECT gid FROM pg_prepared_xacts ORDER BY 1"):
@@ -131,10 +145,11 @@ def _read_database(session: Session, database: str, verdict: Verdict) -> None:
     }
     session.rows(AMCHECK)
     session.rows("SET maintenance_work_mem = '1MB'")
-    for _, name, _, _, kind, _, table, is_valid in rows:
+    for _, name, is_catalog, _, kind, _, table, is_valid in rows:
         if is_valid == "t" and kind == "btree":
-            session.rows(f"SELECT public.check_btree('{name}', true)")
-        elif is_valid == "t":
+            # Finding every row of the table in the index costs too much for all the catalogs.
+            session.rows(f"SELECT public.check_btree('{name}', {is_catalog == 'f'})")
+        elif is_valid == "t" and kind in WHOLE_INDEX:
             _scan_index(session, name, f"{table} WHERE {INDEXED[kind]} {WHOLE_INDEX[kind]}")
 
 

@@ -1,4 +1,4 @@
-"""Stands between pg_basebackup and a server, to hold the copy at a chosen byte while work goes on."""
+"""Stands between pg_basebackup and a server, to hold the copy at a chosen byte."""
 
 import contextlib
 import socket

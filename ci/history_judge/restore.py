@@ -1,10 +1,12 @@
 """Makes a data directory from a backup, as an administrator would."""
 
+import re
 import shutil
 from pathlib import Path
 
 from .files import COMPRESSORS, copy_tree, links
 from .server import Server, run
+from .session import Refused
 from .target import Part
 
 
@@ -20,6 +22,10 @@ def restore(source: Path, parts: list[Part], server: Server) -> None:
         for oid, location in parts[-1].locations.items():
             here = links(server.data).get(oid, server.root / "spaces" / oid)
             text = text.replace(f" {location}\n".encode(), f" {here}\n".encode())
+        # The server would link to whatever a damaged line names, even another server's directory.
+        for named in re.findall(rb"^\d+ (/.*)\n", text, re.MULTILINE):
+            if not named.startswith(bytes(server.root / "spaces")):
+                raise Refused(f"tablespace_map names an unknown location, {named!r}")
         tablespace_map.write_bytes(text)
     server.data.chmod(0o700)
 

@@ -75,7 +75,10 @@ class Server:
 
     def wait_for(self, condition: Callable[[], object], what: str) -> None:
         """Fails with the server's own reason if it exits first."""
-        wait_until(lambda: not self.is_running() or condition(), what)
+        try:
+            wait_until(lambda: not self.is_running() or condition(), what)
+        except Refused as error:
+            raise Refused(f"{error}; the log ends with:\n{self.log()[-800:]}") from None
         if not self.is_running():
             log = self.log()
             reasons = re.findall(r"(?:FATAL|PANIC): +(.*)", log) or log.strip().splitlines()[:1]

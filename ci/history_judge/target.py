@@ -8,7 +8,7 @@ from .contents import Contents
 
 @dataclass(frozen=True)
 class Part:
-    """A cluster or one backup: a directory with `data`, and with `spaces` for linked tablespaces."""
+    """A cluster or one backup: a directory that holds `data`, and linked tablespaces in `spaces`."""
 
     name: str
     # Whether `data` holds archives.

@@ -1,5 +1,6 @@
 """Runs pagesum on the seeds of one history, and compares its exit status with the oracle."""
 
+import hashlib
 import json
 import pickle
 import shlex
@@ -56,6 +57,13 @@ class Results:
     seeds: list[Result]
 
 
+def generator_version() -> str:
+    """It changes with the code that makes histories and verdicts, so that no cache is outdated."""
+    judging = ("allowed", "case", "summary")
+    sources = sorted(it for it in Path(__file__).parent.glob("*.py") if it.stem not in judging)
+    return hashlib.sha256(b"".join(it.read_bytes() for it in sources)).hexdigest()[:12]
+
+
 def try_history(number: int, seeds: list[int], settings: Settings) -> Results:
     scratch = settings.scratch / str(number)
     scratch.mkdir()
@@ -81,14 +89,16 @@ def try_history(number: int, seeds: list[int], settings: Settings) -> Results:
             root, fault = scratch / "target", None
             if seed % SEEDS_PER_HISTORY:
                 rng = Random(f"fault {seed}")
-                fault = draw_fault(rng, entries(), baseline.verdict.relations, sound)
+                fault = draw_fault(rng, entries(), baseline.verdict, sound)
             if settings.keep:
                 root = settings.keep / str(seed)
             copy_tree(sound, root, share_files=not settings.keep)
             if fault:
                 plant(fault, root)
             ask = partial(_verdict, history.target, baseline, fault, root, scratch / "oracle")
-            ask = partial(_remembered, store / f"verdict-{seed}", ask)
+            ask = partial(
+                _remembered, store / hashlib.sha256(repr(fault).encode()).hexdigest(), ask
+            )
             results.append(
                 _try_seed(seed, Case(history.target, baseline, fault, root, ask), settings)
             )
@@ -144,8 +154,7 @@ def _try_seed(seed: int, case: Case, settings: Settings) -> Result:
     failure, remark = judge(case, status, _first_finding(output))
     lines = [f"fault: {case.fault or 'none'}"]
     if failure or settings.always_consult:
-        relation = f" [{case.relation.name}]" if case.relation else ""
-        lines[0] += relation
+        lines[0] += f" [{case.relation.name}]" if case.relation else ""
         lines.append(f"oracle: {case.verdict.objection or 'accepts'}")
     lines.append(f"pagesum: exit {status} {_first_finding(output, in_full=True)}")
     if settings.keep:
@@ -173,6 +182,8 @@ def judge(case: Case, status: int | None, finding: str) -> tuple[str | None, str
         return None, "exit 0, and the oracle accepts"
     if allowance := why_undetectable(case):
         return None, allowance.name
+    if case.lost_unmarked_tail:
+        what = "tail of a table, to which only an index refers"
     if case.is_incomplete or case.baseline.verdict.objection:
         what = f"{kind} that {'is incomplete' if case.is_incomplete else 'its history has damaged'}"
     return f"missed: {what}", ""

@@ -23,7 +23,7 @@ ROWS = (
     "ARRAY[n % 9, n] tags, n stamp FROM generate_series(1, {rows}) n"
 )
 TABLES = ("t0", "t1", "t2", "größe")
-TOAST = "INSERT INTO {t} (n, note) SELECT 0, string_agg(md5(n::text), '') FROM generate_series(1, 900) n"
+TOAST = "INSERT INTO {t} (note) SELECT string_agg(md5(n::text), '') FROM generate_series(1, 900) n"
 MULTIXACT = (
     "BEGIN; SELECT FROM {t} WHERE n < 40 FOR KEY SHARE; SAVEPOINT s; "
     "UPDATE {t} SET note = 'shared' WHERE n BETWEEN 1 AND 20; COMMIT"
@@ -78,12 +78,12 @@ CLUSTER_WORK = [
 
 
 class Scope(IntEnum):
-    """How much the work may change. Each scope includes those before it."""
+    """How much the work may change. The second scope includes the first."""
 
-    TABLES = 0
-    # Creating and dropping databases, and creating in-place tablespaces.
+    # Changing tables, creating and dropping databases, and creating in-place tablespaces.
     DATABASES = 1
-    # Moving databases and dropping tablespaces. A backup that runs meanwhile can lose data.
+    # Moving databases and dropping tablespaces. Replay of a move copies the old directory as it
+    # then is, so a backup that spans the move, or a recovery that repeats it, can lose data.
     MOVES = 2
 
 
@@ -109,7 +109,7 @@ class Workload:
 
     def step(self, scope: Scope) -> None:
         kind = self._rng.random()
-        if kind < 0.16 and scope >= Scope.DATABASES:
+        if kind < 0.16:
             self._database_step(scope)
         elif kind < 0.36:
             entry = self._rng.choice(CLUSTER_WORK)

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
@@ -46,7 +45,7 @@ class World:
         if options.in_place_tablespaces and self.rng.random() < 0.7:
             self.primary.sql("CREATE TABLESPACE inside LOCATION ''")
             self.note("CREATE TABLESPACE, in place")
-        with self._workload() as workload:
+        with self._workload(self.new_rng()) as workload:
             workload.populate()
 
     def close(self) -> None:
@@ -89,16 +88,14 @@ class World:
         self.primary = server
         self.states.append(read_contents(server))
 
-    def work(self, scope: Scope = Scope.MOVES) -> None:
-        with self._workload() as workload:
-            for _ in range(self.rng.randint(4, 12)):
+    def work(self, scope: Scope = Scope.MOVES, rng: Random | None = None) -> None:
+        rng = rng or self.new_rng()
+        with self._workload(rng) as workload:
+            for _ in range(rng.randint(4, 12)):
                 workload.step(scope)
 
-    @contextlib.contextmanager
-    def _workload(self) -> Iterator[Workload]:
-        workload = Workload(self.primary, self.new_rng(), self.states, self.note)
-        with contextlib.closing(workload):
-            yield workload
+    def _workload(self, rng: Random) -> contextlib.closing[Workload]:
+        return contextlib.closing(Workload(self.primary, rng, self.states, self.note))
 
     def shut_down(self, server: Server, *, cleanly: bool) -> None:
         """Stops a server. A primary may be in the middle of a transaction."""
@@ -145,8 +142,7 @@ class World:
 
     def archive_all_wal(self) -> None:
         self.flush_wal()
-        last = self.primary.sql("SELECT pg_walfile_name(pg_switch_wal() - 1)")[0]
-        self.primary.wait_for((self.archive / last).exists, "the archiver")
+        self.primary.sql("SELECT pg_switch_wal()")
         self.wait_for_archiver()
 
     def new_archive(self, server: Server) -> None:
