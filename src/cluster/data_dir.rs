@@ -9,6 +9,8 @@ use std::{fs, str};
 
 use super::error::{Context, Error, ErrorKind};
 use super::format::control::{ControlFile, SECTOR_BYTES};
+use super::storage::interface::Storage;
+use super::storage::local::LocalStorage;
 use super::sys;
 
 impl ControlFile {
@@ -17,10 +19,14 @@ impl ControlFile {
     /// # Errors
     /// The file cannot be read, is corrupt, or is of an unknown version.
     pub fn read(data_dir: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = control_file(data_dir.as_ref());
+        Self::read_from(&LocalStorage::default(), data_dir.as_ref())
+    }
+
+    pub(crate) fn read_from(storage: &dyn Storage, data_dir: &Path) -> Result<Self, Error> {
+        let path = control_file(data_dir);
         let read = || {
             let mut bytes = Vec::new();
-            let file = sys::open_regular(&path, false).cannot("open", &path)?;
+            let file = storage.open_regular(&path).cannot("open", &path)?.into_reader();
             file.take(SECTOR_BYTES as u64).read_to_end(&mut bytes).cannot("read", &path)?;
             Self::parse(&bytes).map_err(|error| error.with_path(&path))
         };
@@ -37,8 +43,8 @@ impl ControlFile {
 }
 
 /// It is generous, so that a cluster that has lost `pg_control` is reported as such.
-pub(crate) fn is_data_directory(path: &Path) -> bool {
-    let has = |name: &str| path.join(name).symlink_metadata().is_ok();
+pub(crate) fn is_data_directory(storage: &dyn Storage, path: &Path) -> bool {
+    let has = |name: &str| storage.exists(&path.join(name));
     has("global/pg_control") || has("global") && has("base") || has("PG_VERSION") && has("base")
 }
 

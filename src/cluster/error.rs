@@ -78,6 +78,14 @@ pub enum ErrorReason {
     WalElsewhere,
     /// A manifest has checksums of another algorithm than the one that was named.
     OtherChecksum,
+    /// A standby, or a cluster in recovery, lacks WAL that it must replay to become consistent. It
+    /// may yet get that WAL from its primary or an archive.
+    NeedsMoreWal,
+    /// An incremental backup was given without a backup that it builds on.
+    EarlierBackupNotGiven,
+    /// The WAL of a crashed cluster breaks off within its last segment, and goes on later. Both a
+    /// power failure and damage can cause that.
+    WalGap,
 }
 
 impl ErrorReason {
@@ -93,6 +101,9 @@ impl ErrorReason {
             Self::OutOfResources => "out_of_resources",
             Self::WalElsewhere => "wal_elsewhere",
             Self::OtherChecksum => "other_checksum",
+            Self::NeedsMoreWal => "needs_more_wal",
+            Self::EarlierBackupNotGiven => "earlier_backup_not_given",
+            Self::WalGap => "wal_gap",
         }
     }
 }
@@ -110,6 +121,9 @@ pub struct Error {
     message: String,
     os_error: Option<i32>,
     reason: Option<ErrorReason>,
+    is_not_found: bool,
+    /// Whether stored bytes are known to be corrupt.
+    proves_damage: bool,
     cause: Cause,
 }
 
@@ -136,7 +150,8 @@ impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         // Messages of other crates may quote the input.
         let message = one_line(&message.into());
-        Self { kind, path: None, message, os_error: None, reason: None, cause: Cause::default() }
+        let (path, os_error, reason, is_not_found, proves_damage, cause) = Default::default();
+        Self { kind, path, message, os_error, reason, is_not_found, proves_damage, cause }
     }
 
     pub(crate) fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
@@ -145,6 +160,14 @@ impl Error {
 
     pub(crate) fn because(self, reason: ErrorReason) -> Self {
         Self { reason: Some(reason), ..self }
+    }
+
+    pub(crate) fn proving_damage(self) -> Self {
+        Self { proves_damage: true, ..self }
+    }
+
+    pub(crate) fn proves_damage(&self) -> bool {
+        self.proves_damage
     }
 
     /// Root must not be led by a link to a file that the cluster's owner could not read or write.
@@ -172,7 +195,12 @@ impl Error {
             _ => "",
         };
         let message = format!("cannot {action}: {cause}{advice}");
-        Self { os_error, ..Self::at(ErrorKind::Io, path, message).caused_by(cause) }
+        let is_not_found = cause.kind() == io::ErrorKind::NotFound;
+        // This is how a storage says that it has found its own data to be corrupt.
+        let proves_damage = cause.kind() == io::ErrorKind::InvalidData;
+        let kind = if proves_damage { ErrorKind::BadBackup } else { ErrorKind::Io };
+        let error = Self::at(kind, path, message).caused_by(cause);
+        Self { os_error, is_not_found, proves_damage, ..error }
     }
 
     /// The error that a reader of ours has passed on, perhaps through a decoder.
@@ -208,7 +236,7 @@ impl Error {
     }
 
     pub(crate) fn is_not_found(&self) -> bool {
-        self.os_error == Some(libc::ENOENT)
+        self.is_not_found
     }
 
     /// The class of the error.

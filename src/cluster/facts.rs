@@ -5,11 +5,12 @@
 //! [`FailureSink`] gets the facts about pages as they arise, and none of them is held.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::contents::Contents;
 use super::error::Error;
 use super::format::control::ControlFile;
 use super::format::guess::SizeGuess;
@@ -18,8 +19,6 @@ use super::format::label::Label;
 use super::format::manifest::Manifest;
 use super::format::names::{self, RelationName};
 use super::format::paths::{Place, Position};
-#[cfg(feature = "deep")]
-use super::gathered::Contents;
 use super::report::builder::ReportBuilder;
 use super::sys::lock;
 
@@ -99,7 +98,7 @@ pub(crate) struct FailingPage {
     pub keeps_changing: bool,
 }
 
-/// One who can judge pages and files at once.
+/// Receives failures as they occur, instead of at the end.
 pub(crate) trait FailureSink: Sync {
     fn fault(&self, directory: &Directory, name: RelationName, fault: Fault);
 
@@ -139,6 +138,8 @@ pub(crate) struct Tablespace {
     pub path: PathBuf,
     /// Whether it is a link that the volume cannot follow.
     pub is_link: bool,
+    /// For a link whose target does not exist, the error that says so.
+    pub dangling: Option<Error>,
 }
 
 /// A file or directory that was passed over.
@@ -151,7 +152,7 @@ pub(crate) struct Unknown {
 /// What the names in a volume tell.
 #[derive(Default)]
 pub(crate) struct Listing {
-    pub records: MetadataFiles,
+    pub metadata: MetadataFiles,
     pub directories: Vec<Arc<Directory>>,
     /// Their indexes, by their path in the volume.
     pub directory_numbers: BTreeMap<Vec<u8>, usize>,
@@ -173,8 +174,10 @@ pub(crate) struct Listing {
     pub has_data_directory: bool,
     /// Whether `base` holds a database.
     pub has_database: bool,
-    /// What ended the listing early.
-    pub failure: Option<Error>,
+    /// For a full check, the directories outside the databases, by their path in the volume.
+    pub server_directories: BTreeSet<Vec<u8>>,
+    /// The links among them that the volume cannot follow.
+    pub links: BTreeSet<Vec<u8>>,
     /// Whether something that is no relation, and may be a directory, could not be listed.
     pub has_unlisted_directory: bool,
 }
@@ -186,17 +189,38 @@ impl Listing {
     }
 }
 
+const MAX_UNREPORTED: usize = 1024;
+
+/// How many more failing pages may be held. Bad headers are counted apart, because without data
+/// checksums every other page fails too.
+pub(crate) struct FaultBudget {
+    mismatches: AtomicUsize,
+    bad_headers: AtomicUsize,
+}
+
+impl FaultBudget {
+    pub(crate) fn new(pages: usize) -> Self {
+        Self { mismatches: pages.into(), bad_headers: pages.into() }
+    }
+
+    fn admits(&self, fault: Fault) -> bool {
+        let Fault::Page(page) = fault else { return true };
+        let left = if page.has_sane_header { &self.mismatches } else { &self.bad_headers };
+        left.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok()
+    }
+}
+
 /// Where all jobs write down what they learn about the files of one volume.
 pub(crate) struct FactCollector<'a> {
     pub builder: &'a ReportBuilder<'a>,
     pub sink: Option<&'a dyn FailureSink>,
     pub guess: Mutex<SizeGuess>,
-    #[cfg(feature = "deep")]
-    pub gathered: Mutex<Contents>,
-    /// For a second reading, if the first has told the errors.
+    pub contents: Mutex<Contents>,
+    /// Whether errors are only recorded, because another pass reports them or they may not matter.
     pub is_quiet: bool,
+    unreported: Mutex<Vec<Error>>,
     /// How many more failing pages may be held, by this collector and others.
-    room: &'a AtomicUsize,
+    room: &'a FaultBudget,
     files: Mutex<Vec<FileFacts>>,
     faults: Mutex<Vec<(u32, Fault)>>,
     saw_valid_page: AtomicBool,
@@ -207,7 +231,7 @@ impl<'a> FactCollector<'a> {
     pub(crate) fn new(
         builder: &'a ReportBuilder<'a>,
         guess: SizeGuess,
-        room: &'a AtomicUsize,
+        room: &'a FaultBudget,
     ) -> Self {
         let (files, faults, saw_valid_page, had_error) = Default::default();
         let (guess, sink, is_quiet) = (Mutex::new(guess), None, false);
@@ -215,9 +239,9 @@ impl<'a> FactCollector<'a> {
             builder,
             sink,
             guess,
-            #[cfg(feature = "deep")]
-            gathered: Mutex::default(),
+            contents: Mutex::default(),
             is_quiet,
+            unreported: Mutex::default(),
             room,
             files,
             faults,
@@ -229,8 +253,10 @@ impl<'a> FactCollector<'a> {
     pub(crate) fn error(&self, error: Error) {
         self.had_error.store(true, Relaxed);
         if !self.is_quiet {
-            self.builder.error(error);
+            return self.builder.error(error);
         }
+        let unreported = &mut *lock(&self.unreported);
+        unreported.extend((unreported.len() < MAX_UNREPORTED).then_some(error));
     }
 
     pub(crate) fn note_valid_page(&self) {
@@ -246,11 +272,10 @@ impl<'a> FactCollector<'a> {
         entry: u32,
         fault: Fault,
     ) {
-        let has_room = || self.room.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok();
         match self.sink {
             Some(sink) => sink.fault(directory, name, fault),
             // Any other page is still counted in its file.
-            None if matches!(fault, Fault::Incremental(_)) || has_room() => {
+            None if self.room.admits(fault) => {
                 lock(&self.faults).push((entry, fault));
             }
             None => {}
@@ -287,10 +312,12 @@ impl<'a> FactCollector<'a> {
             files,
             faults,
             guess: *lock(&self.guess),
-            #[cfg(feature = "deep")]
-            gathered: std::mem::take(&mut *lock(&self.gathered)).sorted(),
+            contents: std::mem::take(&mut *lock(&self.contents)).sorted(),
             saw_valid_page: self.saw_valid_page.load(Relaxed),
             had_error: self.had_error.load(Relaxed),
+            unreported: std::mem::take(&mut *lock(&self.unreported)),
+            was_judged: self.sink.is_some(),
+            second_pass: OnceLock::new(),
         }
     }
 }
@@ -305,21 +332,29 @@ pub(crate) struct Facts {
     faults: Vec<(u32, Fault)>,
     /// The sizes that its pages were checked with.
     pub guess: SizeGuess,
-    #[cfg(feature = "deep")]
-    pub gathered: Contents,
+    pub contents: Contents,
     pub saw_valid_page: bool,
     pub had_error: bool,
+    pub unreported: Vec<Error>,
+    /// Whether a sink has had its failing pages and its files.
+    pub was_judged: bool,
+    /// What was learnt by reading it once more, for questions that the first pass raised.
+    pub second_pass: OnceLock<Contents>,
 }
 
 impl Facts {
     /// Whether it is `pg_wal.tar`, by whatever name.
-    #[cfg(feature = "deep")]
     pub(crate) fn is_wal_archive(&self) -> bool {
         let is_named = names::archive_stem(self.path.as_os_str().as_encoded_bytes()) == b"pg_wal";
-        let is_at_top = |file: &super::gathered::WalFile| file.path.parent() == Some(&self.path);
+        let is_at_top = |file: &super::contents::WalFile| file.path.parent() == Some(&self.path);
         self.listing.directories.is_empty()
             && !self.listing.has_data_directory
-            && (is_named || self.gathered.wal.iter().any(is_at_top))
+            && (is_named || self.contents.wal.iter().any(is_at_top))
+    }
+
+    /// The contents from the second pass, if there was one, and then those from the first.
+    pub(crate) fn passes(&self) -> impl Iterator<Item = &Contents> {
+        self.second_pass.get().into_iter().chain([&self.contents])
     }
 
     pub(crate) fn directory_of(&self, file: &FileFacts) -> &Directory {

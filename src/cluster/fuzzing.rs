@@ -21,7 +21,9 @@ pub fn control_file(bytes: &[u8]) {
     };
     check(bytes);
     for crc_at in [288, 292, 308].into_iter().filter(|&at| at <= bytes.len()) {
-        check(&[&bytes[..crc_at], &crc32c::crc32c(&bytes[..crc_at]).to_ne_bytes()].concat());
+        check(
+            &[&bytes[..crc_at], &super::format::crc::of(&bytes[..crc_at]).to_ne_bytes()].concat(),
+        );
     }
 }
 
@@ -64,7 +66,8 @@ pub fn catalog_page(bytes: &[u8]) {
     use super::format::{catalog, heap, identifier, page_set::PageSet};
 
     for row in heap::rows(bytes).flatten() {
-        row.is_alive(|xid| Some(heap::status(xid, bytes, 1024) == heap::Status::Committed));
+        row.visibility
+            .is_alive(|xid| Some(heap::status(xid, bytes, 1024) == heap::Status::Committed));
         let _ = (catalog::namespace(row.data), catalog::pair(row.data));
         for major in [13, 18] {
             let _ = catalog::Database::parse(row.data, major);
@@ -72,7 +75,7 @@ pub fn catalog_page(bytes: &[u8]) {
         }
     }
     for (major, crc_at) in [(15, 504), (16, 520)].into_iter().filter(|it| it.1 <= bytes.len()) {
-        let crc = crc32c::crc32c(&bytes[..crc_at]).to_ne_bytes();
+        let crc = super::format::crc::of(&bytes[..crc_at]).to_ne_bytes();
         let _ = catalog::FilenodeMap::parse(&[&bytes[..crc_at], &crc, &[0; 4]].concat(), major);
     }
     let mut visible = PageSet::default();

@@ -18,23 +18,27 @@
 //!
 //! [`enable`] and [`disable`] do the work of `pg_checksums --enable` and `--disable`.
 //!
-//! With the feature `deep`, findings can have the [`Names`] of their relations, and a check can take
-//! in a manifest's checksums, the WAL, and what the catalogs say must be there.
+//! With the feature `deep`, findings can have the [`Names`] of their relations, and a check can
+//! cover everything that a server needs in order to start: the WAL, the files that the catalogs
+//! name, and a manifest's checksums.
+//!
+//! To check files that lie elsewhere than in the local file system, implement [`Storage`] and call
+//! [`verify_in`]. To check another tool's backups, implement [`Layout`] and call [`verify_layouts`].
 #![cfg_attr(
     not(feature = "deep"),
-    allow(dead_code, reason = "the judge knows archives and the WAL")
+    allow(dead_code, reason = "only its setters turn the full check on")
 )]
 
 // All of it is one pipeline, and the modules import only to their left:
 //
-//     format, report ← volume, facts ← check ← scan, catalog ← judge ← verify ← switch
+//     format, report ← storage ← layout, facts ← check ← scan, catalog ← judge ← verify ← switch
 //
-// A volume lists entries. The scan reads them as extents, checks turn those into facts, and the
-// judge turns all the facts of a target into the report.
+// A layout names directories and archives on a storage. The scan reads their files, the checks turn
+// the bytes into facts, and the judge turns all the facts of a target into the report.
 
-#[cfg(feature = "deep")]
 mod catalog;
 mod check;
+mod contents;
 mod data_dir;
 mod error;
 mod facts;
@@ -43,17 +47,12 @@ mod format;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
-#[cfg(feature = "deep")]
-mod gathered;
-#[cfg(pagesum_bench)]
-#[doc(hidden)]
-pub mod internals;
 mod judge;
+mod layout;
 mod options;
 mod report;
 mod scan;
 mod storage;
-mod survey;
 mod switch;
 mod sys;
 mod text;
@@ -63,6 +62,7 @@ pub use error::{Error, ErrorKind, ErrorReason};
 pub use format::control::ControlFile;
 pub use format::digest::ManifestChecksum;
 pub use format::names::Fork;
+pub use layout::interface::{Layout, Part};
 pub use options::VerifyOptions;
 pub use report::coverage::NotCovered;
 pub use report::damage::{Damage, DamageKind};
@@ -72,9 +72,11 @@ pub use report::observer::{Finding, Observer, Phase};
 pub use report::result::{Outcome, Report, Skipped};
 pub use report::target::{ClusterState, Target, TargetKind};
 pub use report::warning::{Warning, WarningKind};
+pub use storage::interface::{Content, Entries, FileInfo, FileKind, Storage};
+pub use storage::local::LocalStorage;
 pub use switch::{OnDamage, SwitchOptions, SwitchOutcome, SwitchReport, SyncMethod};
 pub use switch::{disable, enable};
 pub use text::printable;
-pub use verify::verify;
 #[cfg(feature = "archive")]
 pub use verify::verify_archive;
+pub use verify::{verify, verify_in, verify_layouts};

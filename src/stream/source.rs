@@ -209,14 +209,6 @@ impl Source {
         Shared::of_file(path.as_ref(), options, None).map(Shared::into_source)
     }
 
-    /// One file that is read as it was opened, even if it is replaced: an archive, for example.
-    #[cfg(feature = "cluster")]
-    pub(crate) fn fixed_file(path: &Path, options: &SourceOptions) -> Result<Self, Error> {
-        let file = OpenFile::new(path, options)?;
-        let len_bytes = file.len_bytes;
-        Ok(Shared::new(First::Fixed(Box::new(file)), len_bytes, options).into_source())
-    }
-
     /// One fork of a relation, by the path of its first segment. Blocks count through `path`,
     /// `path.1`, `path.2` and so on, which an engine opens when it needs them. Within one second
     /// after a segment is deleted, requests for its pages fail.

@@ -2,13 +2,11 @@
 //! `benches/figures/run` sets. Without it the benchmarks still compile, and these functions panic.
 #![cfg_attr(not(pagesum_bench), allow(unused_variables))]
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use pagesum::cluster::{Report, VerifyOptions};
 use pagesum::cpu::Kernel;
 use pagesum::numeric;
-use pagesum::stream::{EngineOptions, ReadAt, Source};
+use pagesum::stream::{EngineOptions, Source};
 
 macro_rules! hook {
     ($body:expr) => {{
@@ -26,16 +24,6 @@ macro_rules! hook {
 /// An engine that changes algorithm at other sizes than those of `src/numeric/thresholds.rs`.
 pub fn engine_with_thresholds(kernel: Kernel, thresholds: [usize; 3]) -> numeric::Engine {
     hook!(numeric::Engine::with_thresholds(kernel, thresholds))
-}
-
-/// Checks a database of this many files, each of which is the start of `device`.
-pub fn verify_device(
-    device: Arc<dyn ReadAt>,
-    files: u32,
-    file_bytes: u64,
-    options: &VerifyOptions,
-) -> Report {
-    hook!(pagesum::cluster::internals::verify_device(device, files, file_bytes, options))
 }
 
 /// A source on a fake disk, and the options of an engine whose rings read from that disk. A plain

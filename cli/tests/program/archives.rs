@@ -212,14 +212,14 @@ fn a_directory_beside_archives_is_listed_as_skipped() {
 }
 
 #[test]
-fn a_gap_in_a_backup_is_damage_even_where_replay_is_trusted() {
+fn a_gap_in_a_backup_needs_the_wal_even_where_replay_is_trusted() {
     let it = Fixture::new();
     it.relation("base/5/200.1", 1);
     it.make_backup("0/1", "0/2000");
     for path in [it.dir(), it.beside("x", &it.tar())] {
         run("verify --pages-only --trust-replay", path)
-            .exits(1)
-            .says("the relation goes on in 200.1");
+            .exits(2)
+            .says("the relation goes on in 200.1; without the WAL");
     }
 }
 

@@ -5,13 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::cluster::check::keep;
+use crate::cluster::contents::OtherContent;
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::Facts;
 use crate::cluster::format::control::ControlFile;
+use crate::cluster::format::names::RelationName;
 use crate::cluster::format::paths::Place;
-use crate::cluster::storage::archive::ArchiveVolume;
-use crate::cluster::storage::entry::{Volume, path_under};
-use crate::cluster::storage::file_bytes::{FileBytes, Reader};
+use crate::cluster::layout::interface::Part;
+use crate::cluster::layout::parts::Parts;
+use crate::cluster::storage::archive;
+use crate::cluster::storage::file_bytes::Reader;
+use crate::cluster::storage::volume::{Volume, path_under};
 
 /// The directory of a file.
 #[derive(Clone, Copy)]
@@ -23,19 +27,11 @@ pub(crate) enum Within {
 impl Within {
     /// From the top of the data directory.
     pub(crate) fn path_of(self, name: &str, control: &ControlFile) -> String {
-        let Self::Relations(Place { tablespace, database }) = self else {
-            return format!("pg_xact/{name}");
-        };
-        let (tablespace, database) = (tablespace.unwrap_or(0), database.unwrap_or(0));
-        match tablespace {
-            1664 => format!("global/{name}"),
-            1663 => format!("base/{database}/{name}"),
-            _ => {
-                format!(
-                    "pg_tblspc/{tablespace}/{}/{database}/{name}",
-                    control.tablespace_directory()
-                )
+        match self {
+            Self::Relations(place) => {
+                format!("{}/{name}", place.path(&control.tablespace_directory()))
             }
+            Self::Xact => format!("pg_xact/{name}"),
         }
     }
 }
@@ -49,15 +45,21 @@ pub(crate) trait Files: Sync {
 
 pub(crate) struct InDirectory<'a> {
     pub reader: &'a Reader<'a>,
-    pub data_dir: &'a Path,
+    pub data_dir: (&'a Part, &'a Path),
+    pub tablespaces: &'a [(Part, u32)],
     pub control: &'a ControlFile,
 }
 
 impl Files for InDirectory<'_> {
     fn open(&self, directory: Within, name: &str) -> Result<Option<Content<'_>>, Error> {
-        let path = self.data_dir.join(directory.path_of(name, self.control));
-        match FileBytes::open(self.reader, &path) {
-            Ok(file) => Ok(Some(Box::new(file.without_jumps()))),
+        let inner = directory.path_of(name, self.control);
+        let in_tablespace = self.tablespaces.iter().find_map(|(part, oid)| {
+            Some((part, part.path.join(inner.strip_prefix(&format!("pg_tblspc/{oid}/"))?)))
+        });
+        let (part, path) =
+            in_tablespace.unwrap_or_else(|| (self.data_dir.0, self.data_dir.1.join(&inner)));
+        match self.reader.open(&*part.storage, &path) {
+            Ok(file) => Ok(Some(file.in_order())),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(error),
         }
@@ -76,25 +78,25 @@ impl Files for Nowhere<'_> {
 pub(crate) const PASSED_IN_PIPE: &str = "the catalogs have passed in the pipe";
 
 /// The parts of a backup, as a scan that kept the likely files has found them.
-pub(crate) enum Parts<'a> {
+pub(crate) enum Kept<'a> {
     Scanned(&'a [Facts]),
     /// The scan is made at the first need.
     Later(Box<dyn Fn() -> Vec<Facts> + Sync + 'a>, OnceLock<Vec<Facts>>),
 }
 
 pub(crate) struct InArchives<'a> {
-    /// `None` for a pipe, which cannot be read again.
-    pub reader: Option<&'a Reader<'a>>,
-    pub parts: Parts<'a>,
+    pub reader: &'a Reader<'a>,
+    pub parts: &'a Parts,
+    pub kept: Kept<'a>,
     pub control: &'a ControlFile,
 }
 
 impl InArchives<'_> {
     /// Each part that may have the file, and its path there.
     fn candidates(&self, directory: Within, name: &str) -> Vec<(&Facts, Vec<u8>)> {
-        let parts = match &self.parts {
-            Parts::Scanned(parts) => parts,
-            Parts::Later(scan, parts) => &parts.get_or_init(scan)[..],
+        let parts = match &self.kept {
+            Kept::Scanned(parts) => parts,
+            Kept::Later(scan, parts) => &parts.get_or_init(scan)[..],
         };
         let root = parts.iter().find_map(|part| part.listing.control_root.as_deref());
         let usual =
@@ -112,10 +114,21 @@ impl InArchives<'_> {
                 _ => false,
             });
             let path = elsewhere.next().map(|it| it.path_in_volume(name.as_bytes()));
-            let is_wal = part.listing.directories.is_empty() && part.gathered.kept.is_empty();
+            let is_wal = part.listing.directories.is_empty()
+                && !part.listing.has_data_directory
+                && part.contents.others.is_empty();
             found.extend((!is_wal).then(|| (part, path.unwrap_or_else(|| usual.clone()))));
         }
         found
+    }
+}
+
+/// The content of the entry that an archive is at.
+struct Member<'a>(Box<dyn Volume<'a> + 'a>);
+
+impl Read for Member<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.0.content().map_or(Ok(0), |content| content.read(buffer))
     }
 }
 
@@ -123,9 +136,14 @@ impl Files for InArchives<'_> {
     fn open(&self, directory: Within, name: &str) -> Result<Option<Content<'_>>, Error> {
         let mut unread = None::<PathBuf>;
         for (part, path) in self.candidates(directory, name) {
-            match part.gathered.kept.get(&path) {
-                Some(Some(bytes)) => return Ok(Some(Box::new(&bytes[..]))),
-                None if keep::is_kept(&path) || !part.listing.has_directory_of(&path) => {
+            let other = part.contents.other(&path).map(|file| &file.content);
+            let may_be_relation = RelationName::parse(name.as_bytes()).is_some()
+                && !keep::is_kept(&path)
+                && part.listing.has_directory_of(&path);
+            match (other, part.contents.kept.get(&path)) {
+                (Some(OtherContent::Bytes(bytes)), _) => return Ok(Some(Box::new(&bytes[..]))),
+                (_, Some(Some(bytes))) => return Ok(Some(Box::new(&bytes[..]))),
+                (None, None) if !may_be_relation => {
                     unread = unread.or((!part.listing.is_whole).then(|| part.path.clone()));
                     continue;
                 }
@@ -134,10 +152,11 @@ impl Files for InArchives<'_> {
             let passed = || {
                 Error::at(ErrorKind::Unsupported, &path_under(&part.path, &path), PASSED_IN_PIPE)
             };
-            let mut volume = ArchiveVolume::of_tar(self.reader.ok_or_else(passed)?, &part.path);
+            let tar = self.parts.tar_at(&part.path).ok_or_else(passed)?;
+            let mut volume = archive::tar(self.reader, &*tar.storage, &tar.path);
             while let Some(entry) = volume.next_entry()? {
                 if entry.path == path {
-                    return Ok(Some(Box::new(volume)));
+                    return Ok(Some(Box::new(Member(volume))));
                 }
             }
         }

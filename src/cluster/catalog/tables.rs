@@ -31,7 +31,7 @@ impl Doubt {
 
 pub(crate) enum MapFault {
     Missing,
-    Corrupt(&'static str),
+    Corrupt,
     Unreadable(Error),
 }
 
@@ -49,18 +49,16 @@ pub(crate) struct Catalogs<'a> {
     pub control: &'a ControlFile,
     databases: OnceLock<(Vec<Database>, Doubt)>,
     xact: Mutex<BTreeMap<u32, Result<Vec<u8>, Error>>>,
-    /// A transaction that was asked about, and that `pg_xact` does not reach.
-    lost_status: OnceLock<u32>,
 }
 
 pub(crate) fn place_of(database: &Database) -> Place {
-    Place { tablespace: Some(database.tablespace), database: Some(database.oid) }
+    database.home()
 }
 
 impl<'a> Catalogs<'a> {
     pub(crate) fn new(files: impl Files + 'a, control: &'a ControlFile) -> Self {
-        let (databases, xact, lost_status) = Default::default();
-        Self { files: Box::new(files), control, databases, xact, lost_status }
+        let (databases, xact) = Default::default();
+        Self { files: Box::new(files), control, databases, xact }
     }
 
     /// At most `len` bytes of a file.
@@ -81,7 +79,7 @@ impl<'a> Catalogs<'a> {
         let bytes =
             self.read(Within::Relations(place), MAP_FILE, 1024).map_err(MapFault::Unreadable)?;
         let bytes = bytes.ok_or(MapFault::Missing)?;
-        FilenodeMap::parse(&bytes, self.control.major_version()).map_err(MapFault::Corrupt)
+        FilenodeMap::parse(&bytes, self.control.major_version()).map_err(|_| MapFault::Corrupt)
     }
 
     fn map_or_doubt(&self, place: Place, doubt: &mut Doubt) -> FilenodeMap {
@@ -89,19 +87,24 @@ impl<'a> Catalogs<'a> {
         self.map(place).unwrap_or_else(|fault| {
             doubt.add(|| match fault {
                 MapFault::Missing => format!("{path} is missing"),
-                MapFault::Corrupt(_) => format!("{path} is damaged"),
+                MapFault::Corrupt => format!("{path} is damaged"),
                 MapFault::Unreadable(error) => error.message().into(),
             });
             FilenodeMap::default()
         })
     }
 
-    pub(crate) fn xact_file_of(&self, xid: u32) -> String {
+    /// Has `pg_xact` read again, because a running server may have written it since.
+    pub(crate) fn forget_transactions(&self) {
+        lock(&self.xact).clear();
+    }
+
+    fn xact_file_of(&self, xid: u32) -> String {
         format!("{:04X}", heap::xact_file(xid, self.control.page_size().bytes()))
     }
 
     /// `None` if that is not clear.
-    pub(crate) fn has_committed(&self, xid: u32) -> Option<bool> {
+    fn has_committed(&self, xid: u32) -> Option<bool> {
         let (page_bytes, files) = (self.control.page_size().bytes(), &mut *lock(&self.xact));
         let number = heap::xact_file(xid, page_bytes);
         if files.len() == MAX_XACT_FILES && !files.contains_key(&number) {
@@ -115,16 +118,8 @@ impl<'a> Catalogs<'a> {
         match heap::status(xid, file.as_ref().ok()?, page_bytes) {
             Status::Committed => Some(true),
             Status::NotCommitted => Some(false),
-            Status::Unclear => None,
-            Status::Lost => {
-                self.lost_status.get_or_init(|| xid);
-                None
-            }
+            Status::Unclear | Status::Lost => None,
         }
-    }
-
-    pub(crate) fn lost_status(&self) -> Option<u32> {
-        self.lost_status.get().copied()
     }
 
     /// Calls `each` with the columns of every living row. It gives `None` if they make no sense.
@@ -173,7 +168,7 @@ impl<'a> Catalogs<'a> {
                     doubt.add(damaged);
                     break;
                 };
-                match row.is_alive(|xid| self.has_committed(xid)) {
+                match row.visibility.is_alive(|xid| self.has_committed(xid)) {
                     Some(true) if count == MAX_ROWS => {
                         return doubt.add(|| format!("{catalog} has too many rows"));
                     }
@@ -219,16 +214,7 @@ impl<'a> Catalogs<'a> {
         let mut has_itself = false;
         self.rows("pg_class", local.filenode_of(PG_CLASS).map(|it| (home, it)), doubt, |row| {
             let (class, name) = Class::parse(row, self.control.major_version())?;
-            let place = match class.tablespace {
-                _ if class.is_shared => Place::GLOBAL,
-                0 => home,
-                tablespace => Place { tablespace: Some(tablespace), ..home },
-            };
-            let filenode = match class.filenode {
-                _ if !class.has_storage() => None,
-                0 => if class.is_shared { &shared } else { &local }.filenode_of(class.oid),
-                filenode => Some(filenode),
-            };
+            let (place, filenode) = class.locate(home, &local, &shared);
             has_itself |= class.oid == PG_CLASS;
             each(Relation { class, place, filenode }, name);
             Some(())

@@ -16,6 +16,8 @@ pub(crate) struct RelationFile<'a> {
     pub name: RelationName,
     /// Its number in its volume.
     pub entry: u32,
+    /// Otherwise a filter leaves it out, and it is offered only because it may be a catalog.
+    pub is_selected: bool,
 }
 
 /// A file that is not a relation's. Only a deep check is offered these.
@@ -79,6 +81,11 @@ pub(crate) trait FileCheck: Send + Sync {
 
     fn requirement(&self) -> InputRequirement {
         InputRequirement::WholePages
+    }
+
+    /// Whether it has a use for any more bytes. It still gets them if another check has.
+    fn wants_more(&self) -> bool {
+        true
     }
 
     /// Called before any bytes; for a compressed file, after all of them.

@@ -11,19 +11,12 @@ use crate::cluster::facts::FactCollector;
 use crate::cluster::format::crc;
 use crate::cluster::format::digest::{Digest, ManifestChecksum};
 use crate::cluster::format::paths;
-use crate::cluster::gathered::OtherFacts;
 use crate::cluster::sys::lock;
 
-/// With no algorithm, it only notes the other files and their lengths.
 pub(crate) struct DigestCheck(pub Vec<ManifestChecksum>);
 
 impl DigestCheck {
-    fn of_file<'a>(
-        &self,
-        collector: &'a FactCollector<'a>,
-        entry: u32,
-        path: Option<&[u8]>,
-    ) -> Box<FileDigests<'a>> {
+    fn of_file<'a>(&self, collector: &'a FactCollector<'a>, entry: u32) -> Box<FileDigests<'a>> {
         let hasher = |&algorithm| -> Option<(_, Box<dyn DynDigest + Send>)> {
             match algorithm {
                 ManifestChecksum::Crc32c => None,
@@ -37,7 +30,6 @@ impl DigestCheck {
         Box::new(FileDigests {
             collector,
             entry,
-            path: path.map(Box::from),
             len: OnceLock::new(),
             crc_pieces: self.0.contains(&ManifestChecksum::Crc32c).then(Mutex::default),
             hashes: (!hashers.is_empty()).then(|| Mutex::new((0, hashers))),
@@ -47,12 +39,13 @@ impl DigestCheck {
 
 impl Check for DigestCheck {
     fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
-        (!self.0.is_empty()).then(|| self.of_file(file.collector, file.entry, None) as _)
+        (!self.0.is_empty() && file.is_selected)
+            .then(|| self.of_file(file.collector, file.entry) as _)
     }
 
     fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
-        (!paths::is_in_wal_directory(file.path))
-            .then(|| self.of_file(file.collector, file.entry, Some(file.path)) as _)
+        (!self.0.is_empty() && !paths::is_in_wal_directory(file.path))
+            .then(|| self.of_file(file.collector, file.entry) as _)
     }
 }
 
@@ -68,8 +61,6 @@ type Hashers = Vec<(ManifestChecksum, Box<dyn DynDigest + Send>)>;
 struct FileDigests<'a> {
     collector: &'a FactCollector<'a>,
     entry: u32,
-    /// For a file that is not a relation's.
-    path: Option<Box<[u8]>>,
     len: OnceLock<u64>,
     /// CRCs can be joined, so jobs may share the file.
     crc_pieces: Option<Mutex<Vec<Piece>>>,
@@ -134,13 +125,8 @@ impl FileCheck for FileDigests<'_> {
                 );
             }
         }
-        let gathered = &mut *lock(&self.collector.gathered);
-        gathered.digests.extend(digests.into_iter().map(|digest| (self.entry, digest)));
-        gathered.others.extend(self.path.take().map(|path| OtherFacts {
-            path,
-            entry: self.entry,
-            len,
-        }));
+        let digests = digests.into_iter().map(|digest| (self.entry, digest));
+        lock(&self.collector.contents).digests.extend(digests);
         Ok(())
     }
 }

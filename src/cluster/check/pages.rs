@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use super::contract::{Check, Extent, FileCheck, Needs, RelationFile};
 use super::incremental::IncrementalFile;
+use super::inspection::Inspection;
 use crate::checksum::{self, Checksummer, Verdict};
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{FailingPage, Fault, FileFacts};
@@ -18,20 +19,16 @@ use crate::cluster::sys::lock;
 use crate::cpu::Kernel;
 use crate::stream::Verified;
 
-pub(crate) struct PageCheck {
-    check: checksum::Check,
-    kernel: Kernel,
+pub(crate) struct PageCheck<'a> {
+    pub check: checksum::Check,
+    pub kernel: Kernel,
+    /// Whether it also makes an [`Inspection`] of each file.
+    pub inspects: bool,
     /// What was verified here, and not by the stream.
-    pub verified: Mutex<Verified>,
+    pub verified: &'a Mutex<Verified>,
 }
 
-impl PageCheck {
-    pub(crate) fn new(check: checksum::Check, kernel: Kernel) -> Self {
-        Self { check, kernel, verified: Mutex::default() }
-    }
-}
-
-impl Check for PageCheck {
+impl Check for PageCheck<'_> {
     fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
         let settled = lock(&file.collector.guess).settled_for(file.name.segment);
         Some(Box::new(FilePages {
@@ -40,6 +37,7 @@ impl Check for PageCheck {
             sizes: settled.map_or_else(OnceLock::new, OnceLock::from),
             len: OnceLock::new(),
             incremental: file.name.incremental.then(Box::default),
+            inspection: self.inspects.then(Box::default),
             pages: 0.into(),
             new_pages: 0.into(),
             failing_pages: 0.into(),
@@ -48,12 +46,13 @@ impl Check for PageCheck {
 }
 
 struct FilePages<'a> {
-    check: &'a PageCheck,
+    check: &'a PageCheck<'a>,
     file: RelationFile<'a>,
     /// Once they are known, or guessed for good.
     sizes: OnceLock<Sizes>,
     len: OnceLock<u64>,
     incremental: Option<Box<Mutex<IncrementalFile>>>,
+    inspection: Option<Box<Mutex<Inspection>>>,
     pages: AtomicU32,
     new_pages: AtomicU32,
     failing_pages: AtomicU32,
@@ -99,7 +98,15 @@ impl FilePages<'_> {
             }
         };
 
-        let RelationFile { collector, directory, name, entry } = &self.file;
+        let RelationFile { collector, directory, name, entry, is_selected } = &self.file;
+        if let Some(mut inspection) = self.inspection.as_deref().map(lock) {
+            for ((page, &verdict), block) in pages.clone().zip(verdicts).zip(blocks.clone()) {
+                inspection.add(&self.file, block, page, verdict);
+            }
+        }
+        if !is_selected {
+            return Ok(());
+        }
         let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count();
         let (valid, new) = (count(Verdict::Valid), count(Verdict::New));
         if valid > 0 {
@@ -145,8 +152,7 @@ impl FilePages<'_> {
             let path = self.file.directory.path_of(self.file.name);
             Error::at(ErrorKind::Layout, &path, error.to_string()).caused_by(error)
         })?;
-        *lock(&self.check.verified) +=
-            Verified { pages: pages.len() as u64, time: began.elapsed() };
+        *lock(self.check.verified) += Verified { pages: pages.len() as u64, time: began.elapsed() };
         Ok(verdicts)
     }
 }
@@ -159,6 +165,11 @@ impl FileCheck for FilePages<'_> {
             page_size: sizes.map(|sizes| sizes.page_size).unwrap_or_default(),
             first_block: first_block.filter(|_| self.incremental.is_none()),
         })
+    }
+
+    fn wants_more(&self) -> bool {
+        self.file.is_selected
+            || self.inspection.as_ref().is_some_and(|it| lock(it).may_be_catalog())
     }
 
     fn set_len(&self, len: u64) -> Result<(), Error> {
@@ -184,7 +195,12 @@ impl FileCheck for FilePages<'_> {
     }
 
     fn end(&mut self) -> Result<(), Error> {
-        let RelationFile { collector, directory, name, entry } = &self.file;
+        let RelationFile { collector, directory, name, entry, is_selected } = &self.file;
+        let inspection = self.inspection.take().map(|it| std::mem::take(&mut *lock(&it)));
+        let inspected = inspection.map_or(Ok(()), |it| it.finish(&self.file));
+        if !is_selected {
+            return inspected;
+        }
         let mut facts = FileFacts::new(directory, *name, *entry, self.len.get().copied());
         (facts.pages, facts.new_pages) = (*self.pages.get_mut(), *self.new_pages.get_mut());
         facts.failing_pages = *self.failing_pages.get_mut();
@@ -196,6 +212,6 @@ impl FileCheck for FilePages<'_> {
             }
         }
         collector.add_file(directory, facts);
-        Ok(())
+        inspected
     }
 }

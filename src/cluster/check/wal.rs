@@ -4,42 +4,50 @@ use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
 use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile};
+use crate::cluster::contents::WalFile;
 use crate::cluster::error::Error;
 use crate::cluster::facts::FactCollector;
 use crate::cluster::format::names::split_path;
 use crate::cluster::format::wal::event::Interest;
-use crate::cluster::format::wal::page::{SegmentName, timeline_of_history};
+use crate::cluster::format::wal::page::SegmentName;
 use crate::cluster::format::wal::segment::{Parser, Request};
-use crate::cluster::gathered::WalFile;
 use crate::cluster::sys::lock;
 
-/// With the set that they go into, some 30 MB.
+/// Of each of the two kinds of events. They take 48 bytes each.
 const MAX_EVENTS: usize = 400_000;
 
-pub(crate) struct WalCheck(pub Request);
+pub(crate) struct WalCheck {
+    request: Request,
+    /// Whether every file that it is offered is a segment, whatever follows the segment's name.
+    takes_all: bool,
+}
 
 impl WalCheck {
     /// `start` is 0 if it is not known where the records that matter begin.
     pub(crate) fn new(interest: Interest, start: u64) -> Self {
-        Self(Request { interest, start, budget: MAX_EVENTS.into() })
+        Self { request: Request::new(interest, start, MAX_EVENTS), takes_all: false }
+    }
+
+    pub(crate) fn taking_all(self) -> Self {
+        Self { takes_all: true, ..self }
     }
 }
 
 impl Check for WalCheck {
     fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
         let (directory, name) = split_path(file.path);
-        if !matches!(split_path(directory).1, b"" | b"pg_wal") {
-            return None;
-        }
-        lock(&file.collector.gathered).histories.extend(timeline_of_history(name));
-        let name = SegmentName::parse(name)?;
+        let name = match split_path(directory).1 {
+            _ if self.takes_all => SegmentName::parse(name.get(..24)?)?,
+            b"" | b"pg_wal" => SegmentName::parse(name)?,
+            _ => return None,
+        };
         Some(Box::new(SegmentFile {
             collector: file.collector,
             entry: file.entry,
             name,
             path: file.shown.to_owned(),
             len: OnceLock::new(),
-            parser: Mutex::new(Some(Parser::new(name, &self.0))),
+            parser: Mutex::new(Some(Parser::new(name, &self.request))),
         }))
     }
 }
@@ -73,8 +81,8 @@ impl FileCheck for SegmentFile<'_> {
     fn end(&mut self) -> Result<(), Error> {
         let parser = lock(&self.parser).take().filter(|it| Some(&it.len()) == self.len.get());
         let (name, path, entry) = (self.name, std::mem::take(&mut self.path), self.entry);
-        let file = WalFile { name, path, entry, segment: parser.map(Parser::finish) };
-        lock(&self.collector.gathered).wal.push(file);
+        let file = WalFile { name, path, entry, segment: parser.map(Parser::finish).ok_or(None) };
+        lock(&self.collector.contents).wal.push(file);
         Ok(())
     }
 }

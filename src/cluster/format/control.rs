@@ -2,9 +2,10 @@
 
 use std::time::SystemTime;
 
+use super::checkpoint::Checkpoint;
 use super::control_layout::{FORMATS, Format};
 use super::sizes::Sizes;
-use super::{byte_order, long_word, word};
+use super::{byte_order, crc, long_word, word};
 use crate::checksum::PageSize;
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 
@@ -136,39 +137,45 @@ impl ControlFile {
         let mut bytes = self.bytes.clone();
         bytes[time_at..][..8].copy_from_slice(&now.to_ne_bytes());
         bytes[checksums_at..][..4].copy_from_slice(&u32::from(enabled).to_ne_bytes());
-        let crc = crc32c::crc32c(&bytes[..crc_at]);
+        let crc = crc::of(&bytes[..crc_at]);
         bytes[crc_at..].copy_from_slice(&crc.to_ne_bytes());
         bytes
     }
 }
 
+/// `backupStartPoint`, `backupEndPoint` and `backupEndRequired`.
+pub(crate) struct UnfinishedBackup {
+    pub start: u64,
+    /// It is known in advance only for a backup of a standby.
+    pub end: Option<u64>,
+    pub requires_end: bool,
+}
+
 /// These fields have been held against PostgreSQL 12 to 18.
-#[cfg(feature = "deep")]
 impl ControlFile {
-    /// Where replay from the last checkpoint begins.
-    pub(crate) fn redo(&self) -> u64 {
-        long_word(&self.bytes, self.format.time_at + 16)
+    /// The copy of the last checkpoint record.
+    pub(crate) fn checkpoint_copy(&self) -> Checkpoint {
+        let bytes = &self.bytes[self.format.time_at + 16..self.recovery_fields_at() - 8];
+        Checkpoint::parse(bytes).expect("the layouts have room for a checkpoint")
     }
 
-    /// That of the last checkpoint.
-    pub(crate) fn timeline(&self) -> u32 {
-        word(&self.bytes, self.format.time_at + 24)
-    }
-
-    /// As of the last checkpoint.
-    pub(crate) fn next_xid(&self) -> u32 {
-        long_word(&self.bytes, self.before_page_size(152, 140)) as u32
-    }
-
-    /// How far a standby must replay to be consistent, and the timeline there.
+    /// How far recovery must replay before the cluster is consistent, and the timeline there. Both
+    /// are 0 if the server has not been in recovery since its last checkpoint.
     pub(crate) fn min_recovery_point(&self) -> (u64, u32) {
-        let at = self.before_page_size(80, 72);
+        let at = self.recovery_fields_at();
         (long_word(&self.bytes, at), word(&self.bytes, at + 8))
     }
 
-    /// A standby shuts down without writing its pages, unless a restartpoint happens to be due.
-    pub(crate) fn is_stopped_standby(&self) -> bool {
-        word(&self.bytes, STATE_AT) == 2
+    /// Set from the moment when a server starts on a backup until it has replayed the backup's end.
+    pub(crate) fn unfinished_backup(&self) -> Option<UnfinishedBackup> {
+        let at = self.recovery_fields_at() + 8 + self.format.alignment;
+        let (start, end) = (long_word(&self.bytes, at), long_word(&self.bytes, at + 8));
+        let requires_end = self.bytes[at + 16] != 0;
+        (start != 0).then(|| UnfinishedBackup {
+            start,
+            end: (end != 0).then_some(end),
+            requires_end,
+        })
     }
 
     pub(crate) fn wal_identity(&self) -> super::wal::page::Identity {
@@ -182,21 +189,21 @@ impl ControlFile {
         format!("PG_{}_{}", self.major_version(), self.catalog_version())
     }
 
-    fn before_page_size(&self, as_a_rule: usize, on_32_bit_x86: usize) -> usize {
-        self.format.page_size_at
-            - if self.format.alignment == 8 { as_a_rule } else { on_32_bit_x86 }
+    /// The offset of `minRecoveryPoint`.
+    fn recovery_fields_at(&self) -> usize {
+        self.format.page_size_at - if self.format.alignment == 8 { 80 } else { 76 }
     }
 }
 
 fn crc_is_right(bytes: &[u8], format: &Format) -> bool {
     bytes.len() >= format.crc_at + 4
-        && crc32c::crc32c(&bytes[..format.crc_at]) == word(bytes, format.crc_at)
+        && crc::of(&bytes[..format.crc_at]) == word(bytes, format.crc_at)
 }
 
 /// Whether any word is the CRC of all before it, as in a sound file of whatever layout.
 fn has_some_crc(bytes: &[u8]) -> bool {
     let end = bytes.len().min(SECTOR_BYTES).saturating_sub(3);
-    (STATE_AT..end).step_by(4).any(|at| crc32c::crc32c(&bytes[..at]) == word(bytes, at))
+    (STATE_AT..end).step_by(4).any(|at| crc::of(&bytes[..at]) == word(bytes, at))
 }
 
 fn unknown_version(bytes: &[u8], version: u32) -> Error {

@@ -3,6 +3,7 @@
 //! A page holds dead and aborted versions too. Hint bits tell of some; for the others the
 //! transaction log decides, as it would in the server.
 
+use super::slru::Slru;
 use super::{half_word, word};
 
 const PAGE_HEADER_BYTES: usize = 24;
@@ -20,26 +21,27 @@ const XMAX_INVALID: u16 = 0x0800;
 const XMAX_IS_MULTI: u16 = 0x1000;
 const MOVED: u16 = 0xC000;
 
-pub(crate) struct Row<'a> {
+/// The fields of a row's header that decide whether it is visible.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Visibility {
     xmin: u32,
     xmax: u32,
     flags: u16,
+}
+
+pub(crate) struct Row<'a> {
+    pub visibility: Visibility,
+    pub columns: u16,
     /// The columns. Those that we read come first, have fixed widths, and are never null.
     pub data: &'a [u8],
 }
 
-/// The rows of a page. `None` stands for one that does not fit in it.
-pub(crate) fn rows(page: &[u8]) -> impl Iterator<Item = Option<Row<'_>>> {
-    items(page).flatten()
-}
-
-/// A page's items count from 1.
-pub(crate) fn row_at(page: &[u8], item: usize) -> Option<Row<'_>> {
-    items(page).nth(item.checked_sub(1)?)??
-}
-
-/// `None` for an item that has no row.
-fn items(page: &[u8]) -> impl Iterator<Item = Option<Option<Row<'_>>>> {
+/// The bytes of each item of a page, or `None` if it is unused, dead or redirected. An item that
+/// does not fit in the page is empty.
+#[inline]
+pub(super) fn items(
+    page: &[u8],
+) -> impl DoubleEndedIterator<Item = Option<&[u8]>> + ExactSizeIterator {
     let lower = page.get(..14).map_or(0, |header| half_word(header, 12));
     let pointers = page.get(PAGE_HEADER_BYTES..lower.into()).unwrap_or_default().as_chunks().0;
     pointers.iter().map(move |&pointer| {
@@ -47,20 +49,52 @@ fn items(page: &[u8]) -> impl Iterator<Item = Option<Option<Row<'_>>>> {
         // C lays bit fields out from the low end or the high one, as the bytes go.
         let (low, state, high) = (pointer & 0x7FFF, pointer >> 15 & 3, pointer >> 17);
         let (start, len) = if cfg!(target_endian = "big") { (high, low) } else { (low, high) };
-        (state == 1).then(|| {
-            let bytes = page.get(start..start + len).filter(|_| len >= ROW_HEADER_BYTES)?;
-            let data = bytes.get(usize::from(bytes[22]).max(ROW_HEADER_BYTES)..)?;
-            Some(Row {
-                xmin: word(bytes, 0),
-                xmax: word(bytes, 4),
-                flags: half_word(bytes, 20),
-                data,
-            })
-        })
+        (state == 1).then(|| page.get(start..start + len).unwrap_or_default())
     })
 }
 
-impl Row<'_> {
+/// Whether it may be a page of a table. Indexes and sequences have a special space at the end.
+pub(crate) fn is_table_page(page: &[u8]) -> bool {
+    page.get(..18).is_some_and(|header| usize::from(half_word(header, 16)) == page.len())
+}
+
+/// The rows of a page. `None` stands for one that does not fit in it.
+pub(crate) fn rows(page: &[u8]) -> impl Iterator<Item = Option<Row<'_>>> {
+    items(page).flatten().map(Row::parse)
+}
+
+/// A page's items count from 1.
+pub(crate) fn row_at(page: &[u8], item: usize) -> Option<Row<'_>> {
+    Row::parse(items(page).nth(item.checked_sub(1)?)??)
+}
+
+impl<'a> Row<'a> {
+    fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let header = bytes.get(..ROW_HEADER_BYTES)?;
+        let (xmin, xmax, flags) = (word(header, 0), word(header, 4), half_word(header, 20));
+        Some(Self {
+            visibility: Visibility { xmin, xmax, flags },
+            columns: half_word(header, 18) & 0x07FF,
+            data: bytes.get(usize::from(header[22]).max(ROW_HEADER_BYTES)..)?,
+        })
+    }
+}
+
+impl Visibility {
+    /// The transactions and the multixact that the server may still look up for this row.
+    pub(crate) fn references(self) -> impl Iterator<Item = (Slru, u32)> {
+        let has = |flags| self.flags & flags != 0;
+        // A frozen row has this bit too.
+        let xmin = (!has(XMIN_INVALID)).then_some((Slru::Xact, self.xmin));
+        let xmax = match () {
+            () if has(XMAX_INVALID) => None,
+            () if has(XMAX_IS_MULTI) => Some((Slru::Offsets, self.xmax)),
+            () => (!has(XMAX_LOCK_ONLY)).then_some((Slru::Xact, self.xmax)),
+        };
+        let is_normal = |&(log, id): &(Slru, u32)| log != Slru::Xact || id >= FIRST_NORMAL_XID;
+        xmin.into_iter().chain(xmax).filter(is_normal)
+    }
+
     /// `None` if that cannot be told. `has_committed` answers in the same way.
     pub(crate) fn is_alive(
         &self,

@@ -285,7 +285,8 @@ impl<R: Read> Parser<'_, R> {
         algorithms.extend(algorithm);
         let too_many = || Err(unusable("it lists more files than can be held in memory"));
         let (Role::Relation(name), true) = (reached.role, reached.len == path.len()) else {
-            if self.in_full {
+            // The labels tell whether the manifest belongs to this backup.
+            if self.in_full || path.starts_with(b"backup_label") {
                 self.other_bytes += path.len() + size_of::<ListedOther>();
                 others.push(ListedOther { path: path.into(), len, digest });
             }

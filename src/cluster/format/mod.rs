@@ -1,30 +1,28 @@
 //! PostgreSQL's files and names, from bytes to values. Nothing here opens a file.
 
 pub(super) mod byte_order;
-#[cfg(feature = "deep")]
 pub(super) mod catalog;
+pub(super) mod checkpoint;
 pub(super) mod control;
 mod control_layout;
-#[cfg(feature = "deep")]
 pub(super) mod crc;
 pub(super) mod digest;
 pub(super) mod guess;
-#[cfg(feature = "deep")]
 pub(super) mod heap;
-#[cfg(feature = "deep")]
 pub(super) mod identifier;
 pub(super) mod incremental;
+pub(super) mod index;
 pub(super) mod label;
-#[cfg(feature = "archive")]
 pub(super) mod lz4;
 pub(super) mod manifest;
 pub(super) mod names;
-#[cfg(feature = "deep")]
 pub(super) mod page_set;
 pub(super) mod paths;
 pub(super) mod signature;
 pub(super) mod sizes;
-#[cfg(feature = "deep")]
+pub(super) mod slru;
+pub(super) mod state_files;
+pub(super) mod timeline;
 pub(super) mod wal;
 
 /// The native-endian `u32` at an offset.

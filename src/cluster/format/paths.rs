@@ -16,6 +16,20 @@ impl Place {
     pub(crate) const GLOBAL: Self = Self { tablespace: Some(1664), database: Some(0) };
     pub(crate) const BASE: Self = Self { tablespace: Some(1663), database: None };
 
+    pub(crate) fn of(tablespace: u32, database: u32) -> Self {
+        Self { tablespace: Some(tablespace), database: Some(database) }
+    }
+
+    /// The directory's path in the data directory. `version` names the cluster's directory in a
+    /// tablespace.
+    pub(crate) fn path(self, version: &str) -> String {
+        match (self.tablespace.unwrap_or(0), self.database.unwrap_or(0)) {
+            (1664, _) => "global".into(),
+            (1663, database) => format!("base/{database}"),
+            (tablespace, database) => format!("pg_tblspc/{tablespace}/{version}/{database}"),
+        }
+    }
+
     pub(crate) fn in_tablespace(tablespace: Option<u32>) -> Self {
         Self { tablespace, database: None }
     }
@@ -228,6 +242,11 @@ pub(crate) fn is_server_directory(name: &[u8]) -> bool {
     const NAMES: &str = "commit_ts dynshmem log logical multixact notify replslot serial snapshots \
                          stat stat_tmp subtrans twophase wal xact";
     name.strip_prefix(b"pg_").is_some_and(|name| NAMES.split(' ').any(|it| it.as_bytes() == name))
+}
+
+/// The directories beside `base` whose files a server reads when it starts, apart from `pg_wal`.
+pub(crate) fn is_needed_at_start(name: &[u8]) -> bool {
+    matches!(name, b"pg_xact" | b"pg_multixact" | b"pg_twophase" | b"pg_replslot" | b"pg_logical")
 }
 
 /// No manifest lists what lies there, or at the top of `pg_wal.tar`.

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::case::{Case, Scope};
-use super::held::Suspicion;
+use super::completeness::{self, TablespaceLink};
 use super::inventory::{Inventory, Item};
-use super::{contents, manifest, second_look, segments};
+use super::target::{Judge, Scope};
+use super::{manifest, segments};
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 use crate::cluster::facts::{Facts, FailureSink, Fault, FileFacts};
 use crate::cluster::format::byte_order;
@@ -15,7 +15,8 @@ use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::incremental::Flaw;
 use crate::cluster::format::paths::{Level, Place};
 use crate::cluster::report::coverage::NotCovered;
-use crate::cluster::report::target::{Target, TargetKind};
+use crate::cluster::report::target::{ClusterState, Target, TargetKind};
+use crate::cluster::report::warning::WarningKind;
 
 /// The filenodes and databases of a filter that some file has had.
 #[derive(Default)]
@@ -24,7 +25,7 @@ pub(crate) struct Matched {
     pub databases: BTreeSet<u32>,
 }
 
-/// What a deep check goes on from.
+/// What a full check goes on from.
 pub(crate) struct Concluded<'a> {
     pub(super) inventory: Inventory<'a>,
     /// The tablespaces that were not asked for.
@@ -40,8 +41,8 @@ impl Concluded<'_> {
 
     /// Whether anything but the catalogs tells of the place's tablespace. If that has not been read,
     /// there has then been a finding about it.
-    pub(super) fn knows_of_tablespace(&self, case: &Case<'_>, place: Place) -> bool {
-        let (inventory, metadata) = (&self.inventory, &case.metadata);
+    pub(super) fn knows_of_tablespace(&self, judge: &Judge<'_>, place: Place) -> bool {
+        let (inventory, metadata) = (&self.inventory, &judge.metadata);
         let links = inventory
             .volumes
             .iter()
@@ -53,7 +54,7 @@ impl Concluded<'_> {
     }
 }
 
-impl Case<'_> {
+impl<'a> Judge<'a> {
     pub(crate) fn add_target(&self, path: &Path, kind: TargetKind) {
         let metadata = &self.metadata;
         self.builder.lock().targets.push(Target {
@@ -73,7 +74,8 @@ impl Case<'_> {
     /// `None` if it has not come to its end.
     pub(crate) fn conclude<'s>(
         &self,
-        volumes: &'s [&'s Facts],
+        volumes: &'s [Facts],
+        links: &[TablespaceLink],
         matched: &mut Matched,
     ) -> Option<Concluded<'s>> {
         let inventory = Inventory::new(volumes, &self.metadata);
@@ -82,8 +84,8 @@ impl Case<'_> {
                 self.builder.error(byte_order::error("it holds pages").with_path(self.path));
                 return None;
             }
-            inventory.items().for_each(|item| self.judge_held(item));
         }
+        inventory.items().filter(|item| !item.volume.was_judged).for_each(|it| self.judge_held(it));
         for Item { place, file, .. } in inventory.items().take_while(|_| !self.filter.is_all()) {
             matched
                 .filenodes
@@ -92,7 +94,7 @@ impl Case<'_> {
         }
         self.count(&inventory);
         self.explain_excused_pages();
-        contents::list_skipped(self, &inventory);
+        completeness::list_skipped(self, &inventory);
         // What has not been read yet is not lost.
         if self.builder.meter.is_stopped() {
             self.note_coverage(false);
@@ -101,14 +103,18 @@ impl Case<'_> {
 
         let mut left_out = Vec::new();
         match self.scope {
-            Scope::Archives { are_all, beside, is_base_alone } => {
-                contents::check_archives(self, &inventory, are_all);
-                left_out =
-                    contents::check_archived_tablespaces(self, &inventory, beside, is_base_alone);
+            Scope::Archives { are_all, ref beside, is_base_alone } => {
+                completeness::check_archives(self, &inventory, are_all);
+                left_out = completeness::check_archived_tablespaces(
+                    self,
+                    &inventory,
+                    beside,
+                    is_base_alone,
+                );
             }
             Scope::Directory(_) | Scope::Files => {
-                contents::check_linked_tablespaces(self, &inventory);
-                contents::check_directory(self, &inventory);
+                completeness::check_linked_tablespaces(self, &inventory, links);
+                completeness::check_directory(self, &inventory);
             }
         }
         // An archive that lacks `pg_control` is a part of something, and has had its error.
@@ -146,7 +152,9 @@ impl Case<'_> {
                 self.fault(directory, file.name, fault);
             }
             // So many pages are not torn by a backup.
-            self.builder.lock().damaged_pages += u64::from(only_counted);
+            if self.metadata.has_checksums() {
+                self.builder.lock().damaged_pages += u64::from(only_counted);
+            }
         }
         self.file(directory, file);
     }
@@ -176,7 +184,10 @@ impl Case<'_> {
         if self.counts.foreign_pages.load(Relaxed) + self.counts.foreign_files.load(Relaxed) > 0 {
             self.builder.error(byte_order::error("it holds pages").with_path(self.path));
         }
-        if self.counts.replay_pages.load(Relaxed) > 0 && self.metadata.end_lsn.is_none() {
+        if self.counts.replay_pages.load(Relaxed) > 0
+            && self.metadata.end_lsn.is_none()
+            && self.metadata.state == ClusterState::Backup
+        {
             let message = "failing pages claim to have changed after the backup began, and no \
                            backup_manifest says when it ended";
             let error = Error::at(ErrorKind::BadBackup, self.path, message);
@@ -189,13 +200,11 @@ impl Case<'_> {
             return;
         }
         let (files, sizes) = (Vec::from_iter(fork.iter().map(Item::segment)), self.metadata.sizes);
-        let (mut named, unnamed) = segments::gaps(&files, sizes);
-        if let Some(recheck_policy) = self.recheck_policy {
-            let now = || segments::gaps(&second_look::segments_now(&files), sizes).0;
-            second_look::keep_lasting(&mut named, recheck_policy, self.builder, now);
+        let (named, unnamed) = segments::gaps(&files, sizes);
+        if !self.is_running() && !self.metadata.awaits_replay() {
+            self.builder.lock().damaged_files += unnamed;
         }
-        self.builder.lock().damaged_files += if named.is_empty() { 0 } else { unnamed };
-        named.into_iter().for_each(|damage| self.suspect(Suspicion::of_own_blocks(damage, false)));
+        named.into_iter().for_each(|suspect| self.suspect(suspect));
     }
 
     /// Whether the target is a data directory, and not only a part of one.
@@ -205,6 +214,31 @@ impl Case<'_> {
             Scope::Files => false,
             Scope::Archives { .. } => self.metadata.control.is_some(),
         }
+    }
+
+    /// The `pg_control` of a whole cluster whose WAL and catalogs can be read. Otherwise it says
+    /// why they are left out.
+    pub(crate) fn control_for_full_check(&self, is_required: bool) -> Option<&'a ControlFile> {
+        let control = self.metadata.supported_control();
+        if let Some(control) = control.filter(|_| self.is_whole()) {
+            return Some(control);
+        }
+        self.builder.leave_out([NotCovered::LostFiles, NotCovered::LostWrites, NotCovered::Wal]);
+        let detail = match self.metadata.control.filter(|_| control.is_none()) {
+            Some(other) => format!(
+                "the WAL and the catalogs can be checked for PostgreSQL 13 to 18, and this is {}",
+                other.major_version()
+            ),
+            None if is_required => "the WAL and the catalogs were left out, as they need a whole \
+                                    cluster with its pg_control"
+                .into(),
+            None => return None,
+        };
+        match is_required && control.is_none() && self.metadata.control.is_some() {
+            true => self.builder.error(Error::at(ErrorKind::Unsupported, self.path, detail)),
+            false => self.builder.warn(WarningKind::LeftOut, self.path.into(), detail),
+        }
+        None
     }
 
     fn note_coverage(&self, was_all_read: bool) {

@@ -4,7 +4,7 @@
 
 use crate::cluster::facts::{Facts, Listing, Unknown};
 use crate::cluster::format::paths::{self, Level, Place, Position, Role};
-use crate::cluster::storage::entry::path_under;
+use crate::cluster::storage::volume::path_under;
 
 pub(crate) fn set_aside(backup: &mut [Facts]) {
     if let Some(root) = backup.iter().find_map(|part| part.listing.control_root.clone()) {

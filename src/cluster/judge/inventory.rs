@@ -5,9 +5,11 @@ use std::path::Path;
 
 use super::metadata::ClusterMetadata;
 use super::segments::Segment;
+use crate::cluster::contents::PageSummary;
 use crate::cluster::facts::{Directory, Facts, FileFacts};
+use crate::cluster::format::catalog::CatalogRows;
 use crate::cluster::format::manifest::Manifest;
-use crate::cluster::format::names::RelationName;
+use crate::cluster::format::names::{Fork, RelationName};
 use crate::cluster::format::paths::Place;
 
 #[derive(Clone, Copy)]
@@ -24,13 +26,17 @@ impl<'a> Item<'a> {
         (self.place, self.file.name)
     }
 
+    pub(super) fn summary(&self) -> Option<&'a PageSummary> {
+        self.volume.contents.summary_of(self.file.entry)
+    }
+
     pub(super) fn segment(&self) -> Segment<'a> {
         Segment { directory: self.directory, name: self.file.name, len: self.file.len() }
     }
 }
 
 pub(super) struct Inventory<'a> {
-    pub volumes: &'a [&'a Facts],
+    pub volumes: &'a [Facts],
     /// The tablespaces that have a directory of this cluster.
     pub tablespaces: BTreeSet<u32>,
     /// How many more such directories there are, of whose tablespace nothing tells the OID.
@@ -41,8 +47,28 @@ pub(super) struct Inventory<'a> {
     order: Vec<(u32, u32)>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct DirectoryFiles<'i, 'a> {
+    inventory: &'i Inventory<'a>,
+    order: &'i [(u32, u32)],
+}
+
+impl<'a> DirectoryFiles<'_, 'a> {
+    pub(super) fn is_empty(self) -> bool {
+        self.order.is_empty()
+    }
+
+    /// The segments of the fork that begins with this file.
+    pub(super) fn fork(self, first: RelationName) -> impl Iterator<Item = Item<'a>> + Clone {
+        let Self { inventory, order } = self;
+        let start = order.partition_point(|&index| inventory.item(index).file.name < first);
+        let later = order[start..].iter().map(|&index| inventory.item(index));
+        later.take_while(move |item| item.file.name.with_segment(0) == first)
+    }
+}
+
 impl<'a> Inventory<'a> {
-    pub(super) fn new(volumes: &'a [&'a Facts], metadata: &ClusterMetadata<'_>) -> Self {
+    pub(super) fn new(volumes: &'a [Facts], metadata: &ClusterMetadata<'_>) -> Self {
         let versions = volumes.iter().flat_map(|volume| volume.listing.versions.values());
         let ours = versions.filter(|(_, position)| !metadata.is_of_other_version(position.catalog));
         let (named, unnamed): (Vec<_>, Vec<_>) =
@@ -58,7 +84,7 @@ impl<'a> Inventory<'a> {
             Place { tablespace: tablespace.or_else(found), database }
         };
         let places_in =
-            |volume: &&Facts| volume.listing.directories.iter().map(|it| place_of(it)).collect();
+            |volume: &Facts| volume.listing.directories.iter().map(|it| place_of(it)).collect();
         let mut inventory = Self {
             volumes,
             tablespaces,
@@ -83,7 +109,7 @@ impl<'a> Inventory<'a> {
     }
 
     fn item(&self, (volume, file): (u32, u32)) -> Item<'a> {
-        let (places, volume) = (&self.places[volume as usize], self.volumes[volume as usize]);
+        let (places, volume) = (&self.places[volume as usize], &self.volumes[volume as usize]);
         let file = &volume.files[file as usize];
         Item {
             volume,
@@ -97,11 +123,38 @@ impl<'a> Inventory<'a> {
         self.order.iter().map(|&index| self.item(index))
     }
 
-    /// The segments of the fork that begins with this file.
-    pub(super) fn fork(&self, place: Place, first: RelationName) -> impl Iterator<Item = Item<'a>> {
-        let start = self.order.partition_point(|&index| self.item(index).key() < (place, first));
-        let later = self.order[start..].iter().map(|&index| self.item(index));
-        later.take_while(move |it| (it.place, it.file.name.with_segment(0)) == (place, first))
+    /// The files of one database's directory, or of `global`.
+    pub(super) fn directory(&self, place: Place) -> DirectoryFiles<'_, 'a> {
+        let start = self.order.partition_point(|&index| self.item(index).place < place);
+        let len = self.order[start..].partition_point(|&index| self.item(index).place == place);
+        DirectoryFiles { inventory: self, order: &self.order[start..][..len] }
+    }
+
+    /// The rows of each file that looks like a catalog, by its place, filenode and segment.
+    pub(super) fn catalogs(
+        &self,
+        metadata: &ClusterMetadata<'_>,
+    ) -> BTreeMap<(Place, u32, u32), &'a CatalogRows> {
+        let mut catalogs = BTreeMap::new();
+        for (volume, places) in self.volumes.iter().zip(&self.places) {
+            for file in volume.contents.catalogs.iter().filter(|it| !it.name.is_temporary()) {
+                let directory = &volume.listing.directories[file.directory as usize];
+                if volume.listing.directory_numbers.contains_key(&directory.in_volume)
+                    && !metadata.is_of_other_version(directory.position.catalog)
+                {
+                    let place = places[file.directory as usize];
+                    catalogs.insert((place, file.name.filenode, file.name.segment), &file.rows);
+                }
+            }
+        }
+        catalogs
+    }
+
+    /// Whether replay resets or removes the file, because its relation is unlogged or temporary.
+    pub(super) fn is_transient(&self, place: Place, name: RelationName) -> bool {
+        let init = RelationName::of(name.filenode, Fork::Init);
+        name.is_temporary()
+            || name.fork != Fork::Init && self.directory(place).fork(init).next().is_some()
     }
 
     /// The files of each fork that has more than its first segment.
@@ -117,7 +170,7 @@ impl<'a> Inventory<'a> {
 
     /// Whether an archive has a `pg_control`, sound or not.
     pub(super) fn has_control(&self) -> bool {
-        self.volumes.iter().any(|volume| volume.listing.records.control.is_some())
+        self.volumes.iter().any(|volume| volume.listing.metadata.control.is_some())
     }
 
     /// Whether files may lie there that no volume could list.
@@ -129,7 +182,7 @@ impl<'a> Inventory<'a> {
 /// The OIDs of tablespaces whose archives were renamed, by the path of the cluster's directory in
 /// each: a relation's name is found in one tablespace only.
 fn find_renamed<'a>(
-    volumes: &[&'a Facts],
+    volumes: &'a [Facts],
     manifest: &Manifest,
     named: &BTreeSet<u32>,
 ) -> BTreeMap<&'a Path, u32> {

@@ -1,10 +1,11 @@
-//! What a target is, by its own records: which of them count, and what follows from them.
+//! What a target is, by its own metadata files: which of them count, and what follows from them.
 
 use std::path::{Path, PathBuf};
 
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{MetadataFile, MetadataFiles};
 use crate::cluster::format::control::ControlFile;
+use crate::cluster::format::digest::Digest;
 use crate::cluster::format::guess::SizeGuess;
 use crate::cluster::format::label::{Label, show_lsn};
 use crate::cluster::format::manifest::Manifest;
@@ -19,6 +20,8 @@ pub(crate) struct ClusterMetadata<'a> {
     pub knows_segment_size: bool,
     pub state: ClusterState,
     pub label: Option<&'a Label>,
+    /// The label of a backup that a server has since started on.
+    pub old_label: Option<&'a Label>,
     /// The WAL that a backup needs.
     pub start_lsn: Option<u64>,
     pub end_lsn: Option<u64>,
@@ -45,6 +48,7 @@ impl<'a> ClusterMetadata<'a> {
                 None => ClusterState::Unknown,
             },
             label: None,
+            old_label: None,
             start_lsn: None,
             end_lsn: None,
             manifest: None,
@@ -52,21 +56,30 @@ impl<'a> ClusterMetadata<'a> {
         }
     }
 
-    /// Takes in what the records of a backup say, if it is one, and reports those that are amiss.
-    pub(crate) fn with_records(
+    /// Takes in what the files of a backup say, if it is one, and reports those that are amiss.
+    pub(crate) fn with_files(
         mut self,
-        records: &[&'a MetadataFiles],
+        files: &[&'a MetadataFiles],
         end_lsn: Option<u64>,
         builder: &ReportBuilder<'_>,
     ) -> Self {
-        let label = records.iter().find_map(|it| it.label.as_ref());
-        let old_label = records.iter().find_map(|it| it.old_label.as_ref());
+        let label = files.iter().find_map(|it| it.label.as_ref());
+        let old_label = files.iter().find_map(|it| it.old_label.as_ref());
         let usable = |error: &Error| builder.error(error.clone());
         self.label = label.and_then(|label| label.content.as_ref().map_err(usable).ok());
+        self.old_label = old_label.and_then(|label| label.content.as_ref().ok());
         self.start_lsn = self.label.map(|label| label.start);
+        if let Some(label) = label.filter(|_| builder.is_deep) {
+            report_flaw(label, builder);
+        }
+        // pg_rewind leaves a label too, and the cluster then recovers as a standby does.
+        if self.label.is_some_and(|label| label.is_from_rewind) {
+            self.state = ClusterState::Crashed;
+            return self;
+        }
 
         let mut of_others = Vec::new();
-        for MetadataFile { path, content } in records.iter().flat_map(|it| &it.manifests) {
+        for MetadataFile { path, content } in files.iter().flat_map(|it| &it.manifests) {
             match content {
                 // A server has run on it since.
                 Err(_)
@@ -74,7 +87,7 @@ impl<'a> ClusterMetadata<'a> {
                         && old_label.is_some()
                         && self.state == ClusterState::Stopped => {}
                 // That it cannot be read does not prove it damaged.
-                Err(error) if builder.is_deep && error.kind() == ErrorKind::Io => {
+                Err(error) if builder.is_deep && error.kind() != ErrorKind::BadBackup => {
                     builder.error(error.clone())
                 }
                 Err(error) => bad_manifest(path, error.message(), builder),
@@ -105,7 +118,7 @@ impl<'a> ClusterMetadata<'a> {
             builder.error(Error::at(ErrorKind::Options, path, message));
             self.end_lsn = None;
         }
-        if let Some(map) = records.iter().find_map(|it| it.tablespace_map.as_ref()) {
+        if let Some(map) = files.iter().find_map(|it| it.tablespace_map.as_ref()) {
             self.mapped_tablespaces = map.content.as_deref().map_err(usable).unwrap_or_default();
         }
         // A tablespace's archive by itself has neither label nor `pg_control`.
@@ -127,9 +140,12 @@ impl<'a> ClusterMetadata<'a> {
         old_label: Option<&MetadataFile<Label>>,
     ) -> bool {
         let Some(range) = &manifest.wal_range else { return !has_label && old_label.is_some() };
-        let start = Some(*range.start());
-        if old_label.and_then(|label| Some(label.content.as_ref().ok()?.start)) == start {
-            return self.start_lsn != start;
+        match (self.label, self.old_label) {
+            (Some(label), Some(old)) if label.start == *range.start() => {
+                return old.start == label.start && describes_old_label(manifest, label, old);
+            }
+            (_, Some(old)) if old.start >= *range.start() => return true,
+            _ => {}
         }
         let has_gone_on = |control: &ControlFile| {
             (control.is_shut_down() || old_label.is_some()) && control.checkpoint() > *range.end()
@@ -148,19 +164,57 @@ impl<'a> ClusterMetadata<'a> {
         Some(format!("which began at {} and not at {}", show_lsn(theirs), show_lsn(ours)))
     }
 
-    /// Whether its files are as of no one moment until a known stretch of WAL is replayed.
+    /// Whether a server would replay WAL before it opens the files.
     pub(super) fn awaits_replay(&self) -> bool {
-        #[cfg(feature = "deep")]
-        if self.state == ClusterState::Stopped {
-            return self.control.is_some_and(ControlFile::is_stopped_standby);
+        match self.state {
+            ClusterState::Backup | ClusterState::Crashed => true,
+            ClusterState::Stopped => self.control.is_some_and(ControlFile::is_in_recovery),
+            _ => false,
         }
-        self.state == ClusterState::Backup
+    }
+
+    pub(super) fn has_checksums(&self) -> bool {
+        self.control.is_none_or(ControlFile::checksums_enabled)
+    }
+
+    /// `pg_control`, if the WAL and the catalogs of its version are known.
+    pub(crate) fn supported_control(&self) -> Option<&'a ControlFile> {
+        self.control.filter(|control| (13..=18).contains(&control.major_version()))
     }
 
     /// Whether something lies in a tablespace's directory for another version of PostgreSQL.
     pub(super) fn is_of_other_version(&self, catalog: Option<u32>) -> bool {
         self.control.zip(catalog).is_some_and(|(ours, theirs)| ours.catalog_version() != theirs)
     }
+}
+
+fn report_flaw(label: &MetadataFile<Label>, builder: &ReportBuilder<'_>) {
+    let flaw = match &label.content {
+        Ok(label) => label.flaw,
+        Err(error) => (error.kind() == ErrorKind::BadBackup).then(|| error.message()),
+    };
+    if let Some(flaw) = flaw {
+        let detail = format!("{flaw}, so the server would refuse to start");
+        builder.discrepancy(Discrepancy::new(
+            DiscrepancyKind::BadServerFile,
+            label.path.clone(),
+            detail,
+        ));
+    }
+}
+
+/// Whether a manifest was written with the old label, if both labels have its start. That happens
+/// when a new standby is backed up before its first restartpoint.
+fn describes_old_label(manifest: &Manifest, label: &Label, old_label: &Label) -> bool {
+    let listed = |name: &[u8]| manifest.find_other(name).map(|index| &manifest.others[index]);
+    let describes = |label: &Label| {
+        listed(b"backup_label").is_some_and(|file| {
+            let is_comparable = |digest: &Digest| digest.algorithm == label.digest.algorithm;
+            file.len == label.len
+                && file.digest.filter(is_comparable).is_none_or(|it| it == label.digest)
+        })
+    };
+    describes(old_label) && (!describes(label) || listed(b"backup_label.old").is_none())
 }
 
 fn bad_manifest(path: &Path, cause: &str, builder: &ReportBuilder<'_>) {

@@ -1,5 +1,6 @@
 //! What the lengths of a relation's files tell: partial pages, and gaps between segments.
 
+use super::suspect::{Observation, RelationFault, Suspect};
 use crate::cluster::facts::Directory;
 use crate::cluster::format::incremental::HEAD_BYTES;
 use crate::cluster::format::names::RelationName;
@@ -7,7 +8,7 @@ use crate::cluster::format::sizes::Sizes;
 use crate::cluster::report::damage::{Damage, DamageKind};
 
 /// Of a longer gap, only the last files are named.
-pub(super) const MAX_NAMED_SEGMENTS: u32 = 64;
+const MAX_NAMED_SEGMENTS: u32 = 64;
 
 /// A finding in a file, with nothing known of a page.
 pub(super) fn damage(
@@ -94,7 +95,7 @@ impl Segment<'_> {
 
 /// The missing and short segments among the files of one fork, which are sorted, and the count of
 /// those that are not named.
-pub(super) fn gaps(files: &[Segment<'_>], sizes: Sizes) -> (Vec<Damage>, u64) {
+pub(super) fn gaps(files: &[Segment<'_>], sizes: Sizes) -> (Vec<Suspect>, u64) {
     let (mut named, mut unnamed) = (Vec::new(), 0);
     // The last segment that is not empty, and the empty ones since.
     let (mut filled, mut empty) = (None::<Segment<'_>>, Vec::<Segment<'_>>::new());
@@ -103,7 +104,14 @@ pub(super) fn gaps(files: &[Segment<'_>], sizes: Sizes) -> (Vec<Damage>, u64) {
             let mut name = |file: Segment<'_>, kind, what| {
                 let detail = format!("the file {what}, but the relation goes on in {}", later.name);
                 let block = (file.filled_bytes() / sizes.page_bytes()) as u32;
-                named.push(damage(file.directory, file.name, sizes, block, kind, detail));
+                let damage = damage(file.directory, file.name, sizes, block, kind, detail);
+                let observation = match kind {
+                    DamageKind::MissingSegment => Observation::Absent(damage.path.clone()),
+                    _ => Observation::Length(damage.path.clone(), file.filled_bytes()),
+                };
+                let goes_on = Observation::Present(later.directory.path_of(later.name));
+                let fault = RelationFault::of_own_blocks(file.name, damage);
+                named.push(Suspect::of_relation(fault).observing([observation, goes_on]));
             };
             if let Some(short) = filled.filter(|it| it.filled_bytes() < sizes.segment_bytes()) {
                 name(short, DamageKind::ShortSegment, "ends here");

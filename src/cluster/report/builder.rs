@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
+use super::coverage::NotCovered;
 use super::damage::Damage;
-use super::discrepancy::Discrepancy;
+use super::discrepancy::{Discrepancy, DiscrepancyKind};
 use super::meter::Meter;
 use super::observer::Finding;
 use super::result::{Report, Skipped};
@@ -24,21 +25,17 @@ pub(crate) struct ReportBuilder<'a> {
     pub halts_at_error: bool,
     /// Whether a discrepancy is damage, and so needs no error beside it.
     pub is_deep: bool,
-    pub requires_deep: bool,
     report: Mutex<Report>,
 }
 
 impl<'a> ReportBuilder<'a> {
     pub(crate) fn new(meter: &'a Meter<'a>, cap: usize) -> Self {
         let report = Report { started_at: Some(SystemTime::now()), ..Report::default() };
-        Self {
-            meter,
-            cap,
-            halts_at_error: false,
-            is_deep: false,
-            requires_deep: false,
-            report: Mutex::new(report),
-        }
+        Self { meter, cap, halts_at_error: false, is_deep: false, report: Mutex::new(report) }
+    }
+
+    pub(crate) fn for_check(meter: &'a Meter<'a>, cap: usize, is_deep: bool) -> Self {
+        Self { is_deep, ..Self::new(meter, cap) }
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Report> {
@@ -95,7 +92,15 @@ impl<'a> ReportBuilder<'a> {
         add(&mut report.skipped_count, &mut report.skipped, skipped, self.cap);
     }
 
+    pub(crate) fn leave_out(&self, left: impl IntoIterator<Item = NotCovered>) {
+        self.lock().not_covered.extend(left);
+    }
+
     pub(crate) fn error(&self, error: Error) {
+        if let Some(path) = error.path().filter(|_| self.is_deep && error.proves_damage()) {
+            let kind = DiscrepancyKind::BadArchive;
+            self.discrepancy(Discrepancy::new(kind, path.into(), error.message()));
+        }
         let would_recur = error.reason() == Some(ErrorReason::OutOfResources)
             || error.kind() == ErrorKind::Options && error.path().is_none();
         if would_recur || self.halts_at_error { self.halt_with(error) } else { self.list(error) }

@@ -32,7 +32,8 @@ pub enum DamageKind {
     MissingFile,
     /// The page is all zeros, although the visibility map shows that it was in use.
     ZeroedPage,
-    /// The relation ends before this block, although the visibility map shows that it was in use.
+    /// The relation ends before this block, although a visibility map or an index shows that it was
+    /// in use. An index or a sequence that is empty has lost its block 0.
     LostTail,
 }
 

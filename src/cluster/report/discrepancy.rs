@@ -39,10 +39,19 @@ pub enum DiscrepancyKind {
     LostDatabase,
     /// A `pg_filenode.map` is corrupt.
     BadMap,
-    /// A file of `pg_xact` is missing or too short.
+    /// A file of `pg_xact` or `pg_multixact` is missing or too short.
     LostStatus,
     /// An incremental backup does not build on any of the others, or on all the files that it needs.
     BrokenChain,
+    /// A directory that the server needs is missing.
+    LostDirectory,
+    /// A file that the server reads when it starts is corrupt: `PG_VERSION`, `backup_label`, a
+    /// timeline history, or the state of a prepared transaction, a slot or the replication origins.
+    BadServerFile,
+    /// A file has a page that was written after the end of the available WAL.
+    PageAfterWal,
+    /// Recovery would follow a timeline that forked before the target became consistent.
+    WrongTimeline,
 }
 
 impl DiscrepancyKind {
@@ -64,6 +73,10 @@ impl DiscrepancyKind {
             Self::BadMap => "bad_map",
             Self::LostStatus => "lost_status",
             Self::BrokenChain => "broken_chain",
+            Self::LostDirectory => "lost_directory",
+            Self::BadServerFile => "bad_server_file",
+            Self::PageAfterWal => "page_after_wal",
+            Self::WrongTimeline => "wrong_timeline",
         }
     }
 }

@@ -5,6 +5,7 @@ pub(super) mod coverage;
 pub(super) mod damage;
 pub(super) mod discrepancy;
 pub(super) mod meter;
+pub(super) mod named;
 pub(super) mod names;
 pub(super) mod observer;
 pub(super) mod result;

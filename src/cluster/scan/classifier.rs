@@ -14,9 +14,11 @@ use crate::cluster::facts::{
     Directory, FactCollector, Facts, FileFacts, Listing, Tablespace, Unknown,
 };
 use crate::cluster::filter::Filter;
+use crate::cluster::format::manifest::Manifest;
 use crate::cluster::format::names::{self, RelationName, split_path};
 use crate::cluster::format::paths::{self, Level, Metadata, Place, Position, Reached, Role};
-use crate::cluster::storage::entry::{self, Entry, Kind, Location, Volume};
+use crate::cluster::storage::location::Location;
+use crate::cluster::storage::volume::{self, Entry, Kind, Volume};
 use crate::cluster::sys::lock;
 
 /// Unless the segment size is known to be larger, a larger member of an archive is refused unread.
@@ -34,12 +36,51 @@ pub(crate) struct Selection<'a> {
     /// The cluster's catalog version, if it is known beforehand.
     pub catalog: Option<u32>,
     pub is_live: bool,
-    /// Whether the checks are offered the files of an archive that are not relations.
+    /// Whether the checks are offered the files that are not relations.
     pub takes_others: bool,
+    /// With a manifest, every directory is entered, and not only those that a server needs.
+    pub manifest: Option<&'a Manifest>,
+    /// The files outside the filter that are offered as well, because they may be catalogs.
+    pub may_be_catalog: &'a (dyn Fn(Place, RelationName) -> bool + Sync),
+    /// The tablespaces that are volumes of their own, so that their links are not followed.
+    pub separate_tablespaces: &'a [u32],
+}
+
+impl<'a> Selection<'a> {
+    pub(crate) fn new(checks: &'a [&'a dyn Check], filter: &'a Filter) -> Self {
+        Self {
+            checks,
+            filter,
+            catalog: None,
+            is_live: false,
+            takes_others: false,
+            manifest: None,
+            may_be_catalog: &|_, _| false,
+            separate_tablespaces: &[],
+        }
+    }
+}
+
+/// A volume that is to be read, and what is known about it.
+pub(crate) struct Input<'a> {
+    pub volume: Box<dyn Volume<'a> + 'a>,
+    /// What its entries' paths are appended to.
+    pub path: &'a Path,
+    pub top: Top,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Top {
+    /// A directory of a cluster, and what a compressor has added to its files' names.
+    At(Position, &'static str),
+    /// An archive, in which only the paths tell where the cluster begins.
+    Unknown,
+    /// None of its files is a relation, whatever its name.
+    OtherFiles,
 }
 
 pub(crate) struct Classifier<'a> {
-    volume: Box<dyn Volume + 'a>,
+    volume: Box<dyn Volume<'a> + 'a>,
     /// Whether all its files are offered as other files, whatever their names.
     has_only_others: bool,
     /// What its entries' paths are appended to.
@@ -55,73 +96,46 @@ pub(crate) struct Classifier<'a> {
     deferred: Vec<Entry>,
     /// The last file that was given out, and the count of them.
     present: Option<Entry>,
+    last_directory: Vec<u8>,
     files: u32,
     name_bytes: usize,
 }
 
 impl<'a> Classifier<'a> {
-    /// For a volume whose top is at a known position in its cluster.
-    pub(crate) fn at(
-        position: Position,
-        volume: impl Volume + 'a,
-        path: &Path,
-        collector: &'a FactCollector<'a>,
-        selection: Selection<'a>,
-    ) -> Self {
-        let mut classifier = Self::of_archive(volume, path, collector, selection);
-        (classifier.roots, classifier.holds) = (Roots::fixed(position), Some(Place::default()));
-        classifier.note_directory(b"", position, false);
-        classifier
-    }
-
-    /// For a volume whose files are none of them relations.
-    pub(crate) fn of_other_files(
-        volume: Box<dyn Volume + 'a>,
-        path: &Path,
-        collector: &'a FactCollector<'a>,
-        selection: Selection<'a>,
-    ) -> Self {
-        let roots = Roots::fixed(Position::DATA_DIRECTORY);
-        Self { has_only_others: true, roots, ..Self::new(volume, path, collector, selection) }
-    }
-
-    pub(crate) fn of_archive(
-        volume: impl Volume + 'a,
-        path: &Path,
-        collector: &'a FactCollector<'a>,
-        selection: Selection<'a>,
-    ) -> Self {
-        Self::new(Box::new(volume), path, collector, selection)
-    }
-
-    fn new(
-        volume: Box<dyn Volume + 'a>,
-        path: &Path,
+    pub(crate) fn new(
+        Input { volume, path, top }: Input<'a>,
         collector: &'a FactCollector<'a>,
         selection: Selection<'a>,
     ) -> Self {
         let stem = names::archive_stem(path.as_os_str().as_bytes());
-        Self {
+        let (roots, holds, ending) = match top {
+            Top::At(position, ending) => (Roots::fixed(position), Some(position.place), ending),
+            Top::OtherFiles => (Roots::fixed(Position::DATA_DIRECTORY), None, ""),
+            Top::Unknown => {
+                let holds = (stem != b"pg_wal").then(|| Place::in_tablespace(names::oid(stem)));
+                (Roots::unknown(names::oid(stem)), holds, "")
+            }
+        };
+        let mut classifier = Self {
             volume,
-            has_only_others: false,
+            has_only_others: matches!(top, Top::OtherFiles),
             path: path.to_owned(),
             collector,
             selection,
-            roots: Roots::unknown(names::oid(stem)),
-            holds: (stem != b"pg_wal").then(|| Place::in_tablespace(names::oid(stem))),
-            ending: "",
+            roots,
+            holds,
+            ending,
             listing: Listing::default(),
             deferred: Vec::new(),
             present: None,
+            last_directory: Vec::new(),
             files: 0,
             name_bytes: 0,
+        };
+        if let Top::At(position, _) = top {
+            classifier.note_directory(b"", position, &Kind::Directory);
         }
-    }
-
-    /// Says what a compressor has added to the files' names.
-    #[cfg(feature = "archive")]
-    pub(crate) fn with_ending(self, ending: &'static str) -> Self {
-        Self { ending, ..self }
+        classifier
     }
 
     /// See [`Volume::content`].
@@ -130,7 +144,7 @@ impl<'a> Classifier<'a> {
     }
 
     /// See [`Volume::locate`].
-    pub(super) fn locate(&mut self) -> Option<Box<dyn Location>> {
+    pub(super) fn locate(&mut self) -> Option<Location<'a>> {
         self.volume.locate(self.present.as_ref()?)
     }
 
@@ -143,7 +157,6 @@ impl<'a> Classifier<'a> {
                 Ok(None) => {}
                 Err(_) if self.collector.builder.meter.is_stopped() => break,
                 Err(error) => {
-                    self.listing.failure = Some(error.clone());
                     self.collector.error(error);
                     break;
                 }
@@ -165,11 +178,11 @@ impl<'a> Classifier<'a> {
             return Err(Error::at(ErrorKind::Unsupported, &self.path, message));
         }
         if self.has_only_others {
-            if let Kind::Gone(error) | Kind::Broken(error) = &entry.kind {
-                self.listing.has_unlisted_directory = true;
-                self.collector.error(error.clone());
-            }
+            self.report(entry.kind.clone());
             return Ok(self.begin_other(&entry));
+        }
+        if self.selection.takes_others {
+            self.note_server_directory(&entry);
         }
         let in_server_directory = || {
             split_path(&entry.path).0.split(|&byte| byte == b'/').any(paths::is_server_directory)
@@ -182,6 +195,52 @@ impl<'a> Classifier<'a> {
             None => self.visit_rootless(entry.clone()),
         }
         Ok(self.begin_other(&entry))
+    }
+
+    /// An archive need not have entries for its directories, so a file stands for its own.
+    fn note_server_directory(&mut self, entry: &Entry) {
+        let directory = match entry.kind {
+            Kind::File => split_path(&entry.path).0,
+            Kind::Broken(ref error) if error.is_not_found() => return,
+            Kind::Gone(_) => return,
+            _ => &entry.path[..],
+        };
+        if matches!(entry.kind, Kind::Other | Kind::Dangling(_)) {
+            self.listing.links.insert(directory.into());
+        }
+        if self.last_directory != directory {
+            self.last_directory = directory.into();
+            if self.listing.server_directories.insert(directory.into()) {
+                self.name_bytes += directory.len() + size_of::<Entry>();
+            }
+        }
+    }
+
+    /// Enters a directory that holds no relations, if a server or a manifest needs what is in it.
+    fn visit_other(&mut self, entry: &Entry) {
+        let Selection { takes_others, manifest, .. } = self.selection;
+        let top = entry.path.split(|&byte| byte == b'/').next().unwrap_or_default();
+        let is_needed = paths::is_needed_at_start(top);
+        // The WAL is listed separately, and a link that is not expected may lead in a circle.
+        if !takes_others || top == b"pg_wal" || !is_needed && manifest.is_none() {
+            return;
+        }
+        let is_expected = || {
+            is_needed && entry.path.iter().filter(|&&byte| byte == b'/').count() < 2
+                || manifest.is_some_and(|it| it.lists_other_in(&entry.path))
+        };
+        let problem = match &entry.kind {
+            Kind::LinkedDirectory if !is_expected() => return,
+            Kind::Directory | Kind::LinkedDirectory => match self.volume.enter(entry) {
+                Ok(()) => return,
+                Err(error) if error.is_not_found() => Kind::Gone(error),
+                Err(error) => Kind::Broken(error),
+            },
+            Kind::File | Kind::Other => return,
+            problem => problem.clone(),
+        };
+        self.listing.has_unlisted_directory = true;
+        self.report(problem);
     }
 
     /// For the entry that the volume is at.
@@ -216,7 +275,7 @@ impl<'a> Classifier<'a> {
     }
 
     fn shown(&self, path: &[u8]) -> PathBuf {
-        entry::path_under(&self.path, path)
+        volume::path_under(&self.path, path)
     }
 
     fn visit(&mut self, entry: Entry, root: Root) -> Result<Option<FileInProgress<'a>>, Error> {
@@ -232,14 +291,22 @@ impl<'a> Classifier<'a> {
                 if kind == Metadata::Control {
                     self.listing.control_root.get_or_insert_with(|| entry.path[..root.0].to_vec());
                 }
-                return self.visit_metadata(&entry, kind).map(|()| None);
+                return self.visit_metadata(&entry, kind);
             }
-            Role::Directory(position) => self.visit_directory(&entry, position),
+            Role::Directory(position) => {
+                self.visit_directory(&entry, position);
+                return Ok(self.begin_other(&entry));
+            }
             Role::NoPages => {}
+            // A directory has had an entry of its own.
+            _ if is_inside && self.volume.content().is_none() => {}
             Role::Unknown(reason) => self.skip(reached, reason, parent),
             Role::Relation(_) | Role::Metadata(_) => {
                 self.skip(reached, paths::NOT_A_RELATION, parent);
             }
+        }
+        if self.content().is_none() {
+            self.visit_other(&entry);
         }
         Ok(self.begin_other(&entry))
     }
@@ -254,14 +321,18 @@ impl<'a> Classifier<'a> {
         }
     }
 
-    /// Those of a directory on disk have been read beforehand.
-    fn visit_metadata(&mut self, entry: &Entry, kind: Metadata) -> Result<(), Error> {
+    /// Those of a directory have been parsed beforehand, so they only go on to the checks.
+    fn visit_metadata(
+        &mut self,
+        entry: &Entry,
+        kind: Metadata,
+    ) -> Result<Option<FileInProgress<'a>>, Error> {
         let path = self.shown(&entry.path);
         let file = self.begin_other(entry);
-        let Some(content) = self.volume.content() else { return Ok(()) };
+        let Some(content) = self.volume.content() else { return Ok(file) };
         let mut content = Tee { content, file, offset: 0 };
-        let records = &mut self.listing.records;
-        if kind == Metadata::Control && records.control.as_ref().is_some_and(|it| it.path != path) {
+        let files = &mut self.listing.metadata;
+        if kind == Metadata::Control && files.control.as_ref().is_some_and(|it| it.path != path) {
             let message = "the archive holds more than one cluster; check each by itself";
             self.collector.error(Error::at(ErrorKind::Unsupported, &path, message));
         }
@@ -269,25 +340,27 @@ impl<'a> Classifier<'a> {
             Kind::File => Ok(&mut content as _),
             _ => Err(Error::at(ErrorKind::Layout, &path, "it is not a regular file")),
         };
-        metadata::read(records, kind, path, readable, self.collector.builder.is_deep);
+        metadata::read(files, kind, path, readable, self.collector.builder.is_deep);
         content.finish();
-        // A failure of the archive itself is not the record's, and ends the listing.
+        // A failure of the archive itself is not the file's, and ends the listing.
         if let Some(Err(cause)) = self.volume.content().map(|content| content.read(&mut [])) {
-            records.forget(&entry::path_under(&self.path, &entry.path));
+            files.forget(&volume::path_under(&self.path, &entry.path));
             return Err(Error::io("read", &self.path, cause));
         }
         self.listing.has_data_directory |= matches!(kind, Metadata::Control | Metadata::Label);
-        if let Some(Ok(control)) = records.control.as_ref().map(|it| &it.content) {
+        if let Some(Ok(control)) = files.control.as_ref().map(|it| &it.content) {
             lock(&self.collector.guess).confirm(control.sizes());
         }
-        Ok(())
+        Ok(None)
     }
 
-    fn note_directory(&mut self, path: &[u8], position: Position, is_link: bool) {
+    fn note_directory(&mut self, path: &[u8], position: Position, kind: &Kind) {
         match (position.level, position.place.tablespace, position.catalog) {
             (Level::Versions, Some(oid), _) => {
                 self.name_bytes += path.len() + size_of::<Tablespace>();
-                let tablespace = Tablespace { oid, path: self.shown(path), is_link };
+                let dangling = if let Kind::Dangling(it) = kind { Some(it.clone()) } else { None };
+                let is_link = matches!(kind, Kind::Other);
+                let tablespace = Tablespace { oid, path: self.shown(path), is_link, dangling };
                 self.listing.tablespaces.insert(path.to_vec(), tablespace);
             }
             (Level::Databases, _, Some(_)) if !self.listing.versions.contains_key(path) => {
@@ -299,11 +372,17 @@ impl<'a> Classifier<'a> {
     }
 
     fn visit_directory(&mut self, entry: &Entry, position: Position) {
-        let Selection { filter, catalog, .. } = self.selection;
+        let Selection { filter, catalog, takes_others, separate_tablespaces, .. } = self.selection;
         if !matches!(entry.kind, Kind::Gone(_)) {
-            self.note_directory(&entry.path, position, matches!(entry.kind, Kind::Other));
+            self.note_directory(&entry.path, position, &entry.kind);
         }
-        if position.level == Level::Relations && !filter.takes_place(position.place) {
+        let is_separate = |oid| separate_tablespaces.contains(&oid);
+        if position.level == Level::Versions && position.place.tablespace.is_some_and(is_separate) {
+            return;
+        }
+        // `global` tells which databases there are.
+        let is_needed = takes_others && position.place == Place::GLOBAL;
+        if position.level == Level::Relations && !filter.takes_place(position.place) && !is_needed {
             self.listing.has_database |= Place::BASE.contains(position.place);
             return;
         }
@@ -313,11 +392,13 @@ impl<'a> Classifier<'a> {
         let is_archive = self.content().is_some();
         let error = |kind, message| Error::at(kind, &self.shown(&entry.path), message);
         let problem = match &entry.kind {
-            Kind::Directory => match self.volume.enter(entry) {
+            Kind::Directory | Kind::LinkedDirectory => match self.volume.enter(entry) {
                 Ok(()) => return,
                 Err(error) if error.is_not_found() => Kind::Gone(error),
                 Err(error) => Kind::Broken(error),
             },
+            // The judge tells what a missing tablespace means.
+            Kind::Dangling(_) if position.level == Level::Versions => return,
             // The tablespace may be in an archive of its own.
             Kind::Other if is_archive && position.level == Level::Versions => return,
             // `tar` keeps a link as a link.
@@ -342,8 +423,10 @@ impl<'a> Classifier<'a> {
             Kind::Gone(_) if self.selection.is_live => {
                 self.collector.builder.lock().changed_files += 1
             }
-            Kind::Gone(error) | Kind::Broken(error) => self.collector.error(error),
-            Kind::File | Kind::Directory | Kind::Other => {}
+            Kind::Gone(error) | Kind::Broken(error) | Kind::Dangling(error) => {
+                self.collector.error(error)
+            }
+            Kind::File | Kind::Directory | Kind::LinkedDirectory | Kind::Other => {}
         }
     }
 
@@ -354,7 +437,7 @@ impl<'a> Classifier<'a> {
         // An archive need not have entries for its directories.
         let version = Place::in_tablespace(position.place.tablespace);
         let version = Position { level: Level::Databases, place: version, ..position };
-        self.note_directory(split_path(path).0, version, false);
+        self.note_directory(split_path(path).0, version, &Kind::Directory);
         let (number, ending) = (self.listing.directories.len(), self.ending);
         let directory = Directory {
             number: number as u32,
@@ -378,18 +461,28 @@ impl<'a> Classifier<'a> {
         if let Some(len) = entry.len.filter(|_| !name.incremental) {
             let mut guess = lock(&self.collector.guess);
             if len > MAX_RELATION_BYTES.max(2 * guess.sizes().segment_bytes()) {
-                let message = format!("bad archive: an entry claims an absurd size of {len} bytes");
-                return Err(Error::at(ErrorKind::BadBackup, &self.path, message));
+                let message = format!("an entry claims an absurd size of {len} bytes");
+                return Err(Error::at(ErrorKind::Unsupported, &self.path, message));
             }
             guess.largest_file = guess.largest_file.max(len);
         }
         self.listing.has_database |= Place::BASE.contains(parent.place);
         let directory = self.directory(split_path(&entry.path).0, parent);
-        if !self.selection.filter.takes(parent.place, name) {
+        let is_selected = self.selection.filter.takes(parent.place, name);
+        if !is_selected
+            && !(matches!(entry.kind, Kind::File)
+                && (self.selection.may_be_catalog)(parent.place, name))
+        {
             return Ok(None);
         }
         self.files = self.files.wrapping_add(1);
-        let file = RelationFile { collector: self.collector, directory, name, entry: self.files };
+        let file = RelationFile {
+            collector: self.collector,
+            directory,
+            name,
+            entry: self.files,
+            is_selected,
+        };
         let mut path = self.shown(&entry.path);
         path.as_mut_os_string().push(self.ending);
         match entry.kind {
@@ -397,9 +490,13 @@ impl<'a> Classifier<'a> {
                 let len = self.present.insert(entry).len;
                 let checks =
                     self.selection.checks.iter().filter_map(|it| it.begin(&file)).collect();
-                return Ok(FileInProgress::begin(checks, self.collector, path, len));
+                let mut file = FileInProgress::begin(checks, self.collector, path, len);
+                if let Some(file) = &mut file {
+                    (file.is_selected, file.is_relation) = (is_selected, is_selected);
+                }
+                return Ok(file);
             }
-            Kind::Directory | Kind::Other => {
+            Kind::Directory | Kind::LinkedDirectory | Kind::Other => {
                 let message = "it has a relation's name, but is not a regular file";
                 self.collector.error(Error::at(ErrorKind::Layout, &path, message));
             }

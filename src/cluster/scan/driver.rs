@@ -1,6 +1,7 @@
 //! What each job does.
 
 use std::borrow::Borrow;
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::rc::Rc;
@@ -9,13 +10,15 @@ use std::{iter, thread};
 
 use super::classifier::Classifier;
 use super::file::FileInProgress;
-use super::in_order;
+use super::in_order::{self, Buffer};
 use super::live::{RecheckPolicy, Suspects};
 use super::queue::{Batch, EXTENT_BYTES, Located, MIN_STRETCH_BYTES, Stretch, Task, WorkQueue};
 use crate::cluster::check::contract::Extent;
 use crate::cluster::error::Error;
 use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::storage::file_bytes::Reader;
+use crate::cluster::storage::interface::Content;
+use crate::cluster::storage::location::Opened;
 use crate::cluster::sys;
 use crate::stream::{self, Run, Source, SourceOptions};
 
@@ -49,6 +52,8 @@ struct OpenFile<'a> {
     _token: Rc<()>,
 }
 
+type SequentialFile<'a> = (Arc<FileInProgress<'a>>, Content);
+
 impl Borrow<Source> for Open<'_> {
     fn borrow(&self) -> &Source {
         &self.0.source
@@ -60,14 +65,17 @@ impl<'a> Driver<'a> {
     pub(crate) fn scan(&self, classifiers: &mut [Classifier<'a>]) {
         let queue = WorkQueue::new(classifiers);
         let job = || {
+            let mut buffer = Buffer::default();
             while !self.reader.meter.is_stopped() {
                 match queue.wait_for_task() {
-                    Some(Task::InOrder(classifier, _pending)) => in_order::read(&queue, classifier),
+                    Some(Task::InOrder(classifier, _pending)) => {
+                        in_order::read_volume(&queue, classifier, &mut buffer)
+                    }
                     Some(Task::Located) => {
                         let mut batch = Batch::default();
-                        self.read_located(&queue, &mut batch);
+                        self.read_located(&queue, &mut batch, &mut buffer);
                         while !batch.files.is_empty() && !self.reader.meter.is_stopped() {
-                            self.read_located(&queue, &mut batch);
+                            self.read_located(&queue, &mut batch, &mut buffer);
                         }
                     }
                     None => break,
@@ -84,15 +92,40 @@ impl<'a> Driver<'a> {
     }
 
     /// Reads through one stream, for as long as there is work and descriptors are left.
-    fn read_located<'b>(&self, queue: &'b WorkQueue<'b, 'a>, batch: &mut Batch<'b, 'a>) {
+    fn read_located<'b>(
+        &self,
+        queue: &'b WorkQueue<'b, 'a>,
+        batch: &mut Batch<'b, 'a>,
+        buffer: &mut Buffer,
+    ) {
+        let sequential = Cell::new(None);
+        self.read_through_stream(queue, batch, &sequential);
+        if let Some((file, content)) = sequential.take() {
+            in_order::read_file(&file, content, self.reader, buffer)
+                .unwrap_or_else(|it| file.fail(it));
+        }
+    }
+
+    /// It ends early at a file that can only be read in order, which it leaves in `sequential`.
+    fn read_through_stream<'b>(
+        &self,
+        queue: &'b WorkQueue<'b, 'a>,
+        batch: &mut Batch<'b, 'a>,
+        sequential: &Cell<Option<SequentialFile<'a>>>,
+    ) {
         let Reader { engine, meter, .. } = self.reader;
         let (token, most_open) = (Rc::new(()), sys::spare_descriptors() / 2 / self.jobs);
         let stretches = iter::from_fn(|| {
             let may_open = Rc::strong_count(&token) <= most_open.max(1) && !meter.is_stopped();
             let work = may_open.then(|| queue.next_located(batch))??;
-            Some(self.open(queue, work, batch.files.is_empty(), &token))
+            let opened = self.open(queue, work, batch.files.is_empty(), &token);
+            opened.map_err(|file| sequential.set(Some(file))).ok()
         });
-        let requests = (stretches.flatten()).flat_map(|(open, blocks)| {
+        let mut stretches = stretches.fuse().flatten().peekable();
+        if stretches.peek().is_none() {
+            return;
+        }
+        let requests = stretches.flat_map(|(open, blocks)| {
             blocks.map(move |block| (open.clone(), block, open.clone()))
         });
         let mut stream = match engine.stream_many(requests, &self.reader.stream) {
@@ -134,19 +167,23 @@ impl<'a> Driver<'a> {
         work: Located<'a>,
         is_last_of_batch: bool,
         token: &Rc<()>,
-    ) -> Option<(Open<'a>, Range<u32>)> {
+    ) -> Result<Option<(Open<'a>, Range<u32>)>, SequentialFile<'a>> {
         let (file, bytes) = match work {
             Located::File(file) => (file, None),
             Located::Stretch(Stretch { file, bytes }) => (file, Some(bytes)),
         };
-        let (needs, location) = (file.needs(), file.location.get().filter(|_| !file.has_failed())?);
+        let Some(location) = file.location.get().filter(|_| !file.has_failed()) else {
+            return Ok(None);
+        };
+        let needs = file.needs();
         let options =
             SourceOptions::default().page_size(needs.page_size).direct(self.reader.direct);
         let source = match location.open(&options.first_block(needs.first_block.unwrap_or(0))) {
-            Ok(source) => source,
+            Ok(Opened::Source(source)) => source,
+            Ok(Opened::Sequential(content)) => return Err((file, content)),
             Err(error) if self.recheck_policy.is_some() && error.is_not_found() => {
                 file.note_change();
-                return None;
+                return Ok(None);
             }
             Err(error) => {
                 let len = location.len().inspect(|&len| file.set_len(len));
@@ -154,7 +191,7 @@ impl<'a> Driver<'a> {
                 if len != Some(0) {
                     file.fail(error);
                 }
-                return None;
+                return Ok(None);
             }
         };
         let bytes = bytes.unwrap_or_else(|| {
@@ -163,7 +200,7 @@ impl<'a> Driver<'a> {
             // A batch of large files would keep one job busy after the others have ended.
             let own = if is_last_of_batch || len < MIN_STRETCH_BYTES { EXTENT_BYTES } else { 0 };
             let is_all_ours = own > 0 && !file.may_be_shared();
-            if len <= own || is_all_ours || !file.may_be_handed_over() || file.has_failed() {
+            if len <= own || is_all_ours || !file.may_be_handed_over() || !file.wants_more() {
                 return 0..len;
             }
             queue.post_stretch(Stretch { file: Arc::clone(&file), bytes: own..len });
@@ -177,8 +214,8 @@ impl<'a> Driver<'a> {
         let end = if is_in_pages { bytes.end } else { bytes.end + page_bytes - 1 };
         let block_at = |offset| u32::try_from(offset / page_bytes).unwrap_or(u32::MAX);
         let blocks = block_at(bytes.start)..block_at(end);
-        (!blocks.is_empty() && !file.has_failed())
-            .then(|| (Open(Rc::new(OpenFile { file, source, _token: Rc::clone(token) })), blocks))
+        Ok((!blocks.is_empty() && file.wants_more())
+            .then(|| (Open(Rc::new(OpenFile { file, source, _token: Rc::clone(token) })), blocks)))
     }
 
     /// A running server's failing pages are held back, to be read again.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::cluster::check::contract::{Extent, FileCheck, InputRequirement, Needs};
 use crate::cluster::error::Error;
 use crate::cluster::facts::FactCollector;
-use crate::cluster::storage::entry::Location;
+use crate::cluster::storage::location::Location;
 
 /// All who still have a part of it to read share this. When the last lets go, the checks end.
 pub(super) struct FileInProgress<'a> {
@@ -16,7 +16,10 @@ pub(super) struct FileInProgress<'a> {
     pub collector: &'a FactCollector<'a>,
     /// If the volume told it.
     pub listed_len: Option<u64>,
-    pub location: OnceLock<Box<dyn Location>>,
+    /// Otherwise it is read only as far as is needed to tell whether it is a catalog.
+    pub is_selected: bool,
+    pub is_relation: bool,
+    pub location: OnceLock<Location<'a>>,
     checks: Vec<Box<dyn FileCheck + 'a>>,
     requirement: InputRequirement,
     len: OnceLock<u64>,
@@ -38,6 +41,8 @@ impl<'a> FileInProgress<'a> {
             path,
             collector,
             listed_len,
+            is_selected: true,
+            is_relation: false,
             location,
             checks,
             requirement,
@@ -72,6 +77,10 @@ impl<'a> FileInProgress<'a> {
             true => Needs { first_block: None, ..needs },
             false => needs,
         }
+    }
+
+    pub(super) fn wants_more(&self) -> bool {
+        !self.has_failed() && self.checks.iter().any(|check| check.wants_more())
     }
 
     pub(super) fn set_len(&self, len: u64) {
@@ -150,7 +159,7 @@ impl Drop for FileInProgress<'_> {
         if let Err(error) = self.checks.iter_mut().try_for_each(|check| check.end()) {
             self.collector.error(error);
         }
-        if self.collector.sink.is_some() {
+        if self.collector.sink.is_some() && self.is_relation {
             self.collector.builder.meter.observer.file_done(&self.path);
         }
     }

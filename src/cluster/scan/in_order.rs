@@ -11,16 +11,66 @@ use super::classifier::Classifier;
 use super::file::FileInProgress;
 use super::queue::{MIN_STRETCH_BYTES, Stretch, WorkQueue};
 use crate::cluster::check::contract::Extent;
+use crate::cluster::error::Error;
+use crate::cluster::storage::archive;
+use crate::cluster::storage::file_bytes::Reader;
+use crate::cluster::storage::interface::Content;
 
 /// What is read at a time: it stays in the core's cache. Every page size divides it.
 const BUFFER_BYTES: usize = 256 << 10;
 /// Copies and vector loads are faster from the start of a cache line.
 const BUFFER_ALIGNMENT: usize = 64;
 
-pub(super) fn read<'a>(queue: &WorkQueue<'_, 'a>, classifier: &mut Classifier<'a>) {
-    let mut memory = vec![0; BUFFER_BYTES + BUFFER_ALIGNMENT];
-    let start = memory.as_ptr().addr().wrapping_neg() % BUFFER_ALIGNMENT;
-    let buffer = &mut memory[start..][..BUFFER_BYTES];
+/// It takes memory only once it is used.
+#[derive(Default)]
+pub(super) struct Buffer(Vec<u8>);
+
+impl Buffer {
+    fn bytes(&mut self) -> &mut [u8] {
+        self.0.resize(BUFFER_BYTES + BUFFER_ALIGNMENT, 0);
+        let start = self.0.as_ptr().addr().wrapping_neg() % BUFFER_ALIGNMENT;
+        &mut self.0[start..][..BUFFER_BYTES]
+    }
+}
+
+/// Reads one file that is compressed, or that its storage can only give in order.
+pub(super) fn read_file(
+    file: &FileInProgress<'_>,
+    content: Content,
+    reader: &Reader<'_>,
+    buffer: &mut Buffer,
+) -> Result<(), Error> {
+    let Some(location) = file.location.get() else { return Ok(()) };
+    let (mut content, buffer) = (location.read_in_order(content, reader)?, buffer.bytes());
+    let mut offset = 0;
+    while !file.has_failed() {
+        let count = fill(&mut content, buffer).map_err(|it| archive::error(&location.path, it))?;
+        // A check may need the length of a short file to make sense of its first bytes.
+        if count < buffer.len() {
+            file.set_len(offset + count as u64);
+        }
+        if count > 0 {
+            file.deliver(Extent {
+                offset,
+                bytes: &buffer[..count],
+                verdicts: None,
+                keeps_changing: false,
+            });
+        }
+        if count < buffer.len() {
+            break;
+        }
+        offset += count as u64;
+    }
+    Ok(())
+}
+
+pub(super) fn read_volume<'a>(
+    queue: &WorkQueue<'_, 'a>,
+    classifier: &mut Classifier<'a>,
+    buffer: &mut Buffer,
+) {
+    let buffer = buffer.bytes();
     while let Some(file) = classifier.next_file() {
         file.listed_len.inspect(|&len| file.set_len(len));
         // The classifier gets a failure from the volume, and reports it.
@@ -35,9 +85,10 @@ fn read_member<'a>(
     buffer: &mut [u8],
 ) -> io::Result<()> {
     let (mut offset, meter) = (0, file.collector.builder.meter);
-    while file.listed_len != Some(offset) && !file.has_failed() && !meter.is_stopped() {
+    while file.listed_len != Some(offset) && file.wants_more() && !meter.is_stopped() {
         if let Some(len) = file.listed_len.filter(|len| len - offset >= MIN_STRETCH_BYTES)
             && file.may_be_handed_over()
+            && (offset > 0 || file.is_selected)
             && queue.has_room_for_stretch()
             && let Some(location) = classifier.locate()
         {

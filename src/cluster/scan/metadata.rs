@@ -1,6 +1,6 @@
 //! Reads what a backup says about itself: the label, the tablespace map and the manifest.
 
-use std::io::{self, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use crate::cluster::error::{Context, Error, ErrorKind};
@@ -9,7 +9,9 @@ use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::label::{parse_label, parse_tablespace_map};
 use crate::cluster::format::manifest::Manifest;
 use crate::cluster::format::paths::Metadata;
-use crate::cluster::storage::file_bytes::{FileBytes, Reader};
+use crate::cluster::storage::archive;
+use crate::cluster::storage::file_bytes::Reader;
+use crate::cluster::storage::interface::Storage;
 
 /// No `backup_label` or `tablespace_map` comes near this.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
@@ -18,29 +20,30 @@ const MAX_MANIFESTS: usize = 8;
 
 type Content<'a> = Result<&'a mut (dyn Read + Send), Error>;
 
-/// Those of these kinds that lie at the top of a directory on disk.
+/// Those of these kinds that lie at the top of a directory.
 pub(crate) fn read_in_directory(
     reader: &Reader<'_>,
+    storage: &dyn Storage,
     directory: &Path,
     kinds: &[Metadata],
     in_full: bool,
 ) -> MetadataFiles {
-    let mut records = MetadataFiles::default();
+    let mut files = MetadataFiles::default();
     for (name, kind) in Metadata::NAMES.into_iter().filter(|(_, kind)| kinds.contains(kind)) {
         let path = directory.join(name);
-        match FileBytes::open(reader, &path) {
-            Ok(file) => read(&mut records, kind, path, Ok(&mut file.without_jumps()), in_full),
-            Err(error) if error.is_not_found() && !path.is_symlink() => {}
-            Err(error) => read(&mut records, kind, path, Err(error), in_full),
+        match reader.open(storage, &path) {
+            Ok(file) => read(&mut files, kind, path, Ok(&mut file.in_order()), in_full),
+            Err(error) if error.is_not_found() && storage.read_link(&path).is_none() => {}
+            Err(error) => read(&mut files, kind, path, Err(error), in_full),
         }
     }
-    records
+    files
 }
 
 /// A later file takes the place of one with the same path. Of two paths, the first stays.
 /// A manifest that is read `in_full` has all files, and their checksums.
 pub(super) fn read(
-    records: &mut MetadataFiles,
+    files: &mut MetadataFiles,
     kind: Metadata,
     path: PathBuf,
     content: Content<'_>,
@@ -51,57 +54,45 @@ pub(super) fn read(
         parse_label(text).ok_or_else(error)
     };
     match kind {
-        Metadata::Control => read_short(&mut records.control, path, content, ControlFile::parse),
-        Metadata::Label => read_short(&mut records.label, path, content, label),
-        Metadata::OldLabel => read_short(&mut records.old_label, path, content, label),
+        Metadata::Control => read_short(&mut files.control, path, content, ControlFile::parse),
+        Metadata::Label => read_short(&mut files.label, path, content, label),
+        Metadata::OldLabel => read_short(&mut files.old_label, path, content, label),
         Metadata::TablespaceMap => {
             let parse = |text: &[u8]| Ok(parse_tablespace_map(text));
-            read_short(&mut records.tablespace_map, path, content, parse);
+            read_short(&mut files.tablespace_map, path, content, parse);
         }
         Metadata::Manifest => {
-            records.manifests.retain(|earlier| earlier.path != path);
-            if records.manifests.len() < MAX_MANIFESTS {
+            files.manifests.retain(|earlier| earlier.path != path);
+            if files.manifests.len() < MAX_MANIFESTS {
                 let content = content.and_then(|content| read_manifest(content, &path, in_full));
-                records.manifests.push(MetadataFile { path, content });
+                files.manifests.push(MetadataFile { path, content });
             }
         }
     }
 }
 
 fn read_short<T>(
-    record: &mut Option<MetadataFile<T>>,
+    file: &mut Option<MetadataFile<T>>,
     path: PathBuf,
     content: Content<'_>,
     parse: impl Fn(&[u8]) -> Result<T, Error>,
 ) {
-    if record.as_ref().is_none_or(|earlier| earlier.path == path) {
+    if file.as_ref().is_none_or(|earlier| earlier.path == path) {
         let content = content.and_then(|content| {
             let mut bytes = Vec::new();
             content.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).cannot("read", &path)?;
             parse(&bytes).map_err(|error| error.with_path(&path))
         });
-        *record = Some(MetadataFile { path, content });
+        *file = Some(MetadataFile { path, content });
     }
 }
 
 fn read_manifest(content: impl Read + Send, path: &Path, in_full: bool) -> Result<Manifest, Error> {
-    parse_manifest(BufReader::new(content), in_full).map_err(|cause| match Error::within(&cause) {
+    let content = archive::decompressed(BufReader::new(content));
+    let manifest = content.and_then(|content| Manifest::parse(content, in_full));
+    manifest.map_err(|cause| match Error::within(&cause) {
         Some(error) => error.clone(),
+        None if cause.kind() == std::io::ErrorKind::Unsupported => archive::error(path, cause),
         None => Error::at(ErrorKind::BadBackup, path, cause.to_string()).caused_by(cause),
     })
-}
-
-#[cfg(feature = "archive")]
-fn parse_manifest(content: impl io::BufRead + Send, in_full: bool) -> io::Result<Manifest> {
-    use crate::cluster::storage::compression::{Decoder, Peekable, is_compressed};
-    let mut content = Peekable::new(content);
-    match is_compressed(content.peek(8)?) {
-        true => Manifest::parse(Decoder::new(content), in_full),
-        false => Manifest::parse(content, in_full),
-    }
-}
-
-#[cfg(not(feature = "archive"))]
-fn parse_manifest(content: impl Read, in_full: bool) -> io::Result<Manifest> {
-    Manifest::parse(content, in_full)
 }

@@ -2,11 +2,11 @@
 
 use crate::cluster::filter::Filter;
 use crate::cluster::format::paths::{Position, Role};
-use crate::cluster::storage::entry::Volume;
+use crate::cluster::storage::volume::Volume;
 
 /// The paths of the files that a scan would read. Errors are left for the scan to meet.
-pub(crate) fn relation_files(
-    mut volume: impl Volume,
+pub(crate) fn relation_files<'a>(
+    mut volume: impl Volume<'a>,
     top: Position,
     filter: &Filter,
     catalog: Option<u32>,

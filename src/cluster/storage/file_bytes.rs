@@ -1,10 +1,11 @@
 //! A file as bytes in order, read through the stream: an archive, or a manifest.
 
 use std::fs::File;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use super::interface::{Access, Content, Storage};
 use crate::cluster::error::{Context, Error};
 use crate::cluster::report::meter::Meter;
 use crate::cluster::sys;
@@ -18,8 +19,10 @@ const FIRST_BLOCKS: u32 = 1;
 const JUMP_BYTES: u64 = 256 << 10;
 /// What has been read leaves the cache in steps of this size.
 const DROP_BYTES: u64 = 8 << 20;
+const SEQUENTIAL_BUFFER_BYTES: usize = 128 << 10;
 
 /// How a run reads, wherever it does.
+#[derive(Clone)]
 pub(crate) struct Reader<'a> {
     pub engine: Engine,
     pub stream: StreamOptions,
@@ -43,17 +46,53 @@ pub(crate) struct FileBytes<'a> {
     dropped: Option<(File, u64)>,
 }
 
-impl<'a> FileBytes<'a> {
-    pub(crate) fn open(reader: &'a Reader<'a>, path: &Path) -> Result<Self, Error> {
-        let open = |direct| Source::fixed_file(path, &SourceOptions::default().direct(direct));
-        let (source, dropped) = match open(reader.direct) {
-            Err(stream::Error::DirectRefused { .. }) => {
-                (open(false), Some((sys::open_regular(path, false).cannot("open", path)?, 0)))
-            }
-            source => (source, None),
+/// An open file, in the best form that its storage offers.
+pub(crate) enum Bytes<'a> {
+    Positioned(Box<FileBytes<'a>>),
+    Sequential(Sequential<'a>),
+}
+
+pub(crate) struct Sequential<'a> {
+    input: Box<dyn Read + Send + 'a>,
+    path: PathBuf,
+    /// It counts, paces and cancels the reads.
+    meter: Option<&'a Meter<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn open(&'a self, storage: &dyn Storage, path: &Path) -> Result<Bytes<'a>, Error> {
+        self.adopt(storage, path, storage.open_regular(path).cannot("open", path)?)
+    }
+
+    /// For content that has just been opened at this path.
+    pub(super) fn adopt(
+        &'a self,
+        storage: &dyn Storage,
+        path: &Path,
+        content: Content,
+    ) -> Result<Bytes<'a>, Error> {
+        let of_file = |file: File, direct| {
+            let len = file.metadata().cannot("examine", path)?.len();
+            Ok(Source::stretch(file, 0..len, path, &SourceOptions::default().direct(direct)))
         };
-        Ok(Self {
-            reader,
+        let (source, dropped) = match content.0 {
+            Access::Sequential(input) => return Ok(Bytes::sequential(input, path)),
+            Access::Positioned(reader, len) => {
+                (Source::reader(reader, len, &SourceOptions::default().direct(self.direct)), None)
+            }
+            Access::File(file) => match of_file(file, self.direct)? {
+                Err(refusal @ stream::Error::DirectRefused { .. }) => {
+                    let Access::File(file) = storage.open(path).cannot("open", path)?.0 else {
+                        return Err(Error::of_stream(path, refusal));
+                    };
+                    let copy = file.try_clone().cannot("open", path)?;
+                    (of_file(file, false)?, Some((copy, 0)))
+                }
+                source => (source, None),
+            },
+        };
+        Ok(Bytes::Positioned(Box::new(FileBytes {
+            reader: self,
             path: path.to_owned(),
             source: source.map_err(|error| Error::of_stream(path, error))?.plain_bytes(),
             stream: None,
@@ -62,9 +101,52 @@ impl<'a> FileBytes<'a> {
             lent: 0..0,
             reported: None,
             dropped,
-        })
+        })))
+    }
+}
+
+impl<'a> Bytes<'a> {
+    pub(super) fn sequential(input: impl Read + Send + 'a, path: &Path) -> Self {
+        Self::Sequential(Sequential { input: Box::new(input), path: path.into(), meter: None })
     }
 
+    /// Counts its bytes as the run's progress.
+    pub(super) fn with_progress(mut self, reader: &'a Reader<'a>) -> Self {
+        match &mut self {
+            Self::Positioned(file) => file.reported = Some(0),
+            Self::Sequential(sequential) => sequential.meter = Some(reader.meter),
+        }
+        self
+    }
+
+    /// For reading all of it.
+    pub(crate) fn in_order(self) -> Box<dyn BufRead + Send + 'a> {
+        match self {
+            Self::Positioned(file) => Box::new(file.without_jumps()),
+            Self::Sequential(it) => Box::new(BufReader::with_capacity(SEQUENTIAL_BUFFER_BYTES, it)),
+        }
+    }
+}
+
+impl Read for Sequential<'_> {
+    /// The storage's errors are wrapped, so that they are not mistaken for a decoder's.
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !self.meter.is_some_and(Meter::is_stopped) {
+            match self.input.read(buffer) {
+                // Decoders lose their place if they see this error.
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Err(io::Error::other(Error::io("read", &self.path, cause))),
+                Ok(count) => {
+                    self.meter.inspect(|meter| meter.read(count as u64));
+                    return Ok(count);
+                }
+            }
+        }
+        Err(io::Error::other(Error::cancelled()))
+    }
+}
+
+impl FileBytes<'_> {
     /// Says that all of it will be read.
     pub(crate) fn without_jumps(self) -> Self {
         Self { next_blocks: u32::MAX, ..self }
@@ -131,18 +213,13 @@ impl<'a> FileBytes<'a> {
 
 #[cfg(feature = "archive")]
 impl FileBytes<'_> {
-    /// Counts its bytes as the run's progress.
-    pub(crate) fn with_progress(self) -> Self {
-        Self { reported: Some(0), ..self }
-    }
-
     pub(super) fn skip(&mut self, bytes: u64) {
         self.position += bytes;
     }
 
     /// Leaves the rest of a stretch to jobs that read it themselves, unless they could not read it
     /// in the same way. Of its `len` bytes, the first `done` lie behind.
-    pub(super) fn hand_over(&mut self, len: u64, done: u64) -> Option<super::on_disk::OnDisk> {
+    pub(super) fn hand_over(&mut self, len: u64, done: u64) -> Option<Range<u64>> {
         let start = self.position - done;
         if self.dropped.is_some() || !start.is_multiple_of(self.source.alignment() as u64) {
             return None;
@@ -150,8 +227,7 @@ impl FileBytes<'_> {
         self.report_progress();
         self.position = start + len;
         self.reported = self.reported.map(|_| self.position);
-        let (path, bytes) = (self.path.clone(), Some(start..start + len));
-        Some(super::on_disk::OnDisk { path, bytes, owner: None })
+        Some(start..start + len)
     }
 }
 

@@ -1,18 +1,19 @@
-//! Where bytes lie. A [`Volume`](entry::Volume) lists entries by their path and reads them, and does
-//! not know what a page is.
+//! Where bytes lie. Nothing here knows what a page is.
+//!
+//! A [`Storage`](interface::Storage) lists, examines and opens files by path. A
+//! [`Volume`](volume::Volume) is one pass over the files of a directory or an archive on a storage.
 
-#[cfg(feature = "archive")]
+#[cfg_attr(not(feature = "archive"), path = "no_archive.rs")]
 pub(super) mod archive;
 #[cfg(feature = "archive")]
-pub(super) mod compression;
+mod compression;
 pub(super) mod directory;
-pub(super) mod entry;
 pub(super) mod file_bytes;
+pub(super) mod interface;
+pub(super) mod local;
+pub(super) mod location;
 #[cfg(feature = "archive")]
 mod lz4_frame;
-mod on_disk;
-#[cfg(feature = "deep")]
-pub(super) mod other_files;
 #[cfg(feature = "archive")]
 mod peekable;
 #[cfg(feature = "archive")]
@@ -25,3 +26,4 @@ mod tar;
 mod tar_extensions;
 #[cfg(feature = "archive")]
 mod tar_input;
+pub(super) mod volume;

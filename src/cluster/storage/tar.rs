@@ -7,8 +7,6 @@ use std::io::{self, BufReader, Read};
 
 use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header};
 
-use super::entry::{Entry, Kind};
-use super::on_disk::OnDisk;
 use super::problem::{corrupt, unsupported};
 use super::sparse::Sparse;
 use super::tar_extensions::{
@@ -16,6 +14,7 @@ use super::tar_extensions::{
     volume_number,
 };
 use super::tar_input::{BLOCK_BYTES, Input, is_header};
+use super::volume::{Entry, Kind};
 use crate::cluster::format::signature;
 
 const MAX_NAME_BYTES: u64 = 4096;
@@ -271,7 +270,7 @@ impl<'a> Tar<'a> {
     }
 
     /// Leaves what is unread of the present entry to jobs that read it themselves, if they can.
-    pub(super) fn hand_over(&mut self) -> Option<OnDisk> {
+    pub(super) fn hand_over(&mut self) -> Option<std::ops::Range<u64>> {
         let Stored { input: Input::File(file), len, unread } = &mut self.stored else {
             return None;
         };

@@ -11,6 +11,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::data_dir::control_file;
 use super::error::{Context, Error, ErrorKind, ErrorReason};
@@ -18,21 +19,27 @@ use super::filter::Filter;
 use super::format::control::ControlFile;
 use super::format::guess::SizeGuess;
 use super::format::paths::Position;
-use super::judge::case::{Case, Scope};
 use super::judge::metadata::ClusterMetadata;
+use super::judge::target::{Judge, Scope};
+use super::layout::detect::data_directory_below;
+use super::layout::interface::Part;
+use super::layout::parts::Parts;
 use super::options::VerifyOptions;
 use super::report::builder::ReportBuilder;
 use super::report::meter::Meter;
+use super::report::named::NamedReport;
 use super::report::observer::Phase;
 use super::report::result::Report;
 use super::report::target::TargetKind;
+use super::scan::classifier::Selection;
 use super::scan::driver::count_jobs;
 use super::scan::total;
 use super::storage::directory::DirectoryVolume;
-use super::survey::{self, OnDisk};
+use super::storage::local::LocalStorage;
 use super::sys;
-use super::verify::on_disk;
-use super::verify::run::Run;
+use super::verify::beforehand::ensure_directories_remain;
+use super::verify::pass::{self, Pass, Source};
+use super::verify::verifier::Verifier;
 use crate::checksum::Check;
 use crate::stream::{Engine, EngineOptions, StreamOptions};
 use lock::Lock;
@@ -80,18 +87,14 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
     let meter = Meter::new(&options.observer, None);
     let mut builder = ReportBuilder::new(&meter, options.max_report);
     builder.halts_at_error = true;
-    let case = Case {
-        path: data_dir,
-        scope: Scope::Directory(Position::DATA_DIRECTORY),
-        metadata: ClusterMetadata::new(Some(&control), SizeGuess::default(), false),
-        filter: &Filter::default(),
-        builder: &builder,
-        recheck_policy: None,
-        counts: Default::default(),
-        namer: None,
-        held: Default::default(),
-    };
-    case.add_target(data_dir, TargetKind::DataDirectory);
+    let (all, metadata) =
+        (Filter::default(), ClusterMetadata::new(Some(&control), SizeGuess::default(), false));
+    let (scope, report) = (
+        Scope::Directory(Position::DATA_DIRECTORY),
+        NamedReport { builder: &builder, names: None },
+    );
+    let judge = Judge::new(data_dir, scope, metadata, &all, report);
+    judge.add_target(data_dir, TargetKind::DataDirectory);
     if control.checksums_enabled() == on {
         // A run that was killed may have written it, and not synced it.
         if let Some(lock) = lock.as_ref().filter(|_| method != SyncMethod::None) {
@@ -114,7 +117,7 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
         if on {
             let (sizes, lock) = (control.sizes(), lock.as_ref().map(Lock::writer));
             let stamp = Stamp { options, sizes, meter: &meter, lock, syncer, written: &written };
-            syncer.failure.note(stamp_all(&case, &stamp));
+            syncer.failure.note(stamp_all(&judge, &stamp));
         }
         let goes_on = syncer.failure.check().is_ok() && !is_refused(&builder.lock());
         if goes_on && method != SyncMethod::None {
@@ -146,7 +149,7 @@ fn switch(data_dir: &Path, options: &SwitchOptions, on: bool) -> Result<SwitchRe
 
 fn read_idle_control(data_dir: &Path) -> Result<ControlFile, Error> {
     let control = ControlFile::read(data_dir).map_err(|error| match error.is_not_found() {
-        true => survey::data_directory_below(data_dir).unwrap_or(error),
+        true => data_directory_below(&LocalStorage::default(), data_dir).unwrap_or(error),
         false => error,
     })?;
     if !control.is_writable() {
@@ -166,32 +169,28 @@ fn read_idle_control(data_dir: &Path) -> Result<ControlFile, Error> {
 }
 
 /// Takes the cluster through the pipeline as a check of the headers would, with one check more.
-fn stamp_all(case: &Case<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
-    let (builder, meter, jobs) = (case.builder, stamp.meter, count_jobs(stamp.options.jobs));
-    let part = OnDisk {
-        directory: case.path.to_owned(),
-        position: Position::DATA_DIRECTORY,
-        data_dir: Some(case.path.to_owned()),
-        files: Vec::new(),
-    };
+fn stamp_all(judge: &Judge<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
+    let (builder, meter, jobs) = (judge.builder, stamp.meter, count_jobs(stamp.options.jobs));
+    let owner = stamp.lock.map(|lock| lock.owner).filter(|&owner| owner != sys::effective_uid());
+    let data_dir = Part::data_directory(Arc::new(LocalStorage::owned_by(owner)), judge.path);
+    let parts = Parts::sort(judge.path, vec![data_dir])?;
     if meter.observer.wants_total() {
-        meter.observer.total(on_disk::total_bytes(&part, case.filter));
+        meter.observer.total(pass::total_bytes(&parts, judge.filter));
     }
     // Short reads stay in the core's cache from the read to the write.
     let options = VerifyOptions::default().stream(StreamOptions::default());
     let options = options.check(Check::HeaderOnly).kernel(stamp.options.kernel);
     let engine = Engine::new(&EngineOptions::default().cores(jobs));
-    let engine = engine.map_err(|error| Error::of_stream(case.path, error))?;
-    let run = Run::new(&options, builder, engine, jobs);
-    let owner = stamp.lock.map(|lock| lock.owner).filter(|&owner| owner != sys::effective_uid());
-    on_disk::check(
-        &run,
-        case,
-        &part,
-        on_disk::store_of(&part).owned_by(owner),
-        &[&run.pages, stamp],
-    );
-
+    let engine = engine.map_err(|error| Error::of_stream(judge.path, error))?;
+    let verifier = Verifier::new(&options, builder, engine, jobs, 1);
+    let checks = [&verifier.page_check(Check::HeaderOnly, false) as _, stamp as _];
+    let catalog = judge.metadata.control.map(ControlFile::catalog_version);
+    let selection = Selection { catalog, ..Selection::new(&checks, judge.filter) };
+    let sizes = SizeGuess::known(judge.metadata.sizes);
+    let volumes = Pass { sizes, sink: Some(judge), ..Pass::new(&verifier, selection) }
+        .run(Source::all_of(&parts));
+    ensure_directories_remain(&verifier, &parts, &volumes, false);
+    judge.conclude(&volumes, &[], &mut Default::default());
     let mut report = builder.lock();
     (report.jobs, report.not_covered) = (jobs, Vec::new());
     let error = report.errors.first().cloned();
@@ -202,7 +201,8 @@ fn stamp_all(case: &Case<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
 /// After a failed write to disk, Linux keeps the new page in its cache and calls it clean. The next
 /// run would find its checksum right, and leave the old page on the disk.
 fn forget_cached_pages(data_dir: &Path, control: &ControlFile) {
-    let (volume, all) = (DirectoryVolume::of_data_directory(data_dir), Filter::default());
+    let storage = LocalStorage::default();
+    let (volume, all) = (DirectoryVolume::of_data_directory(&storage, data_dir), Filter::default());
     let catalog = Some(control.catalog_version());
     for path in total::relation_files(volume, Position::DATA_DIRECTORY, &all, catalog) {
         if let Ok(handle) = sys::open_regular(&data_dir.join(OsStr::from_bytes(&path)), false) {

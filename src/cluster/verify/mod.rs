@@ -1,34 +1,38 @@
-//! Checks every page under some paths: sets up the pipeline for each subject that they make.
+//! The entry points of a check. [`target`] takes one cluster or backup through the pipeline.
 
-#[cfg(feature = "archive")]
 mod archives;
-#[cfg(feature = "deep")]
-mod deep;
-pub(super) mod on_disk;
-#[cfg(feature = "archive")]
-mod parts;
-pub(super) mod run;
-#[cfg(feature = "deep")]
-mod segments;
+pub(super) mod beforehand;
+mod catalogs;
+mod full;
+pub(super) mod pass;
+mod running;
+mod target;
+pub(super) mod verifier;
+mod wal_files;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 
 use super::error::{Error, ErrorKind};
+use super::layout::detect::detect;
+use super::layout::interface::Layout;
+use super::layout::parts::Parts;
 use super::options::VerifyOptions;
 use super::report::builder::ReportBuilder;
 use super::report::meter::Meter;
 use super::report::result::Report;
 use super::scan::driver::count_jobs;
-use super::survey::{Subject, survey};
+use super::storage::interface::Storage;
+use super::storage::local::LocalStorage;
 use crate::stream::{self, Engine, Method};
-use run::Run;
+use target::verify_target;
+use verifier::Verifier;
 
 /// Checks data directories, directories in them, relation files and backups. It only reads.
 ///
-/// What a path is, and whether a server runs on it, is found out. Archives need the `archive`
-/// feature; those from one directory are taken for the parts of a backup. A path that cannot be
-/// checked is an entry in [`Report::errors`], and work goes on.
+/// It finds out what each path is, and whether a server is running on it. Archives need the
+/// `archive` feature; those from one directory are taken for the parts of a backup. A path that
+/// cannot be checked is an entry in [`Report::errors`], and work goes on.
 ///
 /// Needs the feature `cluster`.
 ///
@@ -39,17 +43,49 @@ pub fn verify(
     paths: impl IntoIterator<Item = impl AsRef<Path>>,
     options: &VerifyOptions,
 ) -> Result<Report, Error> {
-    let meter = Meter::new(&options.observer, options.max_rate);
-    let mut builder = ReportBuilder::new(&meter, options.max_report);
-    (builder.is_deep, builder.requires_deep) = (options.deep, options.requires_deep);
-    let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
-    let subjects = survey(&paths);
+    verify_in(Arc::new(LocalStorage::default()), paths, options)
+}
 
+/// Does the same as [`verify`] for paths on any storage.
+///
+/// Needs the feature `cluster`.
+///
+/// # Errors
+/// As for [`verify`].
+pub fn verify_in(
+    storage: Arc<dyn Storage>,
+    paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    options: &VerifyOptions,
+) -> Result<Report, Error> {
+    let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
+    let layouts = detect(&storage, &paths).into_iter();
+    verify_all(layouts.map(|layout| Parts::of(&layout?)).collect(), options)
+}
+
+/// Checks clusters or backups whose parts the caller has found. Incremental backups among them are
+/// checked as a chain.
+///
+/// Needs the feature `cluster`.
+///
+/// # Errors
+/// As for [`verify`].
+pub fn verify_layouts(layouts: &[&dyn Layout], options: &VerifyOptions) -> Result<Report, Error> {
+    verify_all(layouts.iter().map(|&layout| Parts::of(layout)).collect(), options)
+}
+
+fn verify_all(
+    targets: Vec<Result<Parts, Error>>,
+    options: &VerifyOptions,
+) -> Result<Report, Error> {
+    let meter = Meter::new(&options.observer, options.max_rate);
+    let builder = ReportBuilder::for_check(&meter, options.max_report, options.deep);
     let jobs = count_jobs(options.jobs);
     let wanted = options.engine.clone().cores(jobs);
     let engine = match Engine::new(&wanted) {
         Err(stream::Error::IoUringUnavailable { .. })
-            if subjects.iter().all(|it| matches!(it, Ok(Subject::Archives(_)))) =>
+            if targets
+                .iter()
+                .all(|it| it.as_ref().is_ok_and(|parts| parts.directory.is_none())) =>
         {
             Engine::new(&wanted.method(Method::Auto))
         }
@@ -57,34 +93,17 @@ pub fn verify(
     };
     let engine = engine
         .map_err(|error| Error::new(ErrorKind::Options, error.to_string()).caused_by(error))?;
-    let run = Run::new(options, &builder, engine, jobs);
-    run.has_several_targets.store(subjects.len() > 1, Relaxed);
+    let verifier = Verifier::new(options, &builder, engine, jobs, targets.len());
     if meter.observer.wants_total() {
-        let sizes = subjects.iter().flatten().map(|subject| match subject {
-            Subject::OnDisk(part) => on_disk::total_bytes(part, &options.filter),
-            Subject::Archives(archives) => archives.paths.iter().map(|it| run::len(it)).sum(),
-        });
+        let sizes = targets.iter().flatten().map(|parts| pass::total_bytes(parts, &options.filter));
         meter.observer.total(sizes.fold(0, u64::saturating_add));
     }
-
-    let has_files = subjects.iter().any(Result::is_ok);
-    for subject in subjects.into_iter().take_while(|_| !meter.is_stopped()) {
-        let checked = subject.and_then(|subject| match subject {
-            Subject::OnDisk(part) => on_disk::verify(&run, &part),
-            #[cfg(feature = "archive")]
-            Subject::Archives(archives) => {
-                archives::verify(&run, archives);
-                Ok(())
-            }
-            #[cfg(not(feature = "archive"))]
-            Subject::Archives(archives) => {
-                let message = "archives need pagesum's `archive` feature";
-                Err(Error::at(ErrorKind::Unsupported, &archives.directory, message))
-            }
-        });
+    let has_files = targets.iter().any(Result::is_ok);
+    for parts in targets.into_iter().take_while(|_| !meter.is_stopped()) {
+        let checked = parts.and_then(|parts| verify_target(&verifier, &parts, None));
         checked.unwrap_or_else(|error| builder.error(error));
     }
-    Ok(run.finish(has_files))
+    Ok(verifier.finish(has_files))
 }
 
 /// Checks a tar archive in one pass. It may be plain, or compressed with gzip, lz4 or (with the
@@ -104,11 +123,12 @@ pub fn verify_archive(
     options: &VerifyOptions,
 ) -> Report {
     let meter = Meter::new(&options.observer, options.max_rate);
-    let mut builder = ReportBuilder::new(&meter, options.max_report);
-    (builder.is_deep, builder.requires_deep) = (options.deep, options.requires_deep);
+    let builder = ReportBuilder::for_check(&meter, options.max_report, options.deep);
     // A pipe is not read through it, and with default options it starts no thread.
     let engine = Engine::new(&stream::EngineOptions::default()).expect("the defaults are valid");
-    let run = Run::new(options, &builder, engine, count_jobs(options.jobs));
-    archives::verify_pipe(&run, reader, name.as_ref());
-    run.finish(false)
+    let verifier = Verifier::new(options, &builder, engine, count_jobs(options.jobs), 1);
+    let parts = Parts { path: name.as_ref().into(), is_partial: true, ..Parts::default() };
+    let checked = verify_target(&verifier, &parts, Some(Box::new(reader)));
+    checked.unwrap_or_else(|error| builder.error(error));
+    verifier.finish(false)
 }

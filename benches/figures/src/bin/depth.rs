@@ -2,13 +2,15 @@
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use pagesum::cluster::{Outcome, VerifyOptions};
+use pagesum::cluster::{Content, Entries, FileInfo, FileKind, Storage};
+use pagesum::cluster::{Outcome, VerifyOptions, verify_in};
 use pagesum::stream::{ReadAt, StreamOptions};
-use pagesum_bench_figures::{PAGE, hooks};
+use pagesum_bench_figures::PAGE;
 use pagesum_testkit::{Contender, medians, print_table, quick, time};
 
 /// The stream's largest read, unless it is told otherwise.
@@ -25,12 +27,39 @@ impl ReadAt for Device {
     }
 }
 
+const DIRECTORY: &str = "database";
+
+/// One directory of relation files, each of which is the start of the device.
+struct Database {
+    files: u32,
+    file_bytes: u64,
+}
+
+impl Storage for Database {
+    fn list(&self, directory: &Path) -> io::Result<Entries<'_>> {
+        let files = if directory == Path::new(DIRECTORY) { self.files } else { 0 };
+        Ok(Box::new((1..=files).map(|filenode| Ok((filenode.to_string().into(), FileKind::File)))))
+    }
+
+    fn examine(&self, path: &Path) -> io::Result<FileInfo> {
+        match path == Path::new(DIRECTORY) {
+            true => Ok(FileInfo::new(FileKind::Directory, 0)),
+            false => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    fn open(&self, _: &Path) -> io::Result<Content> {
+        Ok(Content::positioned(Device, self.file_bytes))
+    }
+}
+
 /// With the memory that `--depth` gives.
 fn verify(files: u32, file_bytes: u64, depth: usize) -> f64 {
     let stream = StreamOptions::default().depth(depth).memory_bytes(depth * (512 << 10));
     let options = VerifyOptions::default().jobs(NonZeroUsize::MIN).stream(stream);
     time(|| {
-        let report = hooks::verify_device(Arc::new(Device), files, file_bytes, &options);
+        let report =
+            verify_in(Arc::new(Database { files, file_bytes }), [DIRECTORY], &options).unwrap();
         assert_eq!(
             (report.outcome(), report.bytes),
             (Outcome::Sound, u64::from(files) * file_bytes)

@@ -1,6 +1,4 @@
-//! Follows the records of a range from segment to segment, as recovery would.
-
-use std::collections::BTreeSet;
+//! Follows the records from segment to segment, as recovery would.
 
 use super::Fault;
 use super::event::{Event, Interest};
@@ -9,66 +7,41 @@ use super::record::Pieces;
 use super::segment::{BROKEN_CHAIN, NOT_CONTINUED, RecordRun, Segment, Stop};
 use crate::cluster::format::label::show_lsn;
 
-/// Where a range ends.
-#[derive(Clone, Copy)]
-pub(crate) enum End {
-    At(u64),
-    /// At the record that says that the backup which began with the range is over.
-    AtBackupEnd,
-}
-
+/// It goes on until it meets a fault. The end of the log is one, so the caller decides whether a
+/// fault matters, by how far the records have [`reached`](Self::reached).
 pub(crate) struct Follower<'a> {
     identity: Identity,
     interest: &'a Interest,
     start: u64,
-    end: End,
-    /// A checkpoint's record must lie here.
-    checkpoint: u64,
     /// The first LSN of the segment that comes next.
     pub next_segment: u64,
-    /// All before it has been found whole, unless there was a fault.
-    reached: u64,
+    /// The end of the last whole record.
+    pub reached: u64,
     previous: Option<u64>,
     open: Option<(Pieces, u64)>,
     /// After a fault, the next segment is taken up at its first record.
     is_adrift: bool,
-    pub events: BTreeSet<Event>,
+    /// With the LSN of each one's record, in the order of the WAL.
+    pub events: Vec<(u64, Event)>,
     pub has_lost_events: bool,
-    pub has_checkpoint: bool,
+    pub has_lost_blocks: bool,
 }
 
 impl<'a> Follower<'a> {
-    pub(crate) fn new(
-        identity: Identity,
-        interest: &'a Interest,
-        start: u64,
-        end: End,
-        checkpoint: u64,
-    ) -> Self {
+    pub(crate) fn new(identity: Identity, interest: &'a Interest, start: u64) -> Self {
         Self {
             identity,
             interest,
             start,
-            end,
-            checkpoint,
             next_segment: start - start % u64::from(identity.segment_bytes),
             reached: start,
             previous: None,
             open: None,
             is_adrift: false,
-            events: BTreeSet::new(),
+            events: Vec::new(),
             has_lost_events: false,
-            has_checkpoint: false,
+            has_lost_blocks: false,
         }
-    }
-
-    /// `None` while it has not been found.
-    pub(crate) fn end(&self) -> Option<u64> {
-        if let End::At(end) = self.end { Some(end) } else { None }
-    }
-
-    pub(crate) fn is_done(&self) -> bool {
-        self.end().is_some_and(|end| self.reached >= end && self.reached > self.checkpoint)
     }
 
     /// Passes over the next segment, which is missing or faulty.
@@ -78,7 +51,8 @@ impl<'a> Follower<'a> {
         self.is_adrift = true;
     }
 
-    /// Takes the next segment. Its own timeline begins at `timeline_start`, if that is known.
+    /// Takes the next segment. Its own timeline begins at `timeline_start`, if that is known. After
+    /// an error, the caller stops or [skips](Self::skip) the rest of the segment.
     pub(crate) fn take(
         &mut self,
         segment: &Segment,
@@ -94,9 +68,8 @@ impl<'a> Follower<'a> {
             };
             followed.map_err(|Fault { lsn, cause }| format!("at {}, {cause}", show_lsn(lsn)))
         });
-        match outcome {
-            Ok(()) => self.next_segment += u64::from(self.identity.segment_bytes),
-            Err(_) => self.skip(),
+        if outcome.is_ok() {
+            self.next_segment += u64::from(self.identity.segment_bytes);
         }
         outcome
     }
@@ -120,6 +93,7 @@ impl<'a> Follower<'a> {
 
     fn follow(&mut self, segment: &Segment) -> Result<(), Fault> {
         self.has_lost_events |= segment.has_lost_events;
+        self.has_lost_blocks |= segment.has_lost_blocks;
         let run = if self.start >= self.next_segment {
             Some(self.run_with_start(segment)?)
         } else if self.cross_into(segment)? {
@@ -139,8 +113,7 @@ impl<'a> Follower<'a> {
             }
         }
         match run.stop {
-            Stop::Fault(fault) if !self.is_done() => return Err(fault),
-            Stop::Fault(_) => {}
+            Stop::Fault(fault) => return Err(fault),
             Stop::Switch => {
                 self.reached = self.next_segment + u64::from(self.identity.segment_bytes)
             }
@@ -170,7 +143,7 @@ impl<'a> Follower<'a> {
             (_, lead) if self.is_adrift => {
                 self.reached = lead.as_ref().map_or(self.reached, |(_, end)| *end);
                 self.is_adrift = segment.runs.is_empty();
-                return Ok(!self.is_done());
+                return Ok(true);
             }
             (None, None) => return Ok(true),
             (Some(_), None) if segment.overwrites => return Ok(true),
@@ -191,21 +164,13 @@ impl<'a> Follower<'a> {
         self.reached = if record.is_switch() { whole_segment } else { end };
         let (interest, major) = (self.interest, self.identity.major);
         interest.collect(record, major, |event| self.note(lsn, event));
-        Ok(!record.is_switch() && !self.is_done())
+        Ok(!record.is_switch())
     }
 
     fn note(&mut self, lsn: u64, event: Event) {
-        match (event, self.end) {
-            (Event::Checkpoint, _) => self.has_checkpoint |= lsn == self.checkpoint,
-            (Event::BackupEnd(start), End::AtBackupEnd) if start == self.start => {
-                self.end = End::At(lsn + 1)
-            }
-            (Event::BackupEnd(_), _) => {}
-            (Event::Unknown, _) => self.has_lost_events = true,
-            // Recovery may stop at the end. A standby moves that up before it changes a relation.
-            (Event::Rewrite { .. } | Event::Truncate(..) | Event::Drop(_), End::At(end))
-                if lsn >= end => {}
-            _ => self.events.extend(self.interest.takes(&event).then_some(event)),
+        match event {
+            Event::Unknown => self.has_lost_events = true,
+            _ => self.events.push((lsn, event)),
         }
     }
 }

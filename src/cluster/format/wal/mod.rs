@@ -1,6 +1,6 @@
 //! The write-ahead log of PostgreSQL 13 to 18.
 //!
-//! The log is a series of segment files, each a series of pages with a header. MetadataFiles follow each
+//! The log is a series of segment files, each a series of pages with a header. Records follow each
 //! other across pages and segments. Each has a CRC, and names the one before it.
 //!
 //! So that jobs can read segments side by side, each is parsed alone into a small [`segment`]
@@ -16,7 +16,7 @@ mod record;
 pub(crate) mod samples;
 pub(crate) mod segment;
 
-/// MetadataFiles and page headers are padded to it, as the server's `MAXALIGN` does.
+/// Records and page headers are padded to it, as the server's `MAXALIGN` does.
 const ALIGNMENT: usize = align_of::<f64>();
 
 /// Where the log stops making sense, and why.

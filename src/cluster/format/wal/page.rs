@@ -8,6 +8,8 @@ use crate::cluster::format::{half_word, long_word, word};
 pub(super) const SHORT_HEADER_BYTES: usize = 20_usize.next_multiple_of(ALIGNMENT);
 pub(super) const LONG_HEADER_BYTES: usize = SHORT_HEADER_BYTES + 16;
 
+pub(super) const NOT_WAL: &str = "it does not begin as WAL of PostgreSQL 13 to 18 does";
+
 const CONTINUES_RECORD: u16 = 1;
 const IS_LONG: u16 = 2;
 const OVERWRITES_RECORD: u16 = 8;
@@ -67,13 +69,20 @@ impl Identity {
     pub(super) fn parse(start: &[u8; LONG_HEADER_BYTES]) -> Result<Self, &'static str> {
         let version = MAGICS.iter().position(|&magic| magic == half_word(start, 0));
         let identity = Self {
-            major: 13
-                + version.ok_or("it does not begin as WAL of PostgreSQL 13 to 18 does")? as u32,
+            major: 13 + version.ok_or(NOT_WAL)? as u32,
             system: long_word(start, SHORT_HEADER_BYTES),
             segment_bytes: word(start, SHORT_HEADER_BYTES + 8),
             page_bytes: word(start, SHORT_HEADER_BYTES + 12),
         };
         identity.has_possible_sizes().then_some(identity).ok_or("its header has impossible sizes")
+    }
+
+    /// An insert position may lie just after a page's header, where no record can end.
+    pub(crate) fn before_page_header(&self, lsn: u64) -> u64 {
+        let is_first = lsn % u64::from(self.segment_bytes) < self.page_bytes.into();
+        let header_bytes = if is_first { LONG_HEADER_BYTES } else { SHORT_HEADER_BYTES };
+        let offset = lsn % u64::from(self.page_bytes);
+        if offset <= header_bytes as u64 { lsn - offset } else { lsn }
     }
 
     pub(crate) fn has_possible_sizes(&self) -> bool {

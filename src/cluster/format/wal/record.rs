@@ -11,6 +11,17 @@ const SHORT_BYTES: usize = 512;
 /// Most bodies are copied as this many bytes, which takes no call and no branch on their length.
 const USUAL_BODY_BYTES: usize = 128;
 
+// The resource managers.
+pub(super) const XLOG: u8 = 0;
+pub(super) const TRANSACTION: u8 = 1;
+pub(super) const STORAGE: u8 = 2;
+pub(super) const CLOG: u8 = 3;
+pub(super) const DATABASE: u8 = 4;
+pub(super) const TABLESPACE: u8 = 5;
+pub(super) const MULTIXACT: u8 = 6;
+pub(super) const RELATION_MAP: u8 = 7;
+pub(super) const HEAP: u8 = 10;
+
 const WRONG_CRC: &str = "the record has a wrong CRC";
 
 /// From a record's first four bytes.
@@ -27,7 +38,6 @@ pub(super) fn total_len(start: &[u8]) -> Result<usize, &'static str> {
 pub(super) struct Record<'a> {
     /// All of it, or else as much of its start as was kept.
     pub bytes: &'a [u8],
-    pub is_whole: bool,
 }
 
 impl<'a> Record<'a> {
@@ -35,7 +45,7 @@ impl<'a> Record<'a> {
     pub fn check(bytes: &'a [u8]) -> Result<Self, &'static str> {
         let (header, body) = bytes.split_at(HEADER_BYTES);
         let is_right = crc::append(crc::of(body), &header[..CRC_AT]) == word(header, CRC_AT);
-        is_right.then_some(Self { bytes, is_whole: true }).ok_or(WRONG_CRC)
+        is_right.then_some(Self { bytes }).ok_or(WRONG_CRC)
     }
 
     /// The LSN of the record before it.
@@ -48,13 +58,37 @@ impl<'a> Record<'a> {
         (self.bytes[17], self.bytes[16] & 0xF0)
     }
 
+    pub fn transaction(self) -> u32 {
+        word(self.bytes, 4)
+    }
+
+    /// Whether a record with this header may be about more than single blocks.
+    #[inline]
+    pub fn has_rare_kind(header: &[u8]) -> bool {
+        match (header[17], header[16] & 0xF0) {
+            (HEAP, kind) => kind == 0x70,
+            (XLOG, kind) => matches!(kind, 0x00 | 0x10 | 0x50),
+            (TRANSACTION, kind) => kind >= 0x80,
+            (MULTIXACT, kind) => kind == 0x30,
+            (manager, _) => manager <= RELATION_MAP,
+        }
+    }
+
     /// The rest of its segment is then unused.
     pub fn is_switch(self) -> bool {
-        self.kind() == (0, 0x40)
+        self.kind() == (XLOG, 0x40)
     }
 }
 
-/// MetadataFiles in a row whose chain and CRCs hold.
+/// The buffers of [`check_many`].
+#[derive(Default)]
+pub(super) struct Scratch {
+    message: Vec<u8>,
+    /// Where the records of a rare kind lie among those that were last checked.
+    pub rare: Vec<std::ops::Range<usize>>,
+}
+
+/// Records in a row whose chain and CRCs hold.
 pub(super) struct Stretch {
     /// What the first names as the one before it.
     pub previous: u64,
@@ -69,7 +103,9 @@ pub(super) struct Stretch {
 /// A short record's CRC is bound by latency, so all go through the vector code as one message. Each
 /// is followed by its inverted CRC, which leaves the register at zero if it is right. Inverting the
 /// next four bytes then stands for the ones that a CRC starts from.
-pub(super) fn check_many(bytes: &[u8], lsn: u64, message: &mut Vec<u8>) -> Option<Stretch> {
+pub(super) fn check_many(bytes: &[u8], lsn: u64, scratch: &mut Scratch) -> Option<Stretch> {
+    let Scratch { message, rare } = scratch;
+    rare.clear();
     message.resize(message.len().max(bytes.len() + USUAL_BODY_BYTES), 0);
     let previous = long_word(bytes.get(..HEADER_BYTES)?, 8);
     let (mut at, mut filled, mut last) = (0, 0, previous);
@@ -77,7 +113,7 @@ pub(super) fn check_many(bytes: &[u8], lsn: u64, message: &mut Vec<u8>) -> Optio
         bytes.get(at..).and_then(<[u8]>::split_first_chunk::<HEADER_BYTES>)
     {
         let body_len = (word(header, 0) as usize).wrapping_sub(HEADER_BYTES);
-        if body_len > rest.len() || header[17] == 0 || long_word(header, 8) != last {
+        if body_len > rest.len() || header[17] == XLOG || long_word(header, 8) != last {
             break;
         }
         if body_len > SHORT_BYTES {
@@ -96,6 +132,9 @@ pub(super) fn check_many(bytes: &[u8], lsn: u64, message: &mut Vec<u8>) -> Optio
                 part[..4].copy_from_slice(&inverted.to_ne_bytes());
             }
             filled += body_len + HEADER_BYTES;
+        }
+        if Record::has_rare_kind(header) {
+            rare.push(at..at + HEADER_BYTES + body_len);
         }
         last = lsn + at as u64;
         at += (HEADER_BYTES + body_len).next_multiple_of(ALIGNMENT);
@@ -161,7 +200,7 @@ impl Pieces {
     /// For a record from its start, of which nothing is missing.
     pub fn check(&self) -> Result<Record<'_>, &'static str> {
         let is_right = crc::append(self.crc, &self.kept[..CRC_AT]) == word(&self.kept, CRC_AT);
-        let record = Record { bytes: &self.kept, is_whole: self.kept.len() == self.len };
+        let record = Record { bytes: &self.kept };
         is_right.then_some(record).ok_or(WRONG_CRC)
     }
 }

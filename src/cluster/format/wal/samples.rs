@@ -2,7 +2,7 @@
 
 use super::ALIGNMENT;
 use super::event::Interest;
-use super::follow::{End, Follower};
+use super::follow::Follower;
 use super::page::{Identity, LONG_HEADER_BYTES, SHORT_HEADER_BYTES, SegmentName};
 use super::segment::{Parser, Request};
 use crate::cluster::format::crc;
@@ -83,21 +83,24 @@ impl Log {
 
     /// The first fault from `start` to the end of the log. It is read in pieces of `step` bytes.
     fn follow(&self, start: u64, interest: &Interest, step: usize) -> Result<(), String> {
-        let request = Request { interest: interest.clone(), start, budget: 100.into() };
-        let mut follower =
-            Follower::new(IDENTITY, interest, start, End::At(self.bytes.len() as u64), 0);
+        let request = Request::new(interest.clone(), start, 100);
+        let (mut follower, end) =
+            (Follower::new(IDENTITY, interest, start), self.bytes.len() as u64);
         for bytes in self.bytes.chunks(SEGMENT_BYTES).skip(start as usize / SEGMENT_BYTES) {
             let name = SegmentName::holding(follower.next_segment, 1, IDENTITY.segment_bytes);
             let mut parser = Parser::new(name, &request);
             bytes.chunks(step).for_each(|piece| parser.push(piece));
             parser.push(&vec![0; SEGMENT_BYTES - bytes.len()]);
-            follower.take(&parser.finish(), Some(start))?;
+            let outcome = follower.take(&parser.finish(), Some(start));
+            if follower.reached < end {
+                outcome?;
+            }
         }
-        follower.is_done().then_some(()).ok_or_else(|| "it ends early".into())
+        (follower.reached >= end).then_some(()).ok_or_else(|| "it ends early".into())
     }
 }
 
-/// MetadataFiles of any content must be followed to their end. Any bytes at all must only not panic.
+/// Records of any content must be followed to their end. Any bytes at all must only not panic.
 pub(crate) fn follow_garbage(bytes: &[u8]) {
     let Some((&[room, step, changed], rest)) = bytes.split_first_chunk() else { return };
     let mut log = Log::near_end_of_segment(8 + 8 * usize::from(room));
@@ -151,7 +154,7 @@ mod tests {
         let records =
             [0, 1, 3, 4, 90, 600].map(|len| (log.append((9, 0), &vec![7; len]) as usize, 24 + len));
         let checked = |log: &Log| {
-            check_many(&log.bytes[start..], start as u64, &mut Vec::new()).map(|it| it.last)
+            check_many(&log.bytes[start..], start as u64, &mut Default::default()).map(|it| it.last)
         };
         assert_eq!(checked(&log), Some(log.last));
         for at in records.into_iter().flat_map(|(lsn, len)| lsn..lsn + len) {

@@ -3,22 +3,25 @@
 //! Every segment ends in something that is not a record, and a recycled one in old pages. So a
 //! fault here only ends a run of records, and the next valid page may begin another.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::event::{Event, Interest};
-use super::page::{Identity, LONG_HEADER_BYTES, PageHeader, SegmentName};
-use super::record::{self, Pieces, Record};
+use super::page::{Identity, LONG_HEADER_BYTES, NOT_WAL, PageHeader, SegmentName};
+use super::record::{self, Pieces, Record, Scratch};
 use super::{ALIGNMENT, Fault};
 
 /// A segment with more is not read on.
 const MAX_RUNS: usize = 64;
-/// Beyond the shared budget, a segment still keeps this many checkpoints and ends of backups.
-const MIN_EVENTS: usize = 16;
+/// The events that a segment keeps outside the shared budgets, such as checkpoints.
+const MAX_RARE_EVENTS: usize = 4096;
+/// Of the end of a record that began in the previous segment, no more than this is kept.
+const MAX_LEAD_BYTES: usize = 128 << 10;
 
 pub(super) const BROKEN_CHAIN: &str = "the record does not follow the one before it";
 pub(super) const NOT_CONTINUED: &str = "the page does not go on from the one before it";
 
-/// MetadataFiles that follow each other.
+/// Records that follow each other.
 pub(super) struct RecordRun {
     pub first: u64,
     /// Once a record is whole: what the first names as the one before it, and the LSN of the last.
@@ -51,7 +54,26 @@ pub(crate) struct Segment {
     /// The last page that was written on an earlier timeline than that of the file.
     pub(super) last_inherited_page: Option<u64>,
     pub(super) events: Vec<(u64, Event)>,
+    /// Whether events that are not about single blocks did not fit in memory.
     pub(super) has_lost_events: bool,
+    pub(super) has_lost_blocks: bool,
+}
+
+impl Segment {
+    /// Whether it begins with the header that its name calls for. A recycled segment does not.
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.identity.is_ok()
+    }
+
+    /// Whether it has neither the start nor the length of a segment, as when it is encrypted.
+    pub(crate) fn is_of_other_format(&self, identity: Identity) -> bool {
+        self.identity == Err(NOT_WAL) && self.len != u64::from(identity.segment_bytes)
+    }
+
+    /// Whether it has a whole record that begins after this LSN.
+    pub(crate) fn has_record_after(&self, lsn: u64) -> bool {
+        self.runs.iter().any(|run| run.first > lsn && run.links.is_some())
+    }
 }
 
 /// What the parsers of all segments share.
@@ -59,8 +81,15 @@ pub(crate) struct Request {
     pub interest: Interest,
     /// A record is known to begin here, and nothing before it matters.
     pub start: u64,
-    /// How many more events may be kept.
-    pub budget: AtomicUsize,
+    /// How many more events may be kept: those about single blocks, and the others.
+    block_budget: AtomicUsize,
+    budget: AtomicUsize,
+}
+
+impl Request {
+    pub(crate) fn new(interest: Interest, start: u64, max_events: usize) -> Self {
+        Self { interest, start, block_budget: max_events.into(), budget: max_events.into() }
+    }
 }
 
 pub(crate) struct Parser<'a> {
@@ -73,7 +102,10 @@ pub(crate) struct Parser<'a> {
     timeline: u32,
     run: Option<RecordRun>,
     is_done: bool,
-    scratch: Vec<u8>,
+    scratch: Scratch,
+    rare_events: usize,
+    /// Only the first of equal events about a block is kept.
+    block_events: BTreeSet<Event>,
 }
 
 impl<'a> Parser<'a> {
@@ -89,8 +121,9 @@ impl<'a> Parser<'a> {
             last_inherited_page: None,
             events: Vec::new(),
             has_lost_events: false,
+            has_lost_blocks: false,
         };
-        let (held, scratch) = (Vec::new(), Vec::new());
+        let (held, scratch) = (Vec::new(), Scratch::default());
         Self {
             request,
             name,
@@ -101,6 +134,8 @@ impl<'a> Parser<'a> {
             run: None,
             is_done: false,
             scratch,
+            rare_events: 0,
+            block_events: BTreeSet::new(),
         }
     }
 
@@ -132,6 +167,7 @@ impl<'a> Parser<'a> {
     pub(crate) fn finish(mut self) -> Segment {
         self.segment.runs.extend(self.run);
         self.segment.runs.shrink_to_fit();
+        self.segment.events.shrink_to_fit();
         self.segment
     }
 
@@ -203,11 +239,16 @@ impl<'a> Parser<'a> {
             {
                 run.links = Some((run.links.map_or(stretch.previous, |it| it.0), stretch.last));
                 (run.end, at) = (lsn + stretch.len as u64, at + stretch.len);
+                for index in 0..self.scratch.rare.len() {
+                    let range = self.scratch.rare[index].clone();
+                    let lsn = lsn + range.start as u64;
+                    self.collect(Record { bytes: &rest[range] }, lsn, identity.major);
+                }
                 continue;
             }
             let len = record::total_len(rest).map_err(fault)?;
             let Some(bytes) = rest.get(..len) else {
-                let mut pieces = Pieces::of_record(len, self.request.interest.record_room());
+                let mut pieces = Pieces::of_record(len, self.request.interest.record_room(rest));
                 pieces.push(rest);
                 self.segment.open = Some((pieces, lsn));
                 break;
@@ -231,8 +272,8 @@ impl<'a> Parser<'a> {
         let continues = header.continues.map(|missing| missing as usize);
         let after = |taken: usize| (header.len + taken).next_multiple_of(ALIGNMENT);
         if is_first {
-            let room = self.request.interest.record_room();
-            self.segment.lead = continues.map(|missing| (Pieces::of_rest(missing, room), lsn));
+            self.segment.lead =
+                continues.map(|missing| (Pieces::of_rest(missing, MAX_LEAD_BYTES), lsn));
         }
         let is_at_start = self.run.is_none()
             && self.segment.runs.is_empty()
@@ -287,17 +328,31 @@ impl<'a> Parser<'a> {
         if record.is_switch() {
             (run.stop, self.is_done) = (Stop::Switch, true);
         }
-        let (segment, budget) = (&mut self.segment, &self.request.budget);
-        self.request.interest.collect(record, major, |event| {
-            let is_landmark = matches!(event, Event::Checkpoint | Event::BackupEnd(_));
-            if budget.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
-                || is_landmark && segment.events.len() < MIN_EVENTS
-            {
-                segment.events.push((lsn, event));
-            } else {
-                segment.has_lost_events = true;
-            }
-        });
+        self.collect(record, lsn, major);
         Ok(())
+    }
+
+    #[inline]
+    fn collect(&mut self, record: Record<'_>, lsn: u64, major: u32) {
+        let Self { request, segment, rare_events, block_events, .. } = self;
+        let spend = |budget: &AtomicUsize| {
+            budget.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+        };
+        request.interest.collect(record, major, |event| {
+            if event.is_about_block() {
+                if block_events.contains(&event) {
+                    return;
+                } else if !spend(&request.block_budget) {
+                    return segment.has_lost_blocks = true;
+                }
+                // Where the start is not known, the first may come before it, and not count.
+                block_events.extend((request.start != 0).then_some(event));
+            } else if !event.is_frequent() && *rare_events < MAX_RARE_EVENTS {
+                *rare_events += 1;
+            } else if !spend(&request.budget) {
+                return segment.has_lost_events = true;
+            }
+            segment.events.push((lsn, event));
+        });
     }
 }

@@ -1,20 +1,24 @@
-//! What every volume offers.
+//! One pass over the files of a directory or an archive.
 
 use std::ffi::OsStr;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::location::Location;
 use crate::cluster::error::Error;
-use crate::stream::{Source, SourceOptions};
 
 #[derive(Clone)]
 pub(crate) enum Kind {
     File,
     Directory,
+    /// A link to a directory.
+    LinkedDirectory,
+    /// A link whose target does not exist.
+    Dangling(Error),
     /// A link that the volume cannot follow, or a device.
     Other,
-    /// It was listed, and then was gone.
+    /// It was listed and then was gone, or it was asked for by name and is not there.
     Gone(Error),
     /// What it is cannot be told.
     Broken(Error),
@@ -39,7 +43,7 @@ pub(crate) fn path_under(volume: &Path, entry: &[u8]) -> PathBuf {
     path
 }
 
-pub(crate) trait Volume: Send {
+pub(crate) trait Volume<'a>: Send {
     /// The next entry. `None` comes only after a proper end. An error is final, and one in reading
     /// the last entry's content is given again here.
     fn next_entry(&mut self) -> Result<Option<Entry>, Error>;
@@ -57,20 +61,7 @@ pub(crate) trait Volume: Send {
 
     /// Where any job can read the last entry, at any offset and again. The volume then passes over
     /// what is unread of it.
-    fn locate(&mut self, _file: &Entry) -> Option<Box<dyn Location>> {
+    fn locate(&mut self, _file: &Entry) -> Option<Location<'a>> {
         None
     }
-}
-
-pub(crate) trait Location: Send + Sync {
-    /// The entry's bytes, from block 0 on.
-    fn open(&self, options: &SourceOptions) -> Result<Source, Error>;
-
-    /// Its length, for when it cannot be opened.
-    fn len(&self) -> Option<u64> {
-        None
-    }
-
-    /// Waits for a write to it that is half done, if that can be seen.
-    fn wait_for_writers(&self) {}
 }

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::case::{Case, Scope};
 use super::inventory::Inventory;
-use super::second_look;
+use super::suspect::{Observation, Subject, Suspect};
+use super::target::{Judge, Scope};
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{Listing, Tablespace};
-use crate::cluster::format::control::ControlFile;
+use crate::cluster::facts::{Facts, Listing, Tablespace};
 use crate::cluster::format::paths::{Level, Place};
 use crate::cluster::format::{names, signature};
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
@@ -25,8 +24,8 @@ fn links<'a>(inventory: &Inventory<'a>) -> BTreeMap<u32, &'a Tablespace> {
 }
 
 /// A path that lies in several parts of a tar is listed once.
-pub(super) fn list_skipped(case: &Case<'_>, inventory: &Inventory<'_>) {
-    let is_ours = |catalog| !case.metadata.is_of_other_version(catalog);
+pub(super) fn list_skipped(judge: &Judge<'_>, inventory: &Inventory<'_>) {
+    let is_ours = |catalog| !judge.metadata.is_of_other_version(catalog);
     let mut skipped = BTreeMap::new();
     for listing in listings(inventory) {
         let unknown = listing.unknown.iter().filter(|(_, it)| is_ours(it.parent.catalog));
@@ -35,99 +34,107 @@ pub(super) fn list_skipped(case: &Case<'_>, inventory: &Inventory<'_>) {
         let reason = "belongs to another version of PostgreSQL";
         skipped.extend(others.map(|(key, (path, it))| ((key, it.place), (path, reason))));
     }
-    skipped.into_values().for_each(|(path, reason)| case.builder.skip(path.clone(), reason));
+    skipped.into_values().for_each(|(path, reason)| judge.builder.skip(path.clone(), reason));
 }
 
-/// The directories of a cluster that is on disk.
-pub(super) fn check_directory(case: &Case<'_>, inventory: &Inventory<'_>) {
-    // Files are opened ahead of their reading, and one that is open outlives its directory.
-    for directory in listings(inventory).flat_map(|listing| &listing.directories) {
-        match directory.path.join(".").metadata() {
-            Ok(_) => {}
-            Err(_) if case.recheck_policy.is_some() => case.builder.lock().changed_files += 1,
-            Err(cause) => case.builder.error(Error::io("examine", &directory.path, cause)),
-        }
-    }
-    let Scope::Directory(top) = case.scope else { return };
+/// The directories of a cluster that is not in archives.
+pub(super) fn check_directory(judge: &Judge<'_>, inventory: &Inventory<'_>) {
+    let Scope::Directory(top) = judge.scope else { return };
     let has_base = top.level == Level::DataDirectory
         || top.level == Level::Databases && top.place == Place::BASE;
-    let fail = |kind, path: &Path, message| case.builder.error(Error::at(kind, path, message));
+    let fail = |kind, path: &Path, message| judge.builder.error(Error::at(kind, path, message));
     if has_base
         && !inventory.is_unseen(Place::BASE)
         && !listings(inventory).any(|it| it.has_database)
     {
-        let base = if top.place == Place::BASE { case.path.into() } else { case.path.join("base") };
+        let base =
+            if top.place == Place::BASE { judge.path.into() } else { judge.path.join("base") };
         if !inventory.volumes.iter().any(|volume| volume.had_error) {
             fail(ErrorKind::Layout, &base, "it holds no database");
         }
-    } else if case.filter.is_all()
+    } else if judge.filter.is_all()
         && inventory.volumes.iter().all(|volume| volume.files.is_empty() && !volume.had_error)
     {
-        fail(ErrorKind::NothingToCheck, case.path, "no relation files here");
+        fail(ErrorKind::NothingToCheck, judge.path, "no relation files here");
     }
 }
 
-/// An empty mount point must not pass for a tablespace without tables.
-pub(super) fn check_linked_tablespaces(case: &Case<'_>, inventory: &Inventory<'_>) {
-    let (metadata, builder) = (&case.metadata, case.builder);
-    let catalog = metadata.control.map(ControlFile::catalog_version);
-    let links = links(inventory);
-    for (&oid, Tablespace { path, .. }) in &links {
-        if inventory.tablespaces.contains(&oid)
-            || inventory.is_unseen(Place::in_tablespace(Some(oid)))
-        {
-            continue;
-        }
-        if case.recheck_policy.is_some_and(|it| !second_look::stays_empty(path, catalog, it)) {
-            builder.lock().changed_files += 1;
-            continue;
-        }
-        let message = "the tablespace has no directory of this cluster; is it mounted?";
-        if metadata.state == ClusterState::Backup {
-            builder.discrepancy(Discrepancy::new(
-                DiscrepancyKind::LostTablespace,
-                path.clone(),
-                message,
-            ));
-        }
-        builder.error(Error::at(ErrorKind::Layout, path, message));
-    }
+/// Where the link of a tablespace in `tablespace_map` leads.
+pub(crate) struct TablespaceLink {
+    pub oid: u32,
+    pub path: PathBuf,
+    /// The tablespace's place on the server that the backup was taken from.
+    pub original: PathBuf,
+    pub leads_to_original: bool,
+    pub original_exists: bool,
+    /// A directory beside the data directory that has the tablespace's OID for a name, unless the
+    /// link leads to it. Barman keeps its copies there.
+    pub unlinked_copy: Option<PathBuf>,
+}
 
-    let links_directory = match case.scope {
-        Scope::Directory(top) if top.level == Level::DataDirectory => case.path.join("pg_tblspc"),
-        Scope::Directory(top) if top.level == Level::Tablespaces => case.path.to_owned(),
-        _ => return,
-    };
-    for (oid, original) in metadata.mapped_tablespaces {
-        let link = links_directory.join(oid.to_string());
-        let linked = link.canonicalize().ok();
-        // Barman keeps a tablespace beside the data directory, under its OID.
-        let copy = links_directory.join(format!("../../{oid}")).canonicalize();
-        let detail = match copy.ok().filter(|copy| copy.is_dir()) {
-            _ if inventory.is_unseen(Place::in_tablespace(Some(*oid))) => continue,
-            Some(copy) if linked.as_ref() != Some(&copy) => format!(
+/// An empty mount point must not pass for a tablespace without tables.
+pub(super) fn check_linked_tablespaces(
+    judge: &Judge<'_>,
+    inventory: &Inventory<'_>,
+    mapped: &[TablespaceLink],
+) {
+    let (metadata, builder) = (&judge.metadata, judge.builder);
+    let links = links(inventory);
+    let is_unseen = |oid| inventory.is_unseen(Place::in_tablespace(Some(oid)));
+    for (&oid, Tablespace { path, dangling, .. }) in &links {
+        if inventory.tablespaces.contains(&oid) || is_unseen(oid) {
+            continue;
+        }
+        let empty = "the tablespace has no directory of this cluster; is it mounted?";
+        let message = dangling.as_ref().map_or(empty, Error::message);
+        if !builder.is_deep && !judge.is_running() && metadata.state != ClusterState::Backup {
+            builder.error(Error::at(ErrorKind::Layout, path, message));
+            continue;
+        }
+        // `DROP TABLESPACE` removes the cluster's directory in it a moment before the link to it.
+        let version = metadata.control.map(|control| path.join(control.tablespace_directory()));
+        let observations = version.map(Observation::Absent).into_iter();
+        let observations = Vec::from_iter(observations.chain([Observation::Present(path.clone())]));
+        judge.suspect(lost_tablespace(oid, path.clone(), message).observing(observations));
+    }
+    for link in mapped.iter().filter(|link| !is_unseen(link.oid)) {
+        let original = printable(&link.original);
+        // What may lie elsewhere is not proved to be lost.
+        let message = match &link.unlinked_copy {
+            Some(copy) => format!(
                 "tablespace_map lists it, and its copy seems to be {}; link it to that",
                 printable(copy)
             ),
             // `rsync -a` copies the link, and not what is behind it.
-            _ if linked.is_some() && linked == original.canonicalize().ok() => format!(
-                "it leads to {}, where tablespace_map has the server's own tablespace; link it to \
-                 the backup's copy, or if that was restored there, start the server and check again",
-                printable(original)
+            None if link.leads_to_original => format!(
+                "it leads to {original}, where tablespace_map has the server's own tablespace; link \
+                 it to the backup's copy, or if that was restored there, start the server and check \
+                 again"
             ),
-            _ if links.contains_key(oid) => continue,
+            None if links.contains_key(&link.oid) => continue,
             // An unpacked `base.tar` has no links until a server starts on it.
-            _ => "tablespace_map lists it, but it is not there; link it to the unpacked tablespace"
-                .into(),
+            None => {
+                "tablespace_map lists it, but it is not there; link it to the unpacked tablespace"
+                    .into()
+            }
         };
-        builder.bad_backup(Discrepancy::new(DiscrepancyKind::LostTablespace, link, detail));
+        if builder.is_deep && (link.unlinked_copy.is_some() || link.original_exists) {
+            builder.error(Error::at(ErrorKind::Layout, &link.path, message));
+        } else {
+            judge.suspect(lost_tablespace(link.oid, link.path.clone(), &message));
+        }
     }
 }
 
+fn lost_tablespace(oid: u32, path: PathBuf, detail: &str) -> Suspect {
+    let found = Discrepancy::new(DiscrepancyKind::LostTablespace, path, detail);
+    Suspect::new(Subject::Tablespace(oid, found))
+}
+
 /// Archives, which must make up one data directory, or else be those of tablespaces or the WAL.
-pub(super) fn check_archives(case: &Case<'_>, inventory: &Inventory<'_>, are_all: bool) {
+pub(super) fn check_archives(judge: &Judge<'_>, inventory: &Inventory<'_>, are_all: bool) {
     let fail = |path: &Path, message: &str| {
-        case.builder.error(Error::at(ErrorKind::BadBackup, path, message))
+        judge.builder.error(Error::at(ErrorKind::BadBackup, path, message))
     };
     let mut pairs = inventory.items().zip(inventory.items().skip(1));
     let twice = pairs.find(|(a, b)| a.key() == b.key() && a.place.is_built_in());
@@ -140,7 +147,14 @@ pub(super) fn check_archives(case: &Case<'_>, inventory: &Inventory<'_>, are_all
         return;
     }
     let base = inventory.volumes.iter().find(|volume| volume.listing.has_data_directory);
-    let path = base.filter(|_| inventory.volumes.len() == 1).map_or(case.path, |it| &it.path);
+    let path = base.filter(|_| inventory.volumes.len() == 1).map_or(judge.path, |it| &it.path);
+    let is_whole_backup = are_all
+        && (judge.metadata.state == ClusterState::Backup
+            || inventory.volumes.iter().any(Facts::is_wal_archive));
+    if judge.builder.is_deep && is_whole_backup && !inventory.has_control() {
+        let (path, detail) = (path.join("global/pg_control"), "it is missing from the backup");
+        judge.builder.discrepancy(Discrepancy::new(DiscrepancyKind::BadControl, path, detail));
+    }
     match base {
         Some(_) if !inventory.has_control() => {
             fail(path, "it lacks global/pg_control, so it is incomplete")
@@ -156,7 +170,7 @@ pub(super) fn check_archives(case: &Case<'_>, inventory: &Inventory<'_>, are_all
             .filter(|volume| {
                 volume.listing.directories.is_empty() && volume.listing.versions.is_empty()
             })
-            .for_each(|volume| case.builder.error(no_relations(&volume.path, &volume.listing))),
+            .for_each(|volume| judge.builder.error(no_relations(&volume.path, &volume.listing))),
     }
 }
 
@@ -169,7 +183,7 @@ fn no_relations(path: &Path, listing: &Listing) -> Error {
 
 /// Returns the tablespaces that were not asked for, and have been listed as skipped.
 pub(super) fn check_archived_tablespaces(
-    case: &Case<'_>,
+    judge: &Judge<'_>,
     inventory: &Inventory<'_>,
     beside: &[u32],
     is_base_alone: bool,
@@ -178,8 +192,8 @@ pub(super) fn check_archived_tablespaces(
         return Vec::new();
     };
     let links = links(inventory);
-    let mapped: BTreeSet<_> = case.metadata.mapped_tablespaces.iter().map(|it| it.0).collect();
-    let listed = case.metadata.manifest.iter().flat_map(|(_, manifest)| &manifest.directories);
+    let mapped: BTreeSet<_> = judge.metadata.mapped_tablespaces.iter().map(|it| it.0).collect();
+    let listed = judge.metadata.manifest.iter().flat_map(|(_, manifest)| &manifest.directories);
     let listed =
         listed.map(|directory| directory.position.place).filter(|place| !place.is_built_in());
     let mut wanted: BTreeSet<_> = listed.filter_map(|place| place.tablespace).collect();
@@ -192,20 +206,18 @@ pub(super) fn check_archived_tablespaces(
         let path =
             link.map_or_else(|| base.path.join(format!("pg_tblspc/{oid}")), |it| it.path.clone());
         if beside.contains(oid) || is_base_alone && mapped.contains(oid) {
-            case.builder.skip(path, "this tablespace is in an archive of its own");
+            judge.builder.skip(path, "this tablespace is in an archive of its own");
             left_out.push(*oid);
         } else if unnamed > 0 {
             unnamed -= 1;
         } else if !inventory.is_unseen(Place::in_tablespace(Some(*oid))) {
-            let detail = match link.is_some_and(|link| link.is_link) && !mapped.contains(oid) {
-                true => "it is a link, so the relations behind it are not in the archive".into(),
-                false => format!("the archive of tablespace {oid} is missing"),
-            };
-            case.builder.bad_backup(Discrepancy::new(
-                DiscrepancyKind::LostTablespace,
-                path,
-                detail,
-            ));
+            if link.is_some_and(|link| link.is_link) && !mapped.contains(oid) {
+                let detail = "it is a link, so the relations behind it are not in the archive";
+                judge.suspect(lost_tablespace(*oid, path, detail));
+            } else {
+                let detail = format!("the archive of tablespace {oid} is missing");
+                judge.suspect(lost_tablespace(*oid, path, &detail));
+            }
         }
     }
     left_out

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::conclusion::Concluded;
+use super::target::Judge;
+use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 use crate::cluster::format::label::{Label, show_lsn};
 use crate::cluster::format::names::RelationName;
 use crate::cluster::format::paths::Place;
-use crate::cluster::judge::case::Case;
-use crate::cluster::judge::conclusion::Concluded;
 use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::coverage::NotCovered;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
@@ -18,19 +19,24 @@ pub(crate) struct Link {
     path: PathBuf,
     system: u64,
     label: Label,
+    /// Whether a server has started on it, so that it is no longer a backup.
+    was_started: bool,
+    /// The error about its WAL, which only the last backup of a chain needs.
+    missing_wal: Option<Error>,
     /// Its relation files by directory, sorted. `None` if some may not have been seen.
     directories: Option<Vec<(Place, PathBuf, Vec<RelationName>)>>,
 }
 
 impl Link {
-    /// `None` if it is no backup. The files are only needed if there may be others.
+    /// `None` if it has never been a backup. The files are needed only if there may be others.
     pub(crate) fn of(
-        case: &Case<'_>,
+        judge: &Judge<'_>,
         concluded: &Concluded<'_>,
         has_company: bool,
+        missing_wal: &mut Option<Error>,
     ) -> Option<Self> {
-        let (label, control, inventory) =
-            (case.metadata.label?, case.metadata.control?, &concluded.inventory);
+        let (metadata, inventory) = (&judge.metadata, &concluded.inventory);
+        let (label, control) = (metadata.label.or(metadata.old_label)?, metadata.control?);
         let is_all_seen = inventory.unnamed_tablespaces == 0
             && concluded.left_out.is_empty()
             && inventory.volumes.iter().all(|it| it.listing.unseen.is_empty());
@@ -47,11 +53,18 @@ impl Link {
         }
         let directories = is_all_seen.then_some(directories);
         Some(Self {
-            path: case.path.into(),
+            path: judge.path.into(),
             system: control.system_identifier(),
             label: label.clone(),
+            was_started: metadata.label.is_none(),
+            missing_wal: missing_wal.take(),
             directories,
         })
+    }
+
+    fn builds_on(&self, other: &Self) -> bool {
+        let parent = (other.label.start, other.label.timeline);
+        !self.was_started && self.system == other.system && self.label.builds_on == Some(parent)
     }
 
     fn has_segment(&self, place: Place, name: RelationName) -> bool {
@@ -66,35 +79,47 @@ impl Link {
 /// The links may have been given in any order.
 pub(crate) fn check(links: &[Link], builder: &ReportBuilder<'_>) {
     for link in links {
-        let Some((lsn, timeline)) = link.label.builds_on else { continue };
-        let is_parent = |it: &&Link| {
-            (it.system, it.label.start, it.label.timeline) == (link.system, lsn, timeline)
-        };
+        match &link.missing_wal {
+            Some(error) if links.iter().any(|later| later.builds_on(link)) => {
+                let detail = format!(
+                    "{}; restoring a later backup of the chain does not need it",
+                    error.message()
+                );
+                builder.warn(WarningKind::LeftOut, link.path.clone(), detail);
+            }
+            Some(error) => builder.error(error.clone()),
+            None => {}
+        }
+        let Some((lsn, _)) = link.label.builds_on.filter(|_| !link.was_started) else { continue };
         let wanted = format!(
             "it builds on a backup of the cluster {} that began at {}",
             link.system,
             show_lsn(lsn)
         );
-        // Where all others are later ones, the start of the chain was not asked about.
+        let broken = |detail| {
+            builder.discrepancy(Discrepancy::new(
+                DiscrepancyKind::BrokenChain,
+                link.path.clone(),
+                detail,
+            ));
+        };
+        // Where all others are later ones, the start of the chain may simply not have been given.
         let could_be_parent =
             |it: &Link| it.system != link.system || it.label.start < link.label.start;
-        match links.iter().find(is_parent) {
+        match links.iter().filter(|it| link.builds_on(it)).min_by_key(|it| it.was_started) {
+            Some(parent) if parent.was_started => broken(format!(
+                "it builds on {}, where a server has since been started, so pg_combinebackup refuses that",
+                printable(&parent.path)
+            )),
             Some(parent) => check_files(link, parent, builder),
-            None if links.iter().any(could_be_parent) => {
-                let detail = format!("{wanted}, and none of those given is that one");
-                builder.discrepancy(Discrepancy::new(
-                    DiscrepancyKind::BrokenChain,
-                    link.path.clone(),
-                    detail,
-                ));
+            None if links.iter().any(|it| !it.was_started && could_be_parent(it)) => {
+                broken(format!("{wanted}, and none of those given is that one"));
             }
             None => {
-                builder.lock().not_covered.push(NotCovered::EarlierBackups);
-                builder.warn(
-                    WarningKind::LeftOut,
-                    link.path.clone(),
-                    format!("{wanted}; give that too"),
-                );
+                builder.leave_out([NotCovered::EarlierBackups]);
+                let error =
+                    Error::at(ErrorKind::BadBackup, &link.path, format!("{wanted}; give that too"));
+                builder.error(error.because(ErrorReason::EarlierBackupNotGiven));
             }
         }
     }

@@ -1,0 +1,102 @@
+//! Notes what the pages of a relation file tell beyond their own soundness: the newest LSN, the
+//! pages of zeros, the bits of a visibility map, the references of an index, and a catalog's rows.
+
+use super::contract::RelationFile;
+use crate::checksum::{self, Verdict};
+use crate::cluster::contents::{CatalogFile, PageSummary};
+use crate::cluster::error::{Error, ErrorKind};
+use crate::cluster::format::catalog::CatalogRows;
+use crate::cluster::format::index;
+use crate::cluster::format::names::Fork;
+use crate::cluster::format::page_set::PageSet;
+use crate::cluster::format::paths::Place;
+use crate::cluster::sys::lock;
+
+/// Enough for a bit for each page of 64 TiB, or for twenty million relations.
+const MAX_BYTES: usize = 1 << 30;
+/// Reading every entry of a B-tree costs as much as its checksum, so only its start is read in full.
+const BLOCKS_READ_IN_FULL: u32 = 64;
+
+#[derive(Default)]
+pub(super) struct Inspection {
+    summary: PageSummary,
+    blocks: PageSet,
+    rows: CatalogRows,
+    /// It is not known until a page with rows has come.
+    is_catalog: Option<bool>,
+}
+
+impl Inspection {
+    pub(super) fn may_be_catalog(&self) -> bool {
+        self.is_catalog != Some(false)
+    }
+
+    /// `block` counts in the segment.
+    pub(super) fn add(
+        &mut self,
+        file: &RelationFile<'_>,
+        block: u32,
+        page: &[u8],
+        verdict: Verdict,
+    ) {
+        let name = file.name;
+        let is_whole_main_fork = name.fork == Fork::Main && !name.incremental;
+        match verdict {
+            Verdict::New if is_whole_main_fork => return self.blocks.insert(block),
+            Verdict::New => return,
+            // An archive tells only at its end whether the cluster has checksums at all.
+            Verdict::Valid | Verdict::ChecksumMismatch { stored: 0, .. } => {}
+            _ => return self.rows.is_incomplete = true,
+        }
+        let summary = &mut self.summary;
+        summary.newest_lsn = summary.newest_lsn.max(checksum::lsn(page).unwrap_or(0));
+        if name.fork == Fork::VisibilityMap && name.segment == 0 && !name.incremental {
+            self.blocks.insert_visible(block, page);
+        }
+        if !is_whole_main_fork {
+            return;
+        }
+        if let Some(references) =
+            index::references(page, name.segment == 0 && block < BLOCKS_READ_IN_FULL)
+        {
+            summary.method = Some(references.method);
+            summary.index_blocks = summary.index_blocks.max(references.index_blocks);
+            summary.table_blocks = summary.table_blocks.max(references.table_blocks);
+        }
+        if self.may_be_catalog() && self.rows.bytes() < MAX_BYTES {
+            let is_shared = file.directory.position.place == Place::GLOBAL;
+            let has_catalog_rows = self.rows.add_page(page, is_shared);
+            self.is_catalog = self.is_catalog.or(has_catalog_rows);
+            self.rows.is_incomplete |= has_catalog_rows == Some(false);
+        }
+    }
+
+    pub(super) fn finish(mut self, file: &RelationFile<'_>) -> Result<(), Error> {
+        let RelationFile { collector, directory, name, entry, is_selected } = file;
+        let (is_catalog, has_blocks) = (self.is_catalog == Some(true), !self.blocks.is_empty());
+        if !is_catalog
+            && !has_blocks
+            && self.summary.newest_lsn == 0
+            && self.summary.method.is_none()
+        {
+            return Ok(());
+        }
+        self.rows.shrink();
+        let bytes = self.blocks.shrink() + self.rows.bytes();
+        let contents = &mut *lock(&collector.contents);
+        if contents.bytes + bytes >= MAX_BYTES {
+            let message = "there are too many pages or relations to keep track of";
+            return Err(Error::at(ErrorKind::Unsupported, &directory.path_of(*name), message));
+        }
+        contents.bytes += bytes;
+        if *is_selected {
+            contents.summaries.push(PageSummary { entry: *entry, ..self.summary });
+            contents.page_sets.extend(has_blocks.then_some((*entry, self.blocks)));
+        }
+        if is_catalog {
+            let (directory, rows) = (directory.number, self.rows);
+            contents.catalogs.push(CatalogFile { directory, name: *name, entry: *entry, rows });
+        }
+        Ok(())
+    }
+}

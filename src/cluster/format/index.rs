@@ -1,0 +1,128 @@
+//! The block numbers that a page of an index refers to.
+//!
+//! An index never shrinks, and VACUUM removes a table's index entries before it truncates the table.
+//! So a reference beyond the end of either file proves that the file was cut.
+
+use super::heap::items;
+use super::{half_word, word};
+
+const CONTENTS_AT: usize = 24;
+const INVALID_BLOCK: u32 = u32::MAX;
+
+/// The built-in access methods, by their OIDs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u16)]
+pub(crate) enum IndexMethod {
+    BTree = 403,
+    Hash = 405,
+    Gist = 783,
+    Gin = 2742,
+    Brin = 3580,
+    SpGist = 4000,
+}
+
+impl IndexMethod {
+    pub(crate) fn of(oid: u32) -> Option<Self> {
+        let all = [Self::BTree, Self::Hash, Self::Gist, Self::Gin, Self::Brin, Self::SpGist];
+        all.into_iter().find(|&method| method as u32 == oid)
+    }
+}
+
+/// How long the files must be, in blocks, for the references to be valid.
+#[derive(Clone, Copy)]
+pub(crate) struct References {
+    /// What the page looks like. Only the catalogs can confirm it.
+    pub method: IndexMethod,
+    pub index_blocks: u32,
+    pub table_blocks: u32,
+}
+
+/// `None` for a page of a table. Unless `reads_all_entries`, only two entries of a B-tree leaf are
+/// read: the one with the highest key, and the one that was added last.
+pub(crate) fn references(page: &[u8], reads_all_entries: bool) -> Option<References> {
+    let special = page.get(half_word(page.get(..CONTENTS_AT)?, 16).into()..)?;
+    let page_id = half_word(special, special.len().checked_sub(2)?);
+    let contents = page.get(CONTENTS_AT..).filter(|it| it.len() > 512)?;
+    let (method, last_block, last_row_block) = match (special.len(), page_id) {
+        (16, 0xFF80) => (IndexMethod::Hash, last_of_hash(contents, special), None),
+        (16, 0xFF81) => {
+            let is_inner = half_word(special, 12) & 3 == 0;
+            let children = items(page).flatten().filter(|_| is_inner).filter_map(block_of);
+            (IndexMethod::Gist, highest(children.chain([word(special, 8)])), None)
+        }
+        (16, ..0xFF80) => {
+            let (flags, right) = (half_word(special, 12), word(special, 4));
+            let root = if flags & 8 != 0 { word(contents, 8) } else { 0 };
+            // A leaf that is neither deleted nor half dead.
+            let rows =
+                (flags & 0x15 == 1).then(|| last_of_leaf(page, right != 0, reads_all_entries));
+            (IndexMethod::BTree, highest([word(special, 0), right, root]), rows.flatten())
+        }
+        // The first three blocks have fixed roles.
+        (8, 0xFF82) => (IndexMethod::SpGist, Some(2), None),
+        (8, 0xF091) => (IndexMethod::Brin, Some(word(contents, 12)), None),
+        (8, 0xF092) => {
+            let ranges = contents[..contents.len() - special.len()].chunks_exact(6);
+            let summarized = ranges.filter(|it| half_word(it, 4) != 0).filter_map(block_of);
+            (IndexMethod::Brin, highest(summarized), None)
+        }
+        (8, flags @ ..0x100) => {
+            // The metapage has the tail of the pending list, and the pages that VACUUM counted.
+            let of_metapage = [word(contents, 4), word(contents, 24).max(2) - 1];
+            let links = of_metapage.into_iter().filter(|_| flags & 8 != 0);
+            (IndexMethod::Gin, highest(links.chain([word(special, 0)])), None)
+        }
+        _ => return None,
+    };
+    let count = |last: Option<u32>| last.map_or(0, |block| block.saturating_add(1));
+    Some(References {
+        method,
+        index_blocks: count(last_block),
+        table_blocks: count(last_row_block),
+    })
+}
+
+fn highest(blocks: impl IntoIterator<Item = u32>) -> Option<u32> {
+    blocks.into_iter().filter(|&block| block != INVALID_BLOCK).max()
+}
+
+/// The block in an `ItemPointer`, with which every index entry begins.
+#[inline]
+fn block_of(pointer: &[u8]) -> Option<u32> {
+    let pointer = pointer.get(..4)?;
+    Some(u32::from(half_word(pointer, 0)) << 16 | u32::from(half_word(pointer, 2)))
+}
+
+/// After the metapage come the buckets, with the overflow pages of each split point among them.
+fn last_of_hash(contents: &[u8], special: &[u8]) -> Option<u32> {
+    const SPLIT_POINTS: usize = 98;
+    if half_word(special, 12) & 0xF != 8 {
+        return highest([word(special, 4)]);
+    }
+    let split_point = Some(word(contents, 36) as usize).filter(|&it| it < SPLIT_POINTS)?;
+    word(contents, 24).checked_add(1)?.checked_add(word(contents, 52 + 4 * split_point))
+}
+
+/// The last block of the table that a leaf's entries point to.
+fn last_of_leaf(page: &[u8], has_high_key: bool, reads_all_entries: bool) -> Option<u32> {
+    let mut entries = items(page).skip(has_high_key.into());
+    if reads_all_entries {
+        return entries.flatten().filter_map(last_of_entry).max();
+    }
+    let newest = page.get(half_word(page, 14).into()..half_word(page, 16).into());
+    entries.next_back().flatten().into_iter().chain(newest).filter_map(last_of_entry).max()
+}
+
+/// An entry points to one row, or has a sorted list of rows. A high key points to none.
+#[inline]
+fn last_of_entry(entry: &[u8]) -> Option<u32> {
+    const OTHER_FORMAT: u16 = 0x2000;
+    const IS_LIST: u16 = 0x2000;
+    let header = entry.get(..8)?;
+    if half_word(header, 6) & OTHER_FORMAT == 0 {
+        return block_of(header);
+    }
+    let count = Some(half_word(header, 4)).filter(|it| it & IS_LIST != 0)? & 0x0FFF;
+    let list = entry.get(block_of(header)? as usize..)?;
+    block_of(list.get(6 * usize::from(count.checked_sub(1)?)..)?)
+}

@@ -1,0 +1,124 @@
+//! The directories and small files without which a server refuses to start.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use super::server_files::ServerFiles;
+use super::target::Judge;
+use crate::cluster::contents::OtherContent;
+use crate::cluster::error::{Error, ErrorKind};
+use crate::cluster::format::control::ControlFile;
+use crate::cluster::format::names::split_path;
+use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
+use crate::cluster::report::warning::WarningKind;
+
+/// Without one of these, a server fails at its start or at its first checkpoint.
+const REQUIRED_DIRECTORIES: [&str; 14] = [
+    "base",
+    "global",
+    "pg_commit_ts",
+    "pg_logical/mappings",
+    "pg_logical/snapshots",
+    "pg_multixact/members",
+    "pg_multixact/offsets",
+    "pg_notify",
+    "pg_replslot",
+    "pg_subtrans",
+    "pg_tblspc",
+    "pg_twophase",
+    "pg_wal",
+    "pg_xact",
+];
+/// A server starts without these, and fails when it first uses the feature.
+const USUAL_DIRECTORIES: [&str; 5] =
+    ["pg_dynshmem", "pg_serial", "pg_snapshots", "pg_stat", "pg_stat_tmp"];
+
+pub(crate) fn check(judge: &Judge<'_>, control: &ControlFile, files: &ServerFiles<'_>) {
+    check_directories(judge, files);
+    check_version(judge, control, files);
+    check_configuration(judge, files);
+    // A running server rewrites these, and is not affected by what they hold until it stops.
+    if !judge.is_running() {
+        check_state_files(judge, files);
+    }
+}
+
+fn report(judge: &Judge<'_>, kind: DiscrepancyKind, path: &[u8], what: &str) {
+    let detail = format!("{what}, so the server would refuse to start");
+    judge.builder.discrepancy(Discrepancy::new(
+        kind,
+        judge.path.join(OsStr::from_bytes(path)),
+        detail,
+    ));
+}
+
+fn check_directories(judge: &Judge<'_>, files: &ServerFiles<'_>) {
+    let is_lost = |path: &&str| files.would_have(path) && !files.has_directory(path);
+    for path in REQUIRED_DIRECTORIES.into_iter().filter(is_lost) {
+        report(judge, DiscrepancyKind::LostDirectory, path.as_bytes(), "the directory is missing");
+    }
+    for path in USUAL_DIRECTORIES.into_iter().filter(is_lost) {
+        let detail = "the directory is missing; the server starts without it, but create it again";
+        judge.builder.warn(WarningKind::Hint, judge.path.join(path), detail.into());
+    }
+    let is_unfollowed =
+        |path: &&str| files.is_behind_link(path) && !["pg_wal", "base", "global"].contains(path);
+    for path in REQUIRED_DIRECTORIES.into_iter().filter(is_unfollowed) {
+        let message = "it is behind a link that cannot be followed";
+        judge.builder.error(Error::at(ErrorKind::Layout, &judge.path.join(path), message));
+    }
+}
+
+/// The server reads the number at the start of a `PG_VERSION`.
+pub(super) fn names_version(bytes: &[u8], control: &ControlFile) -> bool {
+    let text = bytes.trim_ascii_start();
+    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    str::from_utf8(&text[..digits]).is_ok_and(|it| it.parse() == Ok(control.major_version()))
+}
+
+fn check_version(judge: &Judge<'_>, control: &ControlFile, files: &ServerFiles<'_>) {
+    const PATH: &str = "PG_VERSION";
+    let is_listed =
+        judge.metadata.manifest.is_some_and(|(_, it)| it.find_other(PATH.as_bytes()).is_some());
+    match files.get(PATH).map(|file| file.bytes()) {
+        None if files.would_have(PATH) && !is_listed => {
+            report(judge, DiscrepancyKind::LostFile, PATH.as_bytes(), "it is missing");
+        }
+        Some(Some(bytes)) if !names_version(bytes, control) => {
+            let what = format!("it does not hold the version {}", control.major_version());
+            report(judge, DiscrepancyKind::BadServerFile, PATH.as_bytes(), &what);
+        }
+        _ => {}
+    }
+}
+
+/// The configuration may lie in another directory, so a missing file is only worth a hint.
+fn check_configuration(judge: &Judge<'_>, files: &ServerFiles<'_>) {
+    let (present, missing): (Vec<_>, Vec<_>) =
+        ["postgresql.conf", "pg_hba.conf"].into_iter().partition(|name| files.get(name).is_some());
+    if let ([_], [name]) = (&present[..], &missing[..])
+        && files.would_have(name)
+    {
+        let detail = "it is missing; the server needs it, unless it is kept in another directory";
+        judge.builder.warn(WarningKind::Hint, judge.path.join(name), detail.into());
+    }
+}
+
+fn check_state_files(judge: &Judge<'_>, files: &ServerFiles<'_>) {
+    // The server removes a slot that it was creating or dropping.
+    let is_temporary = |directory: &[u8]| directory.ends_with(b".tmp");
+    for (path, file) in files.all().filter(|(path, _)| !is_temporary(split_path(path).0)) {
+        if let OtherContent::Tested(Err(cause)) = file.facts.content {
+            report(judge, DiscrepancyKind::BadServerFile, path, cause);
+        }
+    }
+    let slots = files
+        .directories_under("pg_replslot")
+        .filter(|it| !it.contains(&b'/') && !is_temporary(it));
+    for slot in slots.filter_map(|slot| str::from_utf8(slot).ok()) {
+        let path = format!("pg_replslot/{slot}/state");
+        if files.would_have(&path) && files.get(&path).is_none() {
+            report(judge, DiscrepancyKind::LostFile, path.as_bytes(), "it is missing");
+        }
+    }
+}
