@@ -94,7 +94,7 @@ def on_linux(target: Target) -> Outcome:
     cluster = cluster_by_postgres(target, outcome)
     archive = cluster.with_name("base.tar")
     project.run(["tar", "-cf", archive, "-C", cluster, "."])
-    status, words = (2, target.foreign) if target.foreign else (0, "All pages are sound")
+    status, words = (2, target.foreign) if target.foreign else (0, "all pages are sound")
     for path in (cluster, archive):
         here = project.attempt([host_suite().program or "", "verify", "--pages-only", path])
         if here.returncode != status or words not in here.stdout + here.stderr:

@@ -17,9 +17,38 @@ pub const EXIT_STATUS: &str = "Exit 0: all was checked and is sound, or is done.
 pub const AUDIT_EXIT_STATUS: &str = "Exit 0: every loop found is vectorized. Exit 1: one is scalar, \
     too narrow, or has regressed. Exit 2: none was found, or something could not be read.";
 
-/// Checks the pages of PostgreSQL clusters and backups, and turns checksums on and off
+/// What a command is used for, and how.
+type Example = (&'static str, &'static str);
+
+const VERIFY_EXAMPLES: &[Example] = &[
+    ("Check a cluster, whether it is running or not", "pagesum verify /srv/db"),
+    ("Check the relation that the server's log names", "pagesum verify -D /srv/db base/5/16384"),
+    ("Check one table with its indexes", "pagesum verify -d shop -t public.sales /srv/db"),
+    ("Check a backup and the WAL it needs", "pagesum verify --wal-dir /archive /backups/monday"),
+    ("Check an incremental backup with its parent", "pagesum verify /backups/full /backups/next"),
+];
+const ENABLE_EXAMPLES: &[Example] = &[
+    ("Count the pages that would be written", "pagesum enable --dry-run /srv/db"),
+    ("Turn checksums on in a stopped cluster", "pagesum enable /srv/db"),
+];
+const DISABLE_EXAMPLES: &[Example] =
+    &[("Turn checksums off in a stopped cluster", "pagesum disable /srv/db")];
+const BENCH_EXAMPLES: &[Example] =
+    &[("Find the fastest way to read a cluster", "pagesum bench /srv/db")];
+const AUDIT_EXAMPLES: &[Example] =
+    &[("Check a build of the server", "pagesum audit /usr/lib/postgresql/18/bin/postgres")];
+pub const EXAMPLES: [&[Example]; 5] =
+    [VERIFY_EXAMPLES, ENABLE_EXAMPLES, DISABLE_EXAMPLES, BENCH_EXAMPLES, AUDIT_EXAMPLES];
+
+fn after_help(examples: &[Example], exit_status: &str) -> String {
+    let examples = examples.iter().map(|(what, how)| format!("  {what}:\n    {how}\n"));
+    format!("Examples:\n{}\n{exit_status}", examples.collect::<String>())
+}
+
+/// Checks PostgreSQL clusters and backups, and turns checksums on and off
 #[derive(Parser)]
-#[command(name = "pagesum", version, after_help = EXIT_STATUS, max_term_width = 100)]
+#[command(name = "pagesum", version, max_term_width = 100)]
+#[command(after_help = after_help(&[VERIFY_EXAMPLES[0], ENABLE_EXAMPLES[1]], EXIT_STATUS))]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -28,11 +57,13 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Check a cluster (stopped or running), a part of one, or a backup
-    #[command(after_help = EXIT_STATUS)]
+    #[command(after_help = after_help(VERIFY_EXAMPLES, EXIT_STATUS))]
     Verify(VerifyArgs),
     /// Give every page of a stopped cluster its checksum, and turn checksums on
+    #[command(after_help = after_help(ENABLE_EXAMPLES, EXIT_STATUS))]
     Enable(EnableArgs),
     /// Turn checksums off in a stopped cluster
+    #[command(after_help = after_help(DISABLE_EXAMPLES, EXIT_STATUS))]
     Disable(SwitchArgs),
     /// Act as pg_checksums, with its flags, output and exit codes
     #[command(name = "pg_checksums", disable_help_flag = true)]
@@ -41,10 +72,11 @@ pub enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<OsString>,
     },
-    /// Read your own files in every way, and name the best setting
+    /// Time each way of reading your files, and name the best one
+    #[command(after_help = after_help(BENCH_EXAMPLES, EXIT_STATUS))]
     Bench(BenchArgs),
     /// Tell whether a build of PostgreSQL, or any other, has its loops vectorized
-    #[command(after_help = AUDIT_EXIT_STATUS)]
+    #[command(after_help = after_help(AUDIT_EXAMPLES, AUDIT_EXIT_STATUS))]
     Audit(AuditArgs),
     /// Show the processor's features, the kernels, and whether io_uring works
     Info {
@@ -144,7 +176,8 @@ pub struct VerifyArgs {
     /// standard input [default: $PGDATA]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// A data directory, or a Debian configuration directory; the same as a PATH
+    /// A data directory, or a Debian configuration directory. With a PATH such as base/5/1259, only
+    /// that part of it is checked
     #[arg(short = 'D', long, value_name = "DIR")]
     pub pgdata: Option<PathBuf>,
     #[command(flatten)]
@@ -185,7 +218,8 @@ pub struct VerifyArgs {
     pub checksums_only: bool,
     #[command(flatten)]
     pub sizes: SizeArgs,
-    /// Exit 0 where the only failing pages of a backup are those that WAL replay should mend
+    /// Exit 0 where the only failing pages of a backup are those that WAL replay should rewrite,
+    /// and the WAL was not checked
     #[arg(long)]
     pub trust_replay: bool,
     /// Where a backup without a manifest ended, such as 0/3000158

@@ -17,10 +17,13 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Bounds includes that lead round in a circle.
 const MAX_FILES: usize = 256;
 
+pub fn in_environment() -> Option<PathBuf> {
+    std::env::var_os("PGDATA").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
 /// The one that was given, or else `PGDATA`.
 pub fn choose(given: Option<&PathBuf>) -> Result<PathBuf, String> {
-    let in_environment = || std::env::var_os("PGDATA").filter(|path| !path.is_empty());
-    let path = given.cloned().or_else(|| in_environment().map(PathBuf::from));
+    let path = given.cloned().or_else(in_environment);
     resolve(path.ok_or("give a path, or set PGDATA")?)
 }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use pagesum::cluster::{Damage, DamageKind, DiscrepancyKind, Finding, Observer, Phase};
 use pagesum::cluster::{Report, printable};
 
+use crate::advice::Evidence;
 use crate::args::Format;
 use crate::console::{self, count};
 use crate::progress::Progress;
@@ -83,6 +84,7 @@ struct State {
     /// For each class, the lines that were begun and the findings in them.
     lines: [usize; 6],
     shown: [u64; 6],
+    evidence: Evidence,
 }
 
 pub struct Printer {
@@ -122,6 +124,11 @@ impl Printer {
 
     pub fn set_deep(&self, is_deep: bool) {
         self.is_deep.store(is_deep, Relaxed);
+    }
+
+    /// Takes what the advice needs to know of all findings, whether they were printed or not.
+    pub fn take_evidence(&self) -> Evidence {
+        std::mem::take(&mut self.lock().evidence)
     }
 
     fn label(&self, class: Class) -> &'static str {
@@ -263,6 +270,11 @@ impl Observer for Printer {
             _ => return,
         };
         let state = &mut *self.lock();
+        match finding {
+            Finding::Damaged(it) => state.evidence.add_damage(it),
+            Finding::Discrepancy(it) => state.evidence.add_discrepancy(it),
+            _ => {}
+        }
         if self.format == Format::Text && class != Class::Error {
             return self.add_text(state, class, finding);
         }

@@ -184,6 +184,7 @@ fn of_target(target: &Target) -> Value {
         "path": printable(&target.path),
         "kind": target.kind.name(),
         "state": target.state.name(),
+        "is_standby": target.is_standby,
         "version": target.major_version,
         "page_size": target.page_size.bytes(),
         "segment_pages": target.segment_pages,

@@ -9,6 +9,7 @@ mod data_dir;
 mod findings;
 mod info;
 mod json;
+mod paths;
 mod pg_checksums;
 mod progress;
 mod signals;
@@ -89,6 +90,10 @@ fn man_page() -> std::io::Result<String> {
         man.render_options_section(&mut section)?;
         page += &format!(".SH \"PAGESUM {}\"\n", command.get_name().to_uppercase());
         page += &String::from_utf8_lossy(&section).replace("\n.SH ", "\n.SS ");
+    }
+    page += ".SH EXAMPLES\n";
+    for (what, how) in args::EXAMPLES.concat() {
+        page += &format!(".TP\n{what}:\n.B {}\n", how.replace('-', r"\-"));
     }
     let exit_status = format!("{}\n.PP\nFor audit: {}", args::EXIT_STATUS, args::AUDIT_EXIT_STATUS);
     let see_also = "pg_checksums(1), pg_verifybackup(1)";

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use pagesum::cluster::{ClusterState, Damage, DamageKind, Error, ErrorKind, ErrorReason, Fork};
-use pagesum::cluster::{Outcome, Report, Target, printable};
+use pagesum::cluster::{ClusterState, Damage, DamageKind, Error, ErrorKind, ErrorReason};
+use pagesum::cluster::{NotCovered, Outcome, Report, Target, printable};
 use pagesum::stream::Stats;
 
 use crate::advice;
@@ -25,7 +25,18 @@ pub fn with_advice(error: &Error) -> String {
             "; check the page headers with --headers-only, or turn checksums on with `pagesum enable`"
         }
         (_, Some(ErrorReason::UnknownEnd)) => "; give --end-lsn",
-        (_, Some(ErrorReason::WalElsewhere)) => "; give its archive too, or --wal-dir",
+        (_, Some(ErrorReason::WalElsewhere)) => {
+            "; give pg_wal.tar too, or name the WAL archive with --wal-dir"
+        }
+        (_, Some(reason)) if reason.name() == "needs_more_wal" => {
+            "; name the WAL archive with --wal-dir, or let the standby catch up and check again"
+        }
+        (_, Some(reason)) if reason.name() == "earlier_backup_not_given" => {
+            "; give the full backup and every incremental backup since in one command"
+        }
+        (_, Some(reason)) if reason.name() == "wal_gap" => {
+            "; look for the missing segments, and take a new backup if they are gone"
+        }
         (_, Some(ErrorReason::OtherChecksum)) => "; name them with --manifest-checksums",
         // Not for one in an archive, whose pages were checked.
         (ErrorKind::BadControlFile, _)
@@ -50,6 +61,7 @@ pub fn origin(report: &Report, names_manifests: bool) -> Vec<String> {
         let cluster = cluster.map_or("No pg_control".into(), |(version, identifier)| {
             format!("PostgreSQL {version}, system identifier {identifier}")
         });
+        let role = if target.is_standby { " standby" } else { "" };
         match (target.state, &target.manifest) {
             _ if !names_manifests => format!("{cluster}."),
             (_, Some(manifest)) => {
@@ -57,7 +69,7 @@ pub fn origin(report: &Report, names_manifests: bool) -> Vec<String> {
             }
             (ClusterState::Backup, None) => format!("{cluster}: a backup; no manifest was used."),
             (ClusterState::Unknown, None) => format!("{cluster}; no manifest was used."),
-            (state, None) => format!("{cluster}: {}; no manifest was used.", state.name()),
+            (state, None) => format!("{cluster}: {}{role}; no manifest was used.", state.name()),
         }
     };
     let sources: BTreeSet<_> = report.targets.iter().map(describe).collect();
@@ -93,8 +105,7 @@ pub fn name_queries(damaged: &[Damage]) -> Vec<String> {
             Some(oid) => format!("in the database with OID {oid}"),
             None => "in the file's database".into(),
         };
-        let tablespace = tablespace.unwrap_or(0);
-        lines.push(format!("  SELECT pg_filenode_relation({tablespace}, {filenode});  -- {place}"));
+        lines.push(format!("  {};  -- {place}", advice::identify(tablespace, filenode)));
     }
     if !lines.is_empty() {
         lines.insert(0, "To name the tables and indexes:".into());
@@ -104,55 +115,70 @@ pub fn name_queries(damaged: &[Damage]) -> Vec<String> {
     lines
 }
 
+/// Any warnings, and then the summary, which opens with the verdict.
 pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<String> {
     if report.targets.is_empty() {
-        return Vec::new();
+        return Vec::from_iter(
+            (report.outcome() == Outcome::Damaged).then(|| verdict(report, args)),
+        );
     }
     let warnings = report.warnings.iter().take(MAX_WARNINGS);
     let mut lines: Vec<_> = warnings.map(|warning| format!("warning: {warning}")).collect();
     lines.extend(
         more(report.warning_count as usize, lines.len()).map(|it| format!("warning: {it}")),
     );
-    lines.extend(name_queries(&report.damaged));
-    lines.extend(advice::next_steps(report));
+    lines.push(verdict(report, args));
+    lines.extend(origin(report, true));
+    let rate = size((report.bytes as f64 / time.as_secs_f64()) as u64);
+    lines.push(format!("Checked {} ({rate}/s, {}).", amounts(report, time), args.common.kernel()));
+    let not_covered: Vec<_> = report.not_covered.iter().map(ToString::to_string).collect();
+    lines.push(format!("Not covered: {}.", not_covered.join("; ")));
     lines.extend(notes(report));
     if args.reading.stats {
         lines.extend(report.stats.iter().flat_map(stats));
         lines.extend(report.fallback_reason.clone());
         lines.extend(report.stats.is_none().then(|| "A pipe is read without the stream.".into()));
     }
-    let rate = size((report.bytes as f64 / time.as_secs_f64()) as u64);
-    let kernel = args.common.kernel();
-    let not_covered: Vec<_> = report.not_covered.iter().map(ToString::to_string).collect();
-    lines.extend(origin(report, true));
-    lines.push(format!("Checked {} ({rate}/s, {kernel}).", amounts(report, time)));
-    lines.push(format!("Not covered: {}.", not_covered.join("; ")));
-    let errors = count(report.error_count, "error");
-    let differences = count(report.discrepancy_count, "place");
-    lines.push(match report.outcome() {
-        Outcome::Sound if args.headers_only => {
-            "All page headers are sound. No checksum was tested.".into()
-        }
-        Outcome::Sound if report.deep => {
-            "All pages are sound, and the deep checks found no damage.".into()
-        }
-        Outcome::Sound => "All pages are sound.".into(),
-        Outcome::Damaged if report.error_count > 0 => {
-            format!("DAMAGED: {}. Also {errors}.", damage_counts(report))
-        }
-        Outcome::Damaged => format!("DAMAGED: {}.", damage_counts(report)),
-        Outcome::NeedsReplay if args.trust_replay => "No damage found.".into(),
-        Outcome::NeedsReplay => "No damage found, but not all is sound; see --trust-replay.".into(),
-        _ if report.discrepancy_count > 0 => {
-            format!("INCOMPLETE: no damaged page, but the backup is amiss in {differences}.")
-        }
-        _ if report.error_count == 0 => {
-            let pages = count(report.undecided_pages, "page");
-            format!("INCOMPLETE: no damage found, but {pages} stayed undecided; check again.")
-        }
-        _ => format!("INCOMPLETE: no damage found, but {errors}."),
-    });
     lines
+}
+
+fn verdict(report: &Report, args: &VerifyArgs) -> String {
+    let errors = count(report.error_count, "error");
+    let all = |is: fn(&Target) -> bool| report.targets.iter().all(is);
+    let subject = match () {
+        () if report.not_covered.contains(&NotCovered::OtherRelations) => "what was checked",
+        () if all(|it| it.state == ClusterState::Backup) => "the backup",
+        () if report.targets.len() == 1 => "the cluster",
+        () => "what was checked",
+    };
+    match report.outcome() {
+        Outcome::Sound if args.headers_only => {
+            format!("SOUND: no damage was found in {subject}, but no checksum was tested.")
+        }
+        Outcome::Sound if args.pages_only => "SOUND: all pages are sound.".into(),
+        Outcome::Sound => format!("SOUND: no damage was found in {subject}."),
+        Outcome::Damaged if report.error_count > 0 => format!(
+            "DAMAGED: damage was found in {}, and {errors} left the check incomplete.",
+            damage_counts(report)
+        ),
+        Outcome::Damaged => format!("DAMAGED: damage was found in {}.", damage_counts(report)),
+        Outcome::NeedsReplay if args.trust_replay => {
+            "SOUND: no damage was found, except in pages that WAL replay should rewrite.".into()
+        }
+        Outcome::NeedsReplay => {
+            "INCOMPLETE: some pages fail, and only the WAL can tell whether replay rewrites them."
+                .into()
+        }
+        _ if report.discrepancy_count > 0 => format!(
+            "INCOMPLETE: no page is damaged, but the backup differs from its records in {}.",
+            count(report.discrepancy_count, "place")
+        ),
+        _ if report.error_count == 0 => format!(
+            "INCOMPLETE: no damage was found, but {} kept changing, so check again.",
+            count(report.undecided_pages, "page")
+        ),
+        _ => format!("INCOMPLETE: no damage was found, but {errors} left the check incomplete."),
+    }
 }
 
 fn notes(report: &Report) -> Vec<String> {
@@ -169,41 +195,36 @@ fn notes(report: &Report) -> Vec<String> {
         ));
     }
     if any(ClusterState::Crashed) {
-        let note = "The cluster was not shut down cleanly, and no server was seen: recovery may \
-                    mend torn pages. If one runs out of sight, give --live.";
+        let note = "The cluster was not shut down cleanly, and no server was found. If one is \
+                    running in another container or on another host, give --live.";
         notes.push(note.into());
     }
     if report.replay_pages > 0 {
         let pages = count(report.replay_pages, "page");
-        notes.push(format!(
-            "{pages} changed while being copied; replaying the WAL should mend that."
-        ));
+        notes.push(format!("{pages} changed while being copied; see --trust-replay."));
     }
     if report.replayed > 0 {
         notes.push(format!(
-            "Replaying the WAL mends or drops {} that failed.",
+            "WAL replay rewrites or drops {} that would otherwise count as damage.",
             count(report.replayed, "place")
         ));
     }
     let has_names = damaged.iter().any(|it| it.names.relation.is_some());
     if has_names
-        && (any(ClusterState::Running) || any(ClusterState::Crashed) || any(ClusterState::Backup))
+        && report.targets.iter().any(|it| it.state != ClusterState::Stopped || it.is_standby)
     {
         notes.push(
             "The names are those in the catalogs' files, which may lack the latest changes.".into(),
         );
     }
-    let cuts = [DamageKind::PartialPage, DamageKind::MissingSegment, DamageKind::ShortSegment];
-    if any(ClusterState::Backup)
-        && !report.deep
-        && damaged.iter().any(|damage| cuts.contains(&damage.kind))
-    {
-        let note = "A relation that grew, shrank or was dropped during the backup can look cut \
-                    off. To tell, check again without --pages-only.";
+    let awaits_replay = |it: &Target| {
+        matches!(it.state, ClusterState::Backup | ClusterState::Crashed)
+            || it.is_standby && it.state == ClusterState::Stopped
+    };
+    if !report.deep && !damaged.is_empty() && report.targets.iter().any(awaits_replay) {
+        let note = "WAL replay may repair torn pages and files that changed size. To find out, \
+                    check again without --pages-only.";
         notes.push(note.into());
-    }
-    if all_damage(|damage| damage.fork == Fork::FreeSpaceMap) {
-        notes.push("What is listed lies in free space maps, which the server rebuilds.".into());
     }
     // Where a `pg_control` says that they are on, one such page is no reason to doubt it.
     if all_damage(|it| it.kind == DamageKind::ChecksumMismatch && it.stored_checksum == Some(0))

@@ -1,7 +1,6 @@
 //! `pagesum verify`
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,14 +11,10 @@ use crate::args::{CommonArgs, Format, SizeArgs, VerifyArgs};
 use crate::console::{self, Exit};
 use crate::findings::Printer;
 use crate::progress::Progress;
-use crate::{data_dir, json, signals, summary};
+use crate::{advice, json, paths, signals, summary};
 
 pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
-    let given = args.pgdata.iter().chain(&args.paths).cloned();
-    let mut paths: Vec<PathBuf> = given.map(data_dir::resolve).collect::<Result<_, _>>()?;
-    if paths.is_empty() {
-        paths.push(data_dir::choose(None)?);
-    }
+    let paths = paths::to_verify(args.pgdata.as_ref(), &args.paths)?;
     let from_stdin = paths.iter().any(|path| path.as_os_str() == "-");
     if from_stdin && paths.len() > 1 {
         return Err("standard input (-) must be the only path".into());
@@ -52,10 +47,14 @@ pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
         Outcome::Damaged => Exit::Damage,
         _ => Exit::Trouble,
     };
+    let plans = advice::plans(&report, &printer.take_evidence());
     if format == Format::Text {
-        return Ok(console::print_lines(&summary::of_verify(&report, args, time), exit));
+        let lines = [summary::of_verify(&report, args, time), advice::as_text(&plans)].concat();
+        return Ok(console::print_lines(&lines, exit));
     }
-    json::print_summary(json::of_verify(&report, args, time), &report, format);
+    let advice = serde_json::json!({ "advice": advice::as_json(&plans) });
+    let fields = json::merge([json::of_verify(&report, args, time), advice]);
+    json::print_summary(fields, &report, format);
     Ok(console::conclude(exit))
 }
 

@@ -14,8 +14,30 @@ pub(crate) struct Filter {
     /// Each target's catalogs turn these two into `databases` and `relations`.
     pub database_names: Vec<OsString>,
     pub tables: Vec<OsString>,
-    /// By database and filenode.
-    pub relations: Option<BTreeSet<(u32, u32)>>,
+    pub relations: Option<Relations>,
+}
+
+/// The files of the tables that were asked for, each by its database and filenode.
+#[derive(Clone, Debug)]
+pub(crate) struct Relations {
+    pub selected: BTreeSet<(u32, u32)>,
+    /// The files of all other relations, if the catalogs on disk may be out of date. A file in
+    /// neither set may then be a new file of a selected table, so it is checked too.
+    pub others: Option<BTreeSet<(u32, u32)>>,
+}
+
+impl Relations {
+    fn may_be_in(&self, database: u32) -> bool {
+        // The shared catalogs are found through a map, which is never out of date.
+        self.others.is_some() && database != 0
+            || self.selected.range((database, 0)..=(database, u32::MAX)).next().is_some()
+    }
+
+    fn may_have(&self, database: u32, filenode: u32) -> bool {
+        let file = (database, filenode);
+        self.selected.contains(&file)
+            || database != 0 && self.others.as_ref().is_some_and(|it| !it.contains(&file))
+    }
 }
 
 impl Filter {
@@ -28,9 +50,7 @@ impl Filter {
     }
 
     pub(crate) fn takes_place(&self, place: Place) -> bool {
-        let has_some = |all: &BTreeSet<_>| {
-            place.database.is_some_and(|oid| all.range((oid, 0)..=(oid, u32::MAX)).next().is_some())
-        };
+        let has_some = |all: &Relations| place.database.is_some_and(|oid| all.may_be_in(oid));
         (self.databases.is_empty()
             || place.database.is_some_and(|oid| self.databases.contains(&oid)))
             && self.relations.as_ref().is_none_or(has_some)
@@ -40,7 +60,7 @@ impl Filter {
         self.takes_place(place)
             && (self.filenodes.is_empty() || self.filenodes.contains(&name.filenode))
             && self.relations.as_ref().is_none_or(|all| {
-                !name.is_temporary() && all.contains(&(place.database.unwrap_or(0), name.filenode))
+                !name.is_temporary() && all.may_have(place.database.unwrap_or(0), name.filenode)
             })
     }
 }

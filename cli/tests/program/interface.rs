@@ -74,14 +74,19 @@ fn every_field_of_verify_stays() {
     it.write("base/5/300/x", b"");
     let report = run("verify --pages-only --json --stats", it.dir()).exits(1).json();
     let own = "check io io_used io_fallback placement strict_placement placement_used direct stats";
-    assert_fields(&report, &[REPORT, own, "not_covered deep replayed warning_count warnings"]);
+    assert_fields(
+        &report,
+        &[REPORT, own, "not_covered deep replayed warning_count warnings advice"],
+    );
     let names = "database_name relation owner relation_kind";
     let finding = &format!(
         "path block relation_block blocks kind detail fork filenode database tablespace \
         stored_checksum computed_checksum lsn {names}"
     );
-    let target = "path kind state version page_size segment_pages wal_start wal_end \
+    let target = "path kind state is_standby version page_size segment_pages wal_start wal_end \
         system_identifier manifest";
+    let step =
+        "target action text shell connect database database_name statements on_copy may_fail";
     let stats = "reads reads_by_method reads_cold read_sizes pages_read retries max_depth \
         io_wait_seconds copy_seconds verified overflows taken_back max_workers";
     for (pointer, fields) in [
@@ -91,6 +96,7 @@ fn every_field_of_verify_stays() {
         ("/errors/0", "path kind reason message"),
         ("/discrepancies/0", &format!("path kind detail listed_bytes found_bytes {names}")),
         ("/targets/0", target),
+        ("/advice/0", step),
         ("/stats", stats),
         ("/stats/reads_by_method", "sync worker io_uring"),
         ("/stats/verified", "backend worker pool"),

@@ -11,6 +11,7 @@ mod manifests;
 mod output;
 mod paths;
 mod program;
+mod samples;
 mod server;
 mod switch;
 mod tars;

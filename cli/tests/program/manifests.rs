@@ -114,7 +114,7 @@ fn an_unusable_manifest_is_no_success() {
         run("verify --pages-only", it.dir()).says(cause).says("no manifest was used");
     }
     it.remove("backup_manifest");
-    run("verify --pages-only", it.dir()).exits(0).says("lost or shortened files");
+    run("verify --pages-only", it.dir()).exits(0).says("missing or truncated files");
     symlink("gone", it.path("backup_manifest")).unwrap();
     run("verify --pages-only", it.dir()).exits(2);
 }

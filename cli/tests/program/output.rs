@@ -85,7 +85,8 @@ fn a_finding_is_printed_long_before_the_end() {
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
         assert!(lines.next().unwrap().contains("global/1262"));
         signal(&child, "TERM");
-        assert!(lines.last().unwrap().to_lowercase().contains("damaged"));
+        assert!(lines.any(|it| it.starts_with("DAMAGED") || it.contains(r#""outcome":"damaged""#)));
+        lines.for_each(drop);
         assert_eq!(child.wait().unwrap().signal(), Some(15));
     }
 }

@@ -42,6 +42,23 @@ fn odd_bytes_stay_text() {
 }
 
 #[test]
+fn a_path_from_the_log_lies_in_the_data_directory_and_includes_later_segments() {
+    let it = Fixture::new();
+    it.relation("base/5/100.1", 3);
+    it.relation("base/5/1001", 1);
+    let pages = |command: &mut Command| ran(command).exits(0).json()["pages"].clone();
+    let verify = || pagesum("verify --pages-only --json");
+    for (path, expected) in [("base/5/100", 11), ("base/5/100.1", 3), ("global", 2), ("base/5", 16)]
+    {
+        assert_eq!(pages(verify().arg("-D").arg(it.dir()).arg(path)), expected, "{path}");
+        assert_eq!(pages(verify().env("PGDATA", it.dir()).arg(path)), expected, "{path}");
+    }
+    assert_eq!(pages(verify().arg("-D").arg(it.dir()).arg(it.path("base/5/200"))), 4);
+    assert_eq!(pages(verify().arg("-D").arg(it.dir()).arg(Fixture::new().dir())), 18 + 14);
+    ran(verify().arg("-D").arg(it.dir()).arg("base/5/999")).exits(2).says("data/base/5/999");
+}
+
+#[test]
 fn the_parent_of_a_data_directory_points_to_it() {
     let it = Fixture::new();
     it.beside("base.tar", &it.tar());
@@ -155,7 +172,7 @@ fn ctrl_c_ends_a_check_without_a_success() {
     }
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.status.signal(), Some(2));
-    assert!(!Ran::from(output).out.contains("sound"));
+    assert!(!Ran::from(output).out.contains("SOUND"));
 }
 
 #[test]

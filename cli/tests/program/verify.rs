@@ -22,7 +22,7 @@ fn the_sample_is_sound_with_every_kernel() {
     run("verify --pages-only --kernel none", sample.path()).exits(2).says("rust-portable");
     let plain = ran(pagesum("verify --pages-only").env("PGDATA", sample.path()))
         .exits(0)
-        .says("All pages are sound");
+        .says("all pages are sound");
     assert_eq!(plain.err, "", "no progress bar in a pipe");
 }
 
@@ -147,7 +147,7 @@ fn what_cannot_be_checked_is_no_success() {
     run("verify --pages-only", it.path("nothing")).exits(2).says("No such file");
     run("verify --pages-only", it.dir()).exits(2).says("--headers-only");
     run("verify --pages-only", it.path("base/5/100")).exits(2).says("--headers-only");
-    run("verify --pages-only --headers-only", it.dir()).exits(0).says("No checksum was tested");
+    run("verify --pages-only --headers-only", it.dir()).exits(0).says("no checksum was tested");
     flip(&it.path("global/pg_control"), 100, 1);
     run("verify --pages-only --headers-only", it.dir()).exits(2).says("CRC");
     run("verify --pages-only --headers-only --page-size 8k", it.dir()).exits(2).says("14 pages");
@@ -163,7 +163,7 @@ fn a_pid_file_does_not_make_a_crashed_cluster_live() {
     it.set_control(STATE_AT, 6);
     it.write("postmaster.pid", b"2147483000\n");
     it.damage("base/5/100", 1);
-    run("verify --pages-only", it.dir()).exits(1).says("recovery may mend torn pages");
+    run("verify --pages-only", it.dir()).exits(1).says("recovery may yet rewrite");
     run("verify --pages-only --live --recheck-ms 5", it.dir())
         .exits(1)
         .says("The server is running");
@@ -186,4 +186,6 @@ fn completions_and_the_man_page_know_the_flags() {
         run("completions", shell).exits(0).says("max-rate");
     }
     ran(&mut pagesum("man")).exits(0).says(".TH pagesum 1").says(r"\-\-on\-damage");
+    ran(&mut pagesum("man")).says(".SH EXAMPLES").says(r".B pagesum verify \-D /srv/db base/5");
+    run("verify", "--help").exits(0).says("pagesum verify -D /srv/db base/5");
 }

@@ -7,6 +7,7 @@
 //! costs a name, and never gives a wrong one.
 
 mod database;
+mod encoding;
 pub(super) mod files;
 pub(super) mod names;
 pub(super) mod select;

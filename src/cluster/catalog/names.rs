@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::database::{DatabaseCatalog, Entry};
+use super::encoding::Encoding;
 use super::tables::{Catalogs, Doubt, place_of};
 use crate::cluster::format::catalog::{PG_CLASS, PG_DATABASE};
 use crate::cluster::format::identifier::quoted;
@@ -30,12 +31,32 @@ pub(crate) struct CatalogNames<'a> {
     told: Mutex<BTreeSet<String>>,
 }
 
-fn text(name: &[u8]) -> String {
+pub(super) fn text(name: &[u8]) -> String {
     printable(OsStr::from_bytes(name))
 }
 
-fn full_name(catalog: &DatabaseCatalog, entry: &Entry) -> Option<String> {
-    Some(text(&[quoted(catalog.schema_of(entry)?), quoted(&entry.name)].join(&b'.')))
+fn full_name(catalog: &DatabaseCatalog, entry: &Entry, encoding: Encoding) -> Option<String> {
+    let name = [quoted(catalog.schema_of(entry)?), quoted(&entry.name)].join(&b'.');
+    if let Some(name) = encoding.decode(&name) {
+        return Some(printable(&*name));
+    }
+    // The bytes are not UTF-8, even if they happen to look like it.
+    let escaped = |&byte: &u8| match byte {
+        b'\\' => r"\\".into(),
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!(r"\x{byte:02x}"),
+    };
+    Some(name.iter().map(escaped).collect())
+}
+
+fn kind_of(entry: &Entry) -> RelationKind {
+    match entry.relation.class.kind {
+        b'i' => RelationKind::Index,
+        b't' => RelationKind::Toast,
+        b'S' => RelationKind::Sequence,
+        b'm' => RelationKind::MaterializedView,
+        _ => RelationKind::Table,
+    }
 }
 
 impl<'a> CatalogNames<'a> {
@@ -69,28 +90,34 @@ impl<'a> CatalogNames<'a> {
         let Some(entry) = catalog.entry_with_file(place, filenode) else {
             return (Names::default(), catalog.doubt.clone());
         };
-        let kind = match entry.relation.class.kind {
-            b'i' => RelationKind::Index,
-            b't' => RelationKind::Toast,
-            b'S' => RelationKind::Sequence,
-            b'm' => RelationKind::MaterializedView,
-            _ => RelationKind::Table,
-        };
-        let relation = full_name(catalog, entry);
-        let owner = catalog.owner_of(entry).and_then(|owner| full_name(catalog, owner));
+        let kind = kind_of(entry);
+        let database = self.catalogs.databases().0.iter().find(|it| Some(it.oid) == home.database);
+        let encoding = database.map_or(Encoding::UTF8, |it| Encoding(it.encoding));
+        let relation = full_name(catalog, entry, encoding);
+        let owner_entry = catalog.owner_of(entry);
+        let owner = owner_entry.and_then(|owner| full_name(catalog, owner, encoding));
         let is_whole = relation.is_some()
             && (owner.is_some() || !matches!(kind, RelationKind::Index | RelationKind::Toast));
         let doubt = if is_whole { Doubt::default() } else { catalog.doubt.clone() };
-        (Names { database: None, relation, owner, kind: Some(kind) }, doubt)
+        let names = Names {
+            database: None,
+            relation,
+            owner,
+            kind: Some(kind),
+            relation_oid: Some(entry.relation.class.oid),
+            owner_oid: owner_entry.map(|it| it.relation.class.oid),
+            owner_kind: owner_entry.map(kind_of),
+        };
+        (names, doubt)
     }
 
     /// The two catalogs that lead to all others are known from the map, even if they are ruined.
-    fn name_by_map(&self, place: Place, filenode: u32) -> Option<&'static str> {
+    fn name_by_map(&self, place: Place, filenode: u32) -> Option<(u32, &'static str)> {
         let (oid, name) = match place == Place::GLOBAL {
             true => (PG_DATABASE, "pg_catalog.pg_database"),
             false => (PG_CLASS, "pg_catalog.pg_class"),
         };
-        (self.catalogs.map(place).ok()?.filenode_of(oid) == Some(filenode)).then_some(name)
+        (self.catalogs.map(place).ok()?.filenode_of(oid) == Some(filenode)).then_some((oid, name))
     }
 }
 
@@ -113,9 +140,10 @@ impl NameLookup for CatalogNames<'_> {
             home.zip(filenode).map(|(home, it)| self.look_up(home, place, it)).unwrap_or_default();
         self.tell(&doubt);
         if names.relation.is_none() && doubt.0.is_some() {
-            let name = filenode.and_then(|filenode| self.name_by_map(place, filenode));
-            (names.relation, names.kind) =
-                (name.map(Into::into), name.map(|_| RelationKind::Table));
+            let (oid, name) = filenode.and_then(|it| self.name_by_map(place, it)).unzip();
+            names.relation = name.map(Into::into);
+            names.kind = name.map(|_| RelationKind::Table);
+            names.relation_oid = oid;
         }
         Names { database: database.map(|it| text(&it.name)), ..names }
     }

@@ -24,7 +24,7 @@ pub enum NotCovered {
     /// Files that hold no pages of relations, such as `pg_xact` and the configuration.
     OtherFiles,
     /// What a deep check leaves of [`LostWrites`](Self::LostWrites): an old page, and a zeroed page
-    /// or a lost tail that neither a manifest nor a visibility map gives away.
+    /// or a lost tail that neither a manifest nor a visibility map reveals.
     UnvouchedPages,
     /// The structure within heap and index pages, which is pg_amcheck's job.
     PageStructure,
@@ -53,18 +53,18 @@ impl NotCovered {
 impl fmt::Display for NotCovered {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
-            Self::Checksums => "checksums",
+            Self::Checksums => "page checksums",
             Self::Headers => "page headers",
             Self::OtherRelations => "the rest of the cluster",
-            Self::LostFiles => "lost or shortened files",
+            Self::LostFiles => "missing or truncated files",
             Self::LostWrites => "zeroed or outdated pages",
             Self::Wal => "the WAL",
-            Self::OtherFiles => "files that are not relations",
+            Self::OtherFiles => "the contents of files other than tables and indexes",
             Self::UnvouchedPages => {
-                "outdated pages, and lost ones that no visibility map vouches for"
+                "outdated pages, and zeroed or truncated pages that are not marked in a visibility map"
             }
-            Self::PageStructure => "the structure of heap and index pages (see pg_amcheck)",
-            Self::EarlierBackups => "earlier backups of the chain",
+            Self::PageStructure => "the rows and index entries inside a page (use pg_amcheck)",
+            Self::EarlierBackups => "the backups that this incremental backup depends on",
         })
     }
 }

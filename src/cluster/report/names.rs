@@ -2,7 +2,7 @@
 
 use crate::cluster::format::paths::Place;
 
-/// What a relation is, which decides how it is mended.
+/// What a relation is, which decides how it is repaired.
 ///
 /// Needs the feature `cluster`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,12 +42,19 @@ impl RelationKind {
 pub struct Names {
     /// The database. A shared relation has none.
     pub database: Option<String>,
-    /// `schema.name`, with quotes where SQL needs them.
+    /// `schema.name`, converted from the database's encoding, with quotes where SQL needs them. If
+    /// it contains `\x`, some of its bytes are escaped, and SQL has to find the relation by its OID.
     pub relation: Option<String>,
     /// For an index or a TOAST relation, the table that it belongs to.
     pub owner: Option<String>,
     /// What the relation is.
     pub kind: Option<RelationKind>,
+    /// The OID of the relation.
+    pub relation_oid: Option<u32>,
+    /// The OID of the owner.
+    pub owner_oid: Option<u32>,
+    /// What the owner is: a table or a materialized view.
+    pub owner_kind: Option<RelationKind>,
 }
 
 impl Names {

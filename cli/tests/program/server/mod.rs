@@ -1,5 +1,6 @@
 //! Real clusters, with the real server and the real pg_checksums as judges.
 
+mod advice;
 mod backups;
 mod deep;
 mod drop_in;
@@ -8,6 +9,7 @@ mod faults;
 #[cfg(target_os = "linux")]
 mod interlock;
 mod live;
+mod select;
 mod stopped;
 
 use std::path::PathBuf;

@@ -91,7 +91,7 @@ fn a_crash_is_told_from_a_running_server() {
     fs::remove_file(data.join("postmaster.pid")).unwrap();
 
     flip(&table, 5000, 1);
-    run("verify", &data).exits(1).says("recovery may mend").says("public.far");
+    run("verify", &data).exits(1).says("before you start the server").says("public.far");
     // Without the catalogs, it gives a query in place of the name.
     let map = data.join("base/5/pg_filenode.map");
     let saved = fs::read(&map).unwrap();

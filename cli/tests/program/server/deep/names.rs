@@ -104,12 +104,14 @@ fn every_relation_gets_the_servers_name() {
             expected,
             "{major}"
         );
-        let piped = run_on_stdin("verify --json", &tar).exits(1).says("passed in the pipe").json();
+        let piped = run_on_stdin("verify --pages-only --json", &tar)
+            .exits(1)
+            .says("passed in the pipe")
+            .json();
         assert_eq!(relations(&piped), ["?"; 11]);
         run("verify", &data)
             .says("[public.by_n of public.sales in the database postgres]")
-            .says("REINDEX INDEX public.by_n;")
-            .says("In shop: the rows of public.sales where ctid >= '(0,0)' AND ctid < '(1,0)' are lost");
+            .says("public.sales in the database shop have lost the rows in block 0.");
     }
 }
 
@@ -194,6 +196,6 @@ fn damaged_catalogs_give_no_wrong_name() {
 fn a_sound_cluster_has_its_catalogs_read_once() {
     let cluster = started(18, &[]);
     cluster.stop();
-    let report = run("verify --json --stats", cluster.data_dir()).exits(0).json();
+    let report = run("verify --pages-only --json --stats", cluster.data_dir()).exits(0).json();
     assert_eq!(report["stats"]["pages_read"], report["pages"]);
 }
