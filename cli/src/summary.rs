@@ -28,13 +28,13 @@ pub fn with_advice(error: &Error) -> String {
         (_, Some(ErrorReason::WalElsewhere)) => {
             "; give pg_wal.tar too, or name the WAL archive with --wal-dir"
         }
-        (_, Some(reason)) if reason.name() == "needs_more_wal" => {
+        (_, Some(ErrorReason::NeedsMoreWal)) => {
             "; name the WAL archive with --wal-dir, or let the standby catch up and check again"
         }
-        (_, Some(reason)) if reason.name() == "earlier_backup_not_given" => {
+        (_, Some(ErrorReason::EarlierBackupNotGiven)) => {
             "; give the full backup and every incremental backup since in one command"
         }
-        (_, Some(reason)) if reason.name() == "wal_gap" => {
+        (_, Some(ErrorReason::WalGap)) => {
             "; look for the missing segments, and take a new backup if they are gone"
         }
         (_, Some(ErrorReason::OtherChecksum)) => "; name them with --manifest-checksums",

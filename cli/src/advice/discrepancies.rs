@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use pagesum::cluster::{Discrepancy, TargetKind};
+use pagesum::cluster::{Discrepancy, DiscrepancyKind as Kind, TargetKind};
 
 use super::step::{Step, quote_path};
 use super::subject::{Situation, Subject};
 
 /// Whether the steps leave nothing wrong, so that a backup or a standby need not be replaced.
 pub fn has_cure(discrepancy: &Discrepancy) -> bool {
-    matches!(discrepancy.kind.name(), "lost_directory" | "wrong_timeline" | "unlisted_file")
+    matches!(discrepancy.kind, Kind::LostDirectory | Kind::WrongTimeline | Kind::UnlistedFile)
 }
 
 /// `all` are sorted by kind.
@@ -21,11 +21,11 @@ pub fn steps(subject: &Subject, all: &[&Discrepancy]) -> Vec<Step> {
         steps.push(Step::new("dump", text));
     }
     for of_kind in all.chunk_by(|a, b| a.kind == b.kind) {
-        let kind = of_kind[0].kind.name();
+        let kind = of_kind[0].kind;
         let paths = of_kind.iter().map(|it| it.path.as_path());
         match kind {
-            "lost_directory" => steps.push(make_directories(subject, paths)),
-            "bad_server_file" | "lost_file" if subject.situation != Situation::Backup => {
+            Kind::LostDirectory => steps.push(make_directories(subject, paths)),
+            Kind::BadServerFile | Kind::LostFile if subject.situation != Situation::Backup => {
                 steps.extend(replace_server_files(subject, &Vec::from_iter(paths)));
             }
             _ => steps.extend(explain(kind, subject.situation)),
@@ -80,63 +80,73 @@ fn replace_server_files(subject: &Subject, paths: &[&Path]) -> Vec<Step> {
 }
 
 /// `None` where there is nothing to add to the advice to replace the backup or the standby.
-fn explain(kind: &str, situation: Situation) -> Option<Step> {
+fn explain(kind: Kind, situation: Situation) -> Option<Step> {
     let (action, text) = match (kind, situation) {
-        ("wrong_timeline", _) => (
+        (Kind::WrongTimeline, _) => (
             "set_timeline",
             "By default, recovery follows the newest timeline in the archive, which does not \
              continue this WAL. Set recovery_target_timeline to the value that the finding names.",
         ),
-        ("unlisted_file", _) => (
+        (Kind::UnlistedFile, _) => (
             "remove_files",
             "Find out what has added files since the backup was taken, and move them out of it.",
         ),
-        ("lost_wal" | "bad_wal", Situation::Backup | Situation::Standby) => (
+        (Kind::LostWal | Kind::BadWal, Situation::Backup | Situation::Standby) => (
             "find_wal",
             "If a WAL archive has the missing or damaged segments, check again with --wal-dir. \
              Recovery then needs that archive too.",
         ),
-        ("lost_wal" | "bad_wal" | "page_after_wal", Situation::Stopped | Situation::Crashed) => (
+        (
+            Kind::LostWal | Kind::BadWal | Kind::PageAfterWal,
+            Situation::Stopped | Situation::Crashed | Situation::Unrecovered,
+        ) => (
             "find_wal",
             "Copy the missing or damaged WAL into pg_wal from the archive or a standby, and check \
              again. Otherwise restore from a backup. pg_resetwal is the last resort, and only for a \
              copy: it leaves the data inconsistent, so you must dump and reload afterwards.",
         ),
-        ("page_after_wal", Situation::Backup) => (
+        (Kind::PageAfterWal, Situation::Backup) => (
             "fix_procedure",
             "A file was copied after the backup had ended. Correct the backup procedure, so that \
              it copies all files before it calls pg_backup_stop.",
         ),
-        ("lost_label", _) => (
+        (Kind::LostLabel, _) => (
             "find_label",
             "Do not start a server on this backup without its backup_label, as that corrupts the \
              data without any error. Look for the file where the backup was made.",
         ),
-        ("lost_tablespace", _) => (
+        (Kind::LostTablespace, _) => (
             "find_tablespace",
             "Look for the missing tablespace. It may be on a file system that is not mounted, or in \
              a directory or an archive that was not copied. Then check again.",
         ),
-        ("broken_chain", _) => (
+        (Kind::BrokenChain, _) => (
             "find_backups",
             "Check again with the full backup and every incremental backup since. None of them may \
              have been started as a server.",
         ),
-        ("bad_archive" | "bad_manifest" | "lost_file" | "wrong_size" | "altered_file", _) => {
+        (
+            Kind::BadArchive
+            | Kind::BadManifest
+            | Kind::LostFile
+            | Kind::WrongSize
+            | Kind::AlteredFile,
+            _,
+        ) => {
             return None;
         }
         (_, Situation::Backup | Situation::Standby) => return None,
-        ("bad_control", _) => (
+        (Kind::BadControl, _) => (
             "restore",
             "Restore the cluster from a backup or a standby. Do not copy pg_control from another \
              time or cluster, and do not run pg_resetwal except on a copy.",
         ),
-        ("lost_database", _) => (
+        (Kind::LostDatabase, _) => (
             "restore",
             "If the database's directory was moved or is not mounted, put it back. Otherwise \
              restore the database from a backup, or remove what is left of it with DROP DATABASE.",
         ),
-        ("lost_status", _) => (
+        (Kind::LostStatus, _) => (
             "restore",
             "Without the status of its transactions, the server cannot tell which rows are valid. \
              Restore the cluster from a backup or a standby. A file of zeros in its place would make \

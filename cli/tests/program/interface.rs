@@ -175,6 +175,10 @@ fn every_name_in_a_field_stays() {
         => "other_format unknown_end out_of_resources");
     assert_names!(DiscrepancyKind: LostFile UnlistedFile WrongSize LostTablespace LostLabel BadManifest
         => "lost_file unlisted_file wrong_size lost_tablespace lost_label bad_manifest");
+    assert_names!(DiscrepancyKind: LostDirectory BadServerFile PageAfterWal WrongTimeline
+        => "lost_directory bad_server_file page_after_wal wrong_timeline");
+    assert_names!(ErrorReason: NeedsMoreWal EarlierBackupNotGiven WalGap
+        => "needs_more_wal earlier_backup_not_given wal_gap");
     assert_names!(NotCovered: Checksums Headers OtherRelations LostFiles LostWrites Wal OtherFiles
         => "checksums headers other_relations lost_files lost_writes wal other_files");
 }

@@ -177,6 +177,10 @@ fn try_seed(seed: u64) {
     let (mut faults, mut lost_blocks, mut lost_docs) = (Vec::new(), 0..0, "0".to_owned());
     for (index, (relation, fork, mut kinds)) in candidates().into_iter().enumerate() {
         kinds.retain(|it| it.suits(state));
+        // After a crash a torn map is only worth a warning, so it gets no advice.
+        if state == State::Crashed && ["_fsm", "_vm"].contains(&fork) {
+            continue;
+        }
         // Each kind of damage has a seed that cannot leave it out.
         let odds = if relation.starts_with("'pg_") { 6 } else { 3 };
         if random.u8(..odds) > 0 && index as u64 % SEEDS != seed % SEEDS {

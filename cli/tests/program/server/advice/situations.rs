@@ -150,8 +150,14 @@ fn version_12_gets_new_statistics_and_a_sequence_without_a_column_repeats_no_num
 #[ignore = "needs PostgreSQL: run ci/server-tests"]
 fn the_servers_own_files_are_made_again() {
     let (cluster, file) = with_table(18);
+    cluster.sql("SELECT pg_create_physical_replication_slot('standby')");
     cluster.stop();
+    let data = cluster.data_dir();
     fs::remove_file(file.with_file_name("PG_VERSION")).unwrap();
+    fs::write(data.join("PG_VERSION"), "").unwrap();
+    fs::remove_dir(data.join("pg_notify")).unwrap();
+    fs::remove_dir_all(data.join("pg_logical/mappings")).unwrap();
+    flip(&data.join("pg_replslot/standby/state"), 30, 1);
     follow_advice(&cluster, "");
     run("verify", cluster.data_dir()).exits(0);
     cluster.start();
