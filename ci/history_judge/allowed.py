@@ -101,6 +101,11 @@ UNDECIDABLE = (
         "An incremental backup is given without the backup that it depends on.",
         lambda case: case.target.withheld_parts > 0,
     ),
+    Allowance(
+        "empty_directory",
+        "The only archive of a backup is missing, so that nothing shows that there was a backup.",
+        lambda case: case.hit("base.tar", "deleted") and case.left_an_empty_directory,
+    ),
 )
 
 

@@ -99,6 +99,9 @@ def _base_backup(
     meanwhile: Callable[[], None] | None,
 ) -> Part:
     rng, is_tar = world.rng, world.chance(0.45 if is_target else 0.2)
+    if source.major < 17 and world.options.in_place_tablespaces and not is_target:
+        # These versions silently leave an in-place tablespace out of a tar backup.
+        is_tar = False
     manifest: str | None = rng.choice(["CRC32C"] * 4 + ["NONE"] * 3 + ["SHA256", "SHA512"])
     if not parent and not is_parent and world.chance(0.5):
         manifest = None

@@ -82,12 +82,15 @@ class Case:
         return self.baseline.lacks_wal or self.target.withheld_parts > 0
 
     @property
+    def left_an_empty_directory(self) -> bool:
+        return bool(self.fault and not any((self.root / self.fault.entry.path).parent.iterdir()))
+
+    @property
     def has_no_wal(self) -> bool:
         """Whether the last part is left without any segment."""
         if self.hit("pg_wal.tar"):
-            return self.hit("pg_wal.tar", "deleted")
-        if self.fault and self.fault.entry.member is None and ".tar" in self.fault.entry.name:
-            return False
+            is_last = self.fault is not None and self.fault.entry.part == self.target.parts[-1]
+            return is_last and self.hit("pg_wal.tar", "deleted")
         return not any(it.part == self.target.parts[-1] for it in self._segments)
 
     @property

@@ -16,7 +16,7 @@ from .initial import MAJORS, create_cluster
 from .restore import restore, restore_command
 from .server import Server
 from .session import Refused
-from .target import Part, Target
+from .target import Kind, Part, Target
 from .workload import Scope
 from .world import World
 
@@ -112,6 +112,7 @@ def backup(world: World, is_last: bool) -> Target | None:
     if is_last and world.chance(0.04):
         _promote_a_trial_restore(world)
     count = world.rng.choice([1, 1, 2, 2, 3]) if world.major >= 17 else 1
+    count = 1 if world.summarizer_is_stuck else count
     follower = _new_standby(world) if world.chance(0.25) else None
     chain: list[Backup] = []
     for index in range(count):
@@ -157,6 +158,7 @@ def recovery(world: World, is_last: bool) -> Target | None:
             # This one lies in the segment in which the timeline switches.
             points.append(_restore_point(world))
             _fail_over(world, successor)
+            world.summarizer_is_stuck = True
     world.work()
     world.archive_all_wal()
     world.primary.crash()
@@ -228,12 +230,12 @@ def upgrade(world: World, is_last: bool) -> Target | None:
     return _end_or_start(world, "stopped", is_last)
 
 
-def _cluster(world: World, kind: str, server: Server) -> Target:
+def _cluster(world: World, kind: Kind, server: Server) -> Target:
     parts = [Part(server.root.name)]
     return Target(kind, world.major, world.options.checksums, parts, world.states[-1:])
 
 
-def _end_or_start(world: World, kind: str, is_last: bool) -> Target | None:
+def _end_or_start(world: World, kind: Kind, is_last: bool) -> Target | None:
     if is_last:
         return _cluster(world, kind, world.primary)
     world.start(world.primary)

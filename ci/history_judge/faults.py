@@ -81,6 +81,11 @@ def list_entries(target: Target, root: Path) -> list[Entry]:
         data = root / part.name / "data"
         found = _on_disk(part, root, data, "")
         for oid, location in links(data).items():
+            if not os.path.isdir(location):
+                continue
+            found.append(
+                Entry(part, os.path.relpath(location, root), None, f"pg_tblspc/{oid}", None)
+            )
             found += _on_disk(part, root, Path(location), f"pg_tblspc/{oid}/")
         entries += found
         for archive in (it for it in found if part.is_tar and ".tar" in it.name):

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from .contents import Contents
+
+Kind = Literal["stopped", "crashed", "standby", "recovery", "rewound", "backup", "chain"]
 
 
 @dataclass(frozen=True)
 class Part:
-    """A cluster or one backup: a directory that holds `data`, and linked tablespaces in `spaces`."""
+    """A cluster or one backup: a directory with `data`, and linked tablespaces in `spaces`."""
 
     name: str
     # Whether `data` holds archives.
@@ -24,8 +27,7 @@ class Part:
 class Target:
     """The parts lie side by side in one directory, with the WAL archive in `archive`."""
 
-    # "stopped", "crashed", "standby", "recovery", "rewound", "backup" or "chain".
-    kind: str
+    kind: Kind
     major: int
     checksums: bool
     # Several parts are an incremental chain, oldest first.

@@ -1,4 +1,4 @@
-"""Runs pagesum on the seeds of one history, and compares its exit status with the oracle."""
+"""Runs pagesum on the seeds of one history, and remembers what can be used again."""
 
 import hashlib
 import json
@@ -13,11 +13,11 @@ from pathlib import Path
 from random import Random
 from typing import TypeVar, cast
 
-from .allowed import why_undecidable, why_undetectable
 from .case import Baseline, Case
 from .faults import Fault, draw_fault, list_entries, plant
 from .files import copy_tree
 from .history import History, build_history
+from .judgement import judge
 from .oracle import Verdict, consult
 from .session import TIME_LIMIT
 from .target import Target
@@ -59,7 +59,7 @@ class Results:
 
 def generator_version() -> str:
     """It changes with the code that makes histories and verdicts, so that no cache is outdated."""
-    judging = ("allowed", "case", "summary")
+    judging = ("allowed", "case", "judgement", "summary")
     sources = sorted(it for it in Path(__file__).parent.glob("*.py") if it.stem not in judging)
     return hashlib.sha256(b"".join(it.read_bytes() for it in sources)).hexdigest()[:12]
 
@@ -160,33 +160,6 @@ def _try_seed(seed: int, case: Case, settings: Settings) -> Result:
     if settings.keep:
         lines += [f"$ {shlex.join(command)}", printed.rstrip()]
     return Result(seed, failure, remark, "\n".join(lines))
-
-
-def judge(case: Case, status: int | None, finding: str) -> tuple[str | None, str]:
-    """The class of the failure if there is one, and otherwise the reason why there is none."""
-    kind, fault = case.target.kind, case.fault
-    what = f"{fault.kind} {fault.action}" if fault else "no fault"
-    if status == 1 and fault:
-        return None, "exit 1 with a fault"
-    if status == 1 and case.baseline.verdict.objection:
-        return None, "exit 1, and the oracle rejects the target without a fault"
-    if status == 1:
-        return f"false alarm: {kind}: {finding}", ""
-    if status == 2 and (allowance := why_undecidable(case)):
-        return None, allowance.name
-    if status == 2:
-        return f"exit 2: {finding}", ""
-    if status != 0:
-        return "no exit in time" if status is None else f"exit {status}", ""
-    if not case.verdict.objection:
-        return None, "exit 0, and the oracle accepts"
-    if allowance := why_undetectable(case):
-        return None, allowance.name
-    if case.lost_unmarked_tail:
-        what = "tail of a table, to which only an index refers"
-    if case.is_incomplete or case.baseline.verdict.objection:
-        what = f"{kind} that {'is incomplete' if case.is_incomplete else 'its history has damaged'}"
-    return f"missed: {what}", ""
 
 
 def _first_finding(output: str, in_full: bool = False) -> str:

@@ -22,6 +22,7 @@ ROWS = (
     "SELECT n, md5(n::text) note, n % 50 bucket, point(n, n) spot, point(n, -n) place, "
     "ARRAY[n % 9, n] tags, n stamp FROM generate_series(1, {rows}) n"
 )
+MOVE_DATABASE = "ALTER DATABASE SET TABLESPACE"
 TABLES = ("t0", "t1", "t2", "größe")
 TOAST = "INSERT INTO {t} (note) SELECT string_agg(md5(n::text), '') FROM generate_series(1, 900) n"
 MULTIXACT = (
@@ -161,7 +162,7 @@ class Workload:
         )
         if elsewhere:
             sql = f"ALTER DATABASE {name} SET TABLESPACE {self._rng.choice(elsewhere)}"
-            self._event("ALTER DATABASE SET TABLESPACE", sql)
+            self._event(MOVE_DATABASE, sql)
 
     def _drop_tablespace(self, space: str) -> None:
         for database in user_databases(self._session("postgres")):

@@ -9,7 +9,7 @@ from random import Random
 from .contents import Contents, read_contents
 from .initial import create_cluster, draw_options
 from .server import Server
-from .workload import Scope, Workload, begin_unfinished_work
+from .workload import MOVE_DATABASE, Scope, Workload, begin_unfinished_work
 
 
 class World:
@@ -21,6 +21,9 @@ class World:
         self.story: list[str] = []
         # The primary's contents after each of its transactions.
         self.states: list[Contents] = []
+        # After a recovery that ends before a timeline switch, the server summarizes no more WAL,
+        # so that an incremental backup is impossible.
+        self.summarizer_is_stuck = False
         self._numbers = itertools.count()
         self._servers: list[Server] = []
         self.archive = self.new_path("archive")
@@ -86,6 +89,9 @@ class World:
     def adopt(self, server: Server) -> None:
         server.wait_for_writes()
         self.primary = server
+        if MOVE_DATABASE in self.events:
+            # A crash before the first checkpoint could repeat the move, and lose the database.
+            server.sql("CHECKPOINT")
         self.states.append(read_contents(server))
 
     def work(self, scope: Scope = Scope.MOVES, rng: Random | None = None) -> None:
