@@ -53,12 +53,7 @@ def standby(world: World, is_last: bool) -> Target | None:
             world.primary.sql("CHECKPOINT")
             world.catch_up(server)
             server.sql("CHECKPOINT")
-    if not is_last:
-        _fail_over(world, server)
-        return None
-    world.catch_up(server)
-    _interrupt(world, server, "standby")
-    return _cluster(world, "standby", server)
+    return _end_or_fail_over(world, server, is_last)
 
 
 def rewind(world: World, is_last: bool) -> Target | None:
@@ -99,12 +94,7 @@ def rewind(world: World, is_last: bool) -> Target | None:
         return _cluster(world, "rewound", old)
     _follow(world, old)
     world.work()
-    if not is_last:
-        _fail_over(world, old)
-        return None
-    world.catch_up(old)
-    _interrupt(world, old, "standby")
-    return _cluster(world, "standby", old)
+    return _end_or_fail_over(world, old, is_last)
 
 
 def backup(world: World, is_last: bool) -> Target | None:
@@ -240,6 +230,15 @@ def _end_or_start(world: World, kind: Kind, is_last: bool) -> Target | None:
         return _cluster(world, kind, world.primary)
     world.start(world.primary)
     return None
+
+
+def _end_or_fail_over(world: World, server: Server, is_last: bool) -> Target | None:
+    if not is_last:
+        _fail_over(world, server)
+        return None
+    world.catch_up(server)
+    _interrupt(world, server, "standby")
+    return _cluster(world, "standby", server)
 
 
 def _interrupt(world: World, server: Server, role: str) -> None:
