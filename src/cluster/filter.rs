@@ -24,6 +24,8 @@ pub(crate) struct Relations {
     /// The files of all other relations, if the catalogs on disk may be out of date. A file in
     /// neither set may then be a new file of a selected table, so it is checked too.
     pub others: Option<BTreeSet<(u32, u32)>>,
+    /// The selected files that must exist, each with its relation's name for a message.
+    pub required: Vec<(Place, u32, String)>,
 }
 
 impl Relations {

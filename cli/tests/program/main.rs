@@ -13,6 +13,7 @@ mod paths;
 mod program;
 mod samples;
 mod server;
+mod storage;
 mod switch;
 mod tars;
 mod verify;

@@ -58,8 +58,8 @@ fn files_of(
 ) -> Relations {
     // Only a primary that was shut down has written all its changes to the catalogs' files.
     let is_current = catalogs.control.is_shut_down() && !catalogs.control.is_in_recovery();
-    let mut files =
-        Relations { selected: BTreeSet::new(), others: (!is_current).then(BTreeSet::new) };
+    let others = (!is_current).then(BTreeSet::new);
+    let mut files = Relations { selected: BTreeSet::new(), others, required: Vec::new() };
     let (databases, doubt) = catalogs.databases();
     let (mut found, mut doubt) = (BTreeSet::new(), doubt.clone());
     let is_wanted = |oid| filter.databases.is_empty() || filter.databases.contains(&oid);
@@ -82,14 +82,9 @@ fn files_of(
             } else if files.selected.insert(file)
                 && (filter.filenodes.is_empty() || filter.filenodes.contains(&file.1))
                 && must_have_file(relation, is_current)
-                && catalogs.has_file(relation.place, &file.1.to_string()) == Some(false)
             {
-                let (name, database) = (text(name), text(&database.name));
-                let message = format!(
-                    "{name} in the database {database} cannot be checked: its file {} is missing",
-                    file.1
-                );
-                errors.push(Error::new(ErrorKind::Layout, message));
+                let name = format!("{} in the database {}", text(name), text(&database.name));
+                files.required.push((relation.place, file.1, name));
             }
         }
         doubt.0 = doubt.0.or(catalog.doubt.0);
@@ -108,6 +103,7 @@ fn files_of(
 
 fn must_have_file(relation: &Relation, is_stopped_primary: bool) -> bool {
     match relation.class.persistence {
+        _ if !relation.class.must_have_file() => false,
         b'p' => true,
         // Backups and standbys lack unlogged relations, and so may an index that was never built.
         b'u' => is_stopped_primary && (relation.class.kind != b'i' || relation.class.pages > 0),

@@ -70,11 +70,6 @@ impl<'a> Catalogs<'a> {
         read.map(|_| Some(bytes)).map_err(|cause| Error::io("read", path().as_ref(), cause))
     }
 
-    /// `None` if that cannot be told.
-    pub(crate) fn has_file(&self, place: Place, name: &str) -> Option<bool> {
-        self.files.open(Within::Relations(place), name).ok().map(|content| content.is_some())
-    }
-
     pub(crate) fn map(&self, place: Place) -> Result<FilenodeMap, MapFault> {
         let bytes =
             self.read(Within::Relations(place), MAP_FILE, 1024).map_err(MapFault::Unreadable)?;

@@ -14,7 +14,7 @@ use crate::cluster::sys::lock;
 
 /// Enough for a bit for each page of 64 TiB, or for twenty million relations.
 const MAX_BYTES: usize = 1 << 30;
-/// Reading every entry of a B-tree costs as much as its checksum, so only its start is read in full.
+/// Reading every entry of an index costs as much as its checksum, so only its start is read in full.
 const BLOCKS_READ_IN_FULL: u32 = 64;
 
 #[derive(Default)]

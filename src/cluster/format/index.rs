@@ -38,17 +38,28 @@ pub(crate) struct References {
 }
 
 /// `None` for a page of a table. Unless `reads_all_entries`, only two entries of a B-tree leaf are
-/// read: the one with the highest key, and the one that was added last.
+/// read, the one with the highest key and the one that was added last, and none of any other leaf.
 pub(crate) fn references(page: &[u8], reads_all_entries: bool) -> Option<References> {
     let special = page.get(half_word(page.get(..CONTENTS_AT)?, 16).into()..)?;
     let page_id = half_word(special, special.len().checked_sub(2)?);
     let contents = page.get(CONTENTS_AT..).filter(|it| it.len() > 512)?;
+    // Where each entry begins with the block of a row or of a child page, the last of those blocks.
+    let last_of_entries = || highest(items(page).flatten().filter_map(block_of));
     let (method, last_block, last_row_block) = match (special.len(), page_id) {
-        (16, 0xFF80) => (IndexMethod::Hash, last_of_hash(contents, special), None),
+        (16, 0xFF80) => {
+            let has_rows = reads_all_entries && half_word(special, 12) & 3 != 0;
+            (
+                IndexMethod::Hash,
+                last_of_hash(contents, special),
+                has_rows.then(last_of_entries).flatten(),
+            )
+        }
         (16, 0xFF81) => {
-            let is_inner = half_word(special, 12) & 3 == 0;
-            let children = items(page).flatten().filter(|_| is_inner).filter_map(block_of);
-            (IndexMethod::Gist, highest(children.chain([word(special, 8)])), None)
+            // The flags for a leaf, and for a deleted page.
+            let kind = half_word(special, 12) & 3;
+            let children = (kind == 0).then(last_of_entries).flatten();
+            let rows = (kind == 1 && reads_all_entries).then(last_of_entries).flatten();
+            (IndexMethod::Gist, highest(children.into_iter().chain([word(special, 8)])), rows)
         }
         (16, ..0xFF80) => {
             let (flags, right) = (half_word(special, 12), word(special, 4));
@@ -58,8 +69,17 @@ pub(crate) fn references(page: &[u8], reads_all_entries: bool) -> Option<Referen
                 (flags & 0x15 == 1).then(|| last_of_leaf(page, right != 0, reads_all_entries));
             (IndexMethod::BTree, highest([word(special, 0), right, root]), rows.flatten())
         }
-        // The first three blocks have fixed roles.
-        (8, 0xFF82) => (IndexMethod::SpGist, Some(2), None),
+        (8, 0xFF82) => {
+            // The flags for the metapage, a deleted page and a leaf.
+            let kind = half_word(special, 0) & 7;
+            let live =
+                || items(page).flatten().filter(|it| spgist_header(it).is_some_and(|it| it.0));
+            let children = (kind == 0).then(|| highest(live().filter_map(last_of_spgist_nodes)));
+            let rows = (kind == 4 && reads_all_entries)
+                .then(|| highest(live().filter_map(|entry| block_of(entry.get(6..)?))));
+            // The first three blocks have fixed roles.
+            (IndexMethod::SpGist, children.flatten().max(Some(2)), rows.flatten())
+        }
         (8, 0xF091) => (IndexMethod::Brin, Some(word(contents, 12)), None),
         (8, 0xF092) => {
             let ranges = contents[..contents.len() - special.len()].chunks_exact(6);
@@ -100,7 +120,34 @@ fn last_of_hash(contents: &[u8], special: &[u8]) -> Option<u32> {
         return highest([word(special, 4)]);
     }
     let split_point = Some(word(contents, 36) as usize).filter(|&it| it < SPLIT_POINTS)?;
-    word(contents, 24).checked_add(1)?.checked_add(word(contents, 52 + 4 * split_point))
+    // The buckets double at each of the first ten split points, and then in four steps.
+    let buckets = match split_point.checked_sub(10) {
+        None => 1 << split_point,
+        Some(later) => (1_u64 << (7 + later / 4)) * (5 + later as u64 % 4),
+    };
+    u32::try_from(buckets + u64::from(word(contents, 52 + 4 * split_point))).ok()
+}
+
+/// Whether an entry of SP-GiST is live, and for an inner one its nodes and its prefix's length.
+fn spgist_header(entry: &[u8]) -> Option<(bool, usize, usize)> {
+    let bits = word(entry.get(..4)?, 0) as usize;
+    // C lays bit fields out from the low end or the high one, as the bytes go.
+    Some(match cfg!(target_endian = "big") {
+        true => (bits >> 30 == 0, bits >> 16 & 0x1FFF, bits & 0xFFFF),
+        false => (bits & 3 == 0, bits >> 3 & 0x1FFF, bits >> 16),
+    })
+}
+
+/// Each node begins with the place of its child, and then has its own length.
+fn last_of_spgist_nodes(entry: &[u8]) -> Option<u32> {
+    let (_, nodes, prefix_len) = spgist_header(entry)?;
+    let mut rest = entry.get(8 + prefix_len..);
+    let nodes = (0..nodes).map_while(|_| {
+        let node = rest?;
+        rest = node.get(usize::from(half_word(node.get(..8)?, 6) & 0x1FFF)..);
+        block_of(node)
+    });
+    highest(nodes)
 }
 
 /// The last block of the table that a leaf's entries point to.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::conclusion::Concluded;
-use super::target::Judge;
+use super::target::{Deferred, Judge};
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 use crate::cluster::format::label::{Label, show_lsn};
 use crate::cluster::format::names::RelationName;
@@ -11,7 +11,9 @@ use crate::cluster::format::paths::Place;
 use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::coverage::NotCovered;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
+use crate::cluster::report::named::NamedReport;
 use crate::cluster::report::warning::WarningKind;
+use crate::cluster::sys::lock;
 use crate::cluster::text::printable;
 
 /// What is remembered of a backup until all have been read.
@@ -21,8 +23,7 @@ pub(crate) struct Link {
     label: Label,
     /// Whether a server has started on it, so that it is no longer a backup.
     was_started: bool,
-    /// The error about its WAL, which only the last backup of a chain needs.
-    missing_wal: Option<Error>,
+    deferred: Vec<Deferred>,
     /// Its relation files by directory, sorted. `None` if some may not have been seen.
     directories: Option<Vec<(Place, PathBuf, Vec<RelationName>)>>,
 }
@@ -33,7 +34,6 @@ impl Link {
         judge: &Judge<'_>,
         concluded: &Concluded<'_>,
         has_company: bool,
-        missing_wal: &mut Option<Error>,
     ) -> Option<Self> {
         let (metadata, inventory) = (&judge.metadata, &concluded.inventory);
         let (label, control) = (metadata.label.or(metadata.old_label)?, metadata.control?);
@@ -57,7 +57,7 @@ impl Link {
             system: control.system_identifier(),
             label: label.clone(),
             was_started: metadata.label.is_none(),
-            missing_wal: missing_wal.take(),
+            deferred: lock(&judge.deferred).take_if(|_| has_company).unwrap_or_default(),
             directories,
         })
     }
@@ -77,18 +77,14 @@ impl Link {
 }
 
 /// The links may have been given in any order.
-pub(crate) fn check(links: &[Link], builder: &ReportBuilder<'_>) {
-    for link in links {
-        match &link.missing_wal {
-            Some(error) if links.iter().any(|later| later.builds_on(link)) => {
-                let detail = format!(
-                    "{}; restoring a later backup of the chain does not need it",
-                    error.message()
-                );
-                builder.warn(WarningKind::LeftOut, link.path.clone(), detail);
-            }
-            Some(error) => builder.error(error.clone()),
-            None => {}
+pub(crate) fn check(links: &mut [Link], builder: &ReportBuilder<'_>) {
+    let deferred = Vec::from_iter(links.iter_mut().map(|link| std::mem::take(&mut link.deferred)));
+    for (link, deferred) in links.iter().zip(deferred) {
+        if !deferred.is_empty() && links.iter().any(|later| later.builds_on(link)) {
+            let detail = "it lacks its WAL, so it can be restored only as a part of the chain";
+            builder.warn(WarningKind::LeftOut, link.path.clone(), detail.into());
+        } else {
+            deferred.into_iter().for_each(|it| it.report(NamedReport { builder, names: None }));
         }
         let Some((lsn, _)) = link.label.builds_on.filter(|_| !link.was_started) else { continue };
         let wanted = format!(

@@ -13,6 +13,7 @@ use crate::cluster::facts::{Facts, FailureSink, Fault, FileFacts};
 use crate::cluster::format::byte_order;
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::incremental::Flaw;
+use crate::cluster::format::names::{Fork, RelationName};
 use crate::cluster::format::paths::{Level, Place};
 use crate::cluster::report::coverage::NotCovered;
 use crate::cluster::report::target::{ClusterState, Target, TargetKind};
@@ -79,11 +80,9 @@ impl<'a> Judge<'a> {
         matched: &mut Matched,
     ) -> Option<Concluded<'s>> {
         let inventory = Inventory::new(volumes, &self.metadata);
-        if let Scope::Archives { .. } = self.scope {
-            if self.is_all_foreign(&inventory) {
-                self.builder.error(byte_order::error("it holds pages").with_path(self.path));
-                return None;
-            }
+        if matches!(self.scope, Scope::Archives { .. }) && self.is_all_foreign(&inventory) {
+            self.builder.error(byte_order::error("it holds pages").with_path(self.path));
+            return None;
         }
         inventory.items().filter(|item| !item.volume.was_judged).for_each(|it| self.judge_held(it));
         for Item { place, file, .. } in inventory.items().take_while(|_| !self.filter.is_all()) {
@@ -125,8 +124,31 @@ impl<'a> Judge<'a> {
             inventory.segmented_forks().for_each(|fork| self.judge_gaps(&inventory, &fork));
         }
         manifest::compare(self, &inventory, &left_out);
+        self.check_selected_files(&inventory, &left_out);
         self.note_coverage(left_out.is_empty());
         Some(Concluded { inventory, left_out })
+    }
+
+    /// A table that was asked for must not pass because it has no file.
+    fn check_selected_files(&self, inventory: &Inventory<'_>, left_out: &[u32]) {
+        let is_running_standby = |it: &ControlFile| self.is_running() && it.is_in_recovery();
+        let control = self.metadata.supported_control().filter(|it| !is_running_standby(it));
+        // A full check finds these files as it finds all that are lost.
+        if self.builder.is_deep && self.is_whole() && control.is_some() {
+            return;
+        }
+        for (place, filenode, name) in self.filter.relations.iter().flat_map(|it| &it.required) {
+            let mut files =
+                inventory.directory(*place).fork(RelationName::of(*filenode, Fork::Main));
+            let is_left_out = place.tablespace.is_some_and(|oid| left_out.contains(&oid));
+            if files.next().is_none()
+                && !is_left_out
+                && manifest::must_hold(self, inventory, *place)
+            {
+                let message = format!("{name} cannot be checked: its file {filenode} is missing");
+                self.builder.error(Error::at(ErrorKind::Layout, self.path, message));
+            }
+        }
     }
 
     /// With pages of another size too, not even the lengths mean anything.

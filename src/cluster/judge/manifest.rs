@@ -57,7 +57,7 @@ pub(super) fn compare(judge: &Judge<'_>, inventory: &Inventory<'_>, left_out: &[
 }
 
 /// Whether a file that belongs there, and was not seen, is lost.
-fn must_hold(judge: &Judge<'_>, inventory: &Inventory<'_>, place: Place) -> bool {
+pub(super) fn must_hold(judge: &Judge<'_>, inventory: &Inventory<'_>, place: Place) -> bool {
     let is_in_scope = match judge.scope {
         Scope::Files => false,
         Scope::Directory(top) if top.level == Level::Tablespaces => !place.is_built_in(),

@@ -34,6 +34,8 @@ pub(crate) struct Recovery {
     pub consistent_at: u64,
     /// It must also pass the record that ends the backup which began at this LSN.
     pub awaited_backup: Option<u64>,
+    /// Whether a standby has itself replayed all the WAL that it needs, so that it once had it.
+    pub was_consistent: bool,
     /// LSNs, each with the timeline that it is known to lie on.
     known_points: Vec<(u64, u32)>,
     /// `None` unless the server would be in archive recovery, where it can change timelines.
@@ -98,6 +100,7 @@ impl Recovery {
             checkpoint,
             consistent_at: identity.before_page_header(end.unwrap_or(0).max(min_recovery_point)),
             awaited_backup,
+            was_consistent: metadata.label.is_none() && control.unfinished_backup().is_none(),
             known_points,
             target_timeline: is_archive_recovery.then(|| configured_timeline(files)),
         })

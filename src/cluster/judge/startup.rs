@@ -30,11 +30,12 @@ const REQUIRED_DIRECTORIES: [&str; 14] = [
     "pg_xact",
 ];
 /// A server starts without these, and fails when it first uses the feature.
-const USUAL_DIRECTORIES: [&str; 5] =
-    ["pg_dynshmem", "pg_serial", "pg_snapshots", "pg_stat", "pg_stat_tmp"];
+const USUAL_DIRECTORIES: [&str; 3] = ["pg_dynshmem", "pg_serial", "pg_snapshots"];
+/// The same holds for these, except that recovery before PostgreSQL 15 must be able to empty them.
+const STATISTICS_DIRECTORIES: [&str; 2] = ["pg_stat", "pg_stat_tmp"];
 
 pub(crate) fn check(judge: &Judge<'_>, control: &ControlFile, files: &ServerFiles<'_>) {
-    check_directories(judge, files);
+    check_directories(judge, control, files);
     check_version(judge, control, files);
     check_configuration(judge, files);
     // A running server rewrites these, and is not affected by what they hold until it stops.
@@ -52,12 +53,14 @@ fn report(judge: &Judge<'_>, kind: DiscrepancyKind, path: &[u8], what: &str) {
     ));
 }
 
-fn check_directories(judge: &Judge<'_>, files: &ServerFiles<'_>) {
+fn check_directories(judge: &Judge<'_>, control: &ControlFile, files: &ServerFiles<'_>) {
     let is_lost = |path: &&str| files.would_have(path) && !files.has_directory(path);
-    for path in REQUIRED_DIRECTORIES.into_iter().filter(is_lost) {
+    let needs_statistics = control.major_version() < 15 && judge.metadata.awaits_replay();
+    let (required, usual) = STATISTICS_DIRECTORIES.split_at(if needs_statistics { 2 } else { 0 });
+    for path in REQUIRED_DIRECTORIES.iter().chain(required).copied().filter(is_lost) {
         report(judge, DiscrepancyKind::LostDirectory, path.as_bytes(), "the directory is missing");
     }
-    for path in USUAL_DIRECTORIES.into_iter().filter(is_lost) {
+    for path in USUAL_DIRECTORIES.iter().chain(usual).copied().filter(is_lost) {
         let detail = "the directory is missing; the server starts without it, but create it again";
         judge.builder.warn(WarningKind::Hint, judge.path.join(path), detail.into());
     }

@@ -15,6 +15,7 @@ use crate::cluster::format::names::{Fork, RelationName};
 use crate::cluster::format::paths::Position;
 use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::damage::{Damage, DamageKind};
+use crate::cluster::report::discrepancy::Discrepancy;
 use crate::cluster::report::named::NamedReport;
 use crate::cluster::report::target::ClusterState;
 use crate::cluster::report::warning::WarningKind;
@@ -48,6 +49,26 @@ pub(crate) struct Judge<'a> {
     pub report: NamedReport<'a>,
     pub(super) counts: Counts,
     pub(super) suspects: Mutex<Vec<Suspect>>,
+    /// There once a backup is known to have been taken without its WAL.
+    pub(super) deferred: Mutex<Option<Vec<Deferred>>>,
+}
+
+/// A finding that follows from a backup's lack of WAL. It does not matter if an incremental backup
+/// builds on that one, because a restore needs only the WAL of the last.
+pub(super) enum Deferred {
+    Error(Error),
+    Discrepancy(Discrepancy),
+    Replay(Damage),
+}
+
+impl Deferred {
+    pub(super) fn report(self, report: NamedReport<'_>) {
+        match self {
+            Self::Error(error) => report.builder.error(error),
+            Self::Discrepancy(discrepancy) => report.builder.discrepancy(discrepancy),
+            Self::Replay(damage) => report.replay(damage),
+        }
+    }
 }
 
 /// What the conclusion must know of the findings so far.
@@ -67,7 +88,17 @@ impl<'a> Judge<'a> {
         report: NamedReport<'a>,
     ) -> Self {
         let (builder, counts, suspects) = (report.builder, Counts::default(), Mutex::default());
-        Self { path, scope, metadata, filter, builder, report, counts, suspects }
+        Self {
+            path,
+            scope,
+            metadata,
+            filter,
+            builder,
+            report,
+            counts,
+            suspects,
+            deferred: Mutex::default(),
+        }
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -142,6 +173,18 @@ impl<'a> Judge<'a> {
     /// No suspect may be lost, however the check has ended.
     pub(crate) fn release_suspects(&self) {
         self.take_suspects().into_iter().for_each(|suspect| self.leave_unsettled(suspect));
+        lock(&self.deferred).take().into_iter().flatten().for_each(|it| it.report(self.report));
+    }
+
+    pub(super) fn defer_until_chain(&self) {
+        lock(&self.deferred).get_or_insert_default();
+    }
+
+    pub(super) fn report_or_defer(&self, finding: Deferred) {
+        match &mut *lock(&self.deferred) {
+            Some(deferred) => deferred.push(finding),
+            None => finding.report(self.report),
+        }
     }
 
     pub(crate) fn confirm(&self, suspect: Suspect) {
@@ -161,7 +204,7 @@ impl<'a> Judge<'a> {
             }
             Subject::Relation(fault) if fault.seems_torn => {
                 self.counts.replay_pages.fetch_add(1, Relaxed);
-                return self.report.replay(fault.damage.clone());
+                return self.report_or_defer(Deferred::Replay(fault.damage.clone()));
             }
             Subject::Relation(fault) if self.is_proved_without_wal(fault) => {
                 return self.confirm(suspect);
@@ -177,7 +220,11 @@ impl<'a> Judge<'a> {
         };
         let kind =
             if self.metadata.awaits_replay() { ErrorKind::BadBackup } else { ErrorKind::Layout };
-        self.builder.error(Error::at(kind, suspect.path(), format!("{what}; {why}")));
+        self.report_or_defer(Deferred::Error(Error::at(
+            kind,
+            suspect.path(),
+            format!("{what}; {why}"),
+        )));
     }
 
     /// A relation that grew, shrank or was dropped during a backup can look cut off, but then it

@@ -6,7 +6,7 @@ use super::conclusion::Concluded;
 use super::inventory::Item;
 use super::recovery::{Recovery, RecoveryKind};
 use super::server_files::ServerFiles;
-use super::target::Judge;
+use super::target::{Deferred, Judge};
 use super::wal_walk::{Continuation, MAX_FAULTS, WalFault, WalListing, WalWalk};
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 use crate::cluster::format::checkpoint::Checkpoint;
@@ -63,11 +63,11 @@ impl WalJudge<'_> {
         History::parse(timeline, text).map_err(refuse).ok()
     }
 
-    /// If the WAL cannot be followed at all, it gives the error that is still to be reported, if any.
-    pub(crate) fn timelines(&self) -> Result<Timelines, Option<Error>> {
+    /// `None`, after a finding, if the WAL cannot be followed at all.
+    pub(crate) fn timelines(&self) -> Option<Timelines> {
         let (recovery, histories) = (self.recovery, &self.listing.histories);
         let timeline = recovery.own_timeline();
-        let own = self.history(timeline).ok_or(None)?;
+        let own = self.history(timeline)?;
         if !recovery.fits(&own) {
             let Some((path, _)) = histories.get(&timeline) else {
                 let path = self.listing.directory.join(format!("{timeline:08X}.history"));
@@ -75,11 +75,12 @@ impl WalJudge<'_> {
                     "it is missing; recovery begins before timeline {timeline}, and must reach it"
                 );
                 let found = Discrepancy::new(DiscrepancyKind::LostWal, path, detail);
-                return Err(self.report_shortfall(vec![found], true));
+                self.report_shortfall(vec![found], true);
+                return None;
             };
             let detail = "it does not lead through the checkpoint that recovery starts from";
             self.discrepancy(DiscrepancyKind::BadServerFile, path, detail.into());
-            return Err(None);
+            return None;
         }
         let may_change = matches!(recovery.kind, RecoveryKind::Backup | RecoveryKind::Standby);
         let newest = match recovery.target_timeline.or(may_change.then_some(TargetTimeline::Latest))
@@ -97,7 +98,7 @@ impl WalJudge<'_> {
             Some(_) => newest.and_then(|newest| self.history(newest)),
             None => newest.and_then(|it| History::parse(it, &histories[&it].1).ok()),
         };
-        Ok(Timelines { own, newer })
+        Some(Timelines { own, newer })
     }
 
     /// Whether a walk along the target's own timeline has shown that the newer one forks too early.
@@ -135,12 +136,13 @@ impl WalJudge<'_> {
         })
     }
 
-    /// Reports what the walk has found. It returns the error about a backup whose WAL was not given,
-    /// which does not matter if an incremental backup builds on that one.
-    pub(crate) fn report(&self, walk: &WalWalk<'_>, timelines: &Timelines) -> Option<Error> {
+    pub(crate) fn report(&self, walk: &WalWalk<'_>, timelines: &Timelines) {
         let purpose = self.recovery.purpose();
-        let findings =
-            Vec::from_iter(walk.faults.iter().filter_map(|it| self.finding(it, &purpose)));
+        let (cut, others): (Vec<_>, Vec<_>) =
+            walk.faults.iter().partition(|it| matches!(it, WalFault::Cut(..)));
+        let finding = |fault| self.finding(fault, &purpose);
+        cut.into_iter().filter_map(finding).for_each(|it| self.judge.builder.discrepancy(it));
+        let findings = Vec::from_iter(others.into_iter().filter_map(finding));
         if walk.faults.len() == MAX_FAULTS {
             let detail = format!(
                 "after {MAX_FAULTS} missing or faulty segments of WAL, the rest was left out"
@@ -153,15 +155,13 @@ impl WalJudge<'_> {
             self.report_wrong_timeline(newer, &timelines.own);
         }
         if !walk.is_whole() {
-            let is_own_tail = !self.listing.has_archive
-                && self.judge.metadata.manifest.is_none()
+            let is_own_tail = self.judge.metadata.manifest.is_none()
                 && self.judge.metadata.label.is_some_and(|label| !label.is_from_basebackup);
             return self.report_shortfall(findings, !is_own_tail);
         }
         self.check_checkpoint(walk, &purpose);
         self.check_end_of_log(walk, &purpose);
         self.check_label(walk);
-        None
     }
 
     fn finding(&self, fault: &WalFault, purpose: &str) -> Option<Discrepancy> {
@@ -171,7 +171,9 @@ impl WalJudge<'_> {
                 self.listing.directory.join(name.to_string()),
                 "it is missing",
             ),
-            WalFault::Bad(path, cause) => (DiscrepancyKind::BadWal, path.clone(), &cause[..]),
+            WalFault::Bad(path, cause) | WalFault::Cut(path, cause) => {
+                (DiscrepancyKind::BadWal, path.clone(), &cause[..])
+            }
             WalFault::Unreadable(error) => {
                 error.iter().for_each(|error| self.judge.builder.error(error.clone()));
                 return None;
@@ -182,17 +184,21 @@ impl WalJudge<'_> {
 
     /// WAL is proved to be lost only where it cannot lie anywhere else. `must_be_whole` says whether
     /// a backup's own WAL is known to be more than a copy of `pg_wal` from before its end.
-    fn report_shortfall(&self, findings: Vec<Discrepancy>, must_be_whole: bool) -> Option<Error> {
-        let (listing, builder, purpose) =
-            (self.listing, self.judge.builder, self.recovery.purpose());
-        let first = findings.first()?;
-        let name = printable(first.path.file_name().unwrap_or_default());
-        let is_backup = self.recovery.kind == RecoveryKind::Backup;
-        if self.recovery.kind == RecoveryKind::Standby {
+    fn report_shortfall(&self, findings: Vec<Discrepancy>, must_be_whole: bool) {
+        let (Self { judge, listing, recovery, .. }, Some(first)) = (self, findings.first()) else {
+            return;
+        };
+        let is_backup = recovery.kind == RecoveryKind::Backup;
+        if recovery.kind == RecoveryKind::Standby
+            && !(recovery.was_consistent && listing.has_own_wal)
+        {
+            let name = printable(first.path.file_name().unwrap_or_default());
             let message =
                 format!("{name}: {}; it must come from the primary or an archive", first.detail);
-            builder.error(self.error(ErrorReason::NeedsMoreWal, message));
-            return None;
+            return judge.builder.error(self.error(ErrorReason::NeedsMoreWal, message));
+        }
+        if is_backup && !(listing.has_own_wal && must_be_whole) {
+            judge.defer_until_chain();
         }
         let elsewhere = listing.elsewhere.or(match () {
             () if !is_backup || listing.has_archive => None,
@@ -204,9 +210,13 @@ impl WalJudge<'_> {
                 || it.kind == DiscrepancyKind::BadWal && (must_be_whole || !is_backup)
         };
         let (proved, unproved): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_proved);
-        proved.into_iter().for_each(|finding| builder.discrepancy(finding));
-        let reason = elsewhere.filter(|_| !unproved.is_empty())?;
-        Some(self.error(ErrorReason::WalElsewhere, format!("{purpose}, and {reason}")))
+        proved
+            .into_iter()
+            .for_each(|finding| judge.report_or_defer(Deferred::Discrepancy(finding)));
+        if let Some(reason) = elsewhere.filter(|_| !unproved.is_empty()) {
+            let message = format!("{}, and {reason}", recovery.purpose());
+            judge.report_or_defer(Deferred::Error(self.error(ErrorReason::WalElsewhere, message)));
+        }
     }
 
     fn report_wrong_timeline(&self, newer: &History, own: &History) {

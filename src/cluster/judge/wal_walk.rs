@@ -40,6 +40,8 @@ pub(crate) struct WalListing {
 pub(crate) enum WalFault {
     Missing(SegmentName),
     Bad(PathBuf, String),
+    /// A segment is created with its full length, so this one cannot merely be unfinished.
+    Cut(PathBuf, String),
     /// With the error, unless that has been reported.
     Unreadable(Option<Error>),
 }
@@ -51,7 +53,7 @@ pub(super) enum Continuation {
     /// There are later records in the same segment. After a power failure these may be writes that
     /// were never flushed.
     InSegment,
-    /// A segment is created whole, and is flushed before the next one is begun.
+    /// The segment is cut, or the next one is in use, which happens only after this one is flushed.
     Proved,
 }
 
@@ -203,6 +205,9 @@ impl<'a> WalWalk<'a> {
         }
         match outcome {
             _ if has_forked => self.stop(WalFault::Missing(self.needed_name()), None),
+            Err(cause) if segment.len != self.segment_bytes() => {
+                self.stop(WalFault::Cut(file.path.clone(), cause), None);
+            }
             Err(cause) => self.stop(WalFault::Bad(file.path.clone(), cause), Some(segment)),
             Ok(()) => {}
         }
@@ -224,7 +229,7 @@ impl<'a> WalWalk<'a> {
                 (WalFault::Missing(name), _) if self.listing.completed.contains(name) => {
                     Continuation::Proved
                 }
-                (_, Some(segment)) if segment.len != self.segment_bytes() => Continuation::Proved,
+                (WalFault::Cut(..), _) => Continuation::Proved,
                 (_, Some(it)) if it.has_record_after(self.follower.reached) => {
                     Continuation::InSegment
                 }

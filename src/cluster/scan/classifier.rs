@@ -469,10 +469,8 @@ impl<'a> Classifier<'a> {
         self.listing.has_database |= Place::BASE.contains(parent.place);
         let directory = self.directory(split_path(&entry.path).0, parent);
         let is_selected = self.selection.filter.takes(parent.place, name);
-        if !is_selected
-            && !(matches!(entry.kind, Kind::File)
-                && (self.selection.may_be_catalog)(parent.place, name))
-        {
+        let may_be_catalog = || (self.selection.may_be_catalog)(parent.place, name);
+        if !(is_selected || matches!(entry.kind, Kind::File) && may_be_catalog()) {
             return Ok(None);
         }
         self.files = self.files.wrapping_add(1);

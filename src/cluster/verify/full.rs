@@ -13,7 +13,6 @@ use crate::cluster::check::keep::KeepCheck;
 use crate::cluster::check::other_files::OtherFileCheck;
 use crate::cluster::check::references::ReferenceCheck;
 use crate::cluster::check::wal::WalCheck;
-use crate::cluster::error::Error;
 use crate::cluster::facts::{Facts, MetadataFiles};
 use crate::cluster::format::checkpoint::Checkpoint;
 use crate::cluster::format::digest::ManifestChecksum;
@@ -93,7 +92,6 @@ struct Recovered {
     checkpoint: Option<Checkpoint>,
     /// What it takes to repeat the walk: its history, and the newest page.
     route: Option<(History, u64)>,
-    missing_wal: Option<Error>,
 }
 
 pub(super) fn check(
@@ -157,21 +155,12 @@ pub(super) fn check(
         settlement::settle(judge, concluded, Transactions { replay, ..transactions });
     }
     let has_company = verifier.has_several_targets.load(Relaxed);
-    lock(&verifier.links).extend(Link::of(
-        judge,
-        concluded,
-        has_company,
-        &mut recovered.missing_wal,
-    ));
-    recovered.missing_wal.into_iter().for_each(|error| judge.builder.error(error));
+    lock(&verifier.links).extend(Link::of(judge, concluded, has_company));
 }
 
 /// Follows the WAL as a server would, and reports what it lacks.
 fn recover(judge: &WalJudge<'_>, wal: &WalFiles<'_>) -> Recovered {
-    let timelines = match judge.timelines() {
-        Ok(timelines) => timelines,
-        Err(missing_wal) => return Recovered { missing_wal, ..Recovered::default() },
-    };
+    let Some(timelines) = judge.timelines() else { return Recovered::default() };
     let newest_page = judge.newest_page();
     let walk = |history: &History| wal.walk(history.clone(), &Interest::Nothing, newest_page);
     let history = timelines.preferred(wal.recovery);
@@ -183,9 +172,10 @@ fn recover(judge: &WalJudge<'_>, wal: &WalFiles<'_>) -> Recovered {
             (history, walked) = (&timelines.own, on_own);
         }
     }
-    let is_stopped = judge.judge.builder.meter.is_stopped();
+    if !judge.judge.builder.meter.is_stopped() {
+        judge.report(&walked, &timelines);
+    }
     Recovered {
-        missing_wal: (!is_stopped).then(|| judge.report(&walked, &timelines)).flatten(),
         replay: Replay::new(wal.recovery, &walked, newest_page),
         checkpoint: judge.checkpoint(&walked),
         route: Some((history.clone(), newest_page)),

@@ -78,7 +78,7 @@ impl<'a> Verifier<'a> {
             builder.error(Error::cancelled());
         } else if !builder.meter.is_stopped() && !builder.lock().targets.is_empty() {
             self.report_unmatched();
-            chain::check(&lock(&self.links), builder);
+            chain::check(&mut lock(&self.links), builder);
         }
         let did_nothing = matches!(*builder.lock(), Report { files: 0, error_count: 0, .. });
         if did_nothing {

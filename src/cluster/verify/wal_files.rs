@@ -200,8 +200,10 @@ impl<'a> WalFiles<'a> {
         let (storage, is_archive) = (Arc::clone(&part.storage), *is_archive);
         let directory = path_under(&part.path, inner.as_os_str().as_bytes());
         let first = self.recovery.segment_at(self.recovery.start, 0);
-        // Recovery of a backup asks the archive first, as a copy of `pg_wal` may be unfinished.
-        let is_second_choice = is_archive != (self.recovery.kind == RecoveryKind::Backup);
+        // Archive recovery asks the archive first, as the copy in `pg_wal` may be unfinished.
+        let prefers_archive =
+            matches!(self.recovery.kind, RecoveryKind::Backup | RecoveryKind::Standby);
+        let is_second_choice = is_archive != prefers_archive;
         for entry in storage.list(&directory).cannot("list", &directory)? {
             let (file_name, kind) = entry.cannot("list", &directory)?;
             let kind = if kind == FileKind::Link {

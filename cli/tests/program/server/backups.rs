@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use pagesum_testkit::{Cluster, stdout_of};
 
@@ -33,7 +34,7 @@ fn every_format_shows_the_same_damage() {
         run("verify", backup(&cluster, "sound-tars", "-Ft")).exits(0);
         let (kept, far) = (file_of(&cluster, "kept"), file_of(&cluster, "far"));
         fs::remove_file(plain.join(kept.strip_prefix(cluster.data_dir()).unwrap())).unwrap();
-        run("verify", &plain).exits(2).says("backup_manifest lists");
+        run("verify --pages-only", &plain).exits(2).says("backup_manifest lists");
 
         flip(&kept, 3 * 8192 + 5000, 1);
         flip(&far, 4 * 8192 + 5000, 1);
@@ -76,8 +77,8 @@ fn incremental_backups_are_checked() {
         cluster.sql("DELETE FROM kept WHERE ctid = '(42,1)'; DELETE FROM far WHERE n = 9000");
         let plain = backup(&cluster, "plain", "-ifull/backup_manifest");
         let tars = backup(&cluster, "tars", "-ifull/backup_manifest -Ft -Zzstd");
-        let pages = run("verify --json", &plain).exits(0).json()["pages"].clone();
-        assert_eq!(run("verify --json", &tars).exits(0).json()["pages"], pages);
+        let pages = run("verify --pages-only --json", &plain).exits(0).json()["pages"].clone();
+        assert_eq!(run("verify --pages-only --json", &tars).exits(0).json()["pages"], pages);
 
         let mut combine = cluster.command("pg_combinebackup");
         let root = cluster.root().display();
@@ -105,21 +106,27 @@ fn every_manifest_names_a_lost_table() {
         let flavours = ["--manifest-force-encode", "--manifest-checksums=none", "-Xnone"];
         for (index, flavour) in flavours.iter().enumerate() {
             let plain = backup(&cluster, &format!("plain{index}"), flavour);
-            assert_eq!(run("verify --json", &plain).exits(0).json()["skipped_count"], 0);
+            assert_eq!(
+                run("verify --pages-only --json", &plain).exits(0).json()["skipped_count"],
+                0
+            );
             fs::remove_file(plain.join(&table)).unwrap();
-            run("verify -d 5", &plain).exits(2).says(&format!("{table}: it is lost"));
+            run("verify -d 5", &plain).exits(1).says(&format!("{table}: it is lost"));
         }
         run("verify", backup(&cluster, "bare", "--no-manifest")).exits(0).says("no manifest");
 
         let tars = backup(&cluster, "tars", "-Ft -Zserver-gzip");
-        assert_eq!(run("verify --json", &tars).exits(0).json()["skipped_count"], 0);
-        // 15 keeps an in-place tablespace in `base.tar`.
         if major == 15 {
+            // It leaves an in-place tablespace out of a tar backup, and out of the manifest.
+            let names = stdout_of(Command::new("tar").arg("-tf").arg(tars.join("base.tar.gz")));
+            assert!(!names.contains("PG_15_"));
+            run("verify", &tars).exits(1).says("[public.near in the database postgres]");
             continue;
         }
+        assert_eq!(run("verify --json", &tars).exits(0).json()["skipped_count"], 0);
         let inside = cluster.sql("SELECT oid FROM pg_tablespace WHERE spcname = 'inside'");
         fs::remove_file(tars.join(format!("{inside}.tar.gz"))).unwrap();
-        run("verify", &tars).exits(2).says(&format!("tablespace {inside} is missing"));
+        run("verify", &tars).exits(1).says(&format!("tablespace {inside} is missing"));
     }
 }
 

@@ -8,8 +8,8 @@ use pagesum_testkit::Cluster;
 use super::super::backups::backup;
 use super::super::populated;
 use super::{
-    VERSIONS, assert_finds, cutting, flipping, kinds, losing, pack, path_in, piped_backup, started,
-    unpack, with_changed,
+    VERSIONS, assert_finds, copy_of, cutting, flipping, kinds, losing, pack, path_in, piped_backup,
+    segments, started, unpack, with_changed,
 };
 use crate::program::{pagesum, ran, run, run_on_stdin};
 
@@ -31,7 +31,7 @@ fn we_fail_what_pg_verifybackup_fails() {
         let (hba, far) = (plain.join("pg_hba.conf"), path_in(&plain, &cluster, "far"));
         with_changed(&hba, flipping(9), || {
             judge("altered_file");
-            run("verify", &plain).exits(0);
+            run("verify --pages-only", &plain).exits(0);
         });
         with_changed(&hba, cutting(9), || judge("wrong_size"));
         with_changed(&hba, losing, || judge("lost_file"));
@@ -41,7 +41,7 @@ fn we_fail_what_pg_verifybackup_fails() {
         with_changed(&plain.join("backup_label"), losing, || judge("lost_label"));
         with_changed(&far, losing, || {
             judge("lost_file");
-            run("verify --deep", &plain).says("[public.far in the database postgres]");
+            run("verify", &plain).says("[public.far in the database postgres]");
         });
         // An older version of a page has a right checksum.
         let zeroing = |bytes: &mut Vec<u8>| {
@@ -57,7 +57,7 @@ fn we_fail_what_pg_verifybackup_fails() {
         let tars = backup(&cluster, "tars", "-Ft -z");
         let report = assert_finds(&tars, "");
         assert_eq!(report["not_covered"], serde_json::json!(["unvouched_pages", "page_structure"]));
-        run("verify --deep", tars.join("base.tar.gz")).exits(2).says("pg_wal.tar was not among");
+        run("verify", tars.join("base.tar.gz")).exits(2).says("pg_wal.tar was not among");
         with_changed(&tars.join("base.tar.gz"), cutting(100_000), || {
             drop(assert_finds(&tars, "bad_archive"))
         });
@@ -85,7 +85,7 @@ fn every_algorithm_in_every_store() {
             let named =
                 if algorithm == "NONE" { "" } else { &format!("--manifest-checksums {algorithm}") };
             let flag = if expected.is_empty() { named } else { "" };
-            let piped = run_on_stdin(&format!("verify --deep --json {flag}"), &tar);
+            let piped = run_on_stdin(&format!("verify --json {flag}"), &tar);
             assert_eq!(kinds(&piped.exits(i32::from(!expected.is_empty())).json()), expected);
             assert_eq!(report["not_covered"][0] == "other_files", algorithm == "NONE");
         };
@@ -93,7 +93,7 @@ fn every_algorithm_in_every_store() {
         let expected = if algorithm == "NONE" { "" } else { "altered_file" };
         with_changed(&directory.join("postgresql.conf"), flipping(9), || check(expected));
         if algorithm == "SHA256" {
-            run_on_stdin("verify --deep --manifest-checksums crc32c", &tar).exits(2).says("SHA256");
+            run_on_stdin("verify --manifest-checksums crc32c", &tar).exits(2).says("SHA256");
         }
         fs::remove_dir_all(directory).unwrap();
         cluster.sql("TRUNCATE big");
@@ -117,7 +117,7 @@ fn a_chain_is_checked_link_by_link() {
     let first = take("first", Some(&full), "-Fp");
     let second = take("second", Some(&first), "-Fp");
     let tars = take("tars", Some(&second), "-Ft");
-    let check = |chain: &[&Path]| ran(pagesum("verify --deep --json").args(chain));
+    let check = |chain: &[&Path]| ran(pagesum("verify --json").args(chain));
     let combines = |chain: &[&Path]| {
         let mut combine = cluster.command("pg_combinebackup");
         combine.args(["--dry-run", "-o", "combined"]).args(chain).output().unwrap().status.success()
@@ -127,8 +127,22 @@ fn a_chain_is_checked_link_by_link() {
     assert!(!report["not_covered"].to_string().contains("earlier_backups"));
     check(&[&second, &full, &first]).exits(0);
     assert_eq!(kinds(&check(&[&full, &second]).exits(1).json()), "broken_chain");
-    check(&[&first, &second]).exits(0).says("earlier_backups");
+    assert!(!combines(&[&first, &second]));
+    check(&[&first, &second]).exits(2).says("earlier_backup_not_given");
     with_changed(&path_in(&full, &cluster, "t"), losing, || {
         assert_eq!(kinds(&check(&[&full, &first]).exits(1).json()), "broken_chain lost_file");
     });
+    // A restore needs only the WAL of the last backup.
+    segments(&first).iter().for_each(|segment| fs::remove_file(segment).unwrap());
+    fs::remove_dir_all(first.join("pg_wal/archive_status")).unwrap();
+    check(&[&full, &first, &second]).exits(0);
+    check(&[&full, &first]).exits(2).says("wal_elsewhere");
+    let started = copy_of(&cluster, &full);
+    started.start();
+    started.stop();
+    assert!(!combines(&[&started.data_dir(), &first, &second]));
+    assert_eq!(
+        kinds(&check(&[&started.data_dir(), &first, &second]).exits(1).json()),
+        "broken_chain"
+    );
 }

@@ -1,9 +1,13 @@
-//! Names and `--deep`, with the server, pg_verifybackup and pg_waldump as judges.
+//! Names and the full check, with the server, pg_verifybackup and pg_waldump as judges.
 
 mod churn;
 mod files;
+mod layouts;
+mod low_level;
 mod names;
+mod recovery;
 mod relations;
+mod startup;
 mod wal;
 
 use std::fs::{self, File};
@@ -19,6 +23,21 @@ use crate::program::run;
 
 /// The layouts change in 15, 16 and 18. The campaign under churn has every version.
 const VERSIONS: [u32; 3] = [13, 15, 18];
+
+const KEEP_WAL: &str = "wal_keep_size = 1GB";
+
+fn segments(directory: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(directory.join("pg_wal")).unwrap().map(|it| it.unwrap().path());
+    let mut paths: Vec<_> = paths.filter(|it| it.file_name().unwrap().len() == 24).collect();
+    paths.sort();
+    paths
+}
+
+fn restores(cluster: &Cluster, directory: &Path, query: &str) -> bool {
+    let copy = copy_of(cluster, directory);
+    copy.try_start().status.success()
+        && copy.command("psql").args(["-Xc", query]).output().unwrap().status.success()
+}
 
 fn started(major: u32, settings: &[&str]) -> Cluster {
     let cluster = Cluster::init_with(
@@ -40,7 +59,7 @@ fn kinds(report: &Value) -> String {
 
 #[track_caller]
 fn assert_finds(path: &Path, expected: &str) -> Value {
-    let report = run("verify --deep --json", path).exits(i32::from(!expected.is_empty())).json();
+    let report = run("verify --json", path).exits(i32::from(!expected.is_empty())).json();
     assert_eq!(kinds(&report), expected, "{report:#}");
     report
 }

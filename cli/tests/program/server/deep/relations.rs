@@ -1,12 +1,13 @@
 //! Damage to a stopped cluster that leaves every checksum right.
 
 use std::fs;
+use std::path::Path;
 
 use super::super::populated;
 use super::{
-    VERSIONS, assert_finds, cutting, flipping, losing, pack, path_in, started, with_changed,
+    VERSIONS, assert_finds, cutting, flipping, kinds, losing, pack, path_in, started, with_changed,
 };
-use crate::program::run;
+use crate::program::{run, run_on_stdin};
 
 #[test]
 #[ignore = "needs PostgreSQL: run ci/server-tests"]
@@ -24,21 +25,27 @@ fn what_is_lost_is_found_and_named() {
         cluster.stop();
         assert_eq!(assert_finds(&data, "")["warning_count"], 0);
         let finds = |kind: &str, text: &str| {
-            run("verify", &data).exits(0);
+            run("verify --pages-only", &data).exits(0);
             assert_finds(&data, kind);
-            run("verify --deep", &data).says(text);
+            run("verify", &data).says(text);
         };
         let zeroing = |bytes: &mut Vec<u8>| {
             bytes[3 * 8192..5 * 8192].fill(0);
             true
         };
         with_changed(&kept, zeroing, || {
-            finds("zeroed_page", "public.kept where ctid >= '(3,0)' AND ctid < '(5,0)'")
+            finds(
+                "zeroed_page",
+                "public.kept in the database postgres have lost the rows in blocks 3-4",
+            )
         });
         with_changed(&far, cutting(10 * 8192), || {
-            finds("lost_tail", "public.far where ctid >= '(10,0)' AND ctid < '(167,0)'")
+            assert_eq!(assert_finds(&data, "lost_tail")["damaged"][0]["blocks"], 157);
+            finds("lost_tail", "public.far in the database postgres have lost the rows in block")
         });
-        with_changed(&far, losing, || finds("missing_file", "all rows of public.far"));
+        with_changed(&far, losing, || {
+            finds("missing_file", "[public.far in the database postgres]")
+        });
         with_changed(&mapped, losing, || finds("missing_file", "pg_filenode.map names it"));
         with_changed(format!("{}_init", scratch.display()).as_ref(), losing, || {
             finds("missing_file", "public.scratch")
@@ -46,7 +53,7 @@ fn what_is_lost_is_found_and_named() {
         // Its own row is lost with it.
         with_changed(&shop.join("1259"), cutting(0), || _ = assert_finds(&data, "lost_tail"));
         // No visibility map vouches for this one.
-        with_changed(&fresh, zeroing, || finds("", "no visibility map vouches"));
+        with_changed(&fresh, zeroing, || finds("", "not marked in a visibility map"));
         with_changed(&fresh, cutting(8192), || finds("", "warning: "));
         for map in [shop.join("pg_filenode.map"), data.join("global/pg_filenode.map")] {
             with_changed(&map, flipping(100), || finds("bad_map", "its CRC is wrong"));
@@ -87,20 +94,99 @@ fn a_tar_of_a_cluster_is_judged_as_its_directory() {
 fn what_is_not_safe_is_listed_as_left_out() {
     let cluster = started(18, &[]);
     let (data, map) = (cluster.data_dir(), cluster.data_dir().join("base/1/pg_filenode.map"));
-    for state in ["a server is running", "needs recovery"] {
-        let report = run("verify --deep --json", &data).exits(0).says(state).json();
-        let left = serde_json::json!([
-            "lost_files",
-            "lost_writes",
-            "wal",
-            "other_files",
-            "page_structure"
-        ]);
-        assert_eq!(report["not_covered"], left);
-        with_changed(&map, flipping(100), || drop(assert_finds(&data, "bad_map")));
-        let _ = cluster.command("pg_ctl").args(["stop", "--mode=immediate"]).output();
-    }
+    let report = run("verify --json", &data).exits(0).says("a server is running").json();
+    let left =
+        serde_json::json!(["lost_files", "lost_writes", "wal", "other_files", "page_structure"]);
+    assert_eq!(report["not_covered"], left);
+    let finds = |expected: &str| {
+        assert_eq!(kinds(&run("verify --json --recheck-ms 1", &data).exits(1).json()), expected);
+    };
+    with_changed(&map, flipping(100), || finds("bad_map"));
+    cluster.sql("CREATE TABLE t AS SELECT 1");
+    cluster.sql("CHECKPOINT");
+    with_changed(&path_in(&data, &cluster, "t"), losing, || finds("missing_file"));
     let old = started(12, &[]);
     old.stop();
     run("verify --deep", old.data_dir()).exits(2).says("13 to 18");
+    run("verify", old.data_dir()).exits(0).says("13 to 18");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn an_index_shows_that_it_or_its_table_was_cut() {
+    let methods = [
+        ("btree", "n"),
+        ("hash", "n"),
+        ("gist", "p"),
+        ("spgist", "p"),
+        ("gin", "a"),
+        ("brin", "n"),
+    ];
+    for major in [13, 18] {
+        let cluster = started(major, &[]);
+        let data = cluster.data_dir();
+        for (method, column) in methods {
+            cluster.sql(&format!(
+                "CREATE TABLE {method} (n int, p point, a int[]);
+                 CREATE INDEX {method}_index ON {method} USING {method} ({column});
+                 INSERT INTO {method} SELECT n % 500, point(n, -n), ARRAY[n] FROM generate_series(1, 3000) n"
+            ));
+        }
+        cluster.sql("CREATE SEQUENCE s; SELECT brin_summarize_new_values('brin_index')");
+        let file = |name: &str| path_in(&data, &cluster, name);
+        let files =
+            methods.map(|(method, _)| (method, file(method), file(&format!("{method}_index"))));
+        let sequence = file("s");
+        cluster.stop();
+        assert_eq!(assert_finds(&data, "")["warning_count"], 0);
+        let is_cut = |file: &Path, len: u64| {
+            with_changed(file, cutting(len as usize), || drop(assert_finds(&data, "lost_tail")));
+        };
+        is_cut(&sequence, 0);
+        for (method, table, index) in files {
+            println!("{major} {method}");
+            is_cut(&index, 0);
+            is_cut(&index, index.metadata().unwrap().len() - 8192);
+            if !matches!(method, "gin" | "brin") {
+                is_cut(&table, table.metadata().unwrap().len() - 8192);
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn another_access_method_need_not_keep_a_file() {
+    let cluster = started(18, &[]);
+    cluster.sql("CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler");
+    cluster.sql("CREATE TABLE t (n int) USING other");
+    let file = path_in(&cluster.data_dir(), &cluster, "t");
+    cluster.stop();
+    fs::remove_file(file).unwrap();
+    assert_finds(&cluster.data_dir(), "");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_cluster_without_checksums_gets_all_the_other_checks() {
+    let cluster = populated(18, false);
+    let (data, table) = (cluster.data_dir(), path_in(&cluster.data_dir(), &cluster, "kept"));
+    cluster.sql("DROP TABLE far");
+    cluster.sql("DROP TABLESPACE space");
+    cluster.stop();
+    let check = |expected: &str| {
+        let tar = pack(&data, "all.tar");
+        let code = if expected.is_empty() { 2 } else { 1 };
+        for ran in [
+            run("verify --json", &data),
+            run("verify --json", &tar),
+            run_on_stdin("verify --json --manifest-checksums crc32c", &tar),
+        ] {
+            assert_eq!(kinds(&ran.exits(code).says("checksums_off").json()), expected);
+        }
+        run("verify --headers-only", &data).exits(code % 2);
+    };
+    check("");
+    with_changed(&table, cutting(8192), || check("lost_tail"));
+    with_changed(&table, flipping(11), || check("bad_header"));
 }

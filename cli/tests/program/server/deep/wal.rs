@@ -1,33 +1,17 @@
 //! The WAL that a target needs, and what it settles.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use pagesum_testkit::{Cluster, stdout_of};
+use pagesum_testkit::stdout_of;
 
 use super::{
-    VERSIONS, assert_finds, copy_of, cutting, flipping, kinds, losing, pack, path_in, piped_backup,
-    started, unpack, with_changed,
+    KEEP_WAL, VERSIONS, assert_finds, copy_of, cutting, flipping, kinds, losing, pack, path_in,
+    piped_backup, restores, segments, started, unpack, with_changed,
 };
 use crate::fixture::flip;
 use crate::program::{pagesum, ran, run, run_on_stdin};
 use crate::server::backups::backup;
-
-const KEEP_WAL: &str = "wal_keep_size = 1GB";
-
-fn segments(directory: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(directory.join("pg_wal")).unwrap().map(|it| it.unwrap().path());
-    let mut paths: Vec<_> = paths.filter(|it| it.file_name().unwrap().len() == 24).collect();
-    paths.sort();
-    paths
-}
-
-fn restores(cluster: &Cluster, directory: &Path, query: &str) -> bool {
-    let copy = copy_of(cluster, directory);
-    copy.try_start().status.success()
-        && copy.command("psql").args(["-Xc", query]).output().unwrap().status.success()
-}
 
 #[test]
 #[ignore = "needs PostgreSQL: run ci/server-tests"]
@@ -64,7 +48,7 @@ fn damage_to_the_wal_is_what_pg_waldump_sees() {
             let at = page
                 + [rng.usize(..4), rng.usize(8..20), rng.usize(40..8192), 8191][rng.usize(..4)];
             with_changed(segment, flipping(at), || {
-                let is_damaged = run("verify --deep -f 1259", &directory).code == 1;
+                let is_damaged = run("verify -f 1259", &directory).code == 1;
                 assert_eq!(is_damaged, !dumps(), "{segment:?} at {at}");
                 found += usize::from(is_damaged);
             });
@@ -75,7 +59,7 @@ fn damage_to_the_wal_is_what_pg_waldump_sees() {
             assert_eq!(
                 kinds(
                     &run_on_stdin(
-                        "verify --deep --json --manifest-checksums crc32c",
+                        "verify --json --manifest-checksums crc32c",
                         &pack(&directory, "again.tar")
                     )
                     .json()
@@ -108,17 +92,17 @@ fn damage_to_the_wal_is_what_pg_waldump_sees() {
         stdout_of(Command::new("gzip").arg(archive.join(all[1].file_name().unwrap())));
         assert_finds(&directory, "lost_wal");
         for path in [&directory, &pack(&directory, "again.tar")] {
-            ran(pagesum("verify --deep --wal-dir").arg(&archive).arg(path)).exits(0);
+            ran(pagesum("verify --wal-dir").arg(&archive).arg(path)).exits(0);
         }
         // An unfinished copy gives way to the archive's, and a directory is no segment.
         fs::write(&all[0], []).unwrap();
         for path in [&directory, &pack(&directory, "again.tar")] {
-            ran(pagesum("verify --deep --wal-dir").arg(&archive).arg(path)).exits(0);
+            ran(pagesum("verify --wal-dir").arg(&archive).arg(path)).exits(0);
         }
         fs::remove_file(&all[0]).unwrap();
         all.iter().for_each(|it| fs::create_dir(it).unwrap());
         assert_finds(&directory, "lost_wal");
-        ran(pagesum("verify --deep --wal-dir nowhere").arg(&directory)).exits(2).says("nowhere");
+        ran(pagesum("verify --wal-dir nowhere").arg(&directory)).exits(2).says("nowhere");
     }
 }
 
@@ -188,9 +172,7 @@ fn a_torn_page_is_sound_exactly_if_replay_mends_it() {
             let tar = pack(&directory, "again.tar");
             assert_eq!(assert_finds(&tar, expected)["replayed"], report["replayed"]);
             assert_eq!(
-                kinds(
-                    &run_on_stdin("verify --deep --json --manifest-checksums crc32c", &tar).json()
-                ),
+                kinds(&run_on_stdin("verify --json --manifest-checksums crc32c", &tar).json()),
                 expected
             );
             report["replayed"].as_u64().unwrap()
@@ -198,7 +180,7 @@ fn a_torn_page_is_sound_exactly_if_replay_mends_it() {
         for (file, block) in [(&changed, 2), (&dropped, 1), (&cut, 7)] {
             flip(file, 8192 * block + 5000, 1);
         }
-        assert_ne!(run("verify", &directory).code, 0);
+        assert_ne!(run("verify --pages-only", &directory).code, 0);
         assert_eq!(is_sound(""), 3);
         assert!(restores(&cluster, &directory, query));
         for (file, block) in [(&changed, 3), (&idle, 2)] {
@@ -216,7 +198,7 @@ fn a_torn_page_is_sound_exactly_if_replay_mends_it() {
         with_changed(&idle, losing, || _ = is_sound("missing_file"));
         with_changed(&idle, cutting(8192), || _ = is_sound("lost_tail"));
         with_changed(&segments(&directory)[0], losing, || {
-            run("verify --deep", &directory).exits(1).says("stay unsettled");
+            run("verify", &directory).exits(1).says("stay unsettled");
         });
     }
 }
@@ -239,7 +221,7 @@ fn a_drop_after_the_end_excuses_nothing() {
     flip(&path_in(&directory, &cluster, "t"), 5000, 1);
     cluster.sql("DROP TABLE t");
     let wal = cluster.data_dir().join("pg_wal");
-    ran(pagesum("verify --deep --wal-dir").arg(wal).arg(&directory)).exits(1).says("public.t");
+    ran(pagesum("verify --wal-dir").arg(wal).arg(&directory)).exits(1).says("public.t");
 }
 
 #[test]
@@ -279,9 +261,9 @@ fn a_backup_may_end_within_the_drop_of_a_database() {
         // As if the catalog had been copied first, and the database while its files went.
         fs::write(directory.join(catalog), before).unwrap();
         fs::remove_file(directory.join(&doomed).join("1255")).unwrap();
-        assert_eq!(assert_finds(&directory, "")["replayed"], 1);
+        assert_finds(&directory, "");
         fs::remove_dir_all(directory.join(&doomed)).unwrap();
-        assert_eq!(assert_finds(&directory, "")["replayed"], 1);
+        assert_finds(&directory, "");
         let is_invalid = "SELECT 1 / count(*) FROM pg_database WHERE datconnlimit = -2";
         assert!(restores(&cluster, &directory, is_invalid));
         fs::remove_dir_all(directory.join(kept)).unwrap();
@@ -294,5 +276,5 @@ fn a_backup_may_end_within_the_drop_of_a_database() {
 fn a_filter_leaves_the_catalogs_of_an_archive_readable() {
     let cluster = started(18, &[]);
     let tar = backup(&cluster, "backup", "-Ft");
-    assert_eq!(run("verify --deep --json -d postgres", &tar).exits(0).json()["warning_count"], 0);
+    assert_eq!(run("verify --json -d postgres", &tar).exits(0).json()["warning_count"], 0);
 }
