@@ -6,6 +6,8 @@ use super::format::control::ControlFile;
 use super::format::incremental::Head;
 use super::format::manifest::Manifest;
 use super::format::paths::{self, Position};
+use super::format::state_files::StateFile;
+use super::format::timeline::{History, TargetTimeline};
 use super::format::{label, names::RelationName};
 use super::text::printable;
 use crate::checksum::PageSize;
@@ -48,9 +50,19 @@ pub fn incremental_file(bytes: &[u8]) {
     }
 }
 
-/// Parses `backup_label`, `tablespace_map` and `backup_manifest`.
+/// Parses `backup_label`, `tablespace_map`, `backup_manifest`, a timeline history, a configuration
+/// file and the state files.
 pub fn backup_files(bytes: &[u8]) {
     let _ = (label::parse_tablespace_map(bytes), label::parse_label(bytes));
+    let _ = TargetTimeline::configured(bytes);
+    if let Ok(history) = History::parse(9, bytes) {
+        assert!(history.within(0..u64::MAX).map(|it| it.0).is_sorted_by(|a, b| a > b));
+    }
+    for file in
+        [StateFile::PreparedTransaction, StateFile::ReplicationSlot, StateFile::ReplicationOrigins]
+    {
+        let _ = file.check(bytes);
+    }
     if let Ok(manifest) = Manifest::parse(bytes, true) {
         let place = |file| manifest.directory_of(file).position.place;
         assert!(
@@ -59,12 +71,17 @@ pub fn backup_files(bytes: &[u8]) {
     }
 }
 
-/// Reads the bytes as a page of each catalog, as a map of filenodes, as a page of a visibility map
+/// Reads the bytes as a page of each catalog and of an index, as a map of filenodes, as a page of a visibility map
 /// and of `pg_xact`, and as a name.
-#[cfg(feature = "deep")]
 pub fn catalog_page(bytes: &[u8]) {
-    use super::format::{catalog, heap, identifier, page_set::PageSet};
+    use super::format::{catalog, heap, identifier, index, page_set::PageSet};
 
+    // A page of an index ends in its special space, so the bytes are tried at both ends.
+    let page = [bytes, &[0; 1024][bytes.len().min(1024)..], bytes].concat();
+    let _ = (index::references(&page, true), index::references(&page, false));
+    for is_shared in [false, true] {
+        catalog::CatalogRows::default().add_page(bytes, is_shared);
+    }
     for row in heap::rows(bytes).flatten() {
         row.visibility
             .is_alive(|xid| Some(heap::status(xid, bytes, 1024) == heap::Status::Committed));
@@ -91,7 +108,6 @@ pub fn catalog_page(bytes: &[u8]) {
 
 /// Follows WAL of the smallest sizes that is made of these bytes, as they are and as the bodies of
 /// records whose CRCs are right.
-#[cfg(feature = "deep")]
 pub fn wal(bytes: &[u8]) {
     super::format::wal::samples::follow_garbage(bytes);
 }

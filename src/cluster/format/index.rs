@@ -173,3 +173,25 @@ fn last_of_entry(entry: &[u8]) -> Option<u32> {
     let list = entry.get(block_of(header)? as usize..)?;
     block_of(list.get(6 * usize::from(count.checked_sub(1)?)..)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_of_garbage_is_no_cause_to_panic() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let kinds =
+            [(16, 0), (16, 0xFF80), (16, 0xFF81), (8, 0xFF82), (8, 0xF091), (8, 0xF092), (8, 8)];
+        for (special, id) in kinds.into_iter().cycle().take(7000) {
+            let alphabet = [0, 0, 1, 2, 0x20, 0x80, 0xFF, rng.u8(..)];
+            let mut page = Vec::from_iter((0..1024).map(|_| alphabet[rng.usize(..8)]));
+            let mut set =
+                |at: usize, value: u16| page[at..][..2].copy_from_slice(&value.to_ne_bytes());
+            set(12, rng.u16(..1100));
+            set(16, 1024 - special);
+            set(1022, id);
+            assert!(references(&page, rng.bool()).is_some());
+        }
+    }
+}
