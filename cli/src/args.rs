@@ -17,6 +17,8 @@ pub const EXIT_STATUS: &str = "Exit 0: all was checked and is sound, or is done.
 pub const AUDIT_EXIT_STATUS: &str = "Exit 0: every loop found is vectorized. Exit 1: one is scalar, \
     too narrow, or has regressed. Exit 2: none was found, or something could not be read.";
 
+pub const RECHECK_MS: u64 = 500;
+
 /// What a command is used for, and how.
 type Example = (&'static str, &'static str);
 
@@ -201,7 +203,8 @@ pub struct VerifyArgs {
     /// anything is missing
     #[arg(long, conflicts_with_all = ["deep", "wal_dir", "manifest_checksums"])]
     pub pages_only: bool,
-    /// Exit 2 if only the pages can be checked, as for PostgreSQL 12 and 19
+    /// Run the same checks as the default, but exit with 2 for PostgreSQL 12 and 19, where only the
+    /// pages can be checked
     #[arg(long)]
     pub deep: bool,
     /// A WAL archive in which to look for the segments that recovery needs
@@ -229,7 +232,7 @@ pub struct VerifyArgs {
     #[arg(long)]
     pub live: bool,
     /// How long a page of a running cluster must stay wrong to count as damaged
-    #[arg(long, value_name = "MS", default_value_t = 500)]
+    #[arg(long, value_name = "MS", default_value_t = RECHECK_MS)]
     pub recheck_ms: u64,
     #[command(flatten)]
     pub reading: ReadingArgs,

@@ -1,6 +1,7 @@
 //! Reports for people.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use pagesum::cluster::{ClusterState, Damage, DamageKind, Error, ErrorKind, ErrorReason};
@@ -14,6 +15,7 @@ use crate::console::{self, count, size};
 const MAX_QUERIES: usize = 10;
 const MAX_WARNINGS: usize = 20;
 const MAX_SOURCES: usize = 10;
+const MAX_PATHS_OF_A_SOURCE: usize = 3;
 
 /// The error, and the flag that helps, which the library cannot know.
 pub fn with_advice(error: &Error) -> String {
@@ -72,10 +74,22 @@ pub fn origin(report: &Report, names_manifests: bool) -> Vec<String> {
             (state, None) => format!("{cluster}: {}{role}; no manifest was used.", state.name()),
         }
     };
-    let sources: BTreeSet<_> = report.targets.iter().map(describe).collect();
+    let mut sources = BTreeMap::<_, Vec<_>>::new();
+    for target in &report.targets {
+        sources.entry(describe(target)).or_default().push(&target.path);
+    }
+    let line = |(source, paths): (&String, &Vec<_>)| {
+        let shown = paths.iter().take(MAX_PATHS_OF_A_SOURCE).map(|it: &&PathBuf| printable(it));
+        let paths = Vec::from_iter(shown.chain(more(paths.len(), MAX_PATHS_OF_A_SOURCE)));
+        match report.targets.len() {
+            1 => source.clone(),
+            _ => format!("{}: {source}", paths.join(", ")),
+        }
+    };
     let began = report.started_at.map(console::time).unwrap_or_default();
     let mut lines = vec![format!("pagesum {}, begun at {began}.", env!("CARGO_PKG_VERSION"))];
-    lines.extend(sources.iter().take(MAX_SOURCES).cloned().chain(more(sources.len(), MAX_SOURCES)));
+    lines
+        .extend(sources.iter().take(MAX_SOURCES).map(line).chain(more(sources.len(), MAX_SOURCES)));
     lines
 }
 

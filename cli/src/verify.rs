@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use pagesum::cluster::{self, Outcome, VerifyOptions};
 use pagesum::stream::{EngineOptions, StreamOptions};
 
-use crate::args::{CommonArgs, Format, SizeArgs, VerifyArgs};
+use crate::args::{CommonArgs, Format, RECHECK_MS, SizeArgs, VerifyArgs};
 use crate::console::{self, Exit};
 use crate::findings::Printer;
 use crate::progress::Progress;
@@ -47,7 +47,7 @@ pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
         Outcome::Damaged => Exit::Damage,
         _ => Exit::Trouble,
     };
-    let plans = advice::plans(&report, &printer.take_evidence());
+    let plans = advice::plans(&report, &printer.take_evidence(), &lasting_flags(args));
     if format == Format::Text {
         let lines = [summary::of_verify(&report, args, time), advice::as_text(&plans)].concat();
         return Ok(console::print_lines(&lines, exit));
@@ -56,6 +56,21 @@ pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
     let fields = json::merge([json::of_verify(&report, args, time), advice]);
     json::print_summary(fields, &report, format);
     Ok(console::conclude(exit))
+}
+
+/// The options that describe a cluster or spare its disks, which the next check of it needs too.
+fn lasting_flags(args: &VerifyArgs) -> Vec<String> {
+    let flags = [
+        args.headers_only.then(|| "--headers-only".into()),
+        args.checksums_only.then(|| "--checksums-only".into()),
+        args.wal_dir.as_ref().map(|it| format!("--wal-dir {}", advice::quote_path(it))),
+        args.live.then(|| "--live".into()),
+        (args.recheck_ms != RECHECK_MS).then(|| format!("--recheck-ms {}", args.recheck_ms)),
+        args.sizes.page_size.map(|it| format!("--page-size {}", it.bytes())),
+        args.sizes.segment_pages.map(|it| format!("--segment-pages {it}")),
+        args.reading.max_rate.map(|it| format!("--max-rate {it}")),
+    ];
+    flags.into_iter().flatten().collect()
 }
 
 /// What `verify` and `bench` have in common.

@@ -5,13 +5,17 @@
 //! Only a primary can be repaired in place: see [`repair`]. Steps that save data always come before
 //! steps that restart the server or discard pages.
 
+mod connections;
 mod discrepancies;
 mod evidence;
 mod repair;
+mod rescue;
 mod sql;
 mod step;
 mod subject;
 mod table;
+
+use std::time::SystemTime;
 
 use pagesum::cluster::Report;
 
@@ -19,12 +23,13 @@ pub use evidence::Evidence;
 use evidence::Relation;
 pub use sql::identify;
 use step::Step;
-pub use step::{Plan, as_json, as_text};
+pub use step::{Plan, as_json, as_text, quote_path};
 use subject::{Situation, Subject};
 use table::Table;
 
-/// One plan for each cluster or backup that has a finding.
-pub fn plans(report: &Report, evidence: &Evidence) -> Vec<Plan> {
+/// One plan for each cluster or backup that has a finding. A later check of one needs `flags`.
+pub fn plans(report: &Report, evidence: &Evidence, flags: &[String]) -> Vec<Plan> {
+    let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs());
     let subjects = subject::of_report(report);
     let plan = |(index, subject): (usize, &Subject)| {
         let is_its = |path| subject::nearest(&subjects, path) == Some(index);
@@ -35,9 +40,16 @@ pub fn plans(report: &Report, evidence: &Evidence) -> Vec<Plan> {
         }
         let mut steps = Vec::from_iter(first_step(subject));
         steps.extend(discrepancies::steps(subject, &others));
-        steps.extend(relation_steps(subject, &relations, evidence.is_complete()));
+        let archive = format!("pagesum-damaged-{now}-{}-{}.tar", std::process::id(), index + 1);
+        let context = repair::Context { is_complete: evidence.is_complete(), flags, archive };
+        steps.extend(relation_steps(subject, &relations, &context));
         let is_lost = !relations.is_empty() || !others.iter().all(|it| discrepancies::has_cure(it));
         steps.extend(last_step(subject).filter(|_| is_lost));
+        if subjects.len() > 1 && steps.iter().any(Step::has_commands) {
+            let text = "This report covers several targets. Point PGHOST and PGPORT at the server \
+                        of this one before you run the commands below.";
+            steps.insert(0, Step::new("choose_server", text));
+        }
         Some(Plan { target: subject.root.clone(), steps })
     };
     subjects.iter().enumerate().filter_map(plan).collect()
@@ -62,11 +74,15 @@ fn first_step(subject: &Subject) -> Option<Step> {
     Some(Step::new("preserve", text))
 }
 
-fn relation_steps(subject: &Subject, relations: &[&Relation], is_complete: bool) -> Vec<Step> {
+fn relation_steps(
+    subject: &Subject,
+    relations: &[&Relation],
+    context: &repair::Context<'_>,
+) -> Vec<Step> {
     let (tables, unnamed) = table::group(relations);
     let mut steps = Vec::new();
     if subject.situation.is_repairable() {
-        steps = repair::steps(subject, &tables, is_complete);
+        steps = repair::steps(subject, &tables, context);
     } else {
         steps.extend(tables.iter().filter_map(Table::loss).map(|it| Step::new("assess", it)));
     }
@@ -115,7 +131,10 @@ fn last_step(subject: &Subject) -> Option<Step> {
         Situation::Unrecovered => Step::new(
             "recover",
             "The WAL was not checked, so crash recovery may yet rewrite the damaged pages. Start \
-             the server, stop it cleanly, and check again to get the repair steps.",
+             the server, stop it cleanly, and check again to get the repair steps. If recovery \
+             fails at an invalid page, restore from a backup. Failing that, start the server once \
+             with zero_damaged_pages and ignore_invalid_pages on, which skips the changes to such \
+             pages.",
         ),
         Situation::Unknown => Step::new(
             "restore",

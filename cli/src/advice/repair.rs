@@ -5,7 +5,6 @@
 //! from the tables: indexes, materialized views and sequences.
 
 use std::collections::BTreeSet;
-use std::time::SystemTime;
 
 use pagesum::cluster::RelationKind;
 
@@ -14,41 +13,73 @@ use super::sql::{self, Name};
 use super::step::{Statement, Step, quote_path};
 use super::subject::{Situation, Subject};
 use super::table::{Kind, Table, is_toast_index};
+use super::{connections, rescue};
 
 const PG_CLASS: u32 = 1259;
 
+/// What a repair has to know of the check as a whole.
+pub struct Context<'a> {
+    /// Whether all the damaged tables are known.
+    pub is_complete: bool,
+    /// The options that another check of the cluster needs.
+    pub flags: &'a [String],
+    /// The name under which to save the damaged files. No other plan has it.
+    pub archive: String,
+}
+
 struct Repair<'a> {
+    context: &'a Context<'a>,
     subject: &'a Subject,
     tables: Vec<&'a Table<'a>>,
     is_running: bool,
     steps: Vec<Step>,
 }
 
-/// `is_complete` says whether these are all the damaged tables.
-pub fn steps(subject: &Subject, tables: &[Table<'_>], is_complete: bool) -> Vec<Step> {
+pub fn steps(subject: &Subject, tables: &[Table<'_>], context: &Context<'_>) -> Vec<Step> {
     let is_running = subject.situation == Situation::Running;
-    let mut it = Repair { subject, tables: tables.iter().collect(), is_running, steps: Vec::new() };
+    let tables = tables.iter().collect();
+    let mut it = Repair { context, subject, tables, is_running, steps: Vec::new() };
+    // The rescue comes first, unless it changes the files, which hides damage from a later check.
+    let saves_first = !is_running || it.parts().any(|it| it.has_lost_blocks);
+    if saves_first {
+        it.save_files();
+        it.check_all();
+    }
     it.fill_gaps();
     if is_running {
         it.copy_from_memory();
     }
-    it.save_files();
-    it.set_aside_hopeless(is_complete);
+    if !saves_first {
+        it.save_files();
+        it.check_all();
+    }
+    it.set_aside_hopeless();
     if it.tables.is_empty() {
-        return it.steps;
+        return connections::allow_during(it.steps);
     }
     if is_running {
         it.rewrite_from_memory();
     }
     it.salvage();
+    if is_running {
+        it.rewrite_what_is_left_in_memory();
+    }
     it.start_with_sound_catalogs();
     it.rewrite_tables();
+    if is_running {
+        it.put_back();
+    }
     it.rebuild_the_rest();
     let text = "Run CHECKPOINT, check the cluster again, and take a new backup. Find out what \
                 caused the damage, as failing hardware will cause more.";
     let step = Step::new("check_again", text).shell(["psql -c CHECKPOINT".into(), it.verify()]);
-    it.steps.push(step);
-    it.steps
+    let mut steps = connections::allow_during(it.steps);
+    steps.push(step);
+    steps
+}
+
+fn has_lost_blocks(table: &Table<'_>) -> bool {
+    table.with_lost_blocks().next().is_some()
 }
 
 fn reindex(index: &Relation) -> Option<Statement> {
@@ -61,7 +92,8 @@ impl<'a> Repair<'a> {
     }
 
     fn verify(&self) -> String {
-        format!("pagesum verify {}", quote_path(&self.subject.root))
+        let flags: String = self.context.flags.iter().map(|it| format!("{it} ")).collect();
+        format!("pagesum verify {flags}{}", quote_path(&self.subject.root))
     }
 
     fn page_bytes(&self) -> usize {
@@ -72,17 +104,17 @@ impl<'a> Repair<'a> {
         self.steps.extend((!commands.is_empty()).then(|| step.shell(commands)));
     }
 
-    /// Adds the step for each database in which there are statements, between `first` and `last`.
+    /// Adds the step for each database in which there are statements, after `first`.
     fn add_sql(
         &mut self,
         step: impl Fn() -> Step,
-        (first, last): (Option<&str>, Option<&str>),
+        first: &[&str],
         statements: impl Fn(&Table<'a>) -> Vec<Statement>,
     ) {
         for tables in self.tables.chunk_by(|a, b| a.database() == b.database()) {
             let own: Vec<_> = tables.iter().flat_map(|it| statements(it)).collect();
             if !own.is_empty() {
-                let all = first.map(Into::into).into_iter().chain(own).chain(last.map(Into::into));
+                let all = first.iter().map(|&it| it.into()).chain(own);
                 self.steps.push(step().sql(tables[0].parts[0], all));
             }
         }
@@ -104,16 +136,33 @@ impl<'a> Repair<'a> {
     }
 
     fn copy_from_memory(&mut self) {
-        let text = "As a superuser, copy the rows that the server can still read from the damaged \
-                    blocks into the schema pagesum_rescue, and note the value of any sequence.";
+        let mut text = "As a superuser, copy the rows that the server can still read from the \
+                        damaged blocks into the schema pagesum_rescue, and note the value of any \
+                        sequence."
+            .to_owned();
+        let needs_extension = |it: &Table<'_>| it.loss().is_some() && has_lost_blocks(it);
+        let mut first = vec![sql::CREATE_SCHEMA];
+        if self.tables.iter().any(|it| needs_extension(it)) {
+            text += " The server does not see its buffers past the end of a file, so this first \
+                     extends the files that were cut with empty pages. A later check may then \
+                     miss the damage, so keep these steps and finish them.";
+            first.extend(rescue::LIST_CACHED_BLOCKS);
+        }
         let page_bytes = self.page_bytes();
-        let step = || Step::new("rescue", text).may_fail();
-        self.add_sql(step, (Some(sql::CREATE_SCHEMA), None), |table| {
-            match (table.kind, table.heap().and_then(Relation::blocks)) {
-                (Kind::Table, Some(blocks)) => sql::copy_rows(table.name, &blocks, page_bytes),
-                (Kind::Sequence, Some(_)) => vec![table.name.fill("SELECT last_value FROM %s")],
-                _ => Vec::new(),
+        let step = || Step::new("rescue", &text).may_fail();
+        self.add_sql(step, &first, |table| {
+            let cut = table.with_lost_blocks().filter(|_| needs_extension(table));
+            let mut statements: Vec<_> = cut.filter_map(Name::of).map(rescue::extend).collect();
+            match (table.kind, table.heap().and_then(|it| Some((it, it.blocks()?)))) {
+                (Kind::Table, Some((heap, blocks))) => {
+                    statements.extend(rescue::copy_rows(table.name, heap, &blocks, page_bytes));
+                }
+                (Kind::Sequence, Some(_)) => {
+                    statements.push(table.name.fill("SELECT last_value FROM %s"));
+                }
+                _ => {}
             }
+            statements
         });
     }
 
@@ -121,26 +170,29 @@ impl<'a> Repair<'a> {
         let tables = self.tables.iter().filter(|it| it.loss().is_some());
         let parts = tables.flat_map(|it| it.heap().into_iter().chain(it.toast()));
         let files: Vec<_> = parts.flat_map(|it| &it.files).map(quote_path).collect();
-        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs());
-        let command = format!("tar -cf pagesum-damaged-{now}.tar {}", files.join(" "));
+        // With `set -C`, the shell refuses to overwrite a file.
+        let command = format!("(set -C; tar -cf - {} > {})", files.join(" "), self.context.archive);
         let text = "Save the damaged files, as the repair discards them. If you have the space, copy \
                     the whole cluster too.";
         let commands = Vec::from_iter((!files.is_empty()).then_some(command));
         self.add_shell(Step::new("save_files", text), commands);
     }
 
+    fn check_all(&mut self) {
+        if self.subject.is_partial && self.context.is_complete && !self.tables.is_empty() {
+            let text = "Only a part of the cluster was checked. Check all of it, and if that finds \
+                        more damage or offers a repair, follow its advice instead of the steps below.";
+            self.steps.push(Step::new("check_all", text).shell([self.verify()]).may_fail());
+        }
+    }
+
     /// Leaves only the tables that can be repaired safely, and says what to do about the others.
-    fn set_aside_hopeless(&mut self, is_complete: bool) {
-        if !is_complete {
+    fn set_aside_hopeless(&mut self) {
+        if !self.context.is_complete {
             let text = "Too many relations are damaged to repair them one by one. Check the \
                         storage, dump what can still be read, and restore the cluster from a backup.";
             self.steps.push(Step::new("restore", text));
             return self.tables.clear();
-        }
-        if self.subject.is_partial && !self.tables.is_empty() {
-            let text = "Only a part of the cluster was checked. Check all of it, and if that finds \
-                        more damage, follow its advice instead of the steps below.";
-            self.steps.push(Step::new("check_all", text).shell([self.verify()]).may_fail());
         }
         let is_broken_catalog = |it: &Table<'_>| it.kind == Kind::Catalog && it.has_lost_data();
         let broken: BTreeSet<_> =
@@ -177,11 +229,23 @@ impl<'a> Repair<'a> {
                     succeeds, nothing is lost, and you can skip the later steps for that table. \
                     Where it fails, it changes nothing.";
         let step = || Step::new("rewrite_from_memory", text).may_fail();
-        self.add_sql(step, (None, None), |table| {
-            let is_possible = table.kind == Kind::Table
-                && table.has_lost_data()
-                && table.parts.iter().all(|it| !it.has_lost_blocks);
+        self.add_sql(step, &[], |table| {
+            let is_possible =
+                table.kind == Kind::Table && table.has_lost_data() && !has_lost_blocks(table);
             Vec::from_iter(is_possible.then(|| table.name.fill("VACUUM FULL %s")))
+        });
+    }
+
+    /// Empty pages raise no error, so this can lose rows, on the standbys too. It therefore comes
+    /// after the advice to recover from a standby, but before any restart.
+    fn rewrite_what_is_left_in_memory(&mut self) {
+        let text = "Try to rewrite each table that has lost blocks, which locks it meanwhile. This \
+                    keeps the rows that are still in memory, and gives up the others in those \
+                    blocks. Where it succeeds, you can skip the next rewrite of that table.";
+        let step = || Step::new("rewrite_from_memory", text).may_fail();
+        self.add_sql(step, &[], |table| {
+            let is_due = table.kind == Kind::Table && has_lost_blocks(table);
+            Vec::from_iter(is_due.then(|| table.name.fill("VACUUM FULL %s")))
         });
     }
 
@@ -202,7 +266,12 @@ impl<'a> Repair<'a> {
                 "SET zero_damaged_pages = on".into(),
                 sql::select_rows(table.name, &blocks),
             ];
-            let step = Step::new("salvage", format!("{loss} {text}"));
+            let mut text = format!("{loss} {text}");
+            if self.subject.situation == Situation::Crashed {
+                text += " If recovery fails on the copy, start it with the two settings below and \
+                         ignore_invalid_pages on.";
+            }
+            let step = Step::new("salvage", text);
             self.steps.push(step.sql(heap, statements).on_copy());
         }
         let text = "If you have a sound standby, or a backup with all the WAL since, recover from \
@@ -229,6 +298,15 @@ impl<'a> Repair<'a> {
         let (start, stop) =
             (format!("pg_ctl start -D {data_dir}"), format!("pg_ctl stop -D {data_dir}"));
         let options = if needs_option { "'-P -O'" } else { "-P" };
+        if self.subject.situation == Situation::Crashed {
+            let text = "Keep applications away, and let crash recovery run. It fails at an invalid \
+                        page if the WAL changes that page and has no image of it, as when \
+                        full_page_writes was off. Only then, the second half of the first command \
+                        recovers without the changes to such pages.";
+            let skip = "'-c zero_damaged_pages=on -c ignore_invalid_pages=on'";
+            let commands = [format!("{start} || {start} -o {skip}"), stop.clone()];
+            self.steps.push(Step::new("recover", text).shell(commands));
+        }
         if needs_restart {
             let text = "Keep applications away, and start the server so that it ignores the \
                         indexes of the system catalogs.";
@@ -243,7 +321,7 @@ impl<'a> Repair<'a> {
         // Rebuilding an index of another catalog adds entries to those of pg_class.
         let step = || Step::new("reindex_catalogs", "Rebuild the indexes of the system catalogs.");
         for is_first in [true, false] {
-            self.add_sql(step, (None, None), |table| {
+            self.add_sql(step, &[], |table| {
                 let is_due = is_indexed_catalog(table) && (table.name.oid == PG_CLASS) == is_first;
                 Vec::from_iter(is_due.then(|| table.name.fill("REINDEX TABLE %s")))
             });
@@ -252,7 +330,7 @@ impl<'a> Repair<'a> {
         let allow = (!is_old).then_some("SET allow_system_table_mods = on");
         self.add_sql(
             || Step::new("discard_statistics", text),
-            (allow, None),
+            allow.as_slice(),
             |table| {
                 Vec::from_iter(
                     (table.kind == Kind::Statistics).then(|| table.name.fill("TRUNCATE %s")),
@@ -288,9 +366,24 @@ impl<'a> Repair<'a> {
             }
             statements.push(table.name.fill("VACUUM FULL %s"));
             statements.push("RESET zero_damaged_pages".into());
-            text += " Then insert the lost rows again from what you have saved, or from a backup.";
+            text += " Foreign keys that refer to the lost rows are left dangling, and the server does \
+                     not report them. Restore those rows from a backup or from what you have \
+                     salvaged, leaving out any that the table has, or correct the rows that refer \
+                     to them.";
             self.steps.push(Step::new("rewrite_table", text).sql(table.parts[0], statements));
         }
+    }
+
+    fn put_back(&mut self) {
+        let text = "Put back the rescued rows that their table no longer has, without firing \
+                    triggers. Rows are compared by all their values, so first delete from \
+                    pagesum_rescue any that an application has changed or deleted since the rescue. \
+                    In a table without a key, a row that equals a remaining one is not put back.";
+        let step = || Step::new("put_back", text);
+        self.add_sql(step, &[], |table| {
+            let heap = table.heap().filter(|_| table.kind == Kind::Table);
+            Vec::from_iter(heap.map(|heap| rescue::put_back(table.name, heap)))
+        });
     }
 
     fn rebuild_the_rest(&mut self) {
@@ -299,7 +392,7 @@ impl<'a> Repair<'a> {
                 && matches!(it.kind, Kind::Table | Kind::MaterializedView | Kind::Catalog)
         };
         let step = || Step::new("reindex", "Rebuild the damaged indexes. No data is lost.");
-        self.add_sql(step, (None, None), |table| {
+        self.add_sql(step, &[], |table| {
             let is_due = is_intact(table) && table.kind != Kind::Catalog;
             table.indexes().into_iter().filter(|_| is_due).filter_map(reindex).collect()
         });
@@ -309,7 +402,7 @@ impl<'a> Repair<'a> {
                     the table.";
         self.add_sql(
             || Step::new("rebuild_forks", text),
-            (None, None),
+            &[],
             |table| {
                 let heaps =
                     table.parts.iter().filter(|it| it.names.kind != Some(RelationKind::Index));
@@ -324,7 +417,7 @@ impl<'a> Repair<'a> {
         );
 
         let step = || Step::new("refresh", "Compute the damaged materialized views again.");
-        self.add_sql(step, (None, None), |table| {
+        self.add_sql(step, &[], |table| {
             let is_due = table.kind == Kind::MaterializedView && table.has_lost_data();
             Vec::from_iter(is_due.then(|| table.name.fill("REFRESH MATERIALIZED VIEW %s")))
         });
@@ -341,7 +434,7 @@ impl<'a> Repair<'a> {
         }
 
         let step = || Step::new("analyze", "Collect the planner's statistics again.");
-        self.add_sql(step, (None, None), |table| {
+        self.add_sql(step, &[], |table| {
             Vec::from_iter((table.kind == Kind::Statistics).then(|| "ANALYZE".into()))
         });
     }

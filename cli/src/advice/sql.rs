@@ -5,12 +5,10 @@
 
 use std::ops::Range;
 
-use super::evidence::{Blocks, OPEN_END, Relation};
+use super::evidence::{Blocks, Relation};
 use super::step::Statement;
 
 pub const CREATE_SCHEMA: &str = "CREATE SCHEMA IF NOT EXISTS pagesum_rescue";
-/// A row takes a line pointer and a header at least.
-const MIN_ROW_BYTES: usize = 28;
 
 #[derive(Clone, Copy)]
 pub struct Name<'a> {
@@ -42,46 +40,29 @@ pub fn identify(tablespace: Option<u32>, filenode: u32) -> String {
 
 /// Selects the rows in these blocks. The children of the table have the same block numbers.
 pub fn select_rows(table: Name<'_>, blocks: &Blocks) -> Statement {
+    table.fill(&format!("SELECT * FROM ONLY %s WHERE {}", in_blocks(blocks)))
+}
+
+pub fn in_blocks(blocks: &Blocks) -> String {
     let condition = |&Range { start, end }: &Range<u64>| match end > u32::MAX.into() {
         true => format!("ctid >= '({start},0)'"),
         false => format!("ctid >= '({start},0)' AND ctid < '({end},0)'"),
     };
     let conditions: Vec<_> = blocks.ranges.iter().map(condition).collect();
-    table.fill(&format!("SELECT * FROM ONLY %s WHERE {}", conditions.join(" OR ")))
-}
-
-/// Copies the rows of each of these blocks that the server can read. It lists the row positions,
-/// because before PostgreSQL 14 a range of them is found by reading the whole table.
-pub fn copy_rows(table: Name<'_>, blocks: &Blocks, page_bytes: usize) -> Vec<Statement> {
-    let (oid, rows) = (table.oid, page_bytes / MIN_ROW_BYTES);
-    let ranges = blocks.ranges.iter().filter(|it| it.end != OPEN_END);
-    let series: Vec<_> =
-        ranges.map(|it| format!("SELECT generate_series({}, {})", it.start, it.end - 1)).collect();
-    if series.is_empty() {
-        return Vec::new();
-    }
-    let series = series.join(" UNION ALL ");
-    let copy = format!(
-        "DO $$ DECLARE block bigint; BEGIN
-  SET LOCAL enable_seqscan = off;
-  FOR block IN {series} LOOP BEGIN
-    EXECUTE format('INSERT INTO pagesum_rescue.rows_{oid} SELECT * FROM ONLY %s WHERE ctid = ANY ($1)', {oid}::regclass)
-      USING ARRAY(SELECT format('(%s,%s)', block, generate_series(1, {rows}))::tid);
-  EXCEPTION WHEN data_corrupted OR internal_error THEN RAISE NOTICE 'block %: %', block, SQLERRM;
-  END; END LOOP;
-END $$"
-    );
-    let create = format!("CREATE TABLE IF NOT EXISTS pagesum_rescue.rows_{oid} (LIKE %s)");
-    vec![table.fill(&create), copy.into()]
+    conditions.join(" OR ")
 }
 
 /// Moves each row that has lost a long value out of its table, and keeps its other values.
 /// Triggers are off, since a foreign key could otherwise delete sound rows of other tables.
+///
+/// A published table refuses the deletion if it has no replica identity, and the deletion fails if
+/// the lost value is part of that identity. It is then hidden from logical replication, by changes
+/// to the catalogs that are undone before any other session can see them.
 pub fn move_incomplete_rows(table: Name<'_>) -> [Statement; 3] {
     let create =
         "CREATE TABLE IF NOT EXISTS pagesum_rescue.incomplete_rows (source regclass, kept jsonb)";
     let work = format!(
-        "DO $$ DECLARE t regclass := {}; place tid; col name; value jsonb; kept jsonb; BEGIN
+        "DO $$ DECLARE t regclass := {}; place tid; col name; value jsonb; kept jsonb; places tid[]; identity \"char\"; publications oid[]; BEGIN
   SET LOCAL session_replication_role = replica;
   FOR place IN EXECUTE format('SELECT ctid FROM ONLY %s', t) LOOP BEGIN
     EXECUTE format('SELECT length(ROW(r.*)::text) FROM ONLY %s r WHERE ctid = $1', t) USING place;
@@ -93,8 +74,21 @@ pub fn move_incomplete_rows(table: Name<'_>) -> [Statement; 3] {
     EXCEPTION WHEN data_corrupted OR internal_error THEN NULL;
     END; END LOOP;
     INSERT INTO pagesum_rescue.incomplete_rows VALUES (t, kept);
-    EXECUTE format('DELETE FROM ONLY %s WHERE ctid = $1', t) USING place;
+    places := places || place;
   END; END LOOP;
+  IF places IS NULL THEN RETURN; END IF;
+  BEGIN
+    EXECUTE format('DELETE FROM ONLY %s WHERE ctid = ANY ($1)', t) USING places;
+  EXCEPTION WHEN object_not_in_prerequisite_state OR invalid_column_reference OR data_corrupted OR internal_error THEN
+    RAISE NOTICE 'subscribers will keep the rows that are moved out of %: %', t, SQLERRM;
+    EXECUTE format('LOCK TABLE ONLY %s', t);
+    SELECT relreplident, ARRAY(SELECT oid FROM pg_publication WHERE pubdelete) INTO identity, publications FROM pg_class WHERE oid = t;
+    UPDATE pg_publication SET pubdelete = false WHERE oid = ANY (publications);
+    UPDATE pg_class SET relreplident = 'n' WHERE oid = t;
+    EXECUTE format('DELETE FROM ONLY %s WHERE ctid = ANY ($1)', t) USING places;
+    UPDATE pg_publication SET pubdelete = true WHERE oid = ANY (publications);
+    UPDATE pg_class SET relreplident = identity WHERE oid = t;
+  END;
 END $$",
         table.oid
     );

@@ -73,6 +73,27 @@ impl Step {
         Self { statements, database, database_name, ..self }
     }
 
+    pub fn sql_in_any_database(self, sql: String) -> Self {
+        Self { statements: vec![sql.into()], database: Some(0), ..self }
+    }
+
+    pub fn action(&self) -> &'static str {
+        self.action
+    }
+
+    pub fn is_on_copy(&self) -> bool {
+        self.on_copy
+    }
+
+    pub fn has_commands(&self) -> bool {
+        !self.shell.is_empty() || !self.statements.is_empty()
+    }
+
+    /// The database of the statements, unless a plain `psql` would connect to it.
+    pub fn other_database(&self) -> Option<u32> {
+        self.database.filter(|&oid| oid != 0 && self.database_name.as_deref() != Some("postgres"))
+    }
+
     pub fn on_copy(self) -> Self {
         Self { on_copy: true, may_fail: true, ..self }
     }

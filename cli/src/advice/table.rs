@@ -86,6 +86,11 @@ impl<'a> Table<'a> {
         self.heap().or(self.toast()).is_some()
     }
 
+    /// The table and its TOAST table, where blocks are gone and so would be read as empty.
+    pub fn with_lost_blocks(&self) -> impl Iterator<Item = &'a Relation> + use<'a> {
+        self.heap().into_iter().chain(self.toast()).filter(|it| it.has_lost_blocks)
+    }
+
     /// `public.sales in the database shop`
     pub fn describe(&self) -> String {
         match &self.parts[0].names.database {

@@ -129,7 +129,6 @@ impl Fault {
     fn suits(self, state: State) -> bool {
         match self {
             Self::Deleted => state == State::Stopped,
-            Self::CutWithin(_) => state != State::Cached,
             _ => true,
         }
     }

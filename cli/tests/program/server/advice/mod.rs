@@ -1,6 +1,8 @@
 //! The advice is followed to the letter on a real server.
 
 mod generated;
+mod obstacles;
+mod rescue;
 mod situations;
 
 use std::ffi::OsStr;
@@ -54,6 +56,10 @@ fn actions(report: &Value) -> Vec<&str> {
     steps(report).iter().map(|it| it["action"].as_str().unwrap()).collect()
 }
 
+fn resize(file: &Path, len: u64) {
+    File::options().write(true).open(file).unwrap().set_len(len).unwrap();
+}
+
 fn started_copy(cluster: &Cluster) -> Cluster {
     let copy = cluster.sibling(|data| {
         stdout_of(Command::new("cp").arg("-a").arg(cluster.data_dir()).arg(data));
@@ -66,11 +72,17 @@ fn started_copy(cluster: &Cluster) -> Cluster {
 /// Checks the cluster, runs every command of the advice, and returns each action with its output.
 /// A step that may fail must still be valid SQL.
 fn follow_advice(cluster: &Cluster, flags: &str) -> Vec<(String, Ran)> {
+    follow_advice_with(cluster, flags, |_| {})
+}
+
+/// Calls `before` with the action of each step, before it runs that step.
+fn follow_advice_with(cluster: &Cluster, flags: &str, before: impl Fn(&str)) -> Vec<(String, Ran)> {
     let verify =
         |format| run(&format!("verify --recheck-ms 1 {flags} {format}"), cluster.data_dir());
     let (text, report) = (verify("").exits(1).out, verify("--json").exits(1).json());
     let (mut results, mut copy) = (Vec::new(), None);
     for step in steps(&report) {
+        before(step["action"].as_str().unwrap());
         let server = match step["on_copy"] == true {
             true => &*copy.get_or_insert_with(|| started_copy(cluster)),
             false => cluster,

@@ -1,11 +1,11 @@
 //! Advice for each state of a target, and for damage that the generator does not make.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use pagesum_testkit::{Cluster, stdout_of};
 
-use super::{actions, follow_advice, new_cluster, steps};
+use super::{actions, follow_advice, new_cluster, resize, steps};
 use crate::fixture::flip;
 use crate::program::{pagesum, ran, run};
 use crate::server::file_of;
@@ -21,10 +21,6 @@ fn with_table(major: u32) -> (Cluster, PathBuf) {
     cluster.sql("SELECT count(*) FROM t; CHECKPOINT");
     let file = file_of(&cluster, "t");
     (cluster, file)
-}
-
-fn resize(file: &Path, len: u64) {
-    File::options().write(true).open(file).unwrap().set_len(len).unwrap();
 }
 
 #[test]
@@ -44,7 +40,7 @@ fn rows_that_are_good_only_in_memory_are_rescued_first() {
     let salvaged = &results.iter().find(|it| it.0 == "salvage").unwrap().1.out;
     assert!(salvaged.lines().count() == 2 * 226 && !salvaged.contains('-'), "{salvaged}");
     let oid = cluster.sql("SELECT 't'::regclass::oid");
-    let rescued = format!("SELECT min(n), count(*) FROM pagesum_rescue.rows_{oid}");
+    let rescued = format!("SELECT min(n), count(*) FROM pagesum_rescue.rows_{oid}_{oid}");
     assert_eq!(cluster.sql(&rescued), "679|226");
     assert_eq!(cluster.sql("SELECT count(*) FROM ONLY t"), (50000 - 226).to_string());
 }
