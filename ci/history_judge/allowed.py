@@ -35,8 +35,8 @@ UNDETECTABLE = (
     ),
     Allowance(
         "table_tail",
-        "A table has lost whole pages at its end, and neither its visibility map, an index nor the "
-        "WAL refers to them.",
+        "A table has lost whole pages at its end, and neither its visibility map nor an index "
+        "refers to them.",
         lambda case: case.lost_unmarked_tail and not (case.relation and case.relation.is_indexed),
     ),
     Allowance(

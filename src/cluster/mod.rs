@@ -72,7 +72,7 @@ pub use report::observer::{Finding, Observer, Phase};
 pub use report::result::{Outcome, Report, Skipped};
 pub use report::target::{ClusterState, Target, TargetKind};
 pub use report::warning::{Warning, WarningKind};
-pub use storage::interface::{Content, Entries, FileInfo, FileKind, Storage};
+pub use storage::interface::{Content, DirectoryEntry, Entries, FileInfo, FileKind, Storage};
 pub use storage::local::LocalStorage;
 pub use switch::{OnDamage, SwitchOptions, SwitchOutcome, SwitchReport, SyncMethod};
 pub use switch::{disable, enable};

@@ -210,8 +210,9 @@ impl VerifyOptions {
         self
     }
 
-    /// Also checks every file against a backup's manifest, the WAL that the target needs, and that
-    /// what the catalogs and visibility maps vouch for is there. Each [`Discrepancy`] is then damage.
+    /// Also checks everything else that a server needs: the WAL, its small files and directories, what
+    /// the catalogs, indexes and visibility maps refer to, and a manifest's checksums.
+    /// Each [`Discrepancy`] is then damage.
     /// It is for PostgreSQL 13 to 18. Default: no.
     ///
     /// [`Discrepancy`]: super::Discrepancy
@@ -227,8 +228,8 @@ impl VerifyOptions {
         Self { deep: all_checks, requires_deep: false, ..self }
     }
 
-    /// Where a deep check also finds segments of WAL, which may be compressed. For a backup they
-    /// come before its own, as the archive's do in recovery.
+    /// A WAL archive, in which a deep check also looks for segments. They may be compressed, and may
+    /// lie in subdirectories. For a backup or a standby they are tried first, as they are in recovery.
     pub fn wal_dir(self, directory: impl Into<PathBuf>) -> Self {
         Self { wal_dir: Some(directory.into()), ..self }
     }

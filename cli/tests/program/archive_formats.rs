@@ -84,7 +84,6 @@ fn the_limits_of_the_tar_reader_are_not_damage() {
     for (start, words) in cases {
         assert_unsupported(&[&start[..], &tar].concat(), words);
     }
-    assert_unsupported(&[0; 10240], "an empty tar");
 
     let mut unknown = gzip(&[b'?'; 600]);
     assert_unsupported(&unknown, "unknown format");

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fs, iter};
 
-use pagesum::cluster::{Content, Entries, FileInfo, FileKind, Layout, LocalStorage, Outcome, Part};
+use pagesum::cluster::{
+    Content, DirectoryEntry, Entries, FileInfo, FileKind, Layout, LocalStorage, Outcome, Part,
+};
 use pagesum::cluster::{Report, Storage, VerifyOptions, verify, verify_in, verify_layouts};
 
 use crate::fixture::{Fixture, flip};
@@ -41,7 +43,7 @@ impl Bucket {
 impl Storage for Bucket {
     fn list(&self, directory: &Path) -> io::Result<Entries<'_>> {
         let names = fs::read_dir(self.local(directory)?)?;
-        Ok(Box::new(names.map(|entry| Ok((entry?.file_name(), FileKind::Link)))))
+        Ok(Box::new(names.map(|entry| Ok(DirectoryEntry::new(entry?.file_name(), FileKind::Link)))))
     }
 
     fn examine(&self, path: &Path) -> io::Result<FileInfo> {

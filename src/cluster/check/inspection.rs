@@ -6,7 +6,7 @@ use crate::checksum::{self, Verdict};
 use crate::cluster::contents::{CatalogFile, PageSummary};
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::format::catalog::CatalogRows;
-use crate::cluster::format::index;
+use crate::cluster::format::index::{self, IndexMethod};
 use crate::cluster::format::names::Fork;
 use crate::cluster::format::page_set::PageSet;
 use crate::cluster::format::paths::Place;
@@ -17,10 +17,15 @@ const MAX_BYTES: usize = 1 << 30;
 /// Reading every entry of an index costs as much as its checksum, so only its start is read in full.
 const BLOCKS_READ_IN_FULL: u32 = 64;
 
+/// No usual segment is longer.
+const MAX_LINKED_BLOCK: u32 = 1 << 20;
+
 #[derive(Default)]
 pub(super) struct Inspection {
     summary: PageSummary,
     blocks: PageSet,
+    /// The pages of this file that pages of a B-tree in it link to.
+    linked: PageSet,
     rows: CatalogRows,
     /// It is not known until a page with rows has come.
     is_catalog: Option<bool>,
@@ -31,11 +36,11 @@ impl Inspection {
         self.is_catalog != Some(false)
     }
 
-    /// `block` counts in the segment.
+    /// `block` counts in the segment, and `first_block` is where that begins in the fork.
     pub(super) fn add(
         &mut self,
         file: &RelationFile<'_>,
-        block: u32,
+        (first_block, block): (u32, u32),
         page: &[u8],
         verdict: Verdict,
     ) {
@@ -62,6 +67,9 @@ impl Inspection {
             summary.method = Some(references.method);
             summary.index_blocks = summary.index_blocks.max(references.index_blocks);
             summary.table_blocks = summary.table_blocks.max(references.table_blocks);
+            let links =
+                references.links.into_iter().filter_map(|link| link.checked_sub(first_block));
+            links.filter(|&link| link < MAX_LINKED_BLOCK).for_each(|link| self.linked.insert(link));
         }
         if self.may_be_catalog() && self.rows.bytes() < MAX_BYTES {
             let is_shared = file.directory.position.place == Place::GLOBAL;
@@ -73,6 +81,10 @@ impl Inspection {
 
     pub(super) fn finish(mut self, file: &RelationFile<'_>) -> Result<(), Error> {
         let RelationFile { collector, directory, name, entry, is_selected } = file;
+        // A crash can leave pages of zeros in any index, but none that is linked to.
+        if self.summary.method == Some(IndexMethod::BTree) {
+            self.blocks.retain(&self.linked);
+        }
         let (is_catalog, has_blocks) = (self.is_catalog == Some(true), !self.blocks.is_empty());
         if !is_catalog
             && !has_blocks

@@ -101,7 +101,7 @@ impl FilePages<'_> {
         let RelationFile { collector, directory, name, entry, is_selected } = &self.file;
         if let Some(mut inspection) = self.inspection.as_deref().map(lock) {
             for ((page, &verdict), block) in pages.clone().zip(verdicts).zip(blocks.clone()) {
-                inspection.add(&self.file, block, page, verdict);
+                inspection.add(&self.file, (first_block, block), page, verdict);
             }
         }
         if !is_selected {

@@ -178,6 +178,10 @@ impl ControlFile {
         })
     }
 
+    pub(crate) fn has_minimal_wal(&self) -> bool {
+        word(&self.bytes, self.recovery_fields_at() + 28 + self.format.alignment) == 0
+    }
+
     pub(crate) fn wal_identity(&self) -> super::wal::page::Identity {
         let size = |offset| word(&self.bytes, self.format.page_size_at + offset);
         let (major, system) = (self.major_version(), self.system_identifier());

@@ -26,6 +26,15 @@ impl IndexMethod {
         let all = [Self::BTree, Self::Hash, Self::Gist, Self::Gin, Self::Brin, Self::SpGist];
         all.into_iter().find(|&method| method as u32 == oid)
     }
+
+    /// The blocks that even an empty index has.
+    pub(crate) fn min_blocks(self) -> u32 {
+        match self {
+            Self::BTree | Self::Gist => 1,
+            Self::Gin | Self::Brin => 2,
+            Self::Hash | Self::SpGist => 3,
+        }
+    }
 }
 
 /// How long the files must be, in blocks, for the references to be valid.
@@ -35,6 +44,8 @@ pub(crate) struct References {
     pub method: IndexMethod,
     pub index_blocks: u32,
     pub table_blocks: u32,
+    /// For a B-tree, the pages that this one links to. 0 stands for none.
+    pub links: [u32; 3],
 }
 
 /// `None` for a page of a table. Unless `reads_all_entries`, only two entries of a B-tree leaf are
@@ -45,6 +56,7 @@ pub(crate) fn references(page: &[u8], reads_all_entries: bool) -> Option<Referen
     let contents = page.get(CONTENTS_AT..).filter(|it| it.len() > 512)?;
     // Where each entry begins with the block of a row or of a child page, the last of those blocks.
     let last_of_entries = || highest(items(page).flatten().filter_map(block_of));
+    let mut links = [0; 3];
     let (method, last_block, last_row_block) = match (special.len(), page_id) {
         (16, 0xFF80) => {
             let has_rows = reads_all_entries && half_word(special, 12) & 3 != 0;
@@ -67,7 +79,8 @@ pub(crate) fn references(page: &[u8], reads_all_entries: bool) -> Option<Referen
             // A leaf that is neither deleted nor half dead.
             let rows =
                 (flags & 0x15 == 1).then(|| last_of_leaf(page, right != 0, reads_all_entries));
-            (IndexMethod::BTree, highest([word(special, 0), right, root]), rows.flatten())
+            links = [word(special, 0), right, root];
+            (IndexMethod::BTree, highest(links), rows.flatten())
         }
         (8, 0xFF82) => {
             // The flags for the metapage, a deleted page and a leaf.
@@ -77,8 +90,7 @@ pub(crate) fn references(page: &[u8], reads_all_entries: bool) -> Option<Referen
             let children = (kind == 0).then(|| highest(live().filter_map(last_of_spgist_nodes)));
             let rows = (kind == 4 && reads_all_entries)
                 .then(|| highest(live().filter_map(|entry| block_of(entry.get(6..)?))));
-            // The first three blocks have fixed roles.
-            (IndexMethod::SpGist, children.flatten().max(Some(2)), rows.flatten())
+            (IndexMethod::SpGist, children.flatten(), rows.flatten())
         }
         (8, 0xF091) => (IndexMethod::Brin, Some(word(contents, 12)), None),
         (8, 0xF092) => {
@@ -86,12 +98,7 @@ pub(crate) fn references(page: &[u8], reads_all_entries: bool) -> Option<Referen
             let summarized = ranges.filter(|it| half_word(it, 4) != 0).filter_map(block_of);
             (IndexMethod::Brin, highest(summarized), None)
         }
-        (8, flags @ ..0x100) => {
-            // The metapage has the tail of the pending list, and the pages that VACUUM counted.
-            let of_metapage = [word(contents, 4), word(contents, 24).max(2) - 1];
-            let links = of_metapage.into_iter().filter(|_| flags & 8 != 0);
-            (IndexMethod::Gin, highest(links.chain([word(special, 0)])), None)
-        }
+        (8, ..0x100) => (IndexMethod::Gin, last_of_gin(page, contents, special), None),
         _ => return None,
     };
     let count = |last: Option<u32>| last.map_or(0, |block| block.saturating_add(1));
@@ -99,6 +106,7 @@ pub(crate) fn references(page: &[u8], reads_all_entries: bool) -> Option<Referen
         method,
         index_blocks: count(last_block),
         table_blocks: count(last_row_block),
+        links,
     })
 }
 
@@ -126,6 +134,25 @@ fn last_of_hash(contents: &[u8], special: &[u8]) -> Option<u32> {
         Some(later) => (1_u64 << (7 + later / 4)) * (5 + later as u64 % 4),
     };
     u32::try_from(buckets + u64::from(word(contents, 52 + 4 * split_point))).ok()
+}
+
+/// The count of pages in the metapage proves nothing, because it includes pages that were added and
+/// never logged, and that a standby therefore lacks.
+fn last_of_gin(page: &[u8], contents: &[u8], special: &[u8]) -> Option<u32> {
+    const HAS_OWN_TREE: u16 = 0xFFFF;
+    let entries = items(page).flatten().filter(|entry| entry.len() >= 8);
+    // The flags for a tree of rows, a leaf, a deleted page, the metapage and the pending list.
+    let below = match half_word(special, 6) & 0x1F {
+        0 => highest(entries.filter_map(block_of)),
+        1 => {
+            let children = contents[8..].chunks_exact(10).take(half_word(special, 4).into());
+            highest(children.filter_map(block_of))
+        }
+        2 => highest(entries.filter(|it| half_word(it, 4) == HAS_OWN_TREE).filter_map(block_of)),
+        8 => highest([word(contents, 4)]),
+        _ => None,
+    };
+    below.max(highest([word(special, 0)]))
 }
 
 /// Whether an entry of SP-GiST is live, and for an inner one its nodes and its prefix's length.
@@ -156,7 +183,10 @@ fn last_of_leaf(page: &[u8], has_high_key: bool, reads_all_entries: bool) -> Opt
     if reads_all_entries {
         return entries.flatten().filter_map(last_of_entry).max();
     }
+    // Before PostgreSQL 12, a high key kept the pointer of a row that may be long gone.
+    let high_key = items(page).next().flatten().filter(|_| has_high_key).map(<[u8]>::as_ptr);
     let newest = page.get(half_word(page, 14).into()..half_word(page, 16).into());
+    let newest = newest.filter(|entry| Some(entry.as_ptr()) != high_key);
     entries.next_back().flatten().into_iter().chain(newest).filter_map(last_of_entry).max()
 }
 

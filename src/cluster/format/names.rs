@@ -146,6 +146,13 @@ pub(crate) fn archive_stem(path: &[u8]) -> &[u8] {
     split_path(path).1.split(|&byte| byte == b'.').next().unwrap_or_default()
 }
 
+/// The tablespace that an archive's stem names. A backup in parts adds a number, as in `16384_0001`.
+pub(crate) fn archive_tablespace(stem: &[u8]) -> Option<u32> {
+    let mut fields = stem.splitn(2, |&byte| byte == b'_');
+    let tablespace = oid(fields.next()?);
+    tablespace.filter(|_| fields.next().is_none_or(|part| part.iter().all(u8::is_ascii_digit)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

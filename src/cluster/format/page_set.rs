@@ -32,6 +32,12 @@ impl PageSet {
         }
     }
 
+    /// Removes the blocks that the other set lacks.
+    pub(crate) fn retain(&mut self, other: &Self) {
+        self.0.truncate(other.0.len());
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word &= other);
+    }
+
     pub(crate) fn contains(&self, block: u32) -> bool {
         self.0.get(block as usize / 32).is_some_and(|word| word >> (block % 32) & 1 == 1)
     }

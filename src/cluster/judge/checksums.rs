@@ -137,6 +137,7 @@ fn compare_others(
         let parent = Position::DATA_DIRECTORY.follow(&listed.path).parent;
         // These have had a finding of their own, or were not asked for.
         let is_told = *listed.path == *b"backup_label"
+            || str::from_utf8(&listed.path).is_ok_and(|path| files.is_behind_link(path))
             || !concluded.has_tablespace_of(parent.place)
             || concluded.inventory.is_unseen(parent.place)
             || judge.metadata.is_of_other_version(parent.catalog)

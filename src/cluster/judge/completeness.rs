@@ -132,7 +132,12 @@ fn lost_tablespace(oid: u32, path: PathBuf, detail: &str) -> Suspect {
 }
 
 /// Archives, which must make up one data directory, or else be those of tablespaces or the WAL.
-pub(super) fn check_archives(judge: &Judge<'_>, inventory: &Inventory<'_>, are_all: bool) {
+pub(super) fn check_archives(
+    judge: &Judge<'_>,
+    inventory: &Inventory<'_>,
+    are_all: bool,
+    has_neighbours: bool,
+) {
     let fail = |path: &Path, message: &str| {
         judge.builder.error(Error::at(ErrorKind::BadBackup, path, message))
     };
@@ -148,11 +153,13 @@ pub(super) fn check_archives(judge: &Judge<'_>, inventory: &Inventory<'_>, are_a
     }
     let base = inventory.volumes.iter().find(|volume| volume.listing.has_data_directory);
     let path = base.filter(|_| inventory.volumes.len() == 1).map_or(judge.path, |it| &it.path);
-    let is_whole_backup = are_all
-        && (judge.metadata.state == ClusterState::Backup
-            || inventory.volumes.iter().any(Facts::is_wal_archive));
-    if judge.builder.is_deep && is_whole_backup && !inventory.has_control() {
-        let (path, detail) = (path.join("global/pg_control"), "it is missing from the backup");
+    let is_backup = judge.metadata.state == ClusterState::Backup
+        || inventory.volumes.iter().any(Facts::is_wal_archive);
+    let has_cluster = !inventory.directory(Place::GLOBAL).is_empty()
+        && listings(inventory).any(|it| it.has_database);
+    let is_meant_to_be_whole = are_all && is_backup || !has_neighbours && has_cluster;
+    if judge.builder.is_deep && is_meant_to_be_whole && !inventory.has_control() {
+        let (path, detail) = (path.join("global/pg_control"), "it is missing");
         judge.builder.discrepancy(Discrepancy::new(DiscrepancyKind::BadControl, path, detail));
     }
     match base {

@@ -50,8 +50,7 @@ impl Concluded<'_> {
             .flat_map(|it| it.listing.tablespaces.values())
             .map(|it| it.oid);
         let mapped = metadata.mapped_tablespaces.iter().map(|it| it.0);
-        inventory.unnamed_tablespaces > 0
-            || links.chain(mapped).any(|oid| place.tablespace == Some(oid))
+        links.chain(mapped).any(|oid| place.tablespace == Some(oid))
     }
 }
 
@@ -102,8 +101,8 @@ impl<'a> Judge<'a> {
 
         let mut left_out = Vec::new();
         match self.scope {
-            Scope::Archives { are_all, ref beside, is_base_alone } => {
-                completeness::check_archives(self, &inventory, are_all);
+            Scope::Archives { are_all, has_neighbours, ref beside, is_base_alone } => {
+                completeness::check_archives(self, &inventory, are_all, has_neighbours);
                 left_out = completeness::check_archived_tablespaces(
                     self,
                     &inventory,

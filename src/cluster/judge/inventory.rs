@@ -10,6 +10,7 @@ use crate::cluster::facts::{Directory, Facts, FileFacts};
 use crate::cluster::format::catalog::CatalogRows;
 use crate::cluster::format::manifest::Manifest;
 use crate::cluster::format::names::{Fork, RelationName};
+use crate::cluster::format::page_set::PageSet;
 use crate::cluster::format::paths::Place;
 
 #[derive(Clone, Copy)]
@@ -28,6 +29,10 @@ impl<'a> Item<'a> {
 
     pub(super) fn summary(&self) -> Option<&'a PageSummary> {
         self.volume.contents.summary_of(self.file.entry)
+    }
+
+    pub(super) fn page_set(&self) -> Option<&'a PageSet> {
+        self.volume.contents.page_set_of(self.file.entry)
     }
 
     pub(super) fn segment(&self) -> Segment<'a> {
@@ -59,7 +64,7 @@ impl<'a> DirectoryFiles<'_, 'a> {
     }
 
     /// The segments of the fork that begins with this file.
-    pub(super) fn fork(self, first: RelationName) -> impl Iterator<Item = Item<'a>> + Clone {
+    pub(super) fn fork(self, first: RelationName) -> impl Iterator<Item = Item<'a>> {
         let Self { inventory, order } = self;
         let start = order.partition_point(|&index| inventory.item(index).file.name < first);
         let later = order[start..].iter().map(|&index| inventory.item(index));
@@ -121,6 +126,11 @@ impl<'a> Inventory<'a> {
 
     pub(super) fn items(&self) -> impl Iterator<Item = Item<'a>> + Clone {
         self.order.iter().map(|&index| self.item(index))
+    }
+
+    /// The directories that hold relation files. One may come more than once.
+    pub(super) fn places(&self) -> impl Iterator<Item = Place> {
+        self.places.iter().flatten().copied()
     }
 
     /// The files of one database's directory, or of `global`.

@@ -7,7 +7,7 @@
 //!
 //! A full check then asks what a server would do. [`recovery`] works out which WAL it needs,
 //! [`wal_walk`] follows that WAL, [`wal`] reports what it lacks, and [`replay`] tells what the records do to the files. [`startup`],
-//! [`status_logs`] and [`relations`] look for the files that the server would open. Anything that
+//! [`status_logs`], [`databases`] and [`relations`] look for the files that the server would open. Anything that
 //! replay might repair is first only a [`suspect`], and is decided in [`settlement`]. Last, [`chain`]
 //! links the incremental backups of one run.
 
@@ -16,11 +16,12 @@ pub(super) mod checksums;
 pub(super) mod completeness;
 pub(super) mod conclusion;
 pub(super) mod copies;
+pub(super) mod databases;
 mod inventory;
 mod manifest;
 pub(super) mod metadata;
 pub(super) mod recovery;
-pub(super) mod relations;
+mod relations;
 pub(super) mod replay;
 mod segments;
 pub(super) mod server_files;

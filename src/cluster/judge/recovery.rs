@@ -98,7 +98,7 @@ impl Recovery {
             identity,
             start,
             checkpoint,
-            consistent_at: identity.before_page_header(end.unwrap_or(0).max(min_recovery_point)),
+            consistent_at: end.unwrap_or(0).max(min_recovery_point),
             awaited_backup,
             was_consistent: metadata.label.is_none() && control.unfinished_backup().is_none(),
             known_points,

@@ -26,6 +26,9 @@ pub(crate) struct Replay {
     changes: BTreeMap<u32, Vec<(u64, Place, Change)>>,
     /// The directories that replay replaces. `None` if nothing of the target's files is left there.
     replaced: BTreeMap<Place, Option<Lineage>>,
+    /// The directories and databases that are dropped after the files have become consistent. A
+    /// standby may have removed their files already, but recovery can also stop before that.
+    dropped_later: Vec<Place>,
     committed: BTreeSet<u32>,
     /// The events that name one object and need no order.
     others: BTreeSet<Event>,
@@ -41,12 +44,19 @@ impl Replay {
             has_lost_blocks: follower.has_lost_blocks,
             ..Self::default()
         };
-        let end = walk.end.filter(|_| recovery.kind == RecoveryKind::Backup);
-        let end = end.map_or(u64::MAX, |end| end.max(newest_page));
+        let consistent = walk.end.filter(|_| recovery.kind != RecoveryKind::Crash);
+        let consistent = consistent.map_or(u64::MAX, |end| end.max(newest_page));
+        let end = if recovery.kind == RecoveryKind::Backup { consistent } else { u64::MAX };
         for &(lsn, event) in &follower.events {
             match event {
-                // A standby removes a database's files without first moving its recovery point.
                 Event::Relation(..) | Event::Commit(_) if lsn >= end => {}
+                Event::Remap(_) if lsn >= consistent => {}
+                Event::DiscardDirectory(place) if lsn >= consistent => {
+                    replay.dropped_later.push(place)
+                }
+                Event::InvalidateDatabase(oid) if lsn >= consistent => {
+                    replay.dropped_later.push(Place { tablespace: None, database: Some(oid) });
+                }
                 Event::Relation(relation, change) => {
                     replay.changes.entry(relation.filenode).or_default().push((
                         lsn,
@@ -56,6 +66,9 @@ impl Replay {
                 }
                 Event::Commit(xid) => _ = replay.committed.insert(xid),
                 Event::CopyDirectory { from, to } => {
+                    let is_dropped = replay.dropped_later.iter().any(|it| it.contains(from));
+                    replay.dropped_later.retain(|&place| place != to);
+                    replay.dropped_later.extend(is_dropped.then_some(to));
                     let source =
                         replay.replaced.get(&from).cloned().unwrap_or(Some(vec![(from, 0)]));
                     let copy = source.map(|lineage| [lineage, vec![(to, lsn)]].concat());
@@ -84,30 +97,46 @@ impl Replay {
         })
     }
 
-    fn is_invalidated(&self, place: Place) -> bool {
+    /// `is_absence` says whether the question is about files that are missing.
+    fn is_dropped(&self, place: Place, is_absence: bool) -> bool {
         place.database.is_some_and(|oid| self.has(Event::InvalidateDatabase(oid)))
+            || is_absence
+                && self.dropped_later.iter().any(|it| it.contains(place) || place.contains(*it))
     }
 
     /// Whether the target's own files are still in this directory when replay ends.
-    pub(super) fn keeps(&self, place: Place) -> bool {
-        !self.is_invalidated(place)
+    pub(super) fn keeps(&self, place: Place, is_absence: bool) -> bool {
+        !self.is_dropped(place, is_absence)
             && !self.replaced.keys().any(|&replaced| place.contains(replaced))
     }
 
     /// The directories of the target that replay copies, each with a place where the copy ends up.
     pub(super) fn copies(&self) -> impl Iterator<Item = (Place, Place)> {
-        self.surviving_copies().map(|(place, lineage)| (lineage[0].0, place))
+        self.surviving_copies(false).map(|(place, lineage)| (lineage[0].0, place))
     }
 
-    fn surviving_copies(&self) -> impl Iterator<Item = (Place, &Lineage)> {
-        let replaced = self.replaced.iter().filter(|(place, _)| !self.is_invalidated(**place));
+    fn surviving_copies(&self, is_absence: bool) -> impl Iterator<Item = (Place, &Lineage)> {
+        let replaced =
+            self.replaced.iter().filter(move |(place, _)| !self.is_dropped(**place, is_absence));
         replaced.filter_map(|(&place, lineage)| Some((place, lineage.as_ref()?)))
     }
 
+    /// The files that replay creates and does not drop, in directories that it keeps.
+    pub(super) fn creations(&self) -> impl Iterator<Item = (Place, u32)> {
+        self.changes.iter().flat_map(move |(&filenode, changes)| {
+            let is_dropped =
+                move |place| changes.iter().any(|it| (it.1, it.2) == (place, Change::Drop));
+            let created = changes.iter().filter(|it| it.2 == Change::Create).map(|it| it.1);
+            created
+                .filter(move |&it| !is_dropped(it) && self.keeps(it, true))
+                .map(move |it| (it, filenode))
+        })
+    }
+
     /// For each place where a file of the target ends up, what replay does to it on the way there.
-    pub(super) fn fates(&self, place: Place, filenode: u32) -> Vec<Vec<Change>> {
-        let in_place = self.keeps(place).then(|| vec![(place, 0)]);
-        let copies = self.surviving_copies().map(|(_, lineage)| lineage);
+    pub(super) fn fates(&self, place: Place, filenode: u32, is_absence: bool) -> Vec<Vec<Change>> {
+        let in_place = self.keeps(place, is_absence).then(|| vec![(place, 0)]);
+        let copies = self.surviving_copies(is_absence).map(|(_, lineage)| lineage);
         let lineages = in_place.iter().chain(copies.filter(|lineage| place.contains(lineage[0].0)));
         let changes = self.changes.get(&filenode).map_or(&[][..], Vec::as_slice);
         let fate = |lineage: &Lineage| {

@@ -86,6 +86,11 @@ impl<'a> ServerFiles<'a> {
         self.directories.contains(path.as_bytes()) || self.directories_under(path).next().is_some()
     }
 
+    /// The links that could not be followed, and whatever else is neither a file nor a directory.
+    pub(crate) fn links(&self) -> impl Iterator<Item = &[u8]> {
+        self.links.iter().map(Vec::as_slice)
+    }
+
     /// Whether the path is, or lies behind, a link that could not be followed.
     pub(crate) fn is_behind_link(&self, path: &str) -> bool {
         let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);

@@ -4,6 +4,7 @@
 //! and only for the relations in question.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::conclusion::Concluded;
 use super::replay::Replay;
@@ -14,8 +15,13 @@ use crate::cluster::format::catalog::MAP_FILE;
 use crate::cluster::format::names::Fork;
 use crate::cluster::format::wal::event::{Change, Event, Interest};
 use crate::cluster::report::damage::DamageKind;
+use crate::cluster::report::discrepancy::DiscrepancyKind;
+use crate::cluster::report::target::ClusterState;
 use crate::cluster::report::warning::WarningKind;
 use crate::cluster::sys::lock;
+
+/// A table is extended by up to 512 empty pages at a time, of which only those in use are logged.
+const MAX_UNLOGGED_PAGES: usize = 1024;
 
 /// What must still be read to decide about the suspects.
 #[derive(Default)]
@@ -42,7 +48,7 @@ pub(crate) fn questions(
         let Subject::Relation(fault) = &suspect.subject else { continue };
         match &fault.repair {
             Repair::Create => want(fault.name.filenode, 0, 0),
-            Repair::Reach(block) => want(fault.name.filenode, *block, u32::MAX),
+            Repair::Extend { blocks, .. } => want(fault.name.filenode, blocks.start, u32::MAX),
             Repair::Each(blocks) => {
                 blocks.iter().for_each(|it| want(fault.name.filenode, it.start, it.end));
             }
@@ -59,6 +65,8 @@ pub(crate) fn questions(
 /// Reports each suspect that is real, and counts those that replay repairs.
 pub(crate) fn settle(judge: &Judge<'_>, concluded: &Concluded<'_>, transactions: Transactions<'_>) {
     let (replay, mut has_unsettled) = (transactions.replay, false);
+    // Several witnesses may show the same file to be cut.
+    let mut cut = BTreeSet::new();
     for mut suspect in judge.take_suspects() {
         if suspect.rows.iter().any(|&row| transactions.is_alive(row) == Some(false)) {
             continue;
@@ -75,7 +83,8 @@ pub(crate) fn settle(judge: &Judge<'_>, concluded: &Concluded<'_>, transactions:
         let is_real = match &suspect.subject {
             Subject::Relation(fault) if is_harmless(concluded, replay, fault) => false,
             Subject::Relation(fault) => {
-                let fates = replay.fates(fault.damage.place(), fault.name.filenode);
+                let fates =
+                    replay.fates(fault.damage.place(), fault.name.filenode, fault.is_absence());
                 let fates = Vec::from_iter(fates.iter().map(|changes| Fate::of(fault, changes)));
                 let open = Vec::from_iter(fates.iter().filter(|fate| !fate.excuses(fault)));
                 let is_repaired = |block| open.iter().all(|fate| fate.repairs(block));
@@ -87,7 +96,9 @@ pub(crate) fn settle(judge: &Judge<'_>, concluded: &Concluded<'_>, transactions:
             Subject::Directory(place, found) => {
                 let is_rewritten = found.path.ends_with(MAP_FILE)
                     && place.database.is_some_and(|oid| replay.has(Event::Remap(oid)));
-                !is_rewritten && !replay.fates(*place, 0).is_empty()
+                let is_absence =
+                    matches!(found.kind, DiscrepancyKind::LostFile | DiscrepancyKind::LostDatabase);
+                !is_rewritten && !replay.fates(*place, 0, is_absence).is_empty()
             }
             Subject::Tablespace(oid, _) => !replay.has(Event::Tablespace(*oid)),
         };
@@ -97,8 +108,16 @@ pub(crate) fn settle(judge: &Judge<'_>, concluded: &Concluded<'_>, transactions:
         match (is_real, is_certain) {
             (false, _) => judge.builder.lock().replayed += 1,
             (true, true) if left.is_empty() => judge.confirm(suspect),
-            (true, true) => left.into_iter().for_each(|damage| judge.report.damage(damage)),
+            (true, true) => {
+                left.retain(|it| it.kind != DamageKind::LostTail || cut.insert(it.path.clone()));
+                left.into_iter().for_each(|damage| judge.report.damage(damage));
+            }
             (true, false) => {
+                // The WAL that is still to come may repair it, even if its first half is an old one.
+                if let Subject::Relation(fault) = &mut suspect.subject {
+                    fault.seems_torn |= fault.damage.kind == DamageKind::ChecksumMismatch
+                        && judge.metadata.state != ClusterState::Backup;
+                }
                 has_unsettled = true;
                 judge.leave_unsettled(suspect);
             }
@@ -114,9 +133,9 @@ pub(crate) fn settle(judge: &Judge<'_>, concluded: &Concluded<'_>, transactions:
 fn is_harmless(concluded: &Concluded<'_>, replay: &Replay, fault: &RelationFault) -> bool {
     let place = fault.damage.place();
     let is_gone = |(place, filenode)| {
-        replay.fates(place, filenode).iter().all(|changes| changes.contains(&Change::Drop))
+        replay.fates(place, filenode, true).iter().all(|changes| changes.contains(&Change::Drop))
     };
-    let fates = replay.fates(place, fault.name.filenode);
+    let fates = replay.fates(place, fault.name.filenode, fault.is_absence());
     concluded.inventory.is_transient(place, fault.name)
         || fault.index.is_some_and(is_gone)
         || fates.iter().all(|changes| Fate::of(fault, changes).is_replaced(fault))
@@ -173,8 +192,26 @@ impl Fate {
         );
         self.is_replaced(fault)
             || is_gap && has_grown
-            || matches!(fault.repair, Repair::Reach(block)
-                if self.repairs(block) || self.blocks.range(block..).next().is_some())
+            || matches!(&fault.repair, Repair::Extend { blocks, allows_holes } if self.extends(blocks, *allows_holes, fault.index.is_some()))
+    }
+
+    /// Whether the blocks are missing only because the relation grew after its file was written.
+    fn extends(&self, missing: &Range<u32>, allows_holes: bool, is_table: bool) -> bool {
+        let last = missing.end - 1;
+        if self.truncated_to.is_some_and(|blocks| blocks <= last) {
+            return true;
+        }
+        if allows_holes {
+            return self.blocks.range(last..).next().is_some();
+        }
+        let written = self.blocks.range(missing.clone());
+        let holes = missing.len() - written.clone().count();
+        // An image of a page that was there before shows that the file once reached so far.
+        let begins_with_new =
+            matches!(written.clone().next(), Some((_, Change::Rewrite { is_new: true, .. })));
+        let may_have_holes = begins_with_new && (missing.start > 0 || is_table);
+        self.blocks.contains_key(&last)
+            && (holes == 0 || may_have_holes && holes <= MAX_UNLOGGED_PAGES)
     }
 
     fn repairs(&self, block: u32) -> bool {

@@ -7,8 +7,10 @@ use super::server_files::ServerFiles;
 use super::target::Judge;
 use crate::cluster::contents::OtherContent;
 use crate::cluster::error::{Error, ErrorKind};
+use crate::cluster::format::catalog::MAP_FILE;
 use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::names::split_path;
+use crate::cluster::format::paths;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
 use crate::cluster::report::warning::WarningKind;
 
@@ -36,6 +38,7 @@ const STATISTICS_DIRECTORIES: [&str; 2] = ["pg_stat", "pg_stat_tmp"];
 
 pub(crate) fn check(judge: &Judge<'_>, control: &ControlFile, files: &ServerFiles<'_>) {
     check_directories(judge, control, files);
+    check_links(judge, files);
     check_version(judge, control, files);
     check_configuration(judge, files);
     // A running server rewrites these, and is not affected by what they hold until it stops.
@@ -64,11 +67,25 @@ fn check_directories(judge: &Judge<'_>, control: &ControlFile, files: &ServerFil
         let detail = "the directory is missing; the server starts without it, but create it again";
         judge.builder.warn(WarningKind::Hint, judge.path.join(path), detail.into());
     }
-    let is_unfollowed =
-        |path: &&str| files.is_behind_link(path) && !["pg_wal", "base", "global"].contains(path);
-    for path in REQUIRED_DIRECTORIES.into_iter().filter(is_unfollowed) {
-        let message = "it is behind a link that cannot be followed";
-        judge.builder.error(Error::at(ErrorKind::Layout, &judge.path.join(path), message));
+}
+
+/// What a server needs cannot be judged if it is a pipe, a device, or a link that cannot be followed.
+fn check_links(judge: &Judge<'_>, files: &ServerFiles<'_>) {
+    for path in files.links() {
+        let top = path.split(|&byte| byte == b'/').next().unwrap_or_default();
+        let is_needed = paths::is_needed_at_start(top)
+            || [&b"PG_VERSION"[..], MAP_FILE.as_bytes()].contains(&split_path(path).1)
+            || path != b"pg_wal" && REQUIRED_DIRECTORIES.iter().any(|it| it.as_bytes() == path)
+            || judge.metadata.manifest.is_some_and(|(_, it)| it.find_other(path).is_some());
+        if is_needed {
+            let message =
+                "it is a link that cannot be followed, or is neither a file nor a directory";
+            judge.builder.error(Error::at(
+                ErrorKind::Layout,
+                &judge.path.join(OsStr::from_bytes(path)),
+                message,
+            ));
+        }
     }
 }
 

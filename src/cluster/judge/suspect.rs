@@ -45,8 +45,9 @@ pub(crate) enum Repair {
     Create,
     /// Rewrite or truncate each of these, which are in ascending order.
     Each(Vec<Range<u32>>),
-    /// Extend the file to include this block, or truncate it before that.
-    Reach(u32),
+    /// Add these blocks to the end of the file, or truncate it before the last of them. A hash index
+    /// reserves blocks that it writes only later.
+    Extend { blocks: Range<u32>, allows_holes: bool },
 }
 
 /// A fact about the files that can be tested again.
@@ -56,6 +57,8 @@ pub(crate) enum Observation {
     /// A directory, a link, or a file that is not empty.
     Present(PathBuf),
     CorruptMap(Place),
+    /// The last checkpoint of the cluster in this data directory has this LSN.
+    LastCheckpoint(PathBuf, u64),
     /// The database with this directory has a living relation with this file.
     Named {
         home: Place,

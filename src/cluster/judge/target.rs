@@ -33,6 +33,8 @@ pub(crate) enum Scope {
     Archives {
         /// Whether they are all that a directory holds, and so must make a whole backup.
         are_all: bool,
+        /// Whether other archives lie beside them, and may hold what they lack.
+        has_neighbours: bool,
         /// The tablespaces whose archives lie beside them, and are not among them.
         beside: Vec<u32>,
         /// Whether it is taken for granted that the mapped tablespaces have archives elsewhere.

@@ -37,6 +37,16 @@ impl<'a> Transactions<'a> {
         row.is_alive(|xid| self.has_committed(xid))
     }
 
+    /// Whether a prepared transaction has created the row, so that its files must be there too.
+    pub(super) fn is_alive_if_prepared_commit(&self, row: Visibility) -> bool {
+        let is_prepared = |xid: u32| {
+            let name = format!("{xid:08X}");
+            self.files.under("pg_twophase").any(|(path, _)| path.ends_with(name.as_bytes()))
+        };
+        row.is_alive(|xid| if is_prepared(xid) { Some(true) } else { self.has_committed(xid) })
+            == Some(true)
+    }
+
     fn file_of(&self, xid: u32) -> Option<ServerFile<'a>> {
         self.files.get(&Slru::Xact.locate(xid, self.page_bytes).0)
     }

@@ -11,7 +11,6 @@ use super::wal_walk::{Continuation, MAX_FAULTS, WalFault, WalListing, WalWalk};
 use crate::cluster::error::{Error, ErrorKind, ErrorReason};
 use crate::cluster::format::checkpoint::Checkpoint;
 use crate::cluster::format::label::show_lsn;
-use crate::cluster::format::names::Fork;
 use crate::cluster::format::timeline::{History, TargetTimeline};
 use crate::cluster::format::wal::event::Event;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
@@ -38,6 +37,29 @@ impl Timelines {
     /// last records before its fork.
     pub(crate) fn preferred(&self, recovery: &Recovery) -> &History {
         self.newer.as_ref().filter(|newer| recovery.fits(newer)).unwrap_or(&self.own)
+    }
+}
+
+/// Where replay ends.
+#[derive(Clone, Copy)]
+pub(crate) struct EndOfWal {
+    pub(super) lsn: u64,
+    /// Whether the cluster can get more WAL.
+    may_go_on: bool,
+}
+
+impl EndOfWal {
+    pub(super) fn report_newer_page(self, judge: &Judge<'_>, item: Item<'_>, lsn: u64) {
+        let path = item.directory.path_of(item.file.name);
+        let (lsn, end) = (show_lsn(lsn), show_lsn(self.lsn));
+        let detail = format!("it has a page with the LSN {lsn}, but the WAL ends at {end}");
+        if self.may_go_on {
+            let message = format!("{detail}; more must come from the primary or an archive");
+            let error = Error::at(ErrorKind::BadBackup, &path, message);
+            return judge.builder.error(error.because(ErrorReason::NeedsMoreWal));
+        }
+        let found = Discrepancy::new(DiscrepancyKind::PageAfterWal, path, detail);
+        judge.report.discrepancy(item.place, Some(item.file.name), found);
     }
 }
 
@@ -107,25 +129,26 @@ impl WalJudge<'_> {
         last.is_some_and(|lsn| newer.timeline_at(lsn) != walk.history.timeline_at(lsn))
     }
 
-    /// The sound pages of logged relations, each file with its newest LSN.
-    fn newest_pages(&self, after: u64) -> impl Iterator<Item = (Item<'_>, u64)> {
-        let inventory = &self.concluded.inventory;
-        let summaries = inventory.volumes.iter().flat_map(|it| &it.contents.summaries);
-        let has_any = summaries.into_iter().any(|summary| summary.newest_lsn > after);
-        let items = inventory.items().take_while(move |_| has_any);
-        let newer = items
-            .filter_map(move |it| Some((it, it.summary()?.newest_lsn)).filter(|it| it.1 > after));
-        newer.filter(|(item, _)| {
-            let name = item.file.name;
-            matches!(name.fork, Fork::Main | Fork::VisibilityMap)
-                && !inventory.is_transient(item.place, name)
-        })
+    /// A page is written only after its WAL, so the WAL probably once reached this far.
+    pub(crate) fn newest_page(&self) -> u64 {
+        let summaries =
+            self.concluded.inventory.volumes.iter().flat_map(|it| &it.contents.summaries);
+        summaries.map(|summary| summary.newest_lsn).max().unwrap_or(0)
     }
 
-    /// A page is written only after its WAL, so the WAL once reached at least this far.
-    pub(crate) fn newest_page(&self) -> u64 {
-        let known = self.recovery.consistent_at.max(self.recovery.checkpoint);
-        self.newest_pages(known).map(|(_, lsn)| lsn).max().unwrap_or(0)
+    /// `None` if it is not known, or if no page is newer.
+    pub(crate) fn end_of_wal(&self, walk: &WalWalk<'_>, newest_page: u64) -> Option<EndOfWal> {
+        let kind = self.recovery.kind;
+        let lsn = if kind == RecoveryKind::Shutdown {
+            self.recovery.checkpoint
+        } else {
+            walk.follower.reached
+        };
+        let is_known = walk.is_whole()
+            && walk.continuation != Continuation::Proved
+            && !matches!(walk.end_of_log, Some(WalFault::Unreadable(_)));
+        (is_known && newest_page > lsn)
+            .then_some(EndOfWal { lsn, may_go_on: kind == RecoveryKind::Standby })
     }
 
     /// The record of the checkpoint that recovery starts from.
@@ -250,26 +273,19 @@ impl WalJudge<'_> {
     /// The server takes the first record that it cannot read for the end of the WAL.
     fn check_end_of_log(&self, walk: &WalWalk<'_>, purpose: &str) {
         let (kind, builder) = (self.recovery.kind, self.judge.builder);
-        let end = if kind == RecoveryKind::Shutdown {
-            self.recovery.checkpoint
-        } else {
-            walk.follower.reached
-        };
-        let mut newer = self.newest_pages(end).peekable();
-        let needs_more = newer.peek().is_some() || kind == RecoveryKind::Crash;
+        let (end, newest) = (walk.follower.reached, self.newest_page());
         match (&walk.end_of_log, walk.continuation) {
-            (Some(fault @ WalFault::Unreadable(_)), _) if needs_more => {
-                return drop(self.finding(fault, purpose));
+            (Some(fault @ WalFault::Unreadable(_)), _)
+                if newest > end || kind == RecoveryKind::Crash =>
+            {
+                self.finding(fault, purpose);
             }
             (Some(fault), Continuation::Proved) => {
                 let purpose =
                     format!("{purpose}, and would lose the transactions after {}", show_lsn(end));
                 self.finding(fault, &purpose).into_iter().for_each(|it| builder.discrepancy(it));
-                return;
             }
-            (Some(WalFault::Bad(path, cause)), Continuation::InSegment)
-                if newer.peek().is_none() =>
-            {
+            (Some(WalFault::Bad(path, cause)), Continuation::InSegment) => {
                 let message = format!(
                     "{cause}, but later records are intact. Recovery will discard them. After a \
                      power failure they may never have been committed; otherwise this is damage"
@@ -280,19 +296,6 @@ impl WalJudge<'_> {
             }
             _ => {}
         }
-        for (item, lsn) in newer {
-            let path = item.directory.path_of(item.file.name);
-            let (lsn, end) = (show_lsn(lsn), show_lsn(end));
-            let detail = format!("it has a page with the LSN {lsn}, but the WAL ends at {end}");
-            if kind == RecoveryKind::Standby {
-                let message = format!("{detail}; more must come from the primary or an archive");
-                return builder
-                    .error(self.error(ErrorReason::NeedsMoreWal, message).with_path(&path));
-            }
-            let found = Discrepancy::new(DiscrepancyKind::PageAfterWal, path, detail);
-            self.judge.report.discrepancy(item.place, Some(item.file.name), found);
-        }
-        let newest = self.newest_page();
         if kind == RecoveryKind::Backup && walk.end.is_some_and(|it| it < newest) && newest <= end {
             let detail = format!(
                 "some files were copied after the backup had ended, so recovery must not stop before {}",

@@ -22,6 +22,8 @@ pub(super) const MAX_FAULTS: usize = 64;
 #[derive(Default)]
 pub(crate) struct WalListing {
     pub segments: BTreeSet<SegmentName>,
+    /// The last of them in the target's own `pg_wal`.
+    pub last_own: Option<SegmentName>,
     /// The segments that `archive_status` calls complete.
     pub completed: BTreeSet<SegmentName>,
     /// Each timeline's history file, and its content.
@@ -116,7 +118,13 @@ impl<'a> WalWalk<'a> {
                 && match self.recovery.kind {
                     RecoveryKind::Shutdown => false,
                     RecoveryKind::Backup => self.follower.reached < self.newest_page,
-                    RecoveryKind::Crash | RecoveryKind::Standby => true,
+                    RecoveryKind::Crash => true,
+                    // What lies only in the archive cannot have changed the files yet.
+                    RecoveryKind::Standby => {
+                        let next = self.recovery.segment_at(self.follower.next_segment, 0);
+                        Some(next) <= self.listing.last_own
+                            || self.follower.reached < self.newest_page
+                    }
                 }
     }
 

@@ -13,7 +13,7 @@ use crate::cluster::format::names::{self, RelationName};
 use crate::cluster::format::paths::{self, Level, Metadata, Place, Position};
 use crate::cluster::format::signature;
 use crate::cluster::storage::archive::read_start;
-use crate::cluster::storage::interface::{FileKind, Storage};
+use crate::cluster::storage::interface::{DirectoryEntry, FileKind, Storage};
 use crate::cluster::text::printable;
 
 /// From a data directory down to a database in a tablespace.
@@ -118,7 +118,9 @@ fn as_one_directory(storage: &dyn Storage, paths: &[PathBuf]) -> Option<(PathBuf
     let given: BTreeSet<_> = names.collect::<Option<_>>()?;
     let directory = or_here(directory);
     let is_all = storage.list(directory).ok()?.all(|entry| {
-        entry.is_ok_and(|(name, _)| name.as_bytes().starts_with(b".") || given.contains(&*name))
+        entry.is_ok_and(|DirectoryEntry { name, .. }| {
+            name.as_bytes().starts_with(b".") || given.contains(&*name)
+        })
     });
     if !is_all || !paths.iter().all(|path| storage.exists(path)) {
         return None;
@@ -207,7 +209,7 @@ fn detect_directory(storage: &dyn Storage, path: &Path) -> Result<Form, Error> {
     let (mut levels, mut paths, mut others) = (Vec::new(), Vec::new(), Vec::new());
     let mut has_manifest = false;
     for entry in entries {
-        let (name, listed) = entry.cannot("list", path)?;
+        let DirectoryEntry { name, kind: listed } = entry.cannot("list", path)?;
         let inner = path.join(&name);
         let kind = if listed == FileKind::Link { storage.kind_of(&inner) } else { Some(listed) };
         let (name, is_directory) = (name.as_bytes(), kind == Some(FileKind::Directory));

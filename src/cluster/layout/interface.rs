@@ -44,7 +44,7 @@ use crate::cluster::storage::interface::Storage;
 /// ```
 ///
 /// Needs the feature `cluster`.
-pub trait Layout {
+pub trait Layout: Send + Sync {
     /// What reports call the backup as a whole.
     fn path(&self) -> &Path;
 
@@ -120,8 +120,8 @@ impl Part {
     }
 
     /// A tar archive, which may be compressed, with some or all of the files. As with
-    /// `pg_basebackup`, the name of a tablespace's archive begins with its OID, and that of an
-    /// archive of WAL begins with `pg_wal`. Reading it needs the feature `archive`.
+    /// `pg_basebackup`, a tablespace's archive is named `OID.tar`, or `OID_0001.tar` for a part of it,
+    /// and an archive of WAL is named `pg_wal.tar`. Reading it needs the feature `archive`.
     pub fn tar(storage: Arc<dyn Storage>, path: impl Into<PathBuf>) -> Self {
         Self::new(storage, path, Role::Tar)
     }

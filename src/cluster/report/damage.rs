@@ -30,7 +30,7 @@ pub enum DamageKind {
     BadIncremental,
     /// The file is not there, although the catalogs name it. Only a deep check finds these three.
     MissingFile,
-    /// The page is all zeros, although the visibility map shows that it was in use.
+    /// The page is all zeros, although a visibility map or an index shows that it was in use.
     ZeroedPage,
     /// The relation ends before this block, although a visibility map or an index shows that it was
     /// in use. An index or a sequence that is empty has lost its block 0.

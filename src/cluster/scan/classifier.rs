@@ -112,8 +112,9 @@ impl<'a> Classifier<'a> {
             Top::At(position, ending) => (Roots::fixed(position), Some(position.place), ending),
             Top::OtherFiles => (Roots::fixed(Position::DATA_DIRECTORY), None, ""),
             Top::Unknown => {
-                let holds = (stem != b"pg_wal").then(|| Place::in_tablespace(names::oid(stem)));
-                (Roots::unknown(names::oid(stem)), holds, "")
+                let holds = (stem != b"pg_wal")
+                    .then(|| Place::in_tablespace(names::archive_tablespace(stem)));
+                (Roots::unknown(names::archive_tablespace(stem)), holds, "")
             }
         };
         let mut classifier = Self {
@@ -205,7 +206,7 @@ impl<'a> Classifier<'a> {
             Kind::Gone(_) => return,
             _ => &entry.path[..],
         };
-        if matches!(entry.kind, Kind::Other | Kind::Dangling(_)) {
+        if matches!(entry.kind, Kind::Other | Kind::Dangling(_) | Kind::Broken(_)) {
             self.listing.links.insert(directory.into());
         }
         if self.last_directory != directory {

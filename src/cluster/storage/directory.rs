@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use super::interface::{Entries, FileKind, Storage};
+use super::interface::{DirectoryEntry, Entries, FileKind, Storage};
 use super::location::Location;
 use super::volume::{Entry, Kind, Volume, path_under};
 use crate::cluster::error::{Context, Error, ErrorKind};
@@ -130,7 +130,7 @@ impl<'a> Volume<'a> for DirectoryVolume<'a> {
                 continue;
             };
             match entries.next() {
-                Some(Ok((name, kind))) => {
+                Some(Ok(DirectoryEntry { name, kind })) => {
                     let path = match directory.is_empty() {
                         true if self.required.contains(&name) => continue,
                         true => name.into_vec(),

@@ -58,10 +58,29 @@ pub trait Storage: Send + Sync {
     }
 }
 
-/// The names in a directory, and what each one is.
+/// The answer of [`Storage::list`].
 ///
 /// Needs the feature `cluster`.
-pub type Entries<'a> = Box<dyn Iterator<Item = io::Result<(OsString, FileKind)>> + Send + 'a>;
+pub type Entries<'a> = Box<dyn Iterator<Item = io::Result<DirectoryEntry>> + Send + 'a>;
+
+/// A name in a directory of a [`Storage`].
+///
+/// Needs the feature `cluster`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DirectoryEntry {
+    /// The name, without the directory's path.
+    pub name: OsString,
+    /// What it stands for.
+    pub kind: FileKind,
+}
+
+impl DirectoryEntry {
+    /// Describes a name.
+    pub fn new(name: impl Into<OsString>, kind: FileKind) -> Self {
+        Self { name: name.into(), kind }
+    }
+}
 
 /// What a name in a [`Storage`] stands for.
 ///
@@ -174,7 +193,7 @@ impl dyn Storage + '_ {
     /// The paths in a directory, as far as it can be listed.
     pub(crate) fn paths_in(&self, directory: &Path) -> impl Iterator<Item = PathBuf> + use<'_> {
         let (entries, directory) = (self.list(directory).into_iter(), directory.to_owned());
-        entries.flatten().map_while(Result::ok).map(move |(name, _)| directory.join(name))
+        entries.flatten().map_while(Result::ok).map(move |entry| directory.join(entry.name))
     }
 
     /// Opens a path that has not been listed, and so could be a named pipe.

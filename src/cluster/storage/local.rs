@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::interface::{Content, Entries, FileInfo, FileKind, Storage};
+use super::interface::{Content, DirectoryEntry, Entries, FileInfo, FileKind, Storage};
 use crate::cluster::error::Error;
 
 /// This machine's file system.
@@ -36,7 +36,10 @@ impl Storage for LocalStorage {
     /// Most file systems tell the kind with the name, which saves a system call for each file.
     fn list(&self, directory: &Path) -> io::Result<Entries<'_>> {
         let describe = |entry: fs::DirEntry| {
-            (entry.file_name(), entry.file_type().map_or(FileKind::Link, kind_of))
+            DirectoryEntry::new(
+                entry.file_name(),
+                entry.file_type().map_or(FileKind::Link, kind_of),
+            )
         };
         Ok(Box::new(fs::read_dir(directory)?.map(move |entry| entry.map(describe))))
     }

@@ -159,10 +159,6 @@ impl<'a> Tar<'a> {
         Err(match signature::of_content(&block) {
             Some(what) if is_first => unsupported(what),
             _ if block.len() < BLOCK_BYTES => io::ErrorKind::UnexpectedEof.into(),
-            _ if block == [0; BLOCK_BYTES] && is_first => {
-                self.read_end()?;
-                unsupported("an empty tar, or a file that contains only zeros")
-            }
             _ if block == [0; BLOCK_BYTES] => return self.read_end().map(|()| None),
             _ if is_first && !resembles_header(&block) => {
                 // Damage to compressed data can look like this too.

@@ -26,7 +26,7 @@ fn stem(path: &Path) -> &[u8] {
 pub(super) fn sort_into_backups(mut volumes: Vec<Facts>) -> Vec<Vec<Facts>> {
     volumes.sort_by_cached_key(|volume| {
         let (stem, lacks_control) = (stem(&volume.path), volume.listing.metadata.control.is_none());
-        (lacks_control, stem != b"base", names::oid(stem), volume.path.clone())
+        (lacks_control, stem != b"base", names::archive_tablespace(stem), volume.path.clone())
     });
     if volumes.iter().filter(|volume| volume.listing.metadata.control.is_some()).count() < 2 {
         return vec![volumes];
@@ -110,7 +110,8 @@ pub(super) fn stems_beside<'a>(
 pub(super) fn scope(parts: &Parts, backup: &[Facts]) -> Scope {
     Scope::Archives {
         are_all: !parts.is_partial,
-        beside: stems_beside(parts, backup).filter_map(names::oid).collect(),
+        has_neighbours: stems_beside(parts, backup).next().is_some(),
+        beside: stems_beside(parts, backup).filter_map(names::archive_tablespace).collect(),
         is_base_alone: parts.is_partial && parts.tars.len() <= 1,
     }
 }

@@ -30,8 +30,8 @@ use crate::cluster::judge::server_files::ServerFiles;
 use crate::cluster::judge::settlement::{self, Questions};
 use crate::cluster::judge::target::Judge;
 use crate::cluster::judge::transactions::Transactions;
-use crate::cluster::judge::wal::WalJudge;
-use crate::cluster::judge::{checksums, relations, startup, status_logs};
+use crate::cluster::judge::wal::{EndOfWal, WalJudge};
+use crate::cluster::judge::{checksums, databases, startup, status_logs};
 use crate::cluster::layout::parts::Parts;
 use crate::cluster::report::coverage::NotCovered;
 use crate::cluster::scan::classifier::Selection;
@@ -90,6 +90,7 @@ impl FirstPassChecks {
 struct Recovered {
     replay: Replay,
     checkpoint: Option<Checkpoint>,
+    end_of_wal: Option<EndOfWal>,
     /// What it takes to repeat the walk: its history, and the newest page.
     route: Option<(History, u64)>,
 }
@@ -130,7 +131,7 @@ pub(super) fn check(
         recovered.checkpoint.or(metadata.label.is_none().then(|| control.checkpoint_copy()));
     let transactions = Transactions::new(judge, control, checkpoint, files, &recovered.replay);
     startup::check(judge, control, files);
-    relations::check(judge, concluded, control, transactions);
+    databases::check(judge, concluded, control, transactions, recovered.end_of_wal);
     if !judge.is_running() {
         let gaps =
             checkpoint.map(|it| status_logs::check(judge, control, it, files, &recovered.replay));
@@ -178,6 +179,7 @@ fn recover(judge: &WalJudge<'_>, wal: &WalFiles<'_>) -> Recovered {
     Recovered {
         replay: Replay::new(wal.recovery, &walked, newest_page),
         checkpoint: judge.checkpoint(&walked),
+        end_of_wal: judge.end_of_wal(&walked, newest_page),
         route: Some((history.clone(), newest_page)),
     }
 }

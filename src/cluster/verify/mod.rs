@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::error::{Error, ErrorKind};
-use super::layout::detect::detect;
-use super::layout::interface::Layout;
+use super::layout::detect::{Detected, detect};
+use super::layout::interface::{Layout, Part};
 use super::layout::parts::Parts;
 use super::options::VerifyOptions;
 use super::report::builder::ReportBuilder;
@@ -46,7 +46,8 @@ pub fn verify(
     verify_in(Arc::new(LocalStorage::default()), paths, options)
 }
 
-/// Does the same as [`verify`] for paths on any storage.
+/// Does the same as [`verify`] for paths on any storage. The path of a WAL archive in the options
+/// is on that storage too.
 ///
 /// Needs the feature `cluster`.
 ///
@@ -58,8 +59,12 @@ pub fn verify_in(
     options: &VerifyOptions,
 ) -> Result<Report, Error> {
     let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
-    let layouts = detect(&storage, &paths).into_iter();
-    verify_all(layouts.map(|layout| Parts::of(&layout?)).collect(), options)
+    let wal_archive =
+        options.wal_dir.as_ref().map(|path| Part::wal_archive(Arc::clone(&storage), path));
+    let parts_of = |layout: Result<Detected, Error>| {
+        Ok(Parts { wal_archive: wal_archive.clone(), ..Parts::of(&layout?)? })
+    };
+    verify_all(detect(&storage, &paths).into_iter().map(parts_of).collect(), options)
 }
 
 /// Checks clusters or backups whose parts the caller has found. Incremental backups among them are

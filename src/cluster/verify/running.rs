@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use crate::cluster::catalog::tables::{Catalogs, Doubt, MapFault};
+use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::paths::Place;
 use crate::cluster::judge::suspect::{Observation, Suspect};
 use crate::cluster::judge::target::Judge;
@@ -61,6 +62,10 @@ impl Look<'_> {
                 Ok(info) => info.kind != FileKind::File || info.len > 0,
                 Err(_) => self.storage.exists(path),
             },
+            Observation::LastCheckpoint(ref data_dir, lsn) => {
+                ControlFile::read_from(self.storage, data_dir)
+                    .is_ok_and(|it| it.checkpoint() == lsn)
+            }
             Observation::CorruptMap(place) => {
                 self.catalogs.is_some_and(|it| matches!(it.map(place), Err(MapFault::Corrupt)))
             }

@@ -29,7 +29,7 @@ use crate::cluster::layout::interface::Part;
 use crate::cluster::layout::parts::Parts;
 use crate::cluster::scan::classifier::{Selection, Top};
 use crate::cluster::storage::archive;
-use crate::cluster::storage::interface::FileKind;
+use crate::cluster::storage::interface::{DirectoryEntry, FileKind};
 use crate::cluster::storage::local::LocalStorage;
 use crate::cluster::storage::volume::path_under;
 
@@ -140,6 +140,7 @@ impl<'a> WalFiles<'a> {
         listing
             .segments
             .extend(self.volumes.iter().flat_map(|it| &it.contents.wal).map(|it| it.name));
+        listing.last_own = listing.segments.last().copied();
         for (path, file) in files.under("pg_wal") {
             if let Some((timeline, text)) = timeline_of_history(path).zip(file.bytes()) {
                 let path = path_under(&file.volume.path, &file.facts.path);
@@ -156,6 +157,9 @@ impl<'a> WalFiles<'a> {
         listing.elsewhere = match () {
             () if self.volumes.iter().any(|it| !it.listing.is_whole) => {
                 Some("an archive could not be read to its end")
+            }
+            () if files.links().any(|it| it.starts_with(b"pg_wal/")) => {
+                Some("pg_wal holds links, whose targets are not in the archive")
             }
             () if !has_none || parts.directory.is_some() => None,
             () if files.is_behind_link("pg_wal") => {
@@ -205,7 +209,7 @@ impl<'a> WalFiles<'a> {
             matches!(self.recovery.kind, RecoveryKind::Backup | RecoveryKind::Standby);
         let is_second_choice = is_archive != prefers_archive;
         for entry in storage.list(&directory).cannot("list", &directory)? {
-            let (file_name, kind) = entry.cannot("list", &directory)?;
+            let DirectoryEntry { name: file_name, kind } = entry.cannot("list", &directory)?;
             let kind = if kind == FileKind::Link {
                 storage.kind_of(&directory.join(&file_name))
             } else {
@@ -219,13 +223,14 @@ impl<'a> WalFiles<'a> {
                     let last = SegmentName::parse(&[file_name.as_bytes(), b"FFFFFFFF"].concat());
                     match last {
                         Some(last) if last < first => *has_segments = true,
-                        // `lost+found`, for example, cannot be listed.
-                        None => _ = self.search(index, &inner.join(file_name), has_segments),
-                        Some(_) => self.search(index, &inner.join(file_name), has_segments)?,
+                        _ if file_name == "lost+found" => {}
+                        _ => self.search(index, &inner.join(file_name), has_segments)?,
                     }
                 }
                 (Some(FileKind::File) | None, Name::Segment { name, is_unknown_form }) => {
                     *has_segments = true;
+                    self.listing.last_own =
+                        self.listing.last_own.max(Some(name).filter(|_| !is_archive));
                     let is_in_volume = self.listing.segments.contains(&name);
                     if name >= first && !(is_in_volume && (is_second_choice || is_unknown_form)) {
                         let found = Found {

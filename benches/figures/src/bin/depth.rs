@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use pagesum::cluster::{Content, Entries, FileInfo, FileKind, Storage};
+use pagesum::cluster::{Content, DirectoryEntry, Entries, FileInfo, FileKind, Storage};
 use pagesum::cluster::{Outcome, VerifyOptions, verify_in};
 use pagesum::stream::{ReadAt, StreamOptions};
 use pagesum_bench_figures::PAGE;
@@ -38,7 +38,10 @@ struct Database {
 impl Storage for Database {
     fn list(&self, directory: &Path) -> io::Result<Entries<'_>> {
         let files = if directory == Path::new(DIRECTORY) { self.files } else { 0 };
-        Ok(Box::new((1..=files).map(|filenode| Ok((filenode.to_string().into(), FileKind::File)))))
+        Ok(Box::new(
+            (1..=files)
+                .map(|filenode| Ok(DirectoryEntry::new(filenode.to_string(), FileKind::File))),
+        ))
     }
 
     fn examine(&self, path: &Path) -> io::Result<FileInfo> {

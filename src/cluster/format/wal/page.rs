@@ -77,14 +77,6 @@ impl Identity {
         identity.has_possible_sizes().then_some(identity).ok_or("its header has impossible sizes")
     }
 
-    /// An insert position may lie just after a page's header, where no record can end.
-    pub(crate) fn before_page_header(&self, lsn: u64) -> u64 {
-        let is_first = lsn % u64::from(self.segment_bytes) < self.page_bytes.into();
-        let header_bytes = if is_first { LONG_HEADER_BYTES } else { SHORT_HEADER_BYTES };
-        let offset = lsn % u64::from(self.page_bytes);
-        if offset <= header_bytes as u64 { lsn - offset } else { lsn }
-    }
-
     pub(crate) fn has_possible_sizes(&self) -> bool {
         let is_within =
             |size: u32, least, most| size.is_power_of_two() && (least..=most).contains(&size);

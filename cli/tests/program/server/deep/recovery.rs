@@ -301,3 +301,31 @@ fn a_lost_archive_of_a_tablespace_is_found_without_a_manifest() {
     });
     with_changed(&tars.join("base.tar"), losing, || drop(assert_finds(&tars, "bad_control")));
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_write_to_the_last_page_does_not_excuse_the_loss_of_the_others() {
+    let cluster = started(16, &[]);
+    cluster
+        .sql("CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 10000)");
+    let files = ["t", "t_pkey"].map(|name| path_in(&cluster.data_dir(), &cluster, name));
+    cluster.sql("CHECKPOINT");
+    cluster.sql("INSERT INTO t VALUES (10001)");
+    cluster.crash();
+    assert_finds(&cluster.data_dir(), "");
+    for (file, len) in files.iter().zip([0, 10 * 8192]) {
+        with_changed(file, cutting(len), || drop(assert_finds(&cluster.data_dir(), "lost_tail")));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn a_file_that_minimal_wal_cannot_restore_is_not_sound() {
+    let cluster = started(14, &["wal_level = minimal", "max_wal_senders = 0"]);
+    cluster.sql("CREATE TABLE t AS SELECT generate_series(1, 100000) n");
+    let file = path_in(&cluster.data_dir(), &cluster, "t");
+    cluster.crash();
+    assert_finds(&cluster.data_dir(), "");
+    fs::remove_file(file).unwrap();
+    run("verify", cluster.data_dir()).exits(2).says("wal_level = minimal");
+}

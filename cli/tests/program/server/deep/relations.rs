@@ -105,6 +105,9 @@ fn what_is_not_safe_is_listed_as_left_out() {
     cluster.sql("CREATE TABLE t AS SELECT 1");
     cluster.sql("CHECKPOINT");
     with_changed(&path_in(&data, &cluster, "t"), losing, || finds("missing_file"));
+    let (home, aside) = (data.join("base/1"), cluster.root().join("aside"));
+    fs::rename(&home, &aside).unwrap();
+    finds("lost_database");
     let old = started(12, &[]);
     old.stop();
     run("verify --deep", old.data_dir()).exits(2).says("13 to 18");
@@ -143,6 +146,14 @@ fn an_index_shows_that_it_or_its_table_was_cut() {
             with_changed(file, cutting(len as usize), || drop(assert_finds(&data, "lost_tail")));
         };
         is_cut(&sequence, 0);
+        for (file, block) in [(&sequence, 0), (&files[0].2, 0), (&files[0].2, 2), (&files[2].2, 0)]
+        {
+            let zeroing = |bytes: &mut Vec<u8>| {
+                bytes[8192 * block..][..8192].fill(0);
+                true
+            };
+            with_changed(file, zeroing, || drop(assert_finds(&data, "zeroed_page")));
+        }
         for (method, table, index) in files {
             println!("{major} {method}");
             is_cut(&index, 0);

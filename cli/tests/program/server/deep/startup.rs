@@ -63,7 +63,10 @@ fn a_corrupt_state_file_is_what_the_server_refuses() {
         let cluster = started(major, &["max_prepared_transactions = 1"]);
         cluster.sql("SELECT pg_create_physical_replication_slot('slot', true)");
         cluster.sql("SELECT pg_replication_origin_create('o'); SELECT pg_replication_origin_advance('o', '0/1')");
-        cluster.sql("BEGIN; CREATE TABLE t (); PREPARE TRANSACTION 'p'");
+        let mut psql = cluster.command("psql");
+        psql.args(["-XAtq", "-cBEGIN; CREATE TABLE t ()", "-cSELECT pg_relation_filepath('t')"]);
+        let table =
+            cluster.data_dir().join(stdout_of(psql.arg("-cPREPARE TRANSACTION 'p'")).trim());
         cluster.stop();
         let data = cluster.data_dir();
         let prepared = data.join("pg_twophase").read_dir().unwrap().next().unwrap().unwrap().path();
@@ -79,6 +82,7 @@ fn a_corrupt_state_file_is_what_the_server_refuses() {
         }
         with_changed(&version, flipping(1), || refused("bad_server_file"));
         with_changed(&version, losing, || refused("lost_file"));
+        with_changed(&table, losing, || drop(assert_finds(&data, "missing_file")));
         with_changed(&slot, losing, || refused("lost_file"));
         with_changed(&data.join("pg_multixact/offsets/0000"), losing, || refused("lost_status"));
     }
@@ -153,5 +157,12 @@ fn a_file_that_cannot_be_read_is_neither_sound_nor_damaged() {
         let mut command =
             super::super::faults::traced(&cluster.root().join("trace"), &inject, "verify");
         crate::program::ran(command.arg(&data)).exits(2).says(file);
+    }
+    for file in ["pg_xact/0000", "PG_VERSION", "base/1/pg_filenode.map"] {
+        with_changed(&data.join(file), losing, || {
+            std::os::unix::fs::symlink("/dev/null", data.join(file)).unwrap();
+            run("verify", &data).exits(2).says(file);
+            run("verify", pack(&data, "all.tar")).exits(2).says(file);
+        });
     }
 }
