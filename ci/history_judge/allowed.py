@@ -89,11 +89,28 @@ UNDECIDABLE = (
     ),
     Allowance(
         "wal_not_given",
-        "A backup holds no WAL, and --wal-dir is not given.",
+        "A backup holds no WAL, or only a copy of pg_wal from before its end, and --wal-dir is not "
+        "given.",
         lambda case: (
             case.target.kind in ("backup", "chain")
             and not case.target.gives_archive
-            and (case.target.omits_wal or (case.hit("pg_wal") and case.has_no_wal))
+            and (
+                case.target.omits_wal
+                or (case.hit("pg_wal") and case.has_no_wal)
+                or (case.hit("pg_wal") and case.is_low_level_backup and case.verdict.lacks_wal)
+            )
+        ),
+    ),
+    Allowance(
+        "wal_gap",
+        "The last segment of a crashed primary's WAL breaks off, but has later records.",
+        lambda case: (
+            case.target.kind == "crashed"
+            and case.hit("pg_wal/0", "flipped")
+            and not case.hit_history_file
+            and case.verdict.started
+            and not case.has_later_segment
+            and not case.has_page_after_end_of_redo
         ),
     ),
     Allowance(

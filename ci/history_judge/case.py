@@ -94,6 +94,12 @@ class Case:
         return not any(it.part == self.target.parts[-1] for it in self._segments)
 
     @property
+    def is_low_level_backup(self) -> bool:
+        """Its pg_wal, if any, is a plain copy, of which nothing says when it was made."""
+        labels = (it for it in self.entries if it.name == "backup_label")
+        return any(b"\nLABEL: low\n" in it.read(self.root) for it in labels)
+
+    @property
     def flipped_page_has_sane_header(self) -> bool:
         """By the rules with which the server tests a page that it has read."""
         assert self.fault

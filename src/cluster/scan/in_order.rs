@@ -12,7 +12,7 @@ use super::file::FileInProgress;
 use super::queue::{MIN_STRETCH_BYTES, Stretch, WorkQueue};
 use crate::cluster::check::contract::Extent;
 use crate::cluster::error::Error;
-use crate::cluster::storage::archive;
+use crate::cluster::storage::decoding;
 use crate::cluster::storage::file_bytes::Reader;
 use crate::cluster::storage::interface::Content;
 
@@ -44,7 +44,7 @@ pub(super) fn read_file(
     let (mut content, buffer) = (location.read_in_order(content, reader)?, buffer.bytes());
     let mut offset = 0;
     while !file.has_failed() {
-        let count = fill(&mut content, buffer).map_err(|it| archive::error(&location.path, it))?;
+        let count = fill(&mut content, buffer).map_err(|it| decoding::error(&location.path, it))?;
         // A check may need the length of a short file to make sense of its first bytes.
         if count < buffer.len() {
             file.set_len(offset + count as u64);

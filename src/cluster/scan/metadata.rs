@@ -9,7 +9,7 @@ use crate::cluster::format::control::ControlFile;
 use crate::cluster::format::label::{parse_label, parse_tablespace_map};
 use crate::cluster::format::manifest::Manifest;
 use crate::cluster::format::paths::Metadata;
-use crate::cluster::storage::archive;
+use crate::cluster::storage::decoding;
 use crate::cluster::storage::file_bytes::Reader;
 use crate::cluster::storage::interface::Storage;
 
@@ -88,11 +88,11 @@ fn read_short<T>(
 }
 
 fn read_manifest(content: impl Read + Send, path: &Path, in_full: bool) -> Result<Manifest, Error> {
-    let content = archive::decompressed(BufReader::new(content));
+    let content = decoding::decompressed(BufReader::new(content));
     let manifest = content.and_then(|content| Manifest::parse(content, in_full));
     manifest.map_err(|cause| match Error::within(&cause) {
         Some(error) => error.clone(),
-        None if cause.kind() == std::io::ErrorKind::Unsupported => archive::error(path, cause),
+        None if cause.kind() == std::io::ErrorKind::Unsupported => decoding::error(path, cause),
         None => Error::at(ErrorKind::BadBackup, path, cause.to_string()).caused_by(cause),
     })
 }

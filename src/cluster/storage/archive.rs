@@ -1,18 +1,17 @@
-//! A tar archive as a volume, which is read from its start to its end, and compressed files.
+//! A tar archive as a volume, which is read from its start to its end.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use super::compression::{Decoder, Peekable};
+use super::compression::Peekable;
+use super::decoding::error;
 use super::file_bytes::{Bytes, Reader};
 use super::interface::Storage;
 use super::location::Location;
 use super::tar::Tar;
 use super::tar_input::{BLOCK_BYTES, Input, is_header, needs_decoding};
 use super::volume::{Entry, Volume};
-use crate::cluster::error::{Context, Error, ErrorKind};
-
-pub(super) use super::compression::is_compressed;
+use crate::cluster::error::{Context, Error};
 
 /// What the first bytes of a file tell.
 pub(crate) struct Start {
@@ -30,32 +29,6 @@ pub(crate) fn read_start(storage: &dyn Storage, path: &Path) -> Result<Start, Er
     let input = Input::in_order(raw).cannot("read", path)?;
     let bytes = input.take(BLOCK_BYTES as u64).read_to_end(&mut bytes).ok().map(|_| bytes);
     Ok(Start { is_tar: bytes.as_deref().is_some_and(is_header), is_compressed, bytes })
-}
-
-/// The bytes as they are, or decompressed if they begin as a compressed file does.
-pub(crate) fn decompressed<'a>(
-    bytes: impl BufRead + Send + 'a,
-) -> io::Result<Box<dyn Read + Send + 'a>> {
-    let mut bytes = Peekable::new(bytes);
-    Ok(match is_compressed(bytes.peek(8)?) {
-        true => Box::new(Decoder::new(bytes)),
-        false => Box::new(bytes),
-    })
-}
-
-/// What an error of the tar reader or of a decoder means. Only a fault in the data proves damage.
-pub(crate) fn error(path: &Path, cause: io::Error) -> Error {
-    let corrupt = |message| Error::at(ErrorKind::BadBackup, path, message).proving_damage();
-    match cause.kind() {
-        _ if cause.raw_os_error().is_some() || Error::within(&cause).is_some() => {
-            Error::io("read", path, cause)
-        }
-        io::ErrorKind::Unsupported => {
-            Error::other_format(path, &cause.to_string()).caused_by(cause)
-        }
-        io::ErrorKind::UnexpectedEof => corrupt("the archive is cut off".into()).caused_by(cause),
-        _ => corrupt(format!("bad archive: {cause}")).caused_by(cause),
-    }
 }
 
 enum State<'a> {

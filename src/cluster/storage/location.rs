@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::archive;
+use super::decoding;
 use super::file_bytes::Reader;
 use super::interface::{Access, Content, Storage};
 use crate::cluster::error::{Context, Error};
@@ -59,7 +59,7 @@ impl<'a> Location<'a> {
         let bytes = reader.adopt(self.storage, &self.path, content)?.with_progress(reader);
         let bytes: Box<dyn BufRead + Send + 'r> = bytes.in_order();
         match self.may_be_compressed {
-            true => archive::decompressed(bytes).map_err(|it| archive::error(&self.path, it)),
+            true => decoding::decompressed(bytes).map_err(|it| decoding::error(&self.path, it)),
             false => Ok(bytes),
         }
     }
@@ -89,7 +89,7 @@ impl Content {
             Access::Positioned(reader, _) => reader.read_at(&mut start, 0)?,
             Access::Sequential(_) => return Ok(true),
         };
-        Ok(archive::is_compressed(&start[..count]))
+        Ok(decoding::is_compressed(&start[..count]))
     }
 }
 

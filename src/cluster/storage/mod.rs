@@ -7,6 +7,8 @@
 pub(super) mod archive;
 #[cfg(feature = "archive")]
 mod compression;
+#[cfg_attr(not(feature = "archive"), path = "no_decoding.rs")]
+pub(super) mod decoding;
 pub(super) mod directory;
 pub(super) mod file_bytes;
 pub(super) mod interface;

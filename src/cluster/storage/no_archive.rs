@@ -1,7 +1,6 @@
-//! Takes the place of `archive.rs` in a build without the feature `archive`, which has neither a
-//! tar reader nor decompressors.
+//! Takes the place of `archive.rs` in a build without the feature `archive`.
 
-use std::io::{self, BufRead, Read};
+use std::io::Read;
 use std::path::Path;
 
 use super::file_bytes::Reader;
@@ -17,20 +16,6 @@ pub(crate) struct Start {
 
 pub(crate) fn read_start(_: &dyn Storage, _: &Path) -> Result<Start, Error> {
     Ok(Start { is_tar: false, is_compressed: false, bytes: None })
-}
-
-pub(super) fn is_compressed(_: &[u8]) -> bool {
-    false
-}
-
-pub(crate) fn decompressed<'a>(
-    bytes: impl BufRead + Send + 'a,
-) -> io::Result<Box<dyn Read + Send + 'a>> {
-    Ok(Box::new(bytes))
-}
-
-pub(crate) fn error(path: &Path, cause: io::Error) -> Error {
-    Error::io("read", path, cause)
 }
 
 struct Unreadable<'a>(&'a Path);

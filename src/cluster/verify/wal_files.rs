@@ -28,7 +28,7 @@ use crate::cluster::judge::wal_walk::{WalListing, WalWalk};
 use crate::cluster::layout::interface::Part;
 use crate::cluster::layout::parts::Parts;
 use crate::cluster::scan::classifier::{Selection, Top};
-use crate::cluster::storage::archive;
+use crate::cluster::storage::decoding;
 use crate::cluster::storage::interface::{DirectoryEntry, FileKind};
 use crate::cluster::storage::local::LocalStorage;
 use crate::cluster::storage::volume::path_under;
@@ -249,7 +249,8 @@ impl<'a> WalFiles<'a> {
                     let path = directory.join(file_name);
                     let stored =
                         storage.read_start(&path, MAX_HISTORY_BYTES).cannot("read", &path)?;
-                    let text = decompress(&stored).map_err(|cause| archive::error(&path, cause))?;
+                    let text =
+                        decompress(&stored).map_err(|cause| decoding::error(&path, cause))?;
                     self.listing.histories.insert(timeline, (path, text));
                 }
                 _ => {}
@@ -350,5 +351,5 @@ fn completed_segment(name: &[u8]) -> Option<SegmentName> {
 fn decompress(stored: &[u8]) -> std::io::Result<Vec<u8>> {
     use std::io::Read;
     let mut text = Vec::new();
-    archive::decompressed(stored)?.take(MAX_HISTORY_BYTES).read_to_end(&mut text).map(|_| text)
+    decoding::decompressed(stored)?.take(MAX_HISTORY_BYTES).read_to_end(&mut text).map(|_| text)
 }

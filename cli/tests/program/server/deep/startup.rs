@@ -66,7 +66,7 @@ fn a_corrupt_state_file_is_what_the_server_refuses() {
         let mut psql = cluster.command("psql");
         psql.args(["-XAtq", "-cBEGIN; CREATE TABLE t ()", "-cSELECT pg_relation_filepath('t')"]);
         let table =
-            cluster.data_dir().join(stdout_of(psql.arg("-cPREPARE TRANSACTION 'p'")).trim());
+            cluster.data_dir().join(stdout_of(psql.args(["-c", "PREPARE TRANSACTION 'p'"])).trim());
         cluster.stop();
         let data = cluster.data_dir();
         let prepared = data.join("pg_twophase").read_dir().unwrap().next().unwrap().unwrap().path();
