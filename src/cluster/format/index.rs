@@ -27,11 +27,11 @@ impl IndexMethod {
         all.into_iter().find(|&method| method as u32 == oid)
     }
 
-    /// The blocks that even an empty index has.
+    /// The blocks that even an empty index has, such as an unlogged one after a crash.
     pub(crate) fn min_blocks(self) -> u32 {
         match self {
-            Self::BTree | Self::Gist => 1,
-            Self::Gin | Self::Brin => 2,
+            Self::BTree | Self::Gist | Self::Brin => 1,
+            Self::Gin => 2,
             Self::Hash | Self::SpGist => 3,
         }
     }

@@ -16,6 +16,7 @@ use super::{copy_of, piped_backup, started};
 use crate::program::{Ran, pagesum, ran, run, run_on_stdin};
 
 /// `#` stands for a table's number. Many of these fail at times, which is work too.
+/// No database is moved, because a backup can really lose one that way. `ci/histories` covers that.
 const STATEMENTS: &[&str] = &[
     "CREATE TABLE t# (n int, note text, spot point, tags int[])",
     "CREATE TABLE t# AS SELECT n, md5(n::text) note, point(n, n) spot, ARRAY[n % 9] tags FROM generate_series(1, 3000) n",
@@ -56,7 +57,6 @@ const STATEMENTS: &[&str] = &[
     "VACUUM FULL pg_index, pg_namespace",
     "VACUUM pg_class, pg_type",
     "CREATE DATABASE other",
-    "ALTER DATABASE other SET TABLESPACE space",
     "DROP DATABASE other",
     "CHECKPOINT",
     "SELECT pg_switch_wal()",

@@ -43,13 +43,13 @@ fn we_fail_what_pg_verifybackup_fails() {
             judge("lost_file");
             run("verify", &plain).says("[public.far in the database postgres]");
         });
-        // An older version of a page has a right checksum.
+        // A page of zeros has no checksum to fail.
         let zeroing = |bytes: &mut Vec<u8>| {
             bytes[8192..16_384].fill(0);
             true
         };
         with_changed(&path_in(&plain, &cluster, "pg_class_oid_index"), zeroing, || {
-            judge("altered_file")
+            judge("altered_file zeroed_page")
         });
         fs::write(plain.join("pg_notify/stray"), "x").unwrap();
         judge("unlisted_file");
