@@ -44,7 +44,7 @@ def test_every_step_runs_and_the_exceptions_are_printed(run):
     assert result.returncode == 0, result.stderr
     assert all(re.search(rf"^ran \S*{step} ", result.stdout, re.MULTILINE) for step in STEPS)
     output = run(".ci/run").stdout
-    assert all(f"ran {step}" in output for step in ("ci/gate", "ci/prove-gate", "ci/cross core"))
+    assert all(f"ran {step}" in output for step in ("ci/gate", "ci/build-tests", "ci/cross core"))
     assert all(reason in output for reason in unavailable.LISTED.values())
 
 
