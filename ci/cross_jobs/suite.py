@@ -130,7 +130,7 @@ class Suite:
         if not self.program:
             return ["the pagesum program was not built"]
         for option, kernel in [([], kernels[0]), *((["--kernel", name], name) for name in kernels)]:
-            verify = [self.program, "verify", "--pages-only", "--json"]
+            verify: project.Command = [self.program, "verify", "--pages-only", "--json"]
             result = project.attempt([*runner, *verify, *option, sample])
             report = json.loads(result.stdout) if result.returncode == 0 else {}
             if report.get("kernel") != kernel or report["pages"] <= report["new_pages"]:
