@@ -36,8 +36,8 @@ UNDETECTABLE = (
     Allowance(
         "table_tail",
         "A table has lost whole pages at its end, and neither its visibility map nor an index "
-        "refers to them.",
-        lambda case: case.lost_unmarked_tail and not (case.relation and case.relation.is_indexed),
+        "refers to them. GIN and BRIN indexes do not count.",
+        lambda case: case.lost_unmarked_tail and not case.has_index_of_rows,
     ),
     Allowance(
         "transaction_status",

@@ -43,7 +43,8 @@ pub(crate) fn check(
     let doubt = (concluded.inventory.unnamed_tablespaces > 0).then(|| unplaced.into());
     let mut search = Search { cluster: &cluster, catalogs, doubt };
     search.check_cluster();
-    search.check_unlogged_creations();
+    search.check_minimal_creations();
+    search.check_init_forks();
     let builder = judge.builder;
     match search.doubt {
         _ if is_incremental => {
@@ -107,7 +108,8 @@ impl<'a> Search<'a> {
         homes.retain(|&home, _| replay.keeps(home, false));
         for (source, copy) in replay.copies().filter(|(source, _)| cluster.has_seen(*source)) {
             let is_listed = listed.iter().any(|(_, it)| it.home() == source || it.home() == copy);
-            if is_listed || self.looks_like_home(source) {
+            let is_moved = source.database == copy.database;
+            if is_listed || is_moved || self.looks_like_home(source) {
                 homes.insert(source, None);
             } else if filter.is_all() && cluster.concluded.inventory.directory(source).is_empty() {
                 let detail = format!(
@@ -259,27 +261,51 @@ impl<'a> Search<'a> {
         database.check_relations(relations, &indexes);
     }
 
+    fn has_fork(&self, place: Place, filenode: u32, fork: Fork) -> bool {
+        let files = self.cluster.concluded.inventory.directory(place);
+        files.fork(RelationName::of(filenode, fork)).next().is_some()
+    }
+
     /// With `wal_level = minimal`, a new table is flushed at its commit instead of being logged. The
     /// WAL then does not even tell whether that commit happened.
-    fn check_unlogged_creations(&self) {
-        let relations::Cluster { judge, concluded, control, transactions, .. } = *self.cluster;
-        for (place, filenode) in
-            transactions.replay.creations().filter(|_| control.has_minimal_wal())
-        {
+    fn check_minimal_creations(&self) {
+        let relations::Cluster { judge, control, transactions, .. } = *self.cluster;
+        let created = transactions.replay.creations(Fork::Main);
+        for (place, filenode) in created.filter(|_| control.has_minimal_wal()) {
             let name = RelationName::of(filenode, Fork::Main);
-            let is_there = |fork| {
-                concluded
-                    .inventory
-                    .directory(place)
-                    .fork(RelationName::of(filenode, fork))
-                    .next()
-                    .is_some()
-            };
-            if judge.filter.takes(place, name) && !is_there(Fork::Main) && !is_there(Fork::Init) {
+            if judge.filter.takes(place, name) && !self.has_fork(place, filenode, Fork::Main) {
                 let path = judge.path.join(self.cluster.path_in(place, &name.to_string()));
                 let message = "it is missing, and with wal_level = minimal the WAL may create it \
                                without its contents";
                 judge.builder.error(Error::at(ErrorKind::Layout, &path, message));
+            }
+        }
+    }
+
+    /// Before replay, the server removes each main fork that has an init fork. Afterwards it copies
+    /// each init fork, and fails if the main fork is still there.
+    fn check_init_forks(&self) {
+        let relations::Cluster { judge, transactions, .. } = *self.cluster;
+        let replay = transactions.replay;
+        for (place, filenode) in replay.creations(Fork::Init).filter(|_| replay.is_complete) {
+            let name = RelationName::of(filenode, Fork::Init);
+            let is_listed =
+                judge.metadata.manifest.is_some_and(|(_, it)| !it.find(place, name).is_empty());
+            if judge.filter.takes(place, name)
+                && self.cluster.has_seen(place)
+                && self.has_fork(place, filenode, Fork::Main)
+                && !self.has_fork(place, filenode, Fork::Init)
+                && !is_listed
+            {
+                let path = judge.path.join(self.cluster.path_in(place, &name.to_string()));
+                let detail = format!(
+                    "it is missing, so recovery will fail to reset this unlogged relation unless the file {filenode} is removed"
+                );
+                judge.builder.discrepancy(Discrepancy::new(
+                    DiscrepancyKind::LostFile,
+                    path,
+                    detail,
+                ));
             }
         }
     }

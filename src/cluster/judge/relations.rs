@@ -24,6 +24,7 @@ use crate::cluster::format::index::IndexMethod;
 use crate::cluster::format::names::{Fork, RelationName};
 use crate::cluster::format::paths::{Level, Place, Position};
 use crate::cluster::report::damage::{Damage, DamageKind};
+use crate::cluster::report::target::ClusterState;
 use crate::cluster::report::warning::WarningKind;
 
 /// Of one file's suspect blocks, this many ranges are followed up.
@@ -175,7 +176,9 @@ impl<'a> Database<'a> {
             later.take_while(move |it| it.oid == oid)
         };
         for (oid, table, row) in indexes {
-            let is_checked_in_global = table == PG_DATABASE && home != Place::GLOBAL;
+            let is_checked_in_global = table == PG_DATABASE
+                && home != Place::GLOBAL
+                && ROOT_CATALOGS.contains(&(table, oid));
             for index in with_oid(oid).filter(|_| !is_checked_in_global) {
                 let table_blocks = self.check_index(index, row);
                 for table in with_oid(table).filter(|_| table_blocks > 0) {
@@ -288,11 +291,14 @@ impl<'a> Database<'a> {
         for &fork in self.forks(index).iter().filter(|_| index.is_unlogged()) {
             self.require_file(index, fork, row);
         }
+        let method = index.class.map_or(Some(IndexMethod::BTree), |it| IndexMethod::of(it.method));
         // A shared index has been compared with the WAL through its map.
-        if index.class.is_some() && index.place != Place::GLOBAL {
+        // A hash index writes new buckets without waiting for their WAL, which a crash can lose.
+        let may_be_ahead = method == Some(IndexMethod::Hash)
+            && self.cluster.judge.metadata.state != ClusterState::Backup;
+        if index.class.is_some() && index.place != Place::GLOBAL && !may_be_ahead {
             self.compare_with_wal(index, rows);
         }
-        let method = index.class.map_or(Some(IndexMethod::BTree), |it| IndexMethod::of(it.method));
         let (Some(method), mut table_blocks) = (method, 0) else { return 0 };
         for &fork in self.forks(index) {
             let summaries = self.segments(index, fork).filter_map(|item| item.summary());

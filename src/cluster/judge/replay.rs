@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::recovery::{Recovery, RecoveryKind};
 use super::wal_walk::WalWalk;
+use crate::cluster::format::names::Fork;
 use crate::cluster::format::paths::Place;
 use crate::cluster::format::slru::Slru;
 use crate::cluster::format::wal::event::{Change, Event};
@@ -50,7 +51,8 @@ impl Replay {
         for &(lsn, event) in &follower.events {
             match event {
                 Event::Relation(..) | Event::Commit(_) if lsn >= end => {}
-                Event::Remap(_) if lsn >= consistent => {}
+                // A standby moves its point of consistency before it removes a relation's files.
+                Event::Remap(_) | Event::Relation(_, Change::Drop) if lsn >= consistent => {}
                 Event::DiscardDirectory(place) if lsn >= consistent => {
                     replay.dropped_later.push(place)
                 }
@@ -122,11 +124,12 @@ impl Replay {
     }
 
     /// The files that replay creates and does not drop, in directories that it keeps.
-    pub(super) fn creations(&self) -> impl Iterator<Item = (Place, u32)> {
+    pub(super) fn creations(&self, fork: Fork) -> impl Iterator<Item = (Place, u32)> {
         self.changes.iter().flat_map(move |(&filenode, changes)| {
             let is_dropped =
                 move |place| changes.iter().any(|it| (it.1, it.2) == (place, Change::Drop));
-            let created = changes.iter().filter(|it| it.2 == Change::Create).map(|it| it.1);
+            let created =
+                changes.iter().filter(move |it| it.2 == Change::Create(fork)).map(|it| it.1);
             created
                 .filter(move |&it| !is_dropped(it) && self.keeps(it, true))
                 .map(move |it| (it, filenode))

@@ -156,7 +156,7 @@ impl Fate {
         let mut fate = Self::default();
         for &change in changes {
             match change {
-                Change::Create => fate.is_created = true,
+                Change::Create(_) => fate.is_created = true,
                 Change::Drop => fate.is_dropped = true,
                 Change::Truncate(blocks) if fault.name.fork == Fork::Main => {
                     fate.truncated_to = Some(fate.truncated_to.map_or(blocks, |it| it.min(blocks)));

@@ -33,7 +33,8 @@ impl Relation {
 /// What replay does to the files of a relation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Change {
-    Create,
+    /// The main fork, or an unlogged relation's init fork.
+    Create(Fork),
     Drop,
     /// The main fork is cut to this many blocks.
     Truncate(u32),
@@ -267,9 +268,10 @@ fn decode_main(
         (TRANSACTION, 0x80 | 0xA0 | 0xB0 | 0xC0) => decode_transaction(record, major, main, add)?,
         (STORAGE, 0x10) => {
             let relation = main.relation()?;
-            // The main fork, or an unlogged relation's init fork.
-            if matches!(main.word()?, 0 | 3) {
-                add(Event::Relation(relation, Change::Create));
+            match main.word()? {
+                0 => add(Event::Relation(relation, Change::Create(Fork::Main))),
+                3 => add(Event::Relation(relation, Change::Create(Fork::Init))),
+                _ => {}
             }
         }
         (STORAGE, 0x20) => {

@@ -59,6 +59,24 @@ fn home_of(cluster: &Cluster, database: &str) -> PathBuf {
 
 #[test]
 #[ignore = "needs PostgreSQL: run ci/server-tests"]
+fn replay_does_not_make_up_for_a_lost_init_fork() {
+    let cluster = started(18, &[]);
+    cluster.sql("CREATE UNLOGGED TABLE t AS SELECT 1 n; CREATE INDEX ON t USING brin (n)");
+    let (data, table) = (cluster.data_dir(), path_in(&cluster.data_dir(), &cluster, "t"));
+    cluster.crash();
+    assert_finds(&data, "");
+    with_changed(format!("{}_init", table.display()).as_ref(), losing, || {
+        assert_finds(&data, "lost_file");
+        assert!(!restores(&cluster, &data, "TABLE t"));
+    });
+    // The index now has only its metapage.
+    cluster.start();
+    cluster.stop();
+    assert_finds(&data, "");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run ci/server-tests"]
 fn a_crashed_cluster_needs_its_wal_from_the_redo_point_on() {
     for major in [13, 18] {
         let cluster = started(major, &[KEEP_WAL]);
