@@ -7,6 +7,7 @@ use crate::checksum::{PageSize, Verdict};
 use crate::cluster::error::Error;
 use crate::cluster::facts::{Directory, FactCollector};
 use crate::cluster::format::names::RelationName;
+use crate::cluster::format::sizes::Sizes;
 
 /// A file that is about to be read.
 #[derive(Clone)]
@@ -58,6 +59,13 @@ pub(crate) struct Needs {
     /// The relation's block number of the first page, for whole pages in any order and from any
     /// job. `None` for every byte, in order.
     pub first_block: Option<u32>,
+}
+
+impl Needs {
+    /// The whole pages of a relation's file, in any order.
+    pub(crate) fn pages_of(name: RelationName, sizes: Sizes) -> Self {
+        Self { page_size: sizes.page_size, first_block: sizes.first_block(name.segment, 0) }
+    }
 }
 
 /// Bytes of a file.

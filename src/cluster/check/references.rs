@@ -46,11 +46,7 @@ struct FileRows<'a> {
 
 impl FileCheck for FileRows<'_> {
     fn needs(&self) -> Option<Needs> {
-        let sizes = self.check.sizes;
-        Some(Needs {
-            page_size: sizes.page_size,
-            first_block: sizes.first_block(self.name.segment, 0),
-        })
+        Some(Needs::pages_of(self.name, self.check.sizes))
     }
 
     fn take(&self, extent: Extent<'_>) -> Result<(), Error> {

@@ -181,7 +181,10 @@ fn last_of_spgist_nodes(entry: &[u8]) -> Option<u32> {
 fn last_of_leaf(page: &[u8], has_high_key: bool, reads_all_entries: bool) -> Option<u32> {
     let mut entries = items(page).skip(has_high_key.into());
     if reads_all_entries {
-        return entries.flatten().filter_map(last_of_entry).max();
+        // Counting from 1 lets 0 stand for no block, which keeps the loop free of an `Option`.
+        let count = |entry| last_of_entry(entry).map_or(0, |block| u64::from(block) + 1);
+        let blocks = entries.fold(0, |blocks, entry| blocks.max(entry.map_or(0, count)));
+        return blocks.checked_sub(1).map(|block| block as u32);
     }
     // Before PostgreSQL 12, a high key kept the pointer of a row that may be long gone.
     let high_key = items(page).next().flatten().filter(|_| has_high_key).map(<[u8]>::as_ptr);

@@ -22,7 +22,10 @@ impl PageSet {
     pub(crate) fn insert_visible(&mut self, map_block: u32, page: &[u8]) {
         let words = page.get(PAGE_HEADER_BYTES..).unwrap_or_default().as_chunks::<8>().0;
         let first = u64::from(map_block) * words.len() as u64;
-        for (index, &word) in (first..1 << 27).zip(words) {
+        // The map of a small table is nearly all zeros, and this test is vectorized.
+        let is_empty = |words: &[[u8; 8]]| words.as_flattened().iter().fold(0, |a, b| a | b) == 0;
+        let unused: usize = words.rchunks(32).take_while(|it| is_empty(it)).map(<[_]>::len).sum();
+        for (index, &word) in (first..1 << 27).zip(&words[..words.len() - unused]) {
             // Each block has two bits, and this is the lower.
             let pairs = u64::from_le_bytes(word);
             if pairs != 0 {

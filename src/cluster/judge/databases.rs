@@ -164,8 +164,7 @@ impl<'a> Search<'a> {
     ) {
         let relations::Cluster { judge, control, .. } = *self.cluster;
         let inner = self.cluster.path_in(database.home, name);
-        let is_listed =
-            judge.metadata.manifest.and_then(|(_, it)| it.find_other(inner.as_bytes())).is_some();
+        let is_listed = judge.metadata.lists_file(inner.as_bytes());
         if kind == DiscrepancyKind::LostFile && is_listed {
             return;
         }
@@ -289,8 +288,7 @@ impl<'a> Search<'a> {
         let replay = transactions.replay;
         for (place, filenode) in replay.creations(Fork::Init).filter(|_| replay.is_complete) {
             let name = RelationName::of(filenode, Fork::Init);
-            let is_listed =
-                judge.metadata.manifest.is_some_and(|(_, it)| !it.find(place, name).is_empty());
+            let is_listed = judge.metadata.lists_relation(place, name);
             if judge.filter.takes(place, name)
                 && self.cluster.has_seen(place)
                 && self.has_fork(place, filenode, Fork::Main)

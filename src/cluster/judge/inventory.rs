@@ -48,14 +48,22 @@ pub(super) struct Inventory<'a> {
     pub unnamed_tablespaces: usize,
     /// For each volume and directory.
     places: Vec<Vec<Place>>,
-    /// A volume's index and a file's, sorted by place and name.
-    order: Vec<(u32, u32)>,
+    /// Sorted by place and name.
+    order: Vec<Index>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Index {
+    volume: u32,
+    file: u32,
+    /// A copy, so that a search need not follow the indexes.
+    filenode: u32,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct DirectoryFiles<'i, 'a> {
     inventory: &'i Inventory<'a>,
-    order: &'i [(u32, u32)],
+    order: &'i [Index],
 }
 
 impl<'a> DirectoryFiles<'_, 'a> {
@@ -66,8 +74,9 @@ impl<'a> DirectoryFiles<'_, 'a> {
     /// The segments of the fork that begins with this file.
     pub(super) fn fork(self, first: RelationName) -> impl Iterator<Item = Item<'a>> {
         let Self { inventory, order } = self;
-        let start = order.partition_point(|&index| inventory.item(index).file.name < first);
-        let later = order[start..].iter().map(|&index| inventory.item(index));
+        let later = order[order.partition_point(|index| index.filenode < first.filenode)..].iter();
+        let later = later.map(|&index| inventory.item(index));
+        let later = later.skip_while(move |item| item.file.name < first);
         later.take_while(move |item| item.file.name.with_segment(0) == first)
     }
 }
@@ -103,7 +112,7 @@ impl<'a> Inventory<'a> {
                 .filter(|(_, it)| {
                     !metadata.is_of_other_version(facts.directory_of(it).position.catalog)
                 })
-                .map(move |(file, _)| (volume, file))
+                .map(move |(file, it)| Index { volume, file, filenode: it.name.filenode })
         });
         let mut order = Vec::with_capacity(volumes.iter().map(|it| it.files.len()).sum());
         order.extend(indexes);
@@ -113,7 +122,7 @@ impl<'a> Inventory<'a> {
         inventory
     }
 
-    fn item(&self, (volume, file): (u32, u32)) -> Item<'a> {
+    fn item(&self, Index { volume, file, .. }: Index) -> Item<'a> {
         let (places, volume) = (&self.places[volume as usize], &self.volumes[volume as usize]);
         let file = &volume.files[file as usize];
         Item {
@@ -169,7 +178,7 @@ impl<'a> Inventory<'a> {
 
     /// The files of each fork that has more than its first segment.
     pub(super) fn segmented_forks(&self) -> impl Iterator<Item = Vec<Item<'a>>> {
-        let fork_of = |&index: &(u32, u32)| {
+        let fork_of = |&index: &Index| {
             let item = self.item(index);
             (item.place, item.file.name.with_segment(0))
         };

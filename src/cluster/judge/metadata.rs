@@ -9,6 +9,8 @@ use crate::cluster::format::digest::Digest;
 use crate::cluster::format::guess::SizeGuess;
 use crate::cluster::format::label::{Label, show_lsn};
 use crate::cluster::format::manifest::Manifest;
+use crate::cluster::format::names::RelationName;
+use crate::cluster::format::paths::Place;
 use crate::cluster::format::sizes::Sizes;
 use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
@@ -171,6 +173,17 @@ impl<'a> ClusterMetadata<'a> {
             ClusterState::Stopped => self.control.is_some_and(ControlFile::is_in_recovery),
             _ => false,
         }
+    }
+
+    /// Whether the manifest lists a file that is not a relation's. If such a file is lost, the
+    /// comparison with the manifest reports it.
+    pub(super) fn lists_file(&self, path: &[u8]) -> bool {
+        self.manifest.is_some_and(|(_, manifest)| manifest.find_other(path).is_some())
+    }
+
+    /// The same for a relation's file.
+    pub(super) fn lists_relation(&self, place: Place, name: RelationName) -> bool {
+        self.manifest.is_some_and(|(_, manifest)| !manifest.find(place, name).is_empty())
     }
 
     pub(super) fn has_checksums(&self) -> bool {

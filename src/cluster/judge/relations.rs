@@ -239,8 +239,7 @@ impl<'a> Database<'a> {
         }
         let (Relation { place, filenode, .. }, cluster) = (*relation, self.cluster);
         let (judge, name) = (cluster.judge, RelationName::of(filenode, fork));
-        let is_listed =
-            judge.metadata.manifest.is_some_and(|(_, it)| !it.find(place, name).is_empty());
+        let is_listed = judge.metadata.lists_relation(place, name);
         // A running standby removes a file before it writes the catalogs.
         let may_lag = judge.is_running() && cluster.control.is_in_recovery();
         if is_listed || may_lag || !judge.filter.takes(place, name) || !cluster.has_seen(place) {

@@ -76,7 +76,7 @@ fn check_links(judge: &Judge<'_>, files: &ServerFiles<'_>) {
         let is_needed = paths::is_needed_at_start(top)
             || [&b"PG_VERSION"[..], MAP_FILE.as_bytes()].contains(&split_path(path).1)
             || path != b"pg_wal" && REQUIRED_DIRECTORIES.iter().any(|it| it.as_bytes() == path)
-            || judge.metadata.manifest.is_some_and(|(_, it)| it.find_other(path).is_some());
+            || judge.metadata.lists_file(path);
         if is_needed {
             let message =
                 "it is a link that cannot be followed, or is neither a file nor a directory";
@@ -98,8 +98,7 @@ pub(super) fn names_version(bytes: &[u8], control: &ControlFile) -> bool {
 
 fn check_version(judge: &Judge<'_>, control: &ControlFile, files: &ServerFiles<'_>) {
     const PATH: &str = "PG_VERSION";
-    let is_listed =
-        judge.metadata.manifest.is_some_and(|(_, it)| it.find_other(PATH.as_bytes()).is_some());
+    let is_listed = judge.metadata.lists_file(PATH.as_bytes());
     match files.get(PATH).map(|file| file.bytes()) {
         None if files.would_have(PATH) && !is_listed => {
             report(judge, DiscrepancyKind::LostFile, PATH.as_bytes(), "it is missing");

@@ -109,11 +109,7 @@ impl FileStamp<'_> {
 
 impl FileCheck for FileStamp<'_> {
     fn needs(&self) -> Option<Needs> {
-        let sizes = self.stamp.sizes;
-        Some(Needs {
-            page_size: sizes.page_size,
-            first_block: sizes.first_block(self.name.segment, 0),
-        })
+        Some(Needs::pages_of(self.name, self.stamp.sizes))
     }
 
     fn set_len(&self, _: u64) -> Result<(), Error> {
