@@ -52,6 +52,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Engine {
+    /// Counts one more core as busy while `work` runs, so that no read is handed to it.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn reserving_core(&self, work: impl FnOnce()) {
+        self.shared.load.reserved_cores.fetch_add(1, Relaxed);
+        work();
+        self.shared.load.reserved_cores.fetch_sub(1, Relaxed);
+    }
+
     /// Starts an engine.
     ///
     /// # Errors

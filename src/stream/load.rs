@@ -17,6 +17,8 @@ pub(super) struct Load {
     machine: Machine,
     epoch: Instant,
     open_streams: AtomicUsize,
+    /// Cores that the caller keeps busy without a stream.
+    pub reserved_cores: AtomicUsize,
     /// The tick (32 bits), the streams seen in the tick before (16), and those seen in it (16).
     busy_streams: AtomicU64,
 }
@@ -24,7 +26,8 @@ pub(super) struct Load {
 impl Load {
     pub fn new(cores: usize, machine: Machine) -> Self {
         let epoch = Instant::now();
-        Self { cores, machine, epoch, open_streams: 0.into(), busy_streams: 0.into() }
+        let (open_streams, reserved_cores, busy_streams) = Default::default();
+        Self { cores, machine, epoch, open_streams, reserved_cores, busy_streams }
     }
 
     pub fn cores(&self) -> usize {
@@ -55,7 +58,8 @@ impl Load {
     pub fn idle_cores(&self, helpers: impl FnOnce() -> usize) -> usize {
         let counts = self.busy_streams.load(Relaxed);
         let busy = usize::from((counts as u16).max((counts >> 16) as u16));
-        let ours = self.cores.saturating_sub(busy.min(self.open_streams.load(Relaxed)));
+        let busy = busy.min(self.open_streams.load(Relaxed)) + self.reserved_cores.load(Relaxed);
+        let ours = self.cores.saturating_sub(busy);
         match (ours > 0).then(self.machine).flatten() {
             Some((cores, runnable)) => ours.min((cores + helpers()).saturating_sub(runnable)),
             None => ours,

@@ -4,10 +4,14 @@
 use std::fs;
 use std::io::Write;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fastrand::Rng;
 use lz4_flex::frame::{BlockMode, BlockSize, FrameEncoder, FrameInfo};
-use pagesum::cluster::{ErrorKind, Outcome, Report, VerifyOptions, verify, verify_archive};
+use pagesum::cluster::{
+    ErrorKind, Observer, Outcome, Report, VerifyOptions, verify, verify_archive,
+};
 use tar::EntryType;
 
 use crate::fixture::{Fixture, gzip};
@@ -188,6 +192,33 @@ fn lz4_frames_of_every_kind_are_read_and_their_checksums_verified() {
         };
         frame[at] ^= 1;
         assert_eq!(verdict(&frame), Verdict::Bad, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_cancel_ends_the_job_that_decompresses_too() {
+    struct CancelAfter(AtomicU64);
+
+    impl Observer for CancelAfter {
+        fn advance(&self, bytes: u64) {
+            let _ = self.0.fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_sub(bytes)));
+        }
+
+        fn is_cancelled(&self) -> bool {
+            self.0.load(Relaxed) == 0
+        }
+    }
+
+    let it = Fixture::with_sizes(8192, 2000);
+    it.relation("base/5/300", 1500);
+    let mut encoder = FrameEncoder::new(Vec::new());
+    encoder.write_all(&it.tar()).unwrap();
+    let archive = encoder.finish().unwrap();
+    for eighths in 1..6 {
+        let observer = CancelAfter((archive.len() as u64 * eighths / 8).into());
+        let options = VerifyOptions::default().jobs(2.try_into().unwrap());
+        let report = verify_archive(&archive[..], "-", &options.observer(Arc::new(observer)));
+        assert_eq!(report.outcome(), Outcome::Incomplete);
     }
 }
 

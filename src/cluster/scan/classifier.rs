@@ -144,6 +144,10 @@ impl<'a> Classifier<'a> {
         self.volume.content()
     }
 
+    pub(super) fn volume(&mut self) -> &mut dyn Volume<'a> {
+        &mut *self.volume
+    }
+
     /// See [`Volume::locate`].
     pub(super) fn locate(&mut self) -> Option<Location<'a>> {
         self.volume.locate(self.present.as_ref()?)

@@ -78,6 +78,8 @@ impl<'a> Driver<'a> {
                             self.read_located(&queue, &mut batch, &mut buffer);
                         }
                     }
+                    // The two jobs share one stream, and keep two cores busy.
+                    Some(Task::Help(helper)) => self.reader.engine.reserving_core(helper),
                     None => break,
                 }
             }

@@ -1,8 +1,7 @@
 //! One job's way through a volume that is read from its start to its end.
 //!
-//! In a plain tar it leaves the large members to all jobs. Under compression its core does little
-//! but decompress: the stream has the file read on an idle one. The checksums stay here, at a
-//! fiftieth of the time, since handing the pages to another core measured slower than that.
+//! In a plain tar it leaves the large members to all jobs. In a compressed tar it leaves the
+//! decompression to another job, as soon as one has nothing else to do.
 
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -70,7 +69,16 @@ pub(super) fn read_volume<'a>(
     classifier: &mut Classifier<'a>,
     buffer: &mut Buffer,
 ) {
-    let buffer = buffer.bytes();
+    /// A helper waits for the volume to be read or closed, also after a cancel or a panic.
+    struct Closing<'c, 'a>(&'c mut Classifier<'a>);
+
+    impl Drop for Closing<'_, '_> {
+        fn drop(&mut self) {
+            self.0.volume().close();
+        }
+    }
+
+    let (buffer, Closing(classifier)) = (buffer.bytes(), &mut Closing(classifier));
     while let Some(file) = classifier.next_file() {
         file.listed_len.inspect(|&len| file.set_len(len));
         // The classifier gets a failure from the volume, and reports it.
@@ -96,6 +104,7 @@ fn read_member<'a>(
             queue.post_stretch(Stretch { file: Arc::new(file), bytes: offset..len });
             break;
         }
+        queue.employ_idle_job(|| classifier.volume().split_off_decoder());
         let count = classifier.content().map_or(Ok(0), |content| fill(content, buffer))?;
         if count == 0 {
             file.set_len(offset);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::classifier::Classifier;
 use super::file::FileInProgress;
+use crate::cluster::storage::volume::Helper;
 use crate::cluster::sys::lock;
 
 /// Long enough to make opening the file once more cheap, short enough to keep all jobs busy to the
@@ -30,6 +31,8 @@ pub(super) enum Task<'b, 'a> {
     InOrder(&'b mut Classifier<'a>, PendingWork<'b, 'a>),
     /// Read what [`WorkQueue::next_located`] gives.
     Located,
+    /// Decompress for the job that reads a volume.
+    Help(Helper<'a>),
 }
 
 /// Located files that one job has taken, and not yet opened. Until then their lengths are unknown,
@@ -60,6 +63,8 @@ impl Drop for PendingWork<'_, '_> {
 
 #[derive(Default)]
 struct State<'b, 'a> {
+    /// An idle job has been set aside for each.
+    helpers: Vec<Helper<'a>>,
     in_order: VecDeque<&'b mut Classifier<'a>>,
     /// Any job takes their next file.
     listed: VecDeque<&'b mut Classifier<'a>>,
@@ -94,6 +99,9 @@ impl<'b, 'a> WorkQueue<'b, 'a> {
     pub(super) fn wait_for_task(&'b self) -> Option<Task<'b, 'a>> {
         let mut state = self.lock();
         loop {
+            if let Some(helper) = state.helpers.pop() {
+                return Some(Task::Help(helper));
+            }
             if let Some(classifier) = state.in_order.pop_front() {
                 state.pending += 1;
                 return Some(Task::InOrder(classifier, PendingWork(self)));
@@ -141,6 +149,17 @@ impl<'b, 'a> WorkQueue<'b, 'a> {
         state.pending += 1;
         batch.pending = Some(PendingWork(self));
         Some(Located::File(file))
+    }
+
+    /// Asks `split` for work if a job has none. That job is then certain to do it.
+    pub(super) fn employ_idle_job(&self, split: impl FnOnce() -> Option<Helper<'a>>) {
+        let mut state = self.lock();
+        if state.idle_jobs > state.helpers.len()
+            && let Some(helper) = split()
+        {
+            state.helpers.push(helper);
+            self.changed.notify_all();
+        }
     }
 
     pub(super) fn has_room_for_stretch(&self) -> bool {

@@ -10,7 +10,7 @@ use super::interface::Storage;
 use super::location::Location;
 use super::tar::Tar;
 use super::tar_input::{BLOCK_BYTES, Input, is_header, needs_decoding};
-use super::volume::{Entry, Volume};
+use super::volume::{Entry, Helper, Volume};
 use crate::cluster::error::{Context, Error};
 
 /// What the first bytes of a file tell.
@@ -102,6 +102,15 @@ impl<'a> Volume<'a> for TarVolume<'a> {
 
     fn content(&mut self) -> Option<&mut (dyn Read + Send)> {
         Some(self)
+    }
+
+    fn split_off_decoder(&mut self) -> Option<Helper<'a>> {
+        let State::Open(tar) = &mut self.state else { return None };
+        tar.split_off_decoder()
+    }
+
+    fn close(&mut self) {
+        self.state = State::Ended;
     }
 
     fn locate(&mut self, _: &Entry) -> Option<Location<'a>> {

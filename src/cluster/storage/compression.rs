@@ -5,6 +5,7 @@
 
 use std::io::{self, BufRead, Read};
 
+use super::chunk::{Chunk, ReadChunk};
 use super::lz4_frame::Lz4Frame;
 pub(crate) use super::peekable::Peekable;
 use super::peekable::read_array;
@@ -86,7 +87,7 @@ pub(crate) fn is_compressed(start: &[u8]) -> bool {
 }
 
 /// Decodes one frame, and then gives the input back.
-trait Frame<R>: Read + Send {
+trait Frame<R>: ReadChunk {
     fn finish(self: Box<Self>) -> Peekable<R>;
 }
 
@@ -96,6 +97,14 @@ struct Library<D, R>(D, fn(D) -> Peekable<R>);
 impl<D: Read, R> Read for Library<D, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer)
+    }
+}
+
+impl<D: Read + Send, R> ReadChunk for Library<D, R> {}
+
+impl<R: BufRead + Send> Frame<R> for Lz4Frame<R> {
+    fn finish(self: Box<Self>) -> Peekable<R> {
+        self.into_inner()
     }
 }
 
@@ -124,7 +133,7 @@ impl<'a, R: BufRead + Send + 'a> Decoder<'a, R> {
             Format::Gzip => {
                 Box::new(Library(flate2::bufread::GzDecoder::new(input), |it| it.into_inner()))
             }
-            Format::Lz4 => Box::new(Library(Lz4Frame::new(input)?, Lz4Frame::into_inner)),
+            Format::Lz4 => Box::new(Lz4Frame::new(input)?),
             Format::Skippable => {
                 let [_, _, _, _, len @ ..] = read_array::<8>(&mut input)?;
                 let len = u32::from_le_bytes(len).into();
@@ -170,12 +179,29 @@ fn lacks(feature: &str) -> io::Error {
 
 impl<'a, R: BufRead + Send + 'a> Read for Decoder<'a, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while !buffer.is_empty() {
+        if buffer.is_empty() { Ok(0) } else { self.read_frames(|frame| frame.read(buffer)) }
+    }
+}
+
+impl<'a, R: BufRead + Send + 'a> ReadChunk for Decoder<'a, R> {
+    fn read_chunk(&mut self, chunk: &mut Chunk) -> io::Result<()> {
+        chunk.unread = 0..0;
+        self.read_frames(|frame| frame.read_chunk(chunk).map(|()| chunk.unread.len())).map(drop)
+    }
+}
+
+impl<'a, R: BufRead + Send + 'a> Decoder<'a, R> {
+    /// Calls `read` on one frame after another, until it gives some bytes or the input ends.
+    fn read_frames(
+        &mut self,
+        mut read: impl FnMut(&mut dyn Frame<R>) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        loop {
             // A decoder that has failed is not asked again.
             match std::mem::replace(&mut self.0, State::Failed) {
                 State::Failed => return Err(corrupt("it cannot be decompressed")),
                 State::Within(format, mut frame) => {
-                    let count = frame.read(buffer).map_err(|error| format.classify(error))?;
+                    let count = read(&mut *frame).map_err(|error| format.classify(error))?;
                     if count > 0 {
                         self.0 = State::Within(format, frame);
                         return Ok(count);
@@ -198,12 +224,11 @@ impl<'a, R: BufRead + Send + 'a> Read for Decoder<'a, R> {
                             ));
                         }
                         self.0 = State::Between(input);
-                        break;
+                        return Ok(0);
                     }
                 },
             }
         }
-        Ok(0)
     }
 }
 

@@ -1,10 +1,10 @@
 //! Reads one lz4 frame: a header, blocks with their lengths, and optional checksums.
 
 use std::io::{self, BufRead, Read};
-use std::ops::Range;
 
 use twox_hash::XxHash32;
 
+use super::chunk::{COPY_BYTES, Chunk, ReadChunk};
 use super::peekable::{Peekable, read_array};
 use super::problem::{corrupt, needs_dictionary, unsupported};
 use crate::cluster::format::lz4::{self, BadBlock, SLACK_BYTES};
@@ -14,8 +14,6 @@ const WINDOW_BYTES: usize = 64 << 10;
 const LEGACY_BLOCK_BYTES: usize = 8 << 20;
 /// A legacy block is never stored uncompressed, so it can be longer than its content.
 const MAX_LEGACY_STORED_BYTES: usize = LEGACY_BLOCK_BYTES + LEGACY_BLOCK_BYTES / 255 + 16;
-/// For longer copies glibc uses `rep movsb`, which is slow on Zen 3.
-const COPY_BYTES: usize = 2 << 10;
 
 #[derive(Default)]
 struct Header {
@@ -69,8 +67,7 @@ pub(super) struct Lz4Frame<R> {
     /// A block that does not lie within one buffer of the input.
     gathered: Vec<u8>,
     /// The end of the earlier content if blocks are linked, and then the current block's content.
-    output: Vec<u8>,
-    unread: Range<usize>,
+    output: Chunk,
     content_len: u64,
     content_hash: XxHash32,
     has_ended: bool,
@@ -83,9 +80,8 @@ impl<R: BufRead> Lz4Frame<R> {
         Ok(Self {
             input,
             gathered: Vec::new(),
-            output: vec![0; WINDOW_BYTES + header.block_bytes + SLACK_BYTES],
+            output: Chunk::default(),
             header,
-            unread: 0..0,
             content_len: 0,
             content_hash: XxHash32::with_seed(0),
             has_ended: false,
@@ -115,10 +111,29 @@ impl<R: BufRead> Lz4Frame<R> {
         Ok((word != 0).then_some((len, word >> 31 == 0)))
     }
 
+    /// How much of the end of the output the next block can refer to.
+    fn window_bytes(&self) -> usize {
+        if self.header.has_linked_blocks { self.output.unread.end.min(WINDOW_BYTES) } else { 0 }
+    }
+
+    /// Leaves unread content in the output, unless the frame has ended.
+    fn fill(&mut self) -> io::Result<()> {
+        while self.output.unread.is_empty() && !self.has_ended {
+            match self.next_block()? {
+                Some((len, is_compressed)) => self.decode_block(len, is_compressed)?,
+                None => self.end()?,
+            }
+        }
+        Ok(())
+    }
+
     fn decode_block(&mut self, len: usize, is_compressed: bool) -> io::Result<()> {
-        let Self { input, header, gathered, output, unread, .. } = self;
-        let start = if header.has_linked_blocks { unread.end.min(WINDOW_BYTES) } else { 0 };
-        output.copy_within(unread.end - start..unread.end, 0);
+        let start = self.window_bytes();
+        let Self { input, header, gathered, output: Chunk { buffer: output, unread }, .. } = self;
+        if unread.end > start {
+            output.copy_within(unread.end - start..unread.end, 0);
+        }
+        output.resize(WINDOW_BYTES + header.block_bytes + SLACK_BYTES, 0);
         let output = &mut output[..start + header.block_bytes + SLACK_BYTES];
 
         let stored_len = len + 4 * usize::from(header.has_block_checksums);
@@ -174,18 +189,19 @@ impl<R: BufRead> Lz4Frame<R> {
 
 impl<R: BufRead> Read for Lz4Frame<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.unread.is_empty() && !self.has_ended {
-            match self.next_block()? {
-                Some((len, is_compressed)) => self.decode_block(len, is_compressed)?,
-                None => self.end()?,
-            }
-        }
-        let count = self.unread.len().min(buffer.len());
-        let content = self.output[self.unread.start..][..count].chunks(COPY_BYTES);
-        for (to, from) in buffer[..count].chunks_mut(COPY_BYTES).zip(content) {
-            to.copy_from_slice(from);
-        }
-        self.unread.start += count;
-        Ok(count)
+        self.fill().map(|()| self.output.copy_to(buffer))
+    }
+}
+
+impl<R: BufRead + Send> ReadChunk for Lz4Frame<R> {
+    fn read_chunk(&mut self, chunk: &mut Chunk) -> io::Result<()> {
+        self.fill()?;
+        let (window, end) = (self.window_bytes(), self.output.unread.end);
+        std::mem::swap(&mut self.output, chunk);
+        let Chunk { buffer, unread } = &mut self.output;
+        buffer.resize(chunk.buffer.len(), 0);
+        buffer[..window].copy_from_slice(&chunk.buffer[end - window..end]);
+        *unread = window..window;
+        Ok(())
     }
 }

@@ -6,7 +6,11 @@
 #[cfg_attr(not(feature = "archive"), path = "no_archive.rs")]
 pub(super) mod archive;
 #[cfg(feature = "archive")]
+mod chunk;
+#[cfg(feature = "archive")]
 mod compression;
+#[cfg(feature = "archive")]
+mod decode_ahead;
 #[cfg_attr(not(feature = "archive"), path = "no_decoding.rs")]
 pub(super) mod decoding;
 pub(super) mod directory;

@@ -14,7 +14,7 @@ use super::tar_extensions::{
     volume_number,
 };
 use super::tar_input::{BLOCK_BYTES, Input, is_header};
-use super::volume::{Entry, Kind};
+use super::volume::{Entry, Helper, Kind};
 use crate::cluster::format::signature;
 
 const MAX_NAME_BYTES: u64 = 4096;
@@ -263,6 +263,10 @@ impl<'a> Tar<'a> {
         Err(unsupported(
             "a tar that ends in far more zeros than tar pads with, so its last entries may be lost",
         ))
+    }
+
+    pub(super) fn split_off_decoder(&mut self) -> Option<Helper<'a>> {
+        self.stored.input.split_off_decoder()
     }
 
     /// Leaves what is unread of the present entry to jobs that read it themselves, if they can.

@@ -2,8 +2,11 @@
 
 use std::io::{self, BufRead, Read};
 
+use super::chunk::ReadChunk;
 use super::compression::{Decoder, Peekable, is_compressed};
+use super::decode_ahead::{self, DecodedAhead};
 use super::file_bytes::FileBytes;
+use super::volume::Helper;
 
 pub(super) const BLOCK_BYTES: usize = 512;
 const SKIP_BYTES: usize = 128 << 10;
@@ -29,7 +32,8 @@ pub(super) fn needs_decoding(start: &[u8]) -> bool {
 pub(super) enum Input<'a> {
     File(Box<FileBytes<'a>>),
     InOrder(Box<dyn Read + Send + 'a>),
-    Decoded(Box<dyn Read + Send + 'a>),
+    Decoded(Box<dyn ReadChunk + 'a>),
+    DecodedAhead(DecodedAhead),
 }
 
 impl<'a> Input<'a> {
@@ -50,10 +54,23 @@ impl<'a> Input<'a> {
 
     /// Reads compressed input to its end, where the decoder verifies its checksum.
     pub(super) fn finish_decoding(&mut self) -> io::Result<()> {
-        if let Self::Decoded(decoder) = self {
-            io::copy(decoder, &mut io::sink())?;
+        if let Self::Decoded(_) | Self::DecodedAhead(_) = self {
+            io::copy(self, &mut io::sink())?;
         }
         Ok(())
+    }
+
+    /// Leaves the decompression to a helper, if there is any and it has not been left already.
+    pub(super) fn split_off_decoder(&mut self) -> Option<Helper<'a>> {
+        let (input, helper) = match std::mem::replace(self, Self::InOrder(Box::new(io::empty()))) {
+            Self::Decoded(decoder) => {
+                let (reader, helper) = decode_ahead::split(decoder);
+                (Self::DecodedAhead(reader), Some(helper))
+            }
+            other => (other, None),
+        };
+        *self = input;
+        helper
     }
 
     /// The bytes still to come, if known.
@@ -78,7 +95,9 @@ impl Read for Input<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::File(file) => file.read(buffer),
-            Self::InOrder(reader) | Self::Decoded(reader) => reader.read(buffer),
+            Self::InOrder(reader) => reader.read(buffer),
+            Self::Decoded(reader) => reader.read(buffer),
+            Self::DecodedAhead(reader) => reader.read(buffer),
         }
     }
 }

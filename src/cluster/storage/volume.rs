@@ -43,6 +43,9 @@ pub(crate) fn path_under(volume: &Path, entry: &[u8]) -> PathBuf {
     path
 }
 
+/// Work that another job does for a volume. It ends when the volume ends or is closed.
+pub(crate) type Helper<'a> = Box<dyn FnOnce() + Send + 'a>;
+
 pub(crate) trait Volume<'a>: Send {
     /// The next entry. `None` comes only after a proper end. An error is final, and one in reading
     /// the last entry's content is given again here.
@@ -58,6 +61,15 @@ pub(crate) trait Volume<'a>: Send {
     fn content(&mut self) -> Option<&mut (dyn Read + Send)> {
         None
     }
+
+    /// The decompression of the rest of the volume, as work for another job. Once it has been given
+    /// out, reading waits until it is run.
+    fn split_off_decoder(&mut self) -> Option<Helper<'a>> {
+        None
+    }
+
+    /// Says that no more will be read.
+    fn close(&mut self) {}
 
     /// Where any job can read the last entry, at any offset and again. The volume then passes over
     /// what is unread of it.
