@@ -124,12 +124,7 @@ class Case:
 
     @property
     def has_index_of_rows(self) -> bool:
-        """Whether the faulty table has an index other than the workload's GIN and BRIN indexes."""
-        if not self.relation or not self.relation.is_indexed:
-            return False
-        prefix, relations = f"{self.relation.name}_", self.baseline.verdict.relations.values()
-        kinds = {it.kind for it in relations if it.name.startswith(prefix)} - {"table", "sequence"}
-        return not kinds or not kinds <= {"gin", "brin"}
+        return self.relation is not None and self.relation.has_index_of_rows
 
     @property
     def tablespace_map_is_well_formed(self) -> bool:

@@ -77,6 +77,10 @@ def rewind(world: World, is_last: bool) -> Target | None:
     world.note("", "the new primary takes over")
     world.adopt(new)
     world.work(Scope.MOVES if is_target else Scope.DATABASES)
+    if not is_target:
+        # A rewound server can forget a prepared transaction and yet keep its file. A later backup
+        # then brings the transaction back, so the contents would no longer be known.
+        _roll_back_prepared(world)
     new.sql("CHECKPOINT")
     # Before version 16, it cannot read an in-place tablespace over a connection.
     if world.chance(0.5) and (world.major >= 16 or not world.options.in_place_tablespaces):
@@ -334,12 +338,16 @@ def _recover_until_wal_runs_out(world: World, server: Server) -> None:
     server.wait_for(asked.exists, "recovery to run out of WAL")
 
 
-def _finish_transactions_and_slots(world: World) -> None:
+def _roll_back_prepared(world: World) -> None:
     server = world.primary
     for name in server.sql("SELECT gid FROM pg_prepared_xacts"):
         server.sql(f"ROLLBACK PREPARED '{name}'")
-    server.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
     world.states.append(read_contents(server))
+
+
+def _finish_transactions_and_slots(world: World) -> None:
+    _roll_back_prepared(world)
+    world.primary.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 
 
 def _backup_target(world: World, chain: list[Backup]) -> Target:

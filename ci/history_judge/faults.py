@@ -173,7 +173,7 @@ def _classify(entry: Entry, sound: Verdict) -> tuple[str, str]:
         elif relation:
             owner = "catalog" if relation.is_catalog else "user"
             owner = "unlogged" if relation.is_unlogged else owner
-            kind = f"{'indexed ' * relation.is_indexed}{owner} {relation.kind}"
+            kind = f"{'indexed ' * relation.has_index_of_rows}{owner} {relation.kind}"
         else:
             kind = "dropped relation"
         return "relation", "incremental " * bool(match[2]) + kind

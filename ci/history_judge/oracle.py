@@ -42,7 +42,8 @@ class Relation:
     kind: str
     is_catalog: bool
     is_unlogged: bool
-    is_indexed: bool
+    # Whether it has an index other than GIN or BRIN, whose entries pagesum does not read.
+    has_index_of_rows: bool
 
 
 @dataclass
@@ -132,7 +133,7 @@ def _read_everything(server: Server, verdict: Verdict) -> None:
 
 def _read_database(session: Session, database: str, verdict: Verdict) -> None:
     rows = [row for row in session.rows(RELATIONS) if database == "postgres" or row[3] == "f"]
-    indexed = {row[6] for row in rows if row[4] != "brin"}
+    indexed = {row[6] for row in rows if row[4] not in ("gin", "brin")}
     for path, name, is_catalog, _, kind, is_unlogged, _, _ in rows:
         verdict.relations[re.sub(r"PG_\w+/", "", path)] = Relation(
             f"{database}.{name}", kind, is_catalog == "t", is_unlogged == "t", name in indexed
