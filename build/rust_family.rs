@@ -85,6 +85,10 @@ pub fn describe(table: &Table, report: &mut Report) {
     let listed: String =
         options.iter().filter(reported).map(|option| format!(" -C {option}")).collect();
     report.rust_flags = format!("-C opt-level={level}{listed}");
+    println!("cargo::rustc-check-cfg=cfg(pagesum_unoptimized)");
+    if level == "0" {
+        println!("cargo::rustc-cfg=pagesum_unoptimized");
+    }
 
     if under_miri() || !can_be_chosen(table, report) {
         return;

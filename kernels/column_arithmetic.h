@@ -1,18 +1,18 @@
-/* Arithmetic, comparison, aggregates and floats on columns. */
+/* Arithmetic, comparison and aggregates on columns of 128 bits, and conversions with floats. */
 #include "column_quick.h"
 #include "column_wide.h"
 
 INLINE lanes add_step(const struct job *job, size_t row)
 {
-    lanes easy = splat(UINT64_MAX), subtracts = splat(-(uint64_t)job->mode);
-    struct wide a = load_wide(&job->a, row, &easy), b = load_wide(&job->b, row, &easy);
+    lanes subtracts = splat(-(uint64_t)job->mode);
+    struct wide a = load_wide(&job->a, row), b = load_wide(&job->b, row);
     /* a - b is ~(~a + b), and the test of the limit is the same for a value and its complement. */
     a.low ^= subtracts;
     a.high ^= subtracts;
     lanes low = a.low + b.low, high = a.high + b.high - below(low, b.low);
     lanes overflows = (a.high ^ high) & (b.high ^ high), sign = is_negative(high);
     store_wide(job, row, (struct wide){low ^ subtracts, high ^ subtracts});
-    return easy & ~overflows & within_limit(job, (struct wide){low ^ sign, high ^ sign});
+    return ~overflows & within_limit(job, (struct wide){low ^ sign, high ^ sign});
 }
 
 KERNEL(void, column_add)(struct job *restrict job)
@@ -114,11 +114,10 @@ KERNEL(void, column_compare)(struct job *restrict job)
     EACH_WORD(job, word) {
         uint64_t lesser = 0, same = 0;
         EACH_VECTOR(word, row) {
-            lanes easy = splat(UINT64_MAX);
-            struct wide a = load_wide(&job->a, row, &easy), b = load_wide(&job->b, row, &easy);
+            struct wide a = load_wide(&job->a, row), b = load_wide(&job->b, row);
             lesser = collect(lesser, less_wide(a, b));
             same = collect(same, equal(a.high, b.high) & equal(a.low, b.low));
-            word.easy = collect(word.easy, easy);
+            word.easy = collect(word.easy, splat(UINT64_MAX));
         }
         uint64_t holds = (lesser & if_less) | (same & if_equal) | (~(lesser | same) & if_greater);
         holds = collected(&word, holds & word.easy) & word.wanted;
@@ -153,7 +152,7 @@ KERNEL(void, column_sum)(struct job *restrict job)
         lanes_seen += word.end - word.first;
         EACH_VECTOR(word, row) {
             lanes easy = wanted_lanes(&word, row);
-            struct wide value = load_wide(&job->a, row, &easy);
+            struct wide value = load_wide(&job->a, row);
             lanes lower = value.low & easy, upper = (value.high & easy) ^ TOP_BIT;
             low += lower;
             low_upper += lower >> 32;
@@ -177,7 +176,7 @@ KERNEL(void, column_extreme)(struct job *restrict job)
     EACH_WORD(job, word) {
         EACH_VECTOR(word, row) {
             lanes easy = wanted_lanes(&word, row);
-            struct wide value = load_wide(&job->a, row, &easy);
+            struct wide value = load_wide(&job->a, row);
             value = (struct wide){value.low ^ flip, value.high ^ flip};
             lanes better = easy & less_wide(value, least);
             /* A branch, as it is soon rare, and keeps the comparison off the loop's chain. */
@@ -205,7 +204,7 @@ INLINE lanes to_f64_step(const struct job *job, size_t row, double unit)
 {
     const uint64_t EXACT_BELOW = (uint64_t)1 << 53;
     lanes easy = splat(UINT64_MAX);
-    struct wide value = load_wide(&job->a, row, &easy);
+    struct wide value = load_wide(&job->a, row);
     doubles quotient = to_doubles(value.low) / unit;
     *(unaligned_lanes *)(job->out.start + 8 * row) = reorder(without_nulls(job, row, (lanes)quotient));
     easy &= equal(value.high, is_negative(value.low));

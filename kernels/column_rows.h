@@ -10,6 +10,7 @@ struct values {
     size_t width, step;
 };
 
+/* `Rounding` of src/words/rounding.rs. */
 enum rounding { HALF_AWAY, HALF_EVEN, TOWARD_ZERO, AWAY_FROM_ZERO, FLOOR, CEILING, EXACT };
 
 struct job {
@@ -53,31 +54,10 @@ INLINE struct wide load_128(const uint8_t *at)
     return (struct wide){LOW_WORDS(first, last), HIGH_WORDS(first, last)};
 }
 
-/*
- * Clears the lanes of `easy` whose value needs more than 128 bits. The width is the same for every
- * row, so testing it each time costs less than a copy of each kernel for each mix of widths.
- */
-INLINE struct wide load_wide(const struct values *from, size_t row, lanes *easy)
+/* The arithmetic takes only inputs of 128 bits. */
+INLINE struct wide load_wide(const struct values *from, size_t row)
 {
-    const uint8_t *at = address(from, row);
-    if (LIKELY(from->width == 16))
-        return load_128(at);
-    if (from->width <= 8) {
-        lanes low;
-        if (LIKELY(from->width == 8))
-            low = *(const unaligned_lanes *)at;
-        else
-            low = (lanes)__builtin_convertvector(*(const half_lanes *)at, signed_lanes);
-        return (struct wide){reorder(low), is_negative(reorder(low))};
-    }
-#define ADDRESS(lane) at + 32 * ROW_OF(lane)
-    const uint8_t *const rows[LANES] = {EACH_LANE(ADDRESS)};
-#undef ADDRESS
-    struct segments lower = gather(rows, 0), upper = gather(rows, 16);
-    lanes high = second_words(lower.even, lower.odd), sign = is_negative(high);
-    *easy &= equal(first_words(upper.even, upper.odd), sign);
-    *easy &= equal(second_words(upper.even, upper.odd), sign);
-    return (struct wide){first_words(lower.even, lower.odd), high};
+    return load_128(address(from, row));
 }
 
 struct magnitude {
@@ -87,7 +67,7 @@ struct magnitude {
 /* Clears the lanes of `easy` whose value needs more than 64 bits. */
 INLINE struct magnitude load_magnitude(const struct values *from, size_t row, lanes *easy)
 {
-    struct wide value = load_wide(from, row, easy);
+    struct wide value = load_wide(from, row);
     lanes negative = is_negative(value.low);
     *easy &= equal(value.high, negative);
     return (struct magnitude){negate_if(value.low, negative), negative};

@@ -36,7 +36,7 @@ INLINE doubles wide_to_doubles(struct wide a)
 /* Clears the lanes of `easy` in which the product may need more than 127 bits. */
 INLINE struct wide load_product(const struct job *job, size_t row, lanes *easy)
 {
-    struct wide a = load_wide(&job->a, row, easy), b = load_wide(&job->b, row, easy);
+    struct wide a = load_wide(&job->a, row), b = load_wide(&job->b, row);
     doubles estimate = wide_to_doubles(a) * wide_to_doubles(b);
     *easy &= ((lanes)estimate & ~TOP_BIT) - (lanes)splat_double(0x1.fp126);
     struct wide product = times_word(a, b.low);
@@ -104,7 +104,7 @@ INLINE lanes wide_quotient(const struct job *job, size_t row, struct wide divide
 INLINE lanes wide_divide_step(const struct job *job, size_t row)
 {
     lanes easy = splat(UINT64_MAX);
-    struct wide dividend = load_product(job, row, &easy), divisor = load_wide(&job->c, row, &easy);
+    struct wide dividend = load_product(job, row, &easy), divisor = load_wide(&job->c, row);
     return wide_quotient(job, row, dividend, divisor, easy);
 }
 
@@ -114,7 +114,7 @@ INLINE lanes wide_round_step(const struct job *job, size_t row)
     const uint64_t DIGIT = ((uint64_t)1 << 42) - 1;
     lanes easy = splat(UINT64_MAX), unit = splat(POWERS[job->scale]);
     double inverse = (1 - 0x1p-48) / (double)(int64_t)POWERS[job->scale];
-    struct wide value = load_wide(&job->a, row, &easy);
+    struct wide value = load_wide(&job->a, row);
     lanes negative = is_negative(value.high), rest = {0};
     value = negate_wide_if(value, negative);
     lanes digits[] = {value.high >> 20, (value.high << 22 | value.low >> 42) & DIGIT, value.low & DIGIT};

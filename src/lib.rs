@@ -108,6 +108,8 @@ pub mod cpu;
 pub mod numeric;
 #[cfg(all(feature = "stream", unix))]
 pub mod stream;
+#[cfg(feature = "numeric")]
+mod words;
 
 /// The manual's examples are tests too. The sample that they read is little-endian.
 #[cfg(all(doctest, unix, target_endian = "little", feature = "column", feature = "stream"))]

@@ -1,18 +1,17 @@
 //! The five operators. Arrow itself, asked about no rows, says what type a result has.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use arrow_arith::numeric as arrow;
 use arrow_array::cast::AsArray;
 use arrow_array::types::DecimalType;
-use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, Datum};
+use arrow_array::{Array, ArrayRef, Datum, PrimitiveArray};
+use arrow_buffer::NullBuffer;
 use arrow_schema::{ArrowError, DataType};
-use pagesum::column::{Coefficient, Constant, Operand};
+use pagesum::column::{Coefficient, Constant, Operand, Output};
 use pagesum::numeric::{Rounding, Typmod};
 
-use crate::arrays::{Filled, Nulls, Scaled, column_of, for_decimal, typmod_of};
-
-/// Arrow is faster on shorter arrays. The operators are exact integer arithmetic, and the result
-/// type is always Arrow's, so the result does not depend on which of the two computes it.
-const LEAST_ROWS: usize = 64;
+use crate::arrays::{Filled, Nulls, Scaled, for_decimal, typmod_of, values_of, with_nulls};
 
 /// `lhs + rhs`, as [`arrow_arith::numeric::add`].
 pub fn add(lhs: &dyn Datum, rhs: &dyn Datum) -> Result<ArrayRef, ArrowError> {
@@ -49,10 +48,62 @@ enum Operator {
 }
 
 impl Operator {
+    #[inline]
     fn apply(self, lhs: &dyn Datum, rhs: &dyn Datum) -> Result<ArrayRef, ArrowError> {
-        let sides = [lhs, rhs].map(Datum::get).map(|(array, scalar)| Side { array, scalar });
-        let ours = for_decimal!(sides[0].array.data_type(), compute(self, sides), None);
+        let (a, b) = (lhs.get(), rhs.get());
+        let rows = if a.1 { b.0.len() } else { a.0.len() };
+        let ours = match rows >= self.least_rows() && !(a.1 && b.1) {
+            true => for_decimal!(a.0.data_type(), compute(self, rows, [a, b]), None),
+            false => None,
+        };
         ours.map_or_else(|| self.by_arrow(lhs, rhs), Ok)
+    }
+
+    /// Arrow is faster on shorter arrays. The operators are exact integer arithmetic, and the result
+    /// type is always Arrow's, so the result does not depend on which of the two computes it.
+    fn least_rows(self) -> usize {
+        match self {
+            Self::Add | Self::Sub | Self::Mul => 64,
+            Self::Div | Self::Rem => 32,
+        }
+    }
+
+    /// The precision and scale that Arrow gives the result. `None` if it refuses these types.
+    fn result_type<T: Scaled>(
+        self,
+        a: &PrimitiveArray<T>,
+        b: &PrimitiveArray<T>,
+    ) -> Option<(u8, i8)> {
+        /// Recent answers. The upper six bytes of an entry are the question.
+        static KNOWN: [AtomicU64; 64] = [const { AtomicU64::new(0) }; _];
+        let bytes_of = |typmod: Typmod| {
+            u64::from(typmod.precision() as u8) << 8 | u64::from(typmod.scale() as u8)
+        };
+        let types = bytes_of(typmod_of(a.data_type())?) << 16 | bytes_of(typmod_of(b.data_type())?);
+        let question = (size_of::<T::Native>() as u64) << 40 | (self as u64) << 32 | types;
+        let place = &KNOWN[(question.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 58) as usize];
+        let mut entry = place.load(Relaxed);
+        if entry >> 16 != question {
+            let no_rows = self.by_arrow(&a.slice(0, 0), &b.slice(0, 0)).ok()?;
+            entry = question << 16 | bytes_of(typmod_of(no_rows.data_type())?);
+            place.store(entry, Relaxed);
+        }
+        Some(((entry >> 8) as u8, entry as i8))
+    }
+
+    fn run(
+        self,
+        output: Output<'_>,
+        [a, b]: [Operand<'_>; 2],
+    ) -> Result<usize, pagesum::column::Error> {
+        let output = output.checked_in_width().rounding(Rounding::TowardZero);
+        match self {
+            Self::Add => output.add(a, b),
+            Self::Sub => output.sub(a, b),
+            Self::Mul => output.mul(a, b),
+            Self::Div => output.div(a, b),
+            Self::Rem => output.rem(a, b),
+        }
     }
 
     fn by_arrow(self, lhs: &dyn Datum, rhs: &dyn Datum) -> Result<ArrayRef, ArrowError> {
@@ -66,86 +117,48 @@ impl Operator {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Side<'a> {
-    array: &'a dyn Array,
-    scalar: bool,
-}
-
-impl<'a> Side<'a> {
-    fn operand(self) -> Option<Operand<'a>> {
-        let column = column_of(self.array)?;
-        match self.scalar {
-            true => Constant::try_from(&column.get(0)?).ok().map(Operand::from),
-            false => Some(column.into()),
-        }
-    }
-
-    /// Arrow fails on some quotients and remainders of the least integer, which has no negation.
-    fn has_least<T: Scaled>(self) -> bool {
-        let values = self.array.as_primitive::<T>().values();
-        // A look at the 32-bit parts is vectorized, and nearly always settles it.
-        let parts = values.inner().typed_data::<i32>();
-        parts.iter().fold(0, |any, &part| any | -i32::from(part == i32::MIN)) != 0
-            && values.contains(&T::Native::MIN_TOTAL_ORDER)
-    }
-
-    /// Arrow brings an operand to the result's scale first, and fails if that overflows.
-    fn raised<T: Scaled + DecimalType>(self, result: Typmod) -> Option<Option<ArrayRef>> {
-        let column = column_of(self.array)?;
-        if column.scale() == result.scale() {
-            return Some(None);
-        }
-        let nulls = Nulls::of(&[self.array]);
-        let raised = Filled::<T>::by(column.len(), result, nulls, |out| {
-            out.ignore_precision().rescale(column)
-        });
-        let data_type = T::TYPE_CONSTRUCTOR(T::MAX_PRECISION, result.scale() as i8);
-        Some(Some(raised.ok()?.into_array(&data_type)))
-    }
-}
-
-/// `None` where Arrow must decide.
-fn compute<T: Scaled + DecimalType>(operator: Operator, [a, b]: [Side<'_>; 2]) -> Option<ArrayRef> {
-    let rows = if a.scalar { b.array.len() } else { a.array.len() };
-    if rows < LEAST_ROWS
-        || (a.scalar && b.scalar)
-        || !b.array.as_any().is::<arrow_array::PrimitiveArray<T>>()
-    {
+/// Each side is an array, and whether it is a scalar. Returns `None` where Arrow must decide.
+#[inline(never)]
+fn compute<T: Scaled + DecimalType>(
+    operator: Operator,
+    rows: usize,
+    [a, b]: [(&dyn Array, bool); 2],
+) -> Option<ArrayRef> {
+    let [a, b] = [(a.0.as_primitive_opt::<T>()?, a.1), (b.0.as_primitive_opt::<T>()?, b.1)];
+    if a.0.len() != b.0.len() && !a.1 && !b.1 {
         return None;
     }
-    let no_rows = operator.by_arrow(&a.array.slice(0, 0), &b.array.slice(0, 0)).ok()?;
-    let scale = typmod_of(no_rows.data_type())?.scale();
-    // Arrow does not hold a result to its precision.
-    let widest = Typmod::new(T::Coefficient::MAX_PRECISION, scale).ok()?;
+    let (precision, scale) = operator.result_type(a.0, b.0)?;
+    let (data_type, widest) = (
+        T::TYPE_CONSTRUCTOR(precision, scale),
+        Typmod::new(T::Coefficient::MAX_PRECISION, scale.into()).ok()?,
+    );
+    let nulls = NullBuffer::union(a.0.nulls().filter(|_| !a.1), b.0.nulls().filter(|_| !b.1));
+    let fill = |nulls: Option<&NullBuffer>| {
+        let operands = [operand(a, nulls)?, operand(b, nulls.filter(|_| a.1))?];
+        let kind = if nulls.is_some() { Nulls::OfInputs } else { Nulls::None };
+        Filled::<T>::by(rows, widest, kind, |output| operator.run(output, operands)).ok()
+    };
+    // It is cheapest to compute the null rows too, unless they fail, as a zero divisor would.
+    let has_nulls = nulls.as_ref().is_some_and(|nulls| nulls.null_count() > 0);
+    let skips_nulls = has_nulls
+        && matches!(operator, Operator::Div | Operator::Rem)
+        && (!b.1 || size_of::<T::Native>() > 8);
+    let filled = match skips_nulls {
+        true => fill(nulls.as_ref()),
+        false => fill(None).or_else(|| has_nulls.then(|| fill(nulls.as_ref())).flatten()),
+    };
+    Some(filled?.with_nulls(nulls, data_type))
+}
 
-    let raised = match operator {
-        Operator::Mul | Operator::Div => [None, None],
-        _ => [a.raised::<T>(widest)?, b.raised::<T>(widest)?],
-    };
-    let [a, b] = [(a, &raised[0]), (b, &raised[1])]
-        .map(|(side, raised)| Side { array: raised.as_deref().unwrap_or(side.array), ..side });
-    let left_to_arrow = match operator {
-        Operator::Div => {
-            // Arrow may then append zeros to the divisor, and fail if that overflows.
-            let zeros = scale - column_of(a.array)?.scale() + column_of(b.array)?.scale();
-            !(0..=widest.precision()).contains(&zeros) || a.has_least::<T>() || b.has_least::<T>()
-        }
-        Operator::Rem => a.has_least::<T>(),
-        _ => false,
-    };
-    if left_to_arrow {
-        return None;
+#[inline(always)]
+fn operand<'a, T: Scaled>(
+    (array, is_scalar): (&'a PrimitiveArray<T>, bool),
+    nulls: Option<&'a NullBuffer>,
+) -> Option<Operand<'a>> {
+    if !is_scalar {
+        return Some(with_nulls(values_of(array)?, nulls).into());
     }
-
-    let (nulls, a, b) = (Nulls::of(&[a.array, b.array]), a.operand()?, b.operand()?);
-    let result = Filled::<T>::by(rows, widest, nulls, |out| match operator {
-        Operator::Add => out.ignore_precision().add(a, b),
-        Operator::Sub => out.ignore_precision().sub(a, b),
-        Operator::Rem => out.ignore_precision().rem(a, b),
-        // With the precision as the limit, a result that is the least integer goes to Arrow.
-        Operator::Mul => out.mul(a, b),
-        Operator::Div => out.rounding(Rounding::TowardZero).div(a, b),
-    });
-    Some(result.ok()?.into_array(no_rows.data_type()))
+    let value = array.values().first().filter(|_| array.null_count() == 0)?;
+    Some(Constant::new(T::coefficient(*value), typmod_of(array.data_type())?.scale() as i8).into())
 }

@@ -23,20 +23,39 @@ use pagesum::numeric::Typmod;
 ///
 /// `Coefficient` has the layout of `Native`.
 pub unsafe trait Scaled: ArrowPrimitiveType {
-    type Coefficient: Coefficient;
+    type Coefficient: Coefficient + Into<I256>;
+
+    fn coefficient(native: Self::Native) -> Self::Coefficient {
+        // SAFETY: the trait's promise.
+        unsafe { std::mem::transmute_copy(&native) }
+    }
+
+    /// The value must fit.
+    fn native(value: i128) -> Self::Native;
 }
 
 macro_rules! scaled {
-    ($($Type:ty: $Coefficient:ty),*) => {$(
+    ($($Type:ty: $Coefficient:ty, $native:expr;)*) => {$(
         // SAFETY: it is the same type, or a `repr(C)` struct of the same two fields.
         unsafe impl Scaled for $Type {
             type Coefficient = $Coefficient;
+
+            #[inline(always)]
+            fn native(value: i128) -> Self::Native {
+                $native(value)
+            }
         }
     )*};
 }
 
-scaled!(Int32Type: i32, Int64Type: i64, Decimal32Type: i32, Decimal64Type: i64);
-scaled!(Decimal128Type: i128, Decimal256Type: I256);
+scaled! {
+    Int32Type: i32, |it| it as i32;
+    Int64Type: i64, |it| it as i64;
+    Decimal32Type: i32, |it| it as i32;
+    Decimal64Type: i64, |it| it as i64;
+    Decimal128Type: i128, i128::from;
+    Decimal256Type: I256, i256::from_i128;
+}
 const _: () = assert!(size_of::<i256>() == 32 && align_of::<i256>() == align_of::<I256>());
 
 /// Calls a generic function with the Arrow type of a decimal `DataType`, or gives `$other`.
@@ -56,6 +75,7 @@ macro_rules! for_decimal {
 pub(crate) use for_decimal;
 
 /// `None` unless it is a decimal type.
+#[inline]
 pub fn typmod_of(data_type: &DataType) -> Option<Typmod> {
     match *data_type {
         DataType::Decimal32(precision, scale)
@@ -81,29 +101,48 @@ pub fn not_decimal(data_type: &DataType) -> ArrowError {
     ArrowError::InvalidArgumentError(format!("{data_type} is not a valid decimal type"))
 }
 
-fn bitmap_of(array: &dyn Array) -> Option<Bitmap<'_>> {
-    let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0)?;
+fn bitmap_of(nulls: Option<&NullBuffer>) -> Option<Bitmap<'_>> {
+    let nulls = nulls.filter(|nulls| nulls.null_count() > 0)?;
     Some(Bitmap::new(nulls.validity(), nulls.offset()))
 }
 
-/// `None` unless it has decimals of a possible precision, or integers of 32 or 64 bits.
-pub fn column_of(array: &dyn Array) -> Option<Column<'_>> {
+/// Decimals, without their nulls. `None` if their precision is impossible.
+#[inline(always)]
+pub fn values_of<T: Scaled>(array: &PrimitiveArray<T>) -> Option<Column<'_>> {
+    Column::from_bytes::<T::Coefficient>(array.values().inner(), typmod_of(array.data_type())?).ok()
+}
+
+/// As [`values_of`], for any decimal type and for integers of 32 or 64 bits.
+#[inline]
+pub fn any_values_of(array: &dyn Array) -> Option<Column<'_>> {
     fn decimals<T: Scaled>(array: &dyn Array) -> Option<Column<'_>> {
-        let bytes = array.as_primitive::<T>().values().inner();
-        Column::from_bytes::<T::Coefficient>(bytes, typmod_of(array.data_type())?).ok()
+        values_of(array.as_primitive_opt::<T>()?)
     }
-    let column = match array.data_type() {
-        DataType::Int32 => Column::integers(array.as_primitive::<Int32Type>().values()),
-        DataType::Int64 => Column::integers(array.as_primitive::<Int64Type>().values()),
-        other => for_decimal!(other, decimals(array), None)?,
-    };
-    bitmap_of(array).map_or(Some(column), |bitmap| column.with_validity(bitmap).ok())
+    match array.data_type() {
+        DataType::Int32 => Some(Column::integers(array.as_primitive::<Int32Type>().values())),
+        DataType::Int64 => Some(Column::integers(array.as_primitive::<Int64Type>().values())),
+        other => for_decimal!(other, decimals(array), None),
+    }
+}
+
+#[inline(always)]
+pub fn with_nulls<'a>(column: Column<'a>, nulls: Option<&'a NullBuffer>) -> Column<'a> {
+    bitmap_of(nulls)
+        .map_or(column, |bitmap| column.with_validity(bitmap).expect("an array's bitmap covers it"))
+}
+
+/// As [`any_values_of`], with the nulls.
+pub fn column_of(array: &dyn Array) -> Option<Column<'_>> {
+    Some(with_nulls(any_values_of(array)?, array.nulls()))
 }
 
 pub fn fields_of<T: ByteArrayType<Offset: Offset>>(array: &GenericByteArray<T>) -> Fields<'_> {
-    let fields = Fields::new(array.value_offsets(), array.value_data());
-    let with_nulls = |bitmap| fields.with_validity(bitmap).expect("an array's bitmap covers it");
-    bitmap_of(array).map_or(fields, with_nulls)
+    fields_with_nulls(Fields::new(array.value_offsets(), array.value_data()), array.nulls())
+}
+
+pub fn fields_with_nulls<'a>(fields: Fields<'a>, nulls: Option<&'a NullBuffer>) -> Fields<'a> {
+    bitmap_of(nulls)
+        .map_or(fields, |bitmap| fields.with_validity(bitmap).expect("an array's bitmap covers it"))
 }
 
 /// Which rows of a result may be null.
@@ -129,6 +168,7 @@ pub struct Filled<T: Scaled> {
 
 impl<T: Scaled> Filled<T> {
     /// `operation` gets an output, and must return what one operation on it did.
+    #[inline(always)]
     pub fn by(
         rows: usize,
         typmod: Typmod,
@@ -160,9 +200,13 @@ impl<T: Scaled> Filled<T> {
         let rows = self.values.len();
         let nulls = (!self.validity.is_empty())
             .then(|| NullBuffer::new(BooleanBuffer::new(self.validity.into(), 0, rows)));
-        Arc::new(
-            PrimitiveArray::<T>::new(self.values.into(), nulls).with_data_type(data_type.clone()),
-        )
+        Self { validity: Vec::new(), ..self }.with_nulls(nulls, data_type.clone())
+    }
+
+    /// The same with other nulls, such as those of an input, which can then be shared.
+    #[inline(always)]
+    pub fn with_nulls(self, nulls: Option<NullBuffer>, data_type: DataType) -> ArrayRef {
+        Arc::new(PrimitiveArray::<T>::new(self.values.into(), nulls).with_data_type(data_type))
     }
 }
 

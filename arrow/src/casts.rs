@@ -1,20 +1,26 @@
 //! Casts to and from decimals.
 //!
-//! A cast may round, so the two types alone decide whether it runs here or in Arrow. The number of
-//! rows never does. Arrow also gets a cast in which a row has failed, to word the error.
+//! Arrow gets the casts that it does faster, and those in which a row has failed, to word the error.
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{DecimalType, Int32Type, Int64Type, LargeUtf8Type, Utf8Type};
+use arrow_array::types::{DecimalType, Float64Type, Int32Type, Int64Type, LargeUtf8Type, Utf8Type};
 use arrow_array::{Array, ArrayRef, Float64Array};
-use arrow_cast::CastOptions;
+use arrow_cast::{CastOptions, DecimalCast};
 use arrow_schema::{ArrowError, DataType};
-use pagesum::column::Coefficient;
+use pagesum::column::{Coefficient, Column, Error, Output};
 use pagesum::numeric::{Rounding, Typmod};
 
-use crate::arrays::{Filled, Nulls, Scaled, column_of, encoded, for_decimal, valid_typmod};
-use crate::text;
+use crate::arrays::{
+    Filled, Nulls, Scaled, any_values_of, column_of, encoded, for_decimal, valid_typmod, with_nulls,
+};
+use crate::{floats, text};
+
+/// Arrow is faster on shorter arrays of numbers.
+const LEAST_ROWS: usize = 32;
+/// The same where one side is text.
+const LEAST_TEXT_ROWS: usize = 8;
 
 /// As [`arrow_cast::cast()`]: a row that cannot be cast becomes null.
 pub fn cast(array: &dyn Array, to_type: &DataType) -> Result<ArrayRef, ArrowError> {
@@ -23,8 +29,7 @@ pub fn cast(array: &dyn Array, to_type: &DataType) -> Result<ArrayRef, ArrowErro
 
 /// As [`arrow_cast::cast_with_options`].
 ///
-/// It is faster between decimals, from strings to decimals, and from decimals to strings,
-/// `Float64`, `Int32` and `Int64`.
+/// It is faster between decimals, and between decimals and strings, `Float64`, `Int32` or `Int64`.
 pub fn cast_with_options(
     array: &dyn Array,
     to_type: &DataType,
@@ -34,23 +39,25 @@ pub fn cast_with_options(
     let ours = match (from_type.is_decimal(), to_type.is_decimal()) {
         (true, true) => for_decimal!(to_type, rescale(array, to_type, safe), None).transpose()?,
         (true, false) => from_decimals(array, to_type, safe),
-        (false, _) => for_decimal!(to_type, from_strings(array, to_type, safe), None),
+        (false, _) => for_decimal!(to_type, to_decimals(array, to_type, safe), None),
     };
     ours.map_or_else(|| arrow_cast::cast_with_options(array, to_type, cast_options), Ok)
 }
 
 /// Returns `None`, here and below, where Arrow must decide.
 fn from_decimals(array: &dyn Array, to_type: &DataType, safe: bool) -> Option<ArrayRef> {
-    let column = column_of(array)?;
     Some(match to_type {
-        DataType::Utf8 => Arc::new(encoded::<Utf8Type>(column, array.nulls()).ok()?),
-        DataType::LargeUtf8 => Arc::new(encoded::<LargeUtf8Type>(column, array.nulls()).ok()?),
-        DataType::Utf8View => {
-            arrow_cast::cast(&encoded::<Utf8Type>(column, array.nulls()).ok()?, to_type).ok()?
+        DataType::Utf8 => Arc::new(encoded::<Utf8Type>(column_of(array)?, array.nulls()).ok()?),
+        DataType::LargeUtf8 => {
+            Arc::new(encoded::<LargeUtf8Type>(column_of(array)?, array.nulls()).ok()?)
         }
+        DataType::Utf8View if array.len() >= LEAST_TEXT_ROWS => {
+            arrow_cast::cast(&encoded::<Utf8Type>(column_of(array)?, array.nulls()).ok()?, to_type)
+                .ok()?
+        }
+        _ if array.len() < LEAST_ROWS => return None,
         DataType::Float64 => {
-            let mut floats = vec![0.0; array.len()];
-            column.to_f64(&mut floats).ok()?;
+            let floats = floats_of(any_values_of(array)?)?;
             Arc::new(Float64Array::new(floats.into(), array.nulls().cloned()))
         }
         DataType::Int32 => to_integers::<Int32Type>(array, safe)?,
@@ -59,16 +66,47 @@ fn from_decimals(array: &dyn Array, to_type: &DataType, safe: bool) -> Option<Ar
     })
 }
 
+/// It works in parts, so that the zeros that it writes first are still in the cache.
+fn floats_of(column: Column<'_>) -> Option<Vec<f64>> {
+    const PART_ROWS: usize = 2048;
+    let mut floats = Vec::with_capacity(column.len());
+    for first in (0..column.len()).step_by(PART_ROWS) {
+        floats.resize(column.len().min(first + PART_ROWS), 0.0);
+        column.slice(first..floats.len()).to_f64(&mut floats[first..]).ok()?;
+    }
+    Some(floats)
+}
+
+/// Rescales every row, including the nulls, so that the result can share the array's nulls. Only if
+/// that fails does it look at them. `configure` sets the output's rounding and limit.
+fn rescaled<T: Scaled>(
+    array: &dyn Array,
+    (typmod, to_type): (Typmod, &DataType),
+    safe: bool,
+    configure: impl Fn(Output<'_>) -> Output<'_>,
+) -> Option<Result<ArrayRef, Error>> {
+    let (values, rows) = (any_values_of(array)?, array.len());
+    if let Ok(all) =
+        Filled::<T>::by(rows, typmod, Nulls::None, |out| configure(out).rescale(values))
+    {
+        return Some(Ok(all.with_nulls(array.nulls().cloned(), to_type.clone())));
+    }
+    let (column, nulls) =
+        (with_nulls(values, array.nulls()), if safe { Nulls::OfErrors } else { Nulls::OfInputs });
+    Some(
+        Filled::<T>::by(rows, typmod, nulls, |out| configure(out).rescale(column))
+            .map(|it| it.into_array(to_type)),
+    )
+}
+
 fn to_integers<T: Scaled>(array: &dyn Array, safe: bool) -> Option<ArrayRef> {
     // With a negative scale, Arrow fails where the decimal's own width overflows.
-    let column = column_of(array).filter(|column| column.scale() >= 0)?;
-    let nulls = if safe { Nulls::OfErrors } else { Nulls::of(&[array]) };
+    valid_typmod(array.data_type()).ok().filter(|from| from.scale() >= 0)?;
     let typmod = Typmod::new(T::Coefficient::MAX_PRECISION, 0).ok()?;
-    valid_typmod(array.data_type()).ok()?;
-    let integers = Filled::<T>::by(array.len(), typmod, nulls, |out| {
-        out.ignore_precision().rounding(Rounding::TowardZero).rescale(column)
-    });
-    Some(integers.ok()?.into_array(&T::DATA_TYPE))
+    rescaled::<T>(array, (typmod, &T::DATA_TYPE), safe, |out| {
+        out.ignore_precision().rounding(Rounding::TowardZero)
+    })?
+    .ok()
 }
 
 fn rescale<T: Scaled>(
@@ -77,12 +115,11 @@ fn rescale<T: Scaled>(
     safe: bool,
 ) -> Option<Result<ArrayRef, ArrowError>> {
     let (from, to) = (valid_typmod(array.data_type()).ok()?, valid_typmod(to_type).ok()?);
-    let (column, zeros) = (column_of(array)?, to.scale() - from.scale());
+    let zeros = to.scale() - from.scale();
     // Rounding can carry into one more digit.
     if from.precision() + zeros + i32::from(zeros < 0) > to.precision() {
-        let nulls = if safe { Nulls::OfErrors } else { Nulls::of(&[array]) };
-        let decimals = Filled::<T>::by(array.len(), to, nulls, |out| out.rescale(column));
-        return Some(Ok(decimals.ok()?.into_array(to_type)));
+        let array = Some(array).filter(|array| array.len() >= LEAST_ROWS)?;
+        return rescaled::<T>(array, (to, to_type), safe, |out| out)?.ok().map(Ok);
     }
     if zeros == 0 && array.as_primitive_opt::<T>().is_some() {
         // Arrow shares the values instead of copying them.
@@ -90,29 +127,48 @@ fn rescale<T: Scaled>(
     }
     // The types leave room, so Arrow checks no row. But its arithmetic can give a value with more
     // digits than the precision. If that overflows the integers, Arrow wraps around or panics.
-    let fill = |nulls| {
-        Filled::<T>::by(array.len(), to, nulls, |out| out.ignore_precision().rescale(column))
-    };
-    let decimals = match fill(Nulls::of(&[array])) {
-        Err(_) if safe => fill(Nulls::OfErrors),
-        decimals => decimals,
-    };
+    if array.len() < LEAST_ROWS
+        && for_decimal!(array.data_type(), fits_precision(array, from), false)
+    {
+        return None;
+    }
     let failed = |error| ArrowError::CastError(format!("Cannot cast to {to_type}: {error}"));
-    Some(decimals.map(|decimals| decimals.into_array(to_type)).map_err(failed))
+    Some(rescaled::<T>(array, (to, to_type), safe, |out| out.ignore_precision())?.map_err(failed))
 }
 
-fn from_strings<T: Scaled + DecimalType>(
+fn fits_precision<T: DecimalType>(array: &dyn Array, typmod: Typmod) -> bool {
+    array
+        .as_primitive::<T>()
+        .values()
+        .iter()
+        .all(|&value| T::is_valid_decimal_precision(value, typmod.precision() as u8))
+}
+
+fn to_decimals<T: Scaled + DecimalType<Native: DecimalCast>>(
     array: &dyn Array,
     to_type: &DataType,
     safe: bool,
 ) -> Option<ArrayRef> {
+    if array.len() < LEAST_TEXT_ROWS {
+        return None;
+    }
     let to = valid_typmod(to_type).ok()?;
     let decimals = match array.data_type() {
-        DataType::Utf8 => text::parse::<T, i32>(array.as_string(), to, safe),
-        DataType::LargeUtf8 => text::parse::<T, i64>(array.as_string(), to, safe),
-        DataType::Utf8View => {
-            let gathered = arrow_cast::cast(array, &DataType::LargeUtf8).ok()?;
-            text::parse::<T, i64>(gathered.as_string(), to, safe)
+        DataType::Utf8 => text::from_strings::<T, i32>(array.as_string(), to, safe),
+        DataType::LargeUtf8 => text::from_strings::<T, i64>(array.as_string(), to, safe),
+        DataType::Utf8View => text::from_views::<T>(array.as_string_view(), to, safe),
+        DataType::Float64 => {
+            return floats::to_decimals::<T>(
+                array.as_primitive::<Float64Type>(),
+                (to, to_type),
+                safe,
+            );
+        }
+        DataType::Int32 | DataType::Int64 if array.len() >= LEAST_ROWS => {
+            return rescaled::<T>(array, (to, to_type), safe, |out| {
+                out.rounding(Rounding::TowardZero)
+            })?
+            .ok();
         }
         _ => None,
     };

@@ -24,6 +24,7 @@ mod arithmetic;
 mod arrays;
 mod casts;
 pub mod copy;
+mod floats;
 mod text;
 
 pub use arithmetic::{add, div, mul, rem, sub};

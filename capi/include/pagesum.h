@@ -393,6 +393,38 @@ int pagesum_numeric_div_trunc(const pagesum_numeric *a, const pagesum_numeric *b
 int pagesum_numeric_div_round(const pagesum_numeric *a, const pagesum_numeric *b, int32_t places,
                               uint32_t rounding, pagesum_numeric **out);
 
+/* The number coefficient / 10^scale. With a scale of 0, this is the cast from bigint. */
+int pagesum_numeric_from_int64(int64_t coefficient, int32_t scale, pagesum_numeric **out);
+
+/*
+ * The number times 10^scale, rounded to an integer. With a scale of 0 and a rounding of 0, this is the
+ * cast to bigint. A result that does not fit is PAGESUM_ERROR_NUMERIC_RANGE, and NaN or an infinity is
+ * PAGESUM_ERROR_NOT_FINITE.
+ */
+int pagesum_numeric_to_int64(const pagesum_numeric *number, int32_t scale, uint32_t rounding,
+                             int64_t *coefficient);
+
+/*
+ * The first is the server's cast from float8, which keeps 15 significant digits. The second keeps every
+ * digit of the binary value. NaN and the infinities carry over.
+ */
+int pagesum_numeric_from_double(double value, pagesum_numeric **out);
+int pagesum_numeric_from_double_exact(double value, pagesum_numeric **out);
+
+/*
+ * The nearest double. It is PAGESUM_ERROR_NUMERIC_RANGE if a finite number would become infinite, or a
+ * number other than zero would become zero.
+ */
+int pagesum_numeric_to_double(const pagesum_numeric *number, double *value);
+
+/* The number of digits after the point. For NaN and the infinities, where SQL gives NULL, it is -1. */
+int pagesum_numeric_scale(const pagesum_numeric *number, int32_t *scale);
+
+/* Each sets *answer to 1 or 0, except that pagesum_numeric_is_infinite gives -1 for -Infinity. */
+int pagesum_numeric_is_nan(const pagesum_numeric *number, int *answer);
+int pagesum_numeric_is_infinite(const pagesum_numeric *number, int *answer);
+int pagesum_numeric_is_finite(const pagesum_numeric *number, int *answer);
+
 int pagesum_numeric_neg(const pagesum_numeric *number, pagesum_numeric **out);
 int pagesum_numeric_abs(const pagesum_numeric *number, pagesum_numeric **out);
 int pagesum_numeric_sqrt(const pagesum_numeric *number, pagesum_numeric **out);
@@ -499,6 +531,7 @@ typedef struct pagesum_fields {
     size_t byte_count;
     const uint8_t *validity;
     size_t validity_offset;
+    size_t empty_is_null; /* Not 0: an empty field, or a text of only blanks, is a null. */
 } pagesum_fields;
 
 /*
@@ -539,6 +572,11 @@ int pagesum_column_from_disk(const pagesum_fields *fields, const pagesum_output 
 int pagesum_column_from_double(const double *values, const uint8_t *validity, size_t validity_offset,
                                const pagesum_output *output, pagesum_outcome *outcome);
 
+/* The same with each double's exact binary value, which is rounded once to the output's scale. */
+int pagesum_column_from_double_exact(const double *values, const uint8_t *validity,
+                                     size_t validity_offset, const pagesum_output *output,
+                                     pagesum_outcome *outcome);
+
 /* The same values at the output's scale and width. From or to integers, this is the cast. */
 int pagesum_column_rescale(const pagesum_column *column, const pagesum_output *output,
                            pagesum_outcome *outcome);
@@ -568,6 +606,15 @@ int pagesum_column_mod(const pagesum_column *a, const pagesum_column *b,
  */
 int pagesum_column_compare(const pagesum_column *a, uint32_t comparison, const pagesum_column *b,
                            uint8_t *matches, size_t *count);
+
+/*
+ * Copies the rows whose bit is set in `keep`, such as the result of a comparison, to the start of
+ * `values`, which has room for `capacity` rows of the column's width and is aligned for them. *count
+ * gets their number. If the column has a validity bitmap, that of the result goes to `validity`, which
+ * then has (capacity + 7) / 8 bytes. Too small a capacity is PAGESUM_ERROR_COLUMN.
+ */
+int pagesum_column_filter(const pagesum_column *column, const uint8_t *keep, void *values,
+                          uint8_t *validity, size_t capacity, size_t *count);
 
 /* Writes the nearest double to each row, and 0 for a null. */
 int pagesum_column_to_double(const pagesum_column *column, double *values);

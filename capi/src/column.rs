@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use pagesum::column::{Column, Comparison, Error, Fields, Offset, Operand, Output};
+use pagesum::column::{Bitmap, Column, Comparison, Error, Fields, I256, Offset, Operand, Output};
 
 use crate::boundary::{Out, array, array_mut, required};
 use crate::column_arguments::{
@@ -128,6 +128,22 @@ unsafe extern "C" fn pagesum_column_from_double(
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_column_from_double_exact(
+    values: *const f64,
+    validity: *const u8,
+    validity_offset: usize,
+    output: *const pagesum_output,
+    outcome: Out<pagesum_outcome>,
+) -> c_int {
+    // SAFETY: the header's contract: a value and a bit for each row.
+    unsafe {
+        fill(output, outcome, |out, rows| {
+            Ok(out.from_f64_exact(array(values, rows)?, bitmap(validity, validity_offset, rows)?))
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn pagesum_column_rescale(
     column: *const pagesum_column,
     output: *const pagesum_output,
@@ -219,6 +235,36 @@ unsafe extern "C" fn pagesum_column_compare(
         if let Some(count) = count {
             count.write(holding);
         }
+        Ok(PAGESUM_OK)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pagesum_column_filter(
+    column: *const pagesum_column,
+    keep: *const u8,
+    values: *mut c_void,
+    validity: *mut u8,
+    capacity: usize,
+    count: Out<usize>,
+) -> c_int {
+    remembering(|| {
+        // SAFETY: the header's contract.
+        let given = unsafe { Given::read(column) }?;
+        let (column, count) = (given.column()?, required(count)?);
+        // SAFETY: the header's contract: a bit for each row, and room for `capacity` rows.
+        let kept = unsafe {
+            let keep = Bitmap::new(array(keep, column.len().div_ceil(8))?, 0);
+            let bits =
+                array_mut(validity, if validity.is_null() { 0 } else { capacity.div_ceil(8) })?;
+            match given.bits() {
+                32 => column.filter::<i32>(keep, array_mut(values.cast(), capacity)?, bits),
+                64 => column.filter::<i64>(keep, array_mut(values.cast(), capacity)?, bits),
+                256 => column.filter::<I256>(keep, array_mut(values.cast(), capacity)?, bits),
+                _ => column.filter::<i128>(keep, array_mut(values.cast(), capacity)?, bits),
+            }
+        }?;
+        count.write(kept.len());
         Ok(PAGESUM_OK)
     })
 }

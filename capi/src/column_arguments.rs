@@ -2,9 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use pagesum::column::{
-    Bitmap, Coefficient, Column, Constant, Error, Fields, I256, Offset, Operand, Output,
-};
+use pagesum::column::{Bitmap, Coefficient, Column, Error, Fields, I256, Offset, Operand, Output};
 use pagesum::numeric::Typmod;
 
 use crate::boundary::{Growable, array, array_mut, read_growable};
@@ -119,13 +117,17 @@ impl Given<pagesum_column> {
         by_width!(given.column_of())
     }
 
+    pub fn bits(&self) -> u32 {
+        self.0.bits
+    }
+
     pub fn operand(&self) -> Result<Operand<'_>, Failure> {
         // SAFETY: the promise of `Given`.
         match unsafe { self.0.constant.as_ref() } {
             Some(_) if !self.0.validity.is_null() => {
                 Err(refusal("a constant cannot have a validity bitmap"))
             }
-            Some(constant) => Ok(Constant::try_from(constant)?.into()),
+            Some(constant) => Ok(constant.into()),
             None => self.column().map(Operand::from),
         }
     }
@@ -143,6 +145,7 @@ pub struct pagesum_fields {
     byte_count: usize,
     validity: *const u8,
     validity_offset: usize,
+    empty_is_null: usize,
 }
 
 // SAFETY: an even number of 32-bit fields, then fields of a pointer's size.
@@ -171,6 +174,7 @@ impl Given<pagesum_fields> {
             };
             (fields, bitmap(validity, validity_offset, rows)?)
         };
+        let fields = if self.0.empty_is_null == 0 { fields } else { fields.empty_as_null() };
         Ok(validity.map_or(Ok(fields), |validity| fields.with_validity(validity))?)
     }
 }

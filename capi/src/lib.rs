@@ -16,6 +16,7 @@ mod column;
 #[cfg(feature = "full")]
 mod column_arguments;
 #[cfg(feature = "full")]
+mod conversions;
 mod float_environment;
 #[cfg(feature = "full")]
 mod functions;

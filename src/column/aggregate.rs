@@ -1,51 +1,27 @@
-//! Columns into the accumulators, and their least and greatest values.
+//! The sum, the sum of squares and the extremes of a whole column.
 
-use std::cmp::Ordering;
+use std::convert::identity;
 
-use super::exact::{self, Signed};
-use super::stages::Stages;
-use super::wide::Wide;
-use super::{Column, Error, I256, bitmap};
-use crate::cpu::column::{Block, Operation, set_bits};
-use crate::numeric::internals::{Lanes, ViewBuffer, compare_views};
+use super::{Column, I256, bitmap, exact};
+use crate::cpu::column::{
+    BLOCK_ROWS, Block, Kernels, Lane, MAX_RUN_ROWS, Values, by_width, set_bits,
+};
+use crate::numeric::internals::Lanes;
 use crate::numeric::{Accumulator, Numeric, VarianceAccumulator};
+use crate::words::{Signed, Uint};
+
+/// Up to this many rows are taken one by one, since that costs less than a call to a kernel.
+const FEW_ROWS: usize = 16;
 
 impl Accumulator {
     /// Adds the rows of a column that are not null.
     ///
     /// Needs the feature `column`.
     pub fn add_column(&mut self, column: Column<'_>) {
-        column.each_block(|stages, valid| {
-            let values = stages.part(column.values);
-            let lanes = self.lanes_for(valid as u64, column.scale);
-            add(lanes, join_parts(stages.aggregate(Operation::Sum, values)), column.scale);
-            set_bits(&stages.block.hard).for_each(|row| add(lanes, values.get(row), column.scale));
-        });
-    }
-
-    /// Adds each row that is not null to `groups[indices[row]]`.
-    ///
-    /// Needs the feature `column`.
-    ///
-    /// ```
-    /// # use pagesum::{column::Column, numeric::Accumulator};
-    /// let mut groups = vec![Accumulator::new(); 2];
-    /// Accumulator::add_by_group(&mut groups, &[0_u32, 1, 0], Column::integers(&[5, 6, 7]))?;
-    /// assert_eq!(groups[0].sum()?, Some(12.into()));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Length`] and [`Error::Group`]. No row is then added.
-    pub fn add_by_group<I: Copy + TryInto<usize>>(
-        groups: &mut [Self],
-        indices: &[I],
-        column: Column<'_>,
-    ) -> Result<(), Error> {
-        column.each_in_group(groups, indices, |group, value| {
-            add(group.lanes_for(1, column.scale), value, column.scale);
-        })
+        let (rows, sum) = column.total();
+        if rows > 0 {
+            self.lanes_for(rows, column.scale).add_sum(sum);
+        }
     }
 }
 
@@ -54,173 +30,171 @@ impl VarianceAccumulator {
     ///
     /// Needs the feature `column`.
     pub fn add_column(&mut self, column: Column<'_>) {
-        let mut scratch = None;
-        column.each_block(|stages, valid| {
-            let (values, (sum, squares)) =
-                (stages.part(column.values), self.lanes_for(valid as u64, column.scale));
-            // A row that is easy to square is easy to sum, so both sums leave out the same rows.
-            let squared = stages.step(Operation::Multiply, &[values, values], &mut scratch);
-            add(sum, join_parts(stages.aggregate(Operation::Sum, values)), column.scale);
-            add(squares, join_parts(stages.aggregate(Operation::Sum, squared)), 2 * column.scale);
-            for row in set_bits(&stages.block.hard) {
-                add_with_square((sum, squares), values.get(row), column.scale);
-            }
+        let (mut sum, mut squares) = (Uint::ZERO, Uint::ZERO);
+        let rows = column.each_run(|kernels, block, values| {
+            let own = by_width!(values.width(), T => sum_of_squares::<T>(block.as_deref(), values));
+            (sum, squares) =
+                (sum.wrapping_add(kernels.sum(block, values)), squares.wrapping_add(own));
         });
+        if rows > 0 {
+            let lanes = self.lanes_for(rows, column.scale);
+            lanes.0.add_sum(sum);
+            add_squares(lanes.1, squares);
+        }
     }
+}
 
-    /// As [`Accumulator::add_by_group`].
-    ///
-    /// Needs the feature `column`.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Length`] and [`Error::Group`]. No row is then added.
-    pub fn add_by_group<I: Copy + TryInto<usize>>(
-        groups: &mut [Self],
-        indices: &[I],
-        column: Column<'_>,
-    ) -> Result<(), Error> {
-        column.each_in_group(groups, indices, |group, value| {
-            add_with_square(group.lanes_for(1, column.scale), value, column.scale);
-        })
+/// The square of a value, in `N` words. They must hold it.
+#[inline(always)]
+pub(super) fn square<T: Lane, const N: usize>(value: T) -> Uint<N> {
+    if value.excess() == 0 {
+        let short = i128::from(value.low_word());
+        return Uint::from_u128((short * short) as u128);
+    }
+    if let Some(value) = value.to_i128() {
+        let root = Uint::<2>::from_u128(value.unsigned_abs());
+        let [Uint([a, b]), Uint([c, d])] = root.widening_mul(root, 2);
+        return Uint([a, b, c, d]).padded(0);
+    }
+    let root = Signed::<4>::from_twos_complement(value.words()).magnitude;
+    let halves = root.widening_mul(root, 4).map(|half| half.0);
+    Uint::<8>(*halves.as_flattened().first_chunk().expect("they have eight words")).padded(0)
+}
+
+#[inline(never)]
+fn sum_of_squares<T: Lane>(block: Option<&Block>, values: Values<'_>) -> Uint<9> {
+    let (values, mut short, mut long) = (values.typed::<T>(), Uint::<3>::ZERO, Uint::<9>::ZERO);
+    let mut add = identity(
+        #[inline(always)]
+        |value: T| match value.excess() {
+            0 => short = short.wrapping_add(square(value.low_word())),
+            _ => long = long.wrapping_add(square(value)),
+        },
+    );
+    match block.filter(|block| block.null_count > 0) {
+        None => values.iter().for_each(|value| add(value.get())),
+        Some(block) => {
+            set_bits(&block.valid[..block.word_count()]).for_each(|row| add(values[row].get()))
+        }
+    }
+    long.wrapping_add(short.padded(0))
+}
+
+/// The squares have the lanes' pending scale.
+pub(super) fn add_squares(lanes: &mut Lanes, squares: Uint<9>) {
+    match squares.resized::<4>() {
+        Some(short) => lanes.add_sum(short.padded(0)),
+        None => {
+            lanes.add_words(Signed { magnitude: squares, negative: false }, lanes.pending_scale())
+        }
     }
 }
 
 impl Column<'_> {
-    /// The least value. `None`, for SQL's NULL, if every row is null.
+    /// The exact sum, at the column's scale. `None`, for SQL's NULL, if every row is null. To add up
+    /// several columns, use [`Accumulator::add_column`].
+    pub fn sum(&self) -> Option<Numeric> {
+        let (rows, sum) = self.total();
+        let short = sum.padded::<2>(0);
+        (rows > 0).then(
+            #[inline(always)]
+            || match short.padded(short.sign_mask()) == sum {
+                true => Numeric::from_coefficient(Signed::from_twos_complement(short), self.scale),
+                false => Numeric::from_coefficient(Signed::from_twos_complement(sum), self.scale),
+            },
+        )
+    }
+
+    /// The least value. `None` if every row is null.
     pub fn min(&self) -> Option<Numeric> {
-        self.extreme(Operation::Least, I256::min)
+        self.extreme::<false>()
     }
 
     /// The greatest value. `None` if every row is null.
     pub fn max(&self) -> Option<Numeric> {
-        self.extreme(Operation::Greatest, I256::max)
+        self.extreme::<true>()
     }
 
-    /// Lowers `groups[indices[row]]` to each row that is not null. A group with no row yet is
-    /// `None`. As in the server, the later of two equal values stays.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Length`] and [`Error::Group`]. No group is then changed.
-    pub fn min_by_group<I: Copy + TryInto<usize>>(
-        &self,
-        groups: &mut [Option<Numeric>],
-        indices: &[I],
-    ) -> Result<(), Error> {
-        self.each_in_group(groups, indices, |least, value| {
-            keep_unless(Ordering::Greater, least, value, self.scale);
-        })
-    }
-
-    /// As [`min_by_group`](Self::min_by_group), for the greatest values.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Length`] and [`Error::Group`].
-    pub fn max_by_group<I: Copy + TryInto<usize>>(
-        &self,
-        groups: &mut [Option<Numeric>],
-        indices: &[I],
-    ) -> Result<(), Error> {
-        self.each_in_group(groups, indices, |greatest, value| {
-            keep_unless(Ordering::Less, greatest, value, self.scale);
-        })
-    }
-
-    fn extreme(&self, operation: Operation, better: fn(I256, I256) -> I256) -> Option<Numeric> {
-        let mut best = None;
-        self.each_block(|stages, _| {
-            let values = stages.part(self.values);
-            let [low, high, ..] = stages.aggregate(operation, values);
-            let easy = (stages.block.hard != stages.block.valid)
-                .then(|| I256::from(i128::from(high as i64) << 64 | i128::from(low)));
-            let hard = set_bits(&stages.block.hard).map(|row| values.get(row));
-            best = hard.chain(easy).chain(best).reduce(better);
-        });
-        best.map(|best| exact::to_numeric(best, self.scale))
-    }
-
-    /// Gives `visit` each block that has valid rows, and their number.
+    /// The number of valid rows, and their sum in two's complement.
     #[inline(always)]
-    fn each_block(&self, mut visit: impl FnMut(&mut Stages<'_>, usize)) {
-        let kernels = self.kernels();
-        for rows in bitmap::block_ranges(self.len()) {
-            let mut block = Block::new(rows);
-            let valid = bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
+    fn total(&self) -> (u64, Uint<5>) {
+        if self.len() > FEW_ROWS {
+            return self.total_by_kernels();
+        }
+        let (mut rows, mut sum) = (0, Uint::ZERO);
+        by_width!(self.values.width(), T => self.each_of_few(|value: T| (rows, sum) = (rows + 1, sum.wrapping_add(value.words()))));
+        (rows, sum)
+    }
+
+    #[inline(never)]
+    fn total_by_kernels(&self) -> (u64, Uint<5>) {
+        let mut sum = Uint::ZERO;
+        let rows = self
+            .each_run(|kernels, block, values| sum = sum.wrapping_add(kernels.sum(block, values)));
+        (rows, sum)
+    }
+
+    #[inline(always)]
+    fn extreme<const GREATEST: bool>(&self) -> Option<Numeric> {
+        if self.len() > FEW_ROWS {
+            return self.extreme_by_kernels(GREATEST);
+        }
+        by_width!(self.values.width(), T => {
+            let mut best = None;
+            self.each_of_few(|value: T| {
+                let stays = |best: &T| if GREATEST { value.is_less(*best) } else { best.is_less(value) };
+                best = best.filter(stays).or(Some(value));
+            });
+            Some(exact::to_numeric(exact::widened(best?), self.scale))
+        })
+    }
+
+    #[inline(never)]
+    fn extreme_by_kernels(&self, greatest: bool) -> Option<Numeric> {
+        let mut best = if greatest { I256::MIN } else { I256::MAX };
+        let rows = self.each_run(|kernels, block, values| {
+            let own = kernels.extreme(block, values, greatest);
+            best = if greatest { best.max(own) } else { best.min(own) };
+        });
+        (rows > 0).then(
+            #[inline(always)]
+            || exact::to_numeric(best, self.scale),
+        )
+    }
+
+    /// Gives `visit` each valid row of a column of [`FEW_ROWS`].
+    #[inline(always)]
+    fn each_of_few<T: Lane>(&self, mut visit: impl FnMut(T)) {
+        let values = self.values.typed::<T>();
+        match self.validity.bitmaps() {
+            [] => values.iter().for_each(|value| visit(value.get())),
+            _ => set_bits(&[self.validity.first_bits(values.len())])
+                .for_each(|row| visit(values[row].get())),
+        }
+    }
+
+    /// Gives `visit` the values in parts that each have a valid row. A part comes with a block, unless
+    /// the column has no bitmap. Returns the number of valid rows.
+    #[inline(always)]
+    fn each_run(&self, mut visit: impl FnMut(Kernels, Option<&mut Block>, Values<'_>)) -> u64 {
+        let (kernels, mut count, mut first) = (self.kernels(), 0, 0);
+        let has_blocks = !self.validity.bitmaps().is_empty() || kernels.wants_blocks(self.values);
+        while first < self.len() {
+            let rows =
+                first..self.len().min(first + if has_blocks { BLOCK_ROWS } else { MAX_RUN_ROWS });
+            let (mut block, mut valid) = (None, rows.len());
+            if has_blocks {
+                valid = bitmap::apply(
+                    kernels,
+                    &[self.validity.bitmaps()],
+                    block.insert(Block::new(rows.clone())),
+                );
+            }
+            (count, first) = (count + valid as u64, rows.end);
             if valid > 0 {
-                visit(&mut Stages::new(kernels, &mut block), valid);
+                visit(kernels, block.as_mut(), self.values.slice(rows));
             }
         }
-    }
-
-    #[inline(always)]
-    fn each_in_group<G, I: Copy + TryInto<usize>>(
-        &self,
-        groups: &mut [G],
-        indices: &[I],
-        visit: impl Fn(&mut G, I256),
-    ) -> Result<(), Error> {
-        Error::check_length(self.len(), indices.len())?;
-        let group_of = |row: usize| indices[row].try_into().unwrap_or(usize::MAX);
-        let is_lost = |&row: &usize| group_of(row) >= groups.len() && self.is_valid(row);
-        if let Some(row) = (0..indices.len()).find(is_lost) {
-            return Err(Error::Group { row });
-        }
-        self.each_block(|stages, _| {
-            for row in set_bits(&stages.block.valid).map(|index| stages.block.rows.start + index) {
-                visit(&mut groups[group_of(row)], self.values.get(row));
-            }
-        });
-        Ok(())
-    }
-}
-
-/// The total of what [`Operation::Sum`] gives.
-fn join_parts(parts: [u64; 4]) -> I256 {
-    let lower = u128::from(parts[0]) + (u128::from(parts[1]) << 32);
-    let upper = i128::from(parts[2]) + (i128::from(parts[3] as i64) << 32) + (lower >> 64) as i128;
-    I256 { low: (upper as u128) << 64 | u128::from(lower as u64), high: upper >> 64 }
-}
-
-#[inline(always)]
-fn add(lanes: &mut Lanes, value: I256, scale: i32) {
-    match value.to_i128() {
-        Some(value) => lanes.add_coefficient(value),
-        None => exact::with_view(value, scale, |view| lanes.add(view)),
-    }
-}
-
-#[inline(always)]
-fn add_with_square((sum, squares): (&mut Lanes, &mut Lanes), value: I256, scale: i32) {
-    add(sum, value, scale);
-    match value.to_i128().and_then(|value| i64::try_from(value).ok()) {
-        Some(value) => squares.add_coefficient(i128::from(value) * i128::from(value)),
-        None => add_long_square(squares, value, scale),
-    }
-}
-
-#[inline(never)]
-fn add_long_square(squares: &mut Lanes, value: I256, scale: i32) {
-    let root: Wide<8> = Signed::new(value).expect("it fits").magnitude;
-    let magnitude = root.checked_mul(root).expect("512 bits hold the square");
-    Signed { magnitude, negative: false }.with_view(2 * scale, |view| squares.add(view));
-}
-
-/// Replaces `best` with the value, unless the value has this order to it.
-#[inline(always)]
-fn keep_unless(worse: Ordering, best: &mut Option<Numeric>, value: I256, scale: i32) {
-    let order = match (&*best, value.to_i128()) {
-        (None, _) => worse.reverse(),
-        (Some(best), Some(narrow)) if scale >= 0 => {
-            Numeric::from_scaled_i128(narrow, scale).expect("a column's scale").cmp(best)
-        }
-        (Some(best), _) => match best.view(&mut ViewBuffer::default()) {
-            Ok(best) => exact::with_view(value, scale, |view| compare_views(view, best)),
-            Err(_) => Numeric::ZERO.cmp(best),
-        },
-    };
-    if order != worse {
-        *best = Some(exact::to_numeric(value, scale));
+        count
     }
 }

@@ -1,11 +1,12 @@
-//! The operators and rescaling: for each, a chain of kernels, and the way for a hard row.
+//! The operators and rescaling. Each has a plan for the blocks, and a way to compute a hard row.
 
-use super::exact::Alignment;
-use super::operand::align;
-use super::stages::{self, Stages};
-use super::{Column, Error, I256, Operand, Output, exact, long};
-use crate::cpu::column::{MAX_EXPONENT, Operation, Values, ValuesMut};
-use crate::numeric;
+use super::chain::{Chain, Plan};
+use super::operand::Term;
+use super::{Column, Error, I256, Operand, Output, exact};
+use crate::cpu::column::{Formula, Side, give_up};
+use crate::numeric::{self, Rounding};
+
+type Coefficient = Result<I256, numeric::Error>;
 
 impl Output<'_> {
     /// The same values at the output's scale and width. From or to integers, this is the cast.
@@ -13,27 +14,10 @@ impl Output<'_> {
     /// # Errors
     ///
     /// Those of [every operation](Self#errors).
-    pub fn rescale(self, column: Column<'_>) -> Result<usize, Error> {
-        Error::check_length(self.len(), column.len())?;
-        let (values, zeros, rounding) = (column.values, self.scale - column.scale, self.rounding);
-        let factor =
-            exact::rescale(1.into(), zeros, numeric::Rounding::Exact).ok().filter(|_| zeros > 0);
-        let (factor, greatest) = (factor.map(|factor| [factor; _]), self.range().1);
-        self.fill(
-            &[column.validity.bitmaps()],
-            |stages, mut out| {
-                let values = stages.part(values);
-                stages.rescale(values, zeros, out.again());
-                if let Some(factor) = &factor {
-                    let operands = [values, Values::repeating(factor)];
-                    long::retry_products(stages.block, operands, (out, greatest));
-                } else if zeros < 0 {
-                    let how = (zeros.unsigned_abs(), rounding);
-                    long::retry_rounding(stages.block, values, (out, greatest), how);
-                }
-            },
-            |row| Ok(exact::rescale(values.get(row), zeros, rounding)),
-        )
+    pub fn rescale(mut self, column: Column<'_>) -> Result<usize, Error> {
+        let (zeros, rounding) = (self.scale - column.scale, self.rounding);
+        let terms = [Term::of(&column, self.len())?, Term::ZERO];
+        self.evaluate(terms, (None, zeros), |[value, _]| exact::rescale(value, zeros, rounding))
     }
 
     /// `a + b`.
@@ -46,7 +30,7 @@ impl Output<'_> {
         a: impl Into<Operand<'b>>,
         b: impl Into<Operand<'b>>,
     ) -> Result<usize, Error> {
-        self.sum(a.into(), b.into(), false)
+        { self }.sum(&a.into(), &b.into(), false)
     }
 
     /// `a - b`.
@@ -59,7 +43,7 @@ impl Output<'_> {
         a: impl Into<Operand<'b>>,
         b: impl Into<Operand<'b>>,
     ) -> Result<usize, Error> {
-        self.sum(a.into(), b.into(), true)
+        { self }.sum(&a.into(), &b.into(), true)
     }
 
     /// `a * b`.
@@ -72,7 +56,7 @@ impl Output<'_> {
         a: impl Into<Operand<'b>>,
         b: impl Into<Operand<'b>>,
     ) -> Result<usize, Error> {
-        self.product(a.into(), b.into())
+        { self }.product(&a.into(), &b.into())
     }
 
     /// `a / b`. The true quotient is rounded, and not the one that SQL's `/` has rounded already.
@@ -86,7 +70,7 @@ impl Output<'_> {
         a: impl Into<Operand<'b>>,
         b: impl Into<Operand<'b>>,
     ) -> Result<usize, Error> {
-        self.quotient(a.into(), b.into())
+        { self }.quotient(&a.into(), &b.into())
     }
 
     /// `a % b`, which has the sign of `a`.
@@ -99,111 +83,119 @@ impl Output<'_> {
         a: impl Into<Operand<'b>>,
         b: impl Into<Operand<'b>>,
     ) -> Result<usize, Error> {
-        self.remainder(a.into(), b.into())
+        { self }.remainder(&a.into(), &b.into())
     }
 
-    fn sum(self, a: Operand<'_>, b: Operand<'_>, subtract: bool) -> Result<usize, Error> {
-        let (a, b, alignment) = align(a, b);
-        let (zeros, rounding) = (self.scale - a.scale().max(b.scale()), self.rounding);
-        let operation = if subtract { Operation::Subtract } else { Operation::Add };
-        let (mut aligned, mut sums, greatest) = (None, None, self.range().1);
-        let is_long = alignment == Alignment(0) && zeros == 0 && greatest.high > 0;
-        self.combine(
+    fn sum(&mut self, a: &Operand<'_>, b: &Operand<'_>, subtract: bool) -> Result<usize, Error> {
+        let ([mut a, mut b], mut negated) = (self.aligned_terms(a, b)?, [false, subtract]);
+        // The first term is the column that needs the zeros.
+        if a.scale > b.scale || a.is_constant() {
+            (a, b, negated) = (b, a, [subtract, false]);
+        }
+        let scales @ [alignment, zeros] = [b.scale - a.scale, self.scale - a.scale.max(b.scale)];
+        // If a constant was too long to take the column's scale, the zeros are beyond every loop.
+        let formula = Formula::Sum { zeros: alignment as u32, negated };
+        let (rounding, bound, b_is_constant) =
+            (self.rounding, self.operand_bound(), b.is_constant());
+        self.evaluate([a, b], (Some(formula), zeros), |[a, b]| {
+            check_operand(a, alignment, bound.filter(|_| alignment > 0))?;
+            check_operand(b, -alignment, bound.filter(|it| b_is_constant && b != it.complement()))?;
+            exact::sum([a, b], negated, scales, rounding)
+        })
+    }
+
+    fn product(&mut self, a: &Operand<'_>, b: &Operand<'_>) -> Result<usize, Error> {
+        let [a, b] = [a.term(self.len())?, b.term(self.len())?];
+        let [a, b] = if a.is_constant() { [b, a] } else { [a, b] };
+        let b = b.raised_to(self.scale - a.scale);
+        let (zeros, rounding) = (self.scale - a.scale - b.scale, self.rounding);
+        self.evaluate(
             [a, b],
-            |stages, operands, out| {
-                if is_long && long::takes(operands, &out) {
-                    return match subtract {
-                        true => {
-                            long::map(stages.block, operands, (out, greatest), I256::checked_sub)
-                        }
-                        false => {
-                            long::map(stages.block, operands, (out, greatest), I256::checked_add)
-                        }
-                    };
-                }
-                let operands = stages.aligned(operands, alignment, &mut aligned);
-                stages.finish_rescaled((operation, &operands), zeros, &mut sums, out);
-            },
+            (Some(Formula::Product), zeros),
             #[inline(always)]
-            |a, b| exact::sum([a, b], subtract, alignment, zeros, rounding),
+            |operands| exact::product(operands, zeros, rounding),
         )
     }
 
-    fn product(self, a: Operand<'_>, b: Operand<'_>) -> Result<usize, Error> {
-        let a = a.raised_to(self.scale - b.scale());
-        let b = b.raised_to(self.scale - a.scale());
-        let (zeros, rounding) = (self.scale - a.scale() - b.scale(), self.rounding);
-        let (mut products, greatest) = (None, self.range().1);
-        self.combine(
+    fn quotient(&mut self, a: &Operand<'_>, b: &Operand<'_>) -> Result<usize, Error> {
+        let [a, b] = [a.term(self.len())?, b.term(self.len())?];
+        let (zeros, rounding, bound) =
+            (self.scale - a.scale + b.scale, self.rounding, self.operand_bound());
+        self.evaluate(
             [a, b],
-            |stages, [a, b], mut out| match stages::power_of_ten(-zeros) {
-                Some(unit) if zeros < 0 => stages.finish(Operation::Divide, &[a, b, unit], out),
-                _ => {
-                    let product = (Operation::Multiply, &[a, b][..]);
-                    stages.finish_rescaled(product, zeros, &mut products, out.again());
-                    if zeros == 0 {
-                        long::retry_products(stages.block, [a, b], (out, greatest));
-                    }
-                }
-            },
+            (Some(Formula::Quotient { zeros }), 0),
             #[inline(always)]
-            |a, b| exact::product([a, b], zeros, rounding),
+            |[a, b]| {
+                let quotient = exact::quotient([a, b], zeros, rounding)?;
+                check_operand(a, 0, bound).and(check_operand(b, -zeros, bound)).map(|()| quotient)
+            },
         )
     }
 
-    fn quotient(self, a: Operand<'_>, b: Operand<'_>) -> Result<usize, Error> {
-        let b = b.raised_to(a.scale() - self.scale);
-        let (zeros, rounding) = (self.scale - a.scale() + b.scale(), self.rounding);
-        // The kernel multiplies the dividend by as much as it can, and a pass before does the rest.
-        let own_zeros = zeros.clamp(0, MAX_EXPONENT as i32);
-        let factor = stages::power_of_ten(own_zeros).expect("it is clamped");
-        let mut aligned = None;
-        self.combine(
-            [a, b],
-            |stages, operands, out| {
-                let alignment = Alignment(zeros - own_zeros);
-                let [a, b] = stages.aligned(operands, alignment, &mut aligned);
-                stages.finish(Operation::Divide, &[a, factor, b], out);
-            },
-            #[inline(always)]
-            |a, b| exact::quotient([a, b], Alignment(zeros), rounding),
-        )
+    fn remainder(&mut self, a: &Operand<'_>, b: &Operand<'_>) -> Result<usize, Error> {
+        let [a, b] = self.aligned_terms(a, b)?;
+        let scales @ [alignment, zeros] = [b.scale - a.scale, self.scale - a.scale.max(b.scale)];
+        let (rounding, bound) = (self.rounding, self.operand_bound());
+        self.evaluate([a, b], (Some(Formula::Remainder { zeros: alignment }), zeros), |[a, b]| {
+            let remainder = exact::remainder([a, b], scales, rounding)?;
+            check_operand(a, alignment, bound)
+                .and(check_operand(b, -alignment, bound))
+                .map(|()| remainder)
+        })
     }
 
-    fn remainder(self, a: Operand<'_>, b: Operand<'_>) -> Result<usize, Error> {
-        let (a, b, alignment) = align(a, b);
-        let (zeros, rounding) = (self.scale - a.scale().max(b.scale()), self.rounding);
-        let (mut aligned, mut remainders) = (None, None);
-        self.combine(
-            [a, b],
-            |stages, operands, out| {
-                let [a, b] = stages.aligned(operands, alignment, &mut aligned);
-                let remainder = (Operation::Remainder, &[a, Values::ONES, b][..]);
-                stages.finish_rescaled(remainder, zeros, &mut remainders, out);
-            },
-            #[inline(always)]
-            |a, b| exact::remainder([a, b], alignment, zeros, rounding),
-        )
+    /// Brings a constant to the column's scale or the output's, which saves a step for each row.
+    #[inline(always)]
+    fn aligned_terms<'t>(
+        &self,
+        a: &'t Operand<'_>,
+        b: &'t Operand<'_>,
+    ) -> Result<[Term<'t>; 2], Error> {
+        let [a, b] = [a.term(self.len())?, b.term(self.len())?];
+        let scale = self.scale.max(a.scale).max(b.scale);
+        Ok([a.raised_to(scale), b.raised_to(scale)])
     }
 
     #[inline(always)]
-    fn combine(
-        self,
-        [a, b]: [Operand<'_>; 2],
-        mut easy: impl FnMut(&mut Stages<'_>, [Values<'_>; 2], ValuesMut<'_>),
-        hard: impl Fn(I256, I256) -> Result<I256, numeric::Error>,
+    fn evaluate(
+        &mut self,
+        [a, b]: [Term<'_>; 2],
+        (formula, zeros): (Option<Formula>, i32),
+        hard: impl Fn([I256; 2]) -> Coefficient,
     ) -> Result<usize, Error> {
-        let validities = [a.validity(self.len())?, b.validity(self.len())?];
-        let (mut left, mut right) = (None, None);
-        let (a, b) = (a.values(&mut left), b.values(&mut right));
+        let plan = Plan { formula, zeros, limit: self.greatest(), rounding: self.rounding };
+        let widths = [a.side.width(), b.side.width(), self.width()];
+        let (mut single, mut chain) = (plan.single_step(widths), None);
+        // A chain may compute in a wider type, in which it would miss an operand's overflow.
+        let has_chain = self.operand_bound().is_none() || formula.is_none();
         self.fill(
-            &validities,
-            |stages, out| {
-                let operands = [stages.part(a), stages.part(b)];
-                easy(stages, operands, out);
+            &[a.validity, b.validity],
+            #[inline(always)]
+            |kernels, block, mut out| {
+                let sides = [a.side.slice(&block.rows), b.side.slice(&block.rows)];
+                match &mut single {
+                    Some((step, constant)) => kernels.compute(
+                        step,
+                        block,
+                        [sides[0], constant.map_or(sides[1], Side::Constant)],
+                        out,
+                    ),
+                    None if has_chain => chain
+                        .get_or_insert_with(|| Chain::new(plan, widths))
+                        .run(kernels, block, sides, out),
+                    None => give_up(block, &mut out),
+                }
             },
             #[inline(always)]
-            |row| Ok(hard(a.get(row), b.get(row))),
+            |row| Ok(hard([a.side.get(row), b.side.get(row)])),
         )
     }
+}
+
+/// Fails if `value * 10^zeros` is beyond the bound, if there is one. Negative zeros count as none.
+#[inline(always)]
+fn check_operand(value: I256, zeros: i32, bound: Option<I256>) -> Result<(), numeric::Error> {
+    let Some(bound) = bound else { return Ok(()) };
+    let raised = exact::rescale(value, zeros.max(0), Rounding::Exact)?;
+    if raised.is_within(bound.negated(), bound) { Ok(()) } else { Err(numeric::Error::Overflow) }
 }

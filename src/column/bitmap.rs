@@ -60,7 +60,8 @@ impl<'a> Bitmap<'a> {
         Error::check_room(rows, bits).map(|()| self)
     }
 
-    fn is_set(self, row: usize) -> bool {
+    #[inline]
+    pub(super) fn is_set(self, row: usize) -> bool {
         self.bytes[(self.offset + row) / 8] >> ((self.offset + row) % 8) & 1 == 1
     }
 }
@@ -94,6 +95,15 @@ impl<'a> Validity<'a> {
         &self.bitmaps[..self.count.into()]
     }
 
+    /// A bit for each of the first rows, of which there are at most 56.
+    #[inline(always)]
+    pub fn first_bits(&self, rows: usize) -> u64 {
+        self.bitmaps().iter().fold((1 << rows) - 1, |bits, Bitmap { bytes, offset }| {
+            let bytes = bytes.iter().skip(offset / 8).take((offset % 8 + rows).div_ceil(8));
+            bits & bytes.rev().fold(0, |word, &byte| word << 8 | u64::from(byte)) >> (offset % 8)
+        })
+    }
+
     pub fn is_valid(&self, row: usize) -> bool {
         self.bitmaps().iter().all(|bitmap| bitmap.is_set(row))
     }
@@ -116,7 +126,10 @@ pub(super) fn apply(kernels: Kernels, bitmaps: &[&[Bitmap<'_>]], block: &mut Blo
 }
 
 /// Copies a block's bits to their place in a bitmap of the whole column.
+#[inline]
 pub(super) fn store(bits: &Bits, rows: &Range<usize>, bitmap: &mut [u8]) {
-    let bytes = &mut bitmap[rows.start / 8..rows.end.div_ceil(8)];
-    bytes.copy_from_slice(&bits.map(u64::to_le_bytes).as_flattened()[..bytes.len()]);
+    let (words, rest) = bitmap[rows.start / 8..rows.end.div_ceil(8)].as_chunks_mut();
+    words.iter_mut().zip(bits).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+    let last = bits[words.len() % bits.len()];
+    rest.iter_mut().enumerate().for_each(|(index, byte)| *byte = (last >> (8 * index)) as u8);
 }

@@ -1,12 +1,17 @@
 //! Columns to text and to PostgreSQL's wire format.
 
-use super::exact::Signed;
-use super::stages::Stages;
-use super::wide::{Divisor, Wide};
+use super::chain::Pace;
 use super::{Column, Error, I256, Offset, bitmap, exact};
-use crate::cpu::column::{Block, Encoding, Format, Staged, ValuesMut, set_bits};
+use crate::cpu::column::{
+    Block, Encoding, Format, Formula, Side, Staged, Step, ValuesMut, set_bits,
+};
 use crate::numeric::Rounding;
-use crate::numeric::internals::{print, wire};
+use crate::numeric::internals::{View, print, wire};
+use crate::words::Signed;
+use crate::words::print::Digits;
+
+/// With fewer rows, it costs less to encode each by itself.
+const LEAST_STAGED_ROWS: usize = 8;
 
 impl Column<'_> {
     /// Appends what the server prints for each row to `bytes`, and where it ends to `offsets`. A
@@ -54,6 +59,7 @@ impl Column<'_> {
         let start = O::try_from(old_bytes).map_err(|_| Error::TooLong { row: 0 })?;
         let first = old_offsets.max(1);
         offsets.resize(first + self.len(), start);
+        bytes.reserve(16 * self.len().min(LEAST_STAGED_ROWS) + 96);
         self.encode(format, ValuesMut::new(&mut offsets[first..]), bytes);
         if O::try_from(bytes.len()).is_ok() {
             return Ok(());
@@ -67,34 +73,46 @@ impl Column<'_> {
     /// Stops after the block in which the ends have wrapped round.
     fn encode(&self, format: Format, mut ends: ValuesMut<'_>, bytes: &mut Vec<u8>) {
         let (kernels, scale) = (self.kernels(), self.scale.max(0));
-        let mut values: Staged = [0; _];
+        let factor = exact::power_of_ten((scale - self.scale) as u32);
+        let factor = factor
+            .filter(|_| scale as u32 <= format.max_scale() && self.len() >= LEAST_STAGED_ROWS);
+        let (mut staged, mut pace) = (None, Pace::default());
+        let mut step = Step::new(Formula::Product, i64::MAX.into(), Rounding::Exact);
         for rows in bitmap::block_ranges(self.len()) {
             let (mut block, first, length) = (Block::new(rows.clone()), rows.start, bytes.len());
             bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
-            let mut stages =
-                Stages::new(kernels, &mut block).ending_in(i64::MAX as u128, Rounding::Exact);
-            stages.rescale(
-                stages.part(self.values),
-                scale - self.scale,
-                ValuesMut::new(&mut values),
-            );
-            let has_kernel = scale as u32 <= format.max_scale();
-            let hard = if has_kernel { block.hard } else { block.valid };
+            let mut values: Option<&Staged> = None;
+            if let Some(factor) = factor.filter(|_| pace.is_worth_trying(&block)) {
+                let staged = staged.get_or_insert_with(|| [0; _]);
+                let sides = [Side::Column(self.values.slice(rows.clone())), Side::Constant(factor)];
+                kernels.compute(
+                    &mut step,
+                    &mut block,
+                    sides,
+                    ValuesMut::new(&mut staged[..rows.len()]),
+                );
+                pace.observe(&block);
+                values = Some(staged);
+            }
+            let hard = if values.is_some() { block.hard } else { block.valid };
 
             // The kernel does the runs between the hard rows.
             let mut next = 0;
             for index in set_bits(&hard).chain([rows.len()]) {
-                if next < index {
-                    kernels.encode(&mut Encoding {
+                match values
+                    .filter(|_| next + 1 < index || next < index && self.is_valid(first + next))
+                {
+                    Some(values) => kernels.encode(&mut Encoding {
                         format,
-                        // Without a kernel, a run has only nulls.
-                        scale: if has_kernel { scale as u32 } else { 0 },
-                        values: &values,
+                        scale: scale as u32,
+                        values,
                         valid: &block.valid,
                         rows: next..index,
                         bytes,
                         ends: ends.slice(first + next..first + index),
-                    });
+                    }),
+                    None => (first + next..first + index)
+                        .for_each(|null| ends.set(null, (bytes.len() as i64).into())),
                 }
                 if index < rows.len() {
                     self.encode_row(format, first + index, bytes);
@@ -105,7 +123,7 @@ impl Column<'_> {
             if ends.width() == 4 && bytes.len() > i32::MAX as usize {
                 return;
             }
-            if first == 0 {
+            if first == 0 && rows.len() < self.len() {
                 // One allocation for the rest, if it is like this block. It is only a guess.
                 let rest = (self.len() - rows.len()).div_ceil(rows.len());
                 _ = bytes.try_reserve(((bytes.len() - length) * 9 / 8).saturating_mul(rest));
@@ -118,43 +136,30 @@ impl Column<'_> {
         match format {
             Format::Text => append_text(value, self.scale, bytes),
             Format::Wire => {
-                exact::with_view(value, self.scale, |view| wire::write(Ok(view), bytes))
+                View::with_words(signed(value), self.scale, |view| wire::write(Ok(view), bytes))
             }
         }
     }
 }
 
+fn signed(value: I256) -> Signed<4> {
+    Signed::from_twos_complement(value.words())
+}
+
+#[inline(always)]
 fn append_text(value: I256, scale: i32, bytes: &mut Vec<u8>) {
-    /// Room for a sign, a zero, and the places of any scale.
-    const END: usize = 136;
-    /// Returns where the digits start.
-    #[inline(always)]
-    fn write_digits<const N: usize>(mut rest: Wide<N>, digits: &mut [u8; END]) -> usize {
-        let mut start = END;
-        while !rest.is_zero() {
-            let sixteen;
-            (rest, sixteen) = rest.divided_by_word(Divisor::power_of_ten(16));
-            let eights = [sixteen / 100_000_000, sixteen % 100_000_000];
-            let text = eights.map(|eight| print::eight_digits(eight as u32));
-            digits[start - 16..start].copy_from_slice(text.as_flattened());
-            start -= if rest.is_zero() { sixteen.ilog10() as usize + 1 } else { 16 };
-        }
-        start
-    }
-    let Signed { magnitude, negative } = Signed::<4>::new(value).expect("it fits");
-    let mut digits = [b'0'; END];
-    let start = match magnitude.resized::<2>() {
-        Some(narrow) => write_digits(narrow, &mut digits),
-        None => write_digits(magnitude, &mut digits),
+    let (places, start) = (scale.max(0) as usize, bytes.len());
+    let digits = match exact::signed::<2>(value) {
+        Ok(short) => Digits::of(short, places),
+        Err(_) => Digits::of(signed(value), places),
     };
-    let point = END - scale.max(0) as usize;
-    let start = start.min(point - 1);
-    digits[start - 1] = b'-';
-    bytes.extend_from_slice(&digits[start - usize::from(negative)..point]);
-    if scale > 0 {
-        bytes.push(b'.');
-        bytes.extend_from_slice(&digits[point..]);
-    } else if scale < 0 && !magnitude.is_zero() {
+    match digits {
+        Some(digits) => digits.append_to(bytes),
+        None => View::with_words(signed(value), scale, |view| {
+            print::with_long_text(view, places, |text| bytes.extend_from_slice(text.as_bytes()))
+        }),
+    }
+    if scale < 0 && bytes[start..] != *b"0" {
         bytes.resize(bytes.len() + scale.unsigned_abs() as usize, b'0');
     }
 }

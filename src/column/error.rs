@@ -64,6 +64,13 @@ pub enum Error {
     TooManyBitmaps,
     /// 22023: an output was given more than one bitmap to write its nulls to.
     SecondOutputBitmap,
+    /// 22023: an index is beyond the rows of the column.
+    Index {
+        /// The row of the result.
+        row: usize,
+    },
+    /// 22023: a column's width or scale is not that of the state or the slice that it goes to.
+    Mismatch,
 }
 
 impl Error {
@@ -74,6 +81,7 @@ impl Error {
             | Self::Null { row }
             | Self::Offsets { row }
             | Self::Group { row }
+            | Self::Index { row }
             | Self::TooLong { row } => Some(row),
             _ => None,
         }
@@ -109,6 +117,8 @@ impl fmt::Display for Error {
             Self::Null { .. } => f.write_str("it is null, and the output has no validity bitmap"),
             Self::Offsets { .. } => f.write_str("its offsets are no range within the bytes"),
             Self::Group { .. } => f.write_str("its group index is beyond the groups"),
+            Self::Index { .. } => f.write_str("its index is beyond the rows of the column"),
+            Self::Mismatch => f.write_str("the column's width or scale is not that of its destination"),
             Self::TooLong { .. } => f.write_str("the bytes are too long for 32-bit offsets"),
             Self::Length { expected, found } => {
                 write!(f, "the operation has {expected} rows, but an argument has {found}")

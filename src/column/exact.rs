@@ -1,221 +1,154 @@
-//! One hard row, exactly: in 128 bits if they do, else in 256, else in as many as any row needs.
+//! Computes one hard row exactly, in the fewest words that hold every step.
 //!
-//! `zeros` is the power of ten that brings an exact result to the output's scale. A result beyond
-//! 256 bits is [`Error::Overflow`].
+//! `zeros` is the power of ten that brings an exact result to the output's scale. `alignment` is the
+//! number of zeros to append to the first operand or, if it is negative, to the second. A result
+//! beyond 256 bits is [`Error::Overflow`].
 
 use std::cmp::Ordering;
 
 use super::I256;
-use super::wide::{Divisor, Dropped, WIDEST, Wide};
-use crate::cpu::column::Direction;
-use crate::numeric::internals::{Decoded, POWERS, Special, View};
+use crate::cpu::column::Lane;
+use crate::numeric::internals::{Decoded, Special, View};
 use crate::numeric::{Error, Numeric, Rounding};
+use crate::words::{Dropped, Failure, POWERS, Signed, Uint, float};
 
-/// A [`View`] counts in limbs of this base.
-const LIMB_BASE: u64 = 100_000_000;
+/// Enough for 256 bits with the 383 zeros that three scales can differ by.
+const WIDEST: usize = 25;
 
-/// `None` if a step needs more words than it was given.
-type Attempt = Option<Result<I256, Error>>;
+type Attempt<const N: usize> = Result<Signed<N>, Failure>;
 
-/// Makes an attempt with ever more words. Only the first two are worth inlining.
+/// Makes an attempt with more and more words. Only the first two are worth inlining.
 macro_rules! in_enough_words {
     ($attempt:ident($($argument:expr),*)) => {
         match $attempt::<2>($($argument),*) {
-            Some(result) => result,
-            None => match $attempt::<4>($($argument),*) {
-                Some(result) => result,
-                None => rarely(move || $attempt::<WIDEST>($($argument),*))
-                    .unwrap_or(Err(Error::Overflow)),
+            Err(Failure::TooLong) => match $attempt::<4>($($argument),*) {
+                Err(Failure::TooLong) => rarely(move || match $attempt::<8>($($argument),*) {
+                    Err(Failure::TooLong) => finished($attempt::<WIDEST>($($argument),*)),
+                    result => finished(result),
+                }),
+                result => finished(result),
             },
+            result => finished(result),
         }
     };
 }
 
-#[cold]
 #[inline(never)]
-fn rarely(attempt: impl FnOnce() -> Attempt) -> Attempt {
+fn rarely(attempt: impl FnOnce() -> Result<I256, Error>) -> Result<I256, Error> {
     attempt()
 }
 
-/// The zeros to append to the first of two operands or, if negative, to the second.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Alignment(pub i32);
-
-impl Alignment {
-    #[inline(always)]
-    fn apply<const N: usize>(self, [a, b]: [I256; 2]) -> Option<[Signed<N>; 2]> {
-        let (a, b) = (Signed::new(a)?, Signed::new(b)?);
-        Some([a.times_power(self.0.max(0))?, b.times_power((-self.0).max(0))?])
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Signed<const N: usize> {
-    pub magnitude: Wide<N>,
-    pub negative: bool,
-}
-
-impl<const N: usize> Signed<N> {
-    #[inline(always)]
-    pub fn new(value: I256) -> Option<Self> {
-        let negative = value.high < 0;
-        if N == 2 {
-            let (narrow, mask) = (value.to_i128()?, -i128::from(negative));
-            let magnitude = ((narrow ^ mask).wrapping_sub(mask) as u128).into();
-            return Some(Self { magnitude, negative });
+#[inline(always)]
+fn finished<const N: usize>(attempt: Attempt<N>) -> Result<I256, Error> {
+    match attempt.and_then(Signed::resized::<4>) {
+        Ok(value) => {
+            let bits = value.to_twos_complement();
+            let fits = N < 4 || (bits.sign_mask() != 0) == value.negative || bits.is_zero();
+            if fits { Ok(I256::from_words(bits)) } else { Err(Error::Overflow) }
         }
-        let I256 { low, high } = value.negated_if(negative);
-        let words = [low as u64, (low >> 64) as u64, high as u64, (high >> 64) as u64];
-        Some(Self { magnitude: Wide(words).resized()?, negative })
-    }
-
-    #[inline(always)]
-    pub fn to_i256(self) -> Result<I256, Error> {
-        let words = self.magnitude.resized::<4>().ok_or(Error::Overflow)?.0.map(u128::from);
-        let magnitude =
-            I256 { low: words[1] << 64 | words[0], high: (words[3] << 64 | words[2]) as i128 };
-        let fits = magnitude.high >= 0 || (self.negative && magnitude == I256::MIN);
-        if fits { Ok(magnitude.negated_if(self.negative)) } else { Err(Error::Overflow) }
-    }
-
-    #[inline(always)]
-    fn times_power(self, zeros: i32) -> Option<Self> {
-        Some(Self { magnitude: self.magnitude.times_power(zeros as u32)?, ..self })
-    }
-
-    #[inline(always)]
-    pub fn rescaled(self, zeros: i32, rounding: Rounding) -> Attempt {
-        if zeros >= 0 {
-            return Some(self.times_power(zeros)?.to_i256());
-        }
-        let (magnitude, dropped) = self.magnitude.divided_by_power(zeros.unsigned_abs());
-        Self { magnitude, ..self }.rounded(dropped, rounding)
-    }
-
-    #[inline(always)]
-    fn rounded(self, Dropped { inexact, against_half }: Dropped, rounding: Rounding) -> Attempt {
-        let odd = self.magnitude.0[0] & 1 == 1;
-        let Some(up) = direction(rounding).rounds_up(inexact, against_half, odd, self.negative)
-        else {
-            return Some(Err(Error::Inexact));
-        };
-        let magnitude = self.magnitude.checked_add(u128::from(up).into())?;
-        Some(Self { magnitude, ..self }.to_i256())
-    }
-
-    /// Calls `work` with `self / 10^scale`. It has at most 512 bits.
-    #[inline(always)]
-    pub fn with_view<R>(self, scale: i32, work: impl FnOnce(View<'_>) -> R) -> R {
-        // The point falls between two limbs, so the lowest has only the digits that reach it.
-        let (exponent, padding) = ((-scale).div_euclid(8), (-scale).rem_euclid(8) as u32);
-        let (mut rest, lowest) = self.magnitude.divided_by_word(Divisor::power_of_ten(8 - padding));
-        let (mut limbs, mut len) = ([0; 21], 1);
-        limbs[0] = lowest as u32 * 10_u32.pow(padding);
-        while !rest.is_zero() {
-            let pair;
-            (rest, pair) = rest.divided_by_word(Divisor::power_of_ten(16));
-            (limbs[len], limbs[len + 1]) = ((pair % LIMB_BASE) as u32, (pair / LIMB_BASE) as u32);
-            len += 2;
-        }
-        work(View::new(&limbs[..len], exponent, scale.max(0), self.negative))
+        Err(Failure::TooLong) => Err(Error::Overflow),
+        Err(Failure::Inexact) => Err(Error::Inexact),
     }
 }
 
 #[inline(always)]
-pub(super) fn direction(rounding: Rounding) -> Direction {
-    match rounding {
-        Rounding::HalfAwayFromZero => Direction::HalfAway,
-        Rounding::HalfEven => Direction::HalfEven,
-        Rounding::TowardZero => Direction::TowardZero,
-        Rounding::AwayFromZero => Direction::AwayFromZero,
-        Rounding::Floor => Direction::Floor,
-        Rounding::Ceiling => Direction::Ceiling,
-        Rounding::Exact => Direction::Exact,
+pub(super) fn signed<const N: usize>(value: I256) -> Attempt<N> {
+    match N {
+        2 => value
+            .to_i128()
+            .map(|_| Signed::from_twos_complement(value.words()))
+            .ok_or(Failure::TooLong),
+        _ => Signed::<4>::from_twos_complement(value.words()).resized(),
     }
 }
 
+/// `None` above 10^76.
+#[inline(always)]
+pub(super) fn power_of_ten(exponent: u32) -> Option<I256> {
+    Uint::power_of_ten(exponent).filter(|_| exponent <= 76).map(I256::from_words)
+}
+
 /// The greatest coefficient of a precision up to 76.
+#[inline(always)]
 pub(super) fn nines(precision: i32) -> I256 {
-    if let Some(&power) = POWERS.get(precision as usize) {
-        return I256::from(power as i128 - 1);
-    }
-    let power = Wide::<4>::from(1).times_power(precision as u32).expect("76 digits fit");
-    let magnitude = power.wrapping_sub(1.into());
-    Signed { magnitude, negative: false }.to_i256().expect("76 digits fit")
+    I256::from_words(
+        Uint::power_of_ten(precision as u32).expect("76 digits fit").wrapping_sub(Uint::ONE),
+    )
 }
 
 #[inline(always)]
 pub(super) fn rescale(value: I256, zeros: i32, rounding: Rounding) -> Result<I256, Error> {
-    #[inline(always)]
-    fn attempt<const N: usize>(value: I256, zeros: i32, rounding: Rounding) -> Attempt {
-        Signed::<N>::new(value)?.rescaled(zeros, rounding)
+    #[inline(never)]
+    fn rescaled(value: I256, zeros: i32, rounding: Rounding) -> Result<I256, Error> {
+        match signed::<2>(value) {
+            Ok(short) => from_words(short, zeros, rounding),
+            Err(_) => from_words(Signed::<4>::from_twos_complement(value.words()), zeros, rounding),
+        }
     }
-    if zeros == 0 { Ok(value) } else { in_enough_words!(attempt(value, zeros, rounding)) }
+    if zeros == 0 { Ok(value) } else { rescaled(value, zeros, rounding) }
+}
+
+/// `value * 10^zeros`, for a value of up to four words.
+#[inline(always)]
+pub(super) fn from_words<const N: usize>(
+    value: Signed<N>,
+    zeros: i32,
+    rounding: Rounding,
+) -> Result<I256, Error> {
+    match value.rescaled(zeros, rounding) {
+        Err(Failure::TooLong) if N < 4 => {
+            finished(value.resized::<4>().and_then(|it| it.times_power(zeros as u32)))
+        }
+        result => finished(result),
+    }
 }
 
 #[inline(always)]
 pub(super) fn sum(
     operands: [I256; 2],
-    subtract: bool,
-    alignment: Alignment,
-    zeros: i32,
+    negated: [bool; 2],
+    [alignment, zeros]: [i32; 2],
     rounding: Rounding,
 ) -> Result<I256, Error> {
     fn attempt<const N: usize>(
-        operands: [I256; 2],
-        subtract: bool,
-        alignment: Alignment,
-        zeros: i32,
+        [a, b]: [I256; 2],
+        negated: [bool; 2],
+        [alignment, zeros]: [i32; 2],
         rounding: Rounding,
-    ) -> Attempt {
-        let [a, mut b] = alignment.apply::<N>(operands)?;
-        b.negative ^= subtract;
-        let (a, b) = if a.magnitude.compare(b.magnitude).is_ge() { (a, b) } else { (b, a) };
-        let magnitude = match a.negative == b.negative {
-            true => a.magnitude.checked_add(b.magnitude)?,
-            false => a.magnitude.wrapping_sub(b.magnitude),
-        };
-        Signed { magnitude, ..a }.rescaled(zeros, rounding)
+    ) -> Attempt<N> {
+        let [a, b] = Signed::aligned([signed(a)?, signed(b)?], alignment)?;
+        a.negated_if(negated[0]).checked_add(b.negated_if(negated[1]))?.rescaled(zeros, rounding)
     }
-    match operands {
-        [a, b] if alignment == Alignment(0) && zeros == 0 => match subtract {
-            true => a.checked_sub(b),
-            false => a.checked_add(b),
-        }
-        .ok_or(Error::Overflow),
-        _ => in_enough_words!(attempt(operands, subtract, alignment, zeros, rounding)),
-    }
+    in_enough_words!(attempt(operands, negated, [alignment, zeros], rounding))
 }
 
 #[inline(always)]
 pub(super) fn product(operands: [I256; 2], zeros: i32, rounding: Rounding) -> Result<I256, Error> {
     #[inline(always)]
-    fn attempt<const N: usize>([a, b]: [I256; 2], zeros: i32, rounding: Rounding) -> Attempt {
-        let (a, b) = (Signed::<N>::new(a)?, Signed::<N>::new(b)?);
-        let magnitude = a.magnitude.checked_mul(b.magnitude)?;
-        Signed { magnitude, negative: a.negative != b.negative }.rescaled(zeros, rounding)
+    fn attempt<const N: usize>([a, b]: [I256; 2], zeros: i32, rounding: Rounding) -> Attempt<N> {
+        signed::<N>(a)?.checked_mul(signed(b)?)?.rescaled(zeros, rounding)
     }
     in_enough_words!(attempt(operands, zeros, rounding))
 }
 
-/// Of the aligned operands, to an integer.
+/// The quotient of the aligned operands, rounded to an integer.
 #[inline(always)]
 pub(super) fn quotient(
     operands: [I256; 2],
-    alignment: Alignment,
+    alignment: i32,
     rounding: Rounding,
 ) -> Result<I256, Error> {
     #[inline(always)]
     fn attempt<const N: usize>(
-        operands: [I256; 2],
-        alignment: Alignment,
+        [a, b]: [I256; 2],
+        alignment: i32,
         rounding: Rounding,
-    ) -> Attempt {
-        let [a, b] = alignment.apply::<N>(operands)?;
-        let (magnitude, remainder) = a.magnitude.div_rem(b.magnitude);
-        let against_half = remainder.compare(b.magnitude.wrapping_sub(remainder));
-        let dropped = Dropped { inexact: !remainder.is_zero(), against_half };
-        Signed { magnitude, negative: a.negative != b.negative }.rounded(dropped, rounding)
+    ) -> Attempt<N> {
+        let (a, b) = (signed::<N>(a)?, signed::<N>(b)?);
+        match alignment {
+            0.. => a.times_power(alignment as u32)?.quotient(b, rounding),
+            _ => a.quotient(b.times_power(alignment.unsigned_abs())?, rounding),
+        }
     }
     check_divisor(operands[1])?;
     in_enough_words!(attempt(operands, alignment, rounding))
@@ -224,22 +157,19 @@ pub(super) fn quotient(
 #[inline(always)]
 pub(super) fn remainder(
     operands: [I256; 2],
-    alignment: Alignment,
-    zeros: i32,
+    [alignment, zeros]: [i32; 2],
     rounding: Rounding,
 ) -> Result<I256, Error> {
-    #[inline(always)]
     fn attempt<const N: usize>(
-        operands: [I256; 2],
-        alignment: Alignment,
-        zeros: i32,
+        [a, b]: [I256; 2],
+        [alignment, zeros]: [i32; 2],
         rounding: Rounding,
-    ) -> Attempt {
-        let [a, b] = alignment.apply::<N>(operands)?;
-        Signed { magnitude: a.magnitude.div_rem(b.magnitude).1, ..a }.rescaled(zeros, rounding)
+    ) -> Attempt<N> {
+        let [a, b] = Signed::aligned([signed(a)?, signed(b)?], alignment)?;
+        a.remainder(b).rescaled(zeros, rounding)
     }
     check_divisor(operands[1])?;
-    in_enough_words!(attempt(operands, alignment, zeros, rounding))
+    in_enough_words!(attempt(operands, [alignment, zeros], rounding))
 }
 
 #[inline(always)]
@@ -247,13 +177,47 @@ fn check_divisor(divisor: I256) -> Result<(), Error> {
     if divisor == I256::default() { Err(Error::DivisionByZero) } else { Ok(()) }
 }
 
-pub(super) fn compare([a, b]: [I256; 2], Alignment(zeros): Alignment) -> Ordering {
-    // What overflows on its way to the other's scale is the further from zero.
+#[inline(always)]
+pub(super) fn compare([a, b]: [I256; 2], alignment: i32) -> Ordering {
+    // A value that overflows on its way to the other's scale is the further from zero.
     let zero = I256::default();
-    match zeros {
-        0.. => rescale(a, zeros, Rounding::Exact).map_or(a.cmp(&zero), |a| a.cmp(&b)),
-        _ => rescale(b, -zeros, Rounding::Exact).map_or(zero.cmp(&b), |b| a.cmp(&b)),
+    match alignment {
+        0.. => rescale(a, alignment, Rounding::Exact).map_or(a.cmp(&zero), |a| a.cmp(&b)),
+        _ => rescale(b, -alignment, Rounding::Exact).map_or(zero.cmp(&b), |b| a.cmp(&b)),
     }
+}
+
+/// The coefficient of a finite float at this scale.
+#[inline(always)]
+pub(super) fn from_float(value: f64, scale: i32, rounding: Rounding) -> Result<I256, Error> {
+    fn attempt<const N: usize>(
+        coefficient: Signed<2>,
+        [twos, tens]: [i32; 2],
+        rounding: Rounding,
+    ) -> Attempt<N> {
+        let raised = |magnitude: Uint<N>, sign: i32| {
+            let doubled = magnitude.times_power_of_two((sign * twos).max(0) as u32);
+            doubled
+                .and_then(|it| it.times_power((sign * tens).max(0) as u32))
+                .ok_or(Failure::TooLong)
+        };
+        let dividend = Signed {
+            magnitude: raised(coefficient.magnitude.padded(0), 1)?,
+            negative: coefficient.negative,
+        };
+        dividend.quotient(Signed { magnitude: raised(Uint::ONE, -1)?, negative: false }, rounding)
+    }
+    let (coefficient, twos) = float::exact_parts(value);
+    if let (0..=22, bits @ 1..128) = (scale, -twos) {
+        // 53 bits times 10^22 fit 127 bits.
+        let product = u128::from(coefficient.magnitude.0[0]) * POWERS[scale as usize];
+        let (kept, dropped) = (Uint::<2>::from_u128(product >> bits), product & ((1 << bits) - 1));
+        return finished(
+            Signed { magnitude: kept, ..coefficient }
+                .rounded(Dropped::of(dropped, (1 << bits) - dropped), rounding),
+        );
+    }
+    in_enough_words!(attempt(coefficient, [twos, scale], rounding))
 }
 
 /// The coefficient at this scale.
@@ -272,15 +236,15 @@ pub(super) fn from_decoded(
 /// The coefficient at this scale.
 pub(super) fn from_view(view: View<'_>, scale: i32, rounding: Rounding) -> Result<I256, Error> {
     #[inline(always)]
-    fn attempt<const N: usize>(view: View<'_>, scale: i32, rounding: Rounding) -> Attempt {
-        // Beyond the first limb that is dropped whole, it only matters that not all is zero.
+    fn attempt<const N: usize>(view: View<'_>, scale: i32, rounding: Rounding) -> Attempt<N> {
+        // Of the limbs beyond the first that is dropped whole, it only matters that they are not zero.
         let lowest = view.exponent.max((-scale).div_euclid(8) - 1);
-        let (skipped, mut zeros) = ((lowest - view.exponent) as usize, 8 * lowest + scale);
-        let mut kept = view.limbs.iter().skip(skipped).rev();
-        let mut magnitude =
-            kept.try_fold(Wide::<N>::ZERO, |value, &limb| value.mul_add(LIMB_BASE, limb.into()))?;
+        let (skipped, zeros) = ((lowest - view.exponent) as usize, 8 * lowest + scale);
+        let kept =
+            View { limbs: view.limbs.get(skipped..).unwrap_or_default(), exponent: 0, ..view };
+        let mut magnitude = kept.times_power::<N>(0).ok_or(Failure::TooLong)?;
         if skipped > 0 && !view.is_zero() {
-            (magnitude, zeros) = (magnitude.mul_add(10, 1)?, zeros - 1);
+            magnitude.0[0] |= 1;
         }
         Signed { magnitude, negative: view.negative }.rescaled(zeros, rounding)
     }
@@ -288,18 +252,17 @@ pub(super) fn from_view(view: View<'_>, scale: i32, rounding: Rounding) -> Resul
     in_enough_words!(attempt(view, scale, rounding))
 }
 
-/// Calls `work` with `value / 10^scale`.
-#[inline]
-pub(super) fn with_view<R>(value: I256, scale: i32, work: impl FnOnce(View<'_>) -> R) -> R {
-    match Signed::<2>::new(value) {
-        Some(narrow) => narrow.with_view(scale, work),
-        None => Signed::<4>::new(value).expect("it fits").with_view(scale, work),
+#[inline(always)]
+pub(super) fn to_numeric(value: I256, scale: i32) -> Numeric {
+    match signed::<2>(value) {
+        Ok(short) => Numeric::from_coefficient(short, scale),
+        Err(_) => {
+            Numeric::from_coefficient(Signed::<4>::from_twos_complement(value.words()), scale)
+        }
     }
 }
 
-pub(super) fn to_numeric(value: I256, scale: i32) -> Numeric {
-    match value.to_i128() {
-        Some(narrow) => Numeric::from_scaled_i128(narrow, scale).expect("a column's scale"),
-        None => with_view(value, scale, Numeric::from_view),
-    }
+#[inline(always)]
+pub(super) fn widened<T: Lane>(value: T) -> I256 {
+    I256::from_words(value.words())
 }

@@ -23,6 +23,7 @@ pub struct Fields<'a> {
     pub(super) ends: Values<'a>,
     pub(super) bytes: &'a [u8],
     pub(super) validity: Validity<'a>,
+    pub(super) empty_is_null: bool,
 }
 
 impl<'a> Fields<'a> {
@@ -30,7 +31,13 @@ impl<'a> Fields<'a> {
     pub fn new<O: Offset>(offsets: &'a [O], bytes: &'a [u8]) -> Self {
         let ends = offsets.get(1..).unwrap_or_default();
         let starts = Values::new(&offsets[..ends.len()]);
-        Self { starts, ends: Values::new(ends), bytes, validity: Validity::NO_NULLS }
+        Self {
+            starts,
+            ends: Values::new(ends),
+            bytes,
+            validity: Validity::NO_NULLS,
+            empty_is_null: false,
+        }
     }
 
     /// Fields that lie anywhere, as in a CSV file or a COPY stream: row `i` is
@@ -50,6 +57,7 @@ impl<'a> Fields<'a> {
             ends: Values::new(ends),
             bytes,
             validity: Validity::NO_NULLS,
+            empty_is_null: false,
         })
     }
 
@@ -66,6 +74,21 @@ impl<'a> Fields<'a> {
         Ok(Self { validity: self.validity.and(validity, self.len())?, ..self })
     }
 
+    /// The same fields, of which the empty ones are null, as in a CSV file. A text of nothing but
+    /// blanks counts as empty. Any other text that is not a number is still an error.
+    ///
+    /// ```
+    /// # use pagesum::column::{Fields, Output};
+    /// let (mut values, mut validity) = ([0_i32; 3], [0]);
+    /// let texts = Fields::new(&[0, 1, 1, 2], b"7 ").empty_as_null();
+    /// assert_eq!(Output::integers(&mut values).with_validity(&mut validity).parse(texts)?, 2);
+    /// # Ok::<(), pagesum::column::Error>(())
+    /// ```
+    #[must_use]
+    pub fn empty_as_null(self) -> Self {
+        Self { empty_is_null: true, ..self }
+    }
+
     /// The rows, null or not.
     pub fn len(&self) -> usize {
         self.starts.len()
@@ -76,10 +99,13 @@ impl<'a> Fields<'a> {
         self.len() == 0
     }
 
-    pub(super) fn get(&self, row: usize) -> Result<&'a [u8], Error> {
-        let offset = |offsets: Values<'_>| usize::try_from(offsets.get_i64(row)).ok();
-        let range = offset(self.starts).zip(offset(self.ends));
-        range.and_then(|(start, end)| self.bytes.get(start..end)).ok_or(Error::Offsets { row })
+    /// The bytes up to the end of a field, and where in them it starts.
+    #[inline(always)]
+    pub(super) fn get(&self, row: usize) -> Result<(&'a [u8], usize), Error> {
+        let offset =
+            |offsets: Values<'_>| usize::try_from(offsets.get_i64(row)).unwrap_or(usize::MAX);
+        let (start, bytes) = (offset(self.starts), self.bytes.get(..offset(self.ends)));
+        Ok((bytes.filter(|bytes| start <= bytes.len()).ok_or(Error::Offsets { row })?, start))
     }
 }
 

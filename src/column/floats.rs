@@ -2,13 +2,12 @@
 
 use std::fmt::Write;
 
-use super::exact::{self, Signed};
-use super::stages::Stages;
-use super::wide::{WIDEST, Wide};
-use super::{Bitmap, Column, Error, I256, Output, bitmap};
-use crate::cpu::column::{Block, Operation, Values, ValuesMut, WORD_ROWS, set_bits};
-use crate::numeric::internals::{ShortText, print, with_float};
-use crate::numeric::{self, Rounding};
+use super::chain::Pace;
+use super::{Bitmap, Column, Error, I256, Output, bitmap, exact};
+use crate::cpu::column::{Block, Job, Operation, Values, WORD_ROWS, give_up};
+use crate::numeric::internals::{ShortText, with_float};
+use crate::numeric::{self, Numeric, Rounding};
+use crate::words::float;
 
 impl Output<'_> {
     /// The server's cast from `float8`: a float's first 15 digits, rounded to the output's scale.
@@ -20,28 +19,88 @@ impl Output<'_> {
     ///
     /// Those of [every operation](Self#errors). [`Error::Row`] has
     /// [`NotFinite`](numeric::Error::NotFinite) for NaN. An infinity does not fit.
-    pub fn from_f64(self, floats: &[f64], validity: Option<Bitmap<'_>>) -> Result<usize, Error> {
+    pub fn from_f64(
+        mut self,
+        floats: &[f64],
+        validity: Option<Bitmap<'_>>,
+    ) -> Result<usize, Error> {
         Error::check_length(self.len(), floats.len())?;
         let validity = validity.map(|validity| validity.covering(floats.len())).transpose()?;
         let (scale, rounding) = (self.scale, self.rounding);
         // A negative scale becomes one that no kernel takes.
         let operation = Operation::FromF64(scale as u32);
-        let is_exact = rounding == Rounding::Exact;
+        let (is_exact, limit, mut pace) =
+            (rounding == Rounding::Exact, self.kernel_limit(), Pace::default());
         self.fill(
             &[validity.as_slice()],
-            |stages, out| {
-                if is_exact {
-                    mark_inexact(stages.block, floats, scale);
+            |kernels, block, mut out| {
+                if !pace.is_worth_trying(block) {
+                    return give_up(block, &mut out);
                 }
-                stages.finish(operation, &[stages.part(Values::new(floats))], out);
+                if is_exact {
+                    mark_inexact(block, floats, scale);
+                }
+                let floats = [Values::new(&floats[block.rows.clone()])];
+                kernels.run(&mut Job {
+                    out,
+                    limit,
+                    rounding,
+                    ..Job::new(operation, block, &floats)
+                });
+                pace.observe(block);
             },
+            #[inline(always)]
             |row| {
-                if is_exact && needs_more_digits(floats[row]) {
+                let value = floats[row];
+                if is_exact && needs_more_digits(value) {
                     return Ok(Err(numeric::Error::Inexact));
                 }
-                Ok(with_float(floats[row], f64::DIGITS, |value| {
-                    exact::from_decoded(value, scale, rounding)
-                }))
+                Ok(
+                    match value.is_finite().then(|| float::to_digits(value, f64::DIGITS)).flatten()
+                    {
+                        Some((digits, own)) => exact::from_words(digits, scale - own, rounding),
+                        None => with_float(value, f64::DIGITS, |value| {
+                            exact::from_decoded(value, scale, rounding)
+                        }),
+                    },
+                )
+            },
+        )
+    }
+
+    /// Each float's exact binary value, rounded once to the output's scale.
+    ///
+    /// ```
+    /// # use pagesum::{column::Output, numeric::Typmod};
+    /// let (mut exact, mut server) = ([0_i64], [0_i64]);
+    /// // The nearest float to 1.005 is slightly less than that.
+    /// Output::new(&mut exact, Typmod::new(9, 2)?)?.from_f64_exact(&[1.005], None)?;
+    /// Output::new(&mut server, Typmod::new(9, 2)?)?.from_f64(&[1.005], None)?;
+    /// assert_eq!((exact, server), ([100], [101]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`from_f64`](Self::from_f64).
+    pub fn from_f64_exact(
+        mut self,
+        floats: &[f64],
+        validity: Option<Bitmap<'_>>,
+    ) -> Result<usize, Error> {
+        Error::check_length(self.len(), floats.len())?;
+        let validity = validity.map(|validity| validity.covering(floats.len())).transpose()?;
+        let (scale, rounding) = (self.scale, self.rounding);
+        self.fill(
+            &[validity.as_slice()],
+            |_, block, mut out| give_up(block, &mut out),
+            #[inline(always)]
+            |row| {
+                Ok(match floats[row] {
+                    value if value.is_finite() => exact::from_float(value, scale, rounding),
+                    value if value.is_nan() => Err(numeric::Error::NotFinite),
+                    _ => Err(numeric::Error::Overflow),
+                })
             },
         )
     }
@@ -76,93 +135,30 @@ impl Column<'_> {
     /// [`Error::Length`].
     pub fn to_f64(&self, floats: &mut [f64]) -> Result<(), Error> {
         Error::check_length(self.len(), floats.len())?;
-        let (kernels, mut unit) = (self.kernels(), None);
+        let (kernels, mut failed) = (self.kernels(), false);
         for rows in bitmap::block_ranges(self.len()) {
             let mut block = Block::new(rows.clone());
             bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
             let (values, floats) = (self.values.slice(rows.clone()), &mut floats[rows]);
-            // A negative scale becomes one that no kernel takes.
-            let operation = Operation::ToF64(self.scale as u32);
-            Stages::new(kernels, &mut block).finish(operation, &[values], ValuesMut::new(floats));
-            if set_bits(&block.hard).next().is_some() {
-                let unit = *unit.get_or_insert_with(|| Truncated::power_of_ten(-self.scale));
-                for row in set_bits(&block.hard) {
-                    let value = values.get(row);
-                    floats[row] =
-                        estimate(value, unit).unwrap_or_else(|| through_text(value, self.scale));
-                }
+            kernels.to_f64((self.scale, &mut failed), &mut block, values, floats);
+            if block.has_hard_row() {
+                block
+                    .take_hard()
+                    .for_each(|row| floats[row] = nearest(values.get(row), self.scale));
             }
         }
         Ok(())
     }
 }
 
-/// A number that is `bits * 2^exponent`, or less than a unit of `bits` above. The top bit is set.
-#[derive(Clone, Copy)]
-struct Truncated {
-    bits: u64,
-    exponent: i32,
-}
-
-impl Truncated {
-    /// `None` for zero.
-    #[inline(always)]
-    fn of<const N: usize>(Wide(words): Wide<N>) -> Option<Self> {
-        let top = words.iter().rposition(|&word| word != 0)?;
-        let (zeros, below) = (words[top].leading_zeros(), if top > 0 { words[top - 1] } else { 0 });
-        let bits = words[top] << zeros | below >> 1 >> (63 - zeros);
-        Some(Self { bits, exponent: 64 * top as i32 - zeros as i32 })
-    }
-
-    fn power_of_ten(exponent: i32) -> Self {
-        // A 1 in this word leaves more than 64 bits after a division by 10^127.
-        const POINT: usize = 8;
-        let mut words = [0; WIDEST];
-        words[POINT] = 1;
-        let scaled = match exponent {
-            ..0 => Some(Wide(words).divided_by_power(exponent.unsigned_abs()).0),
-            _ => Wide(words).times_power(exponent as u32),
-        };
-        let truncated = scaled.and_then(Self::of).expect("a column's scale is small");
-        Self { exponent: truncated.exponent - 64 * POINT as i32, ..truncated }
-    }
-}
-
-/// Multiplies the leading bits. `None` if the product is too near a tie to say which way it rounds,
-/// which is so for about one value in 300.
-#[inline(always)]
-fn estimate(value: I256, unit: Truncated) -> Option<f64> {
-    let Signed { magnitude, negative } = Signed::<4>::new(value)?;
-    let magnitude = match magnitude.narrow() {
-        Some(narrow) => Truncated::of(Wide::<2>::from(narrow)),
-        None => Truncated::of(magnitude),
-    };
-    let Some(magnitude) = magnitude else { return Some(0.0) };
-    // Each factor, and the product itself, loses less than a unit of this.
-    let product = ((u128::from(magnitude.bits) * u128::from(unit.bits)) >> 64) as u64;
-    let spare = 10 + (product >> 63) as u32;
-    let (kept, half) = (product >> spare, 1 << (spare - 1));
-    let dropped = product & (2 * half - 1);
-    if half.wrapping_sub(dropped) < 3 {
-        return None;
-    }
-    // The leading bit, and a carry out of it, add to the exponent. No result is subnormal.
-    let exponent = magnitude.exponent + unit.exponent + 64 + spare as i32 + 1074;
-    let bits = ((exponent as u64) << 52) + kept + u64::from(dropped > half);
-    Some(f64::from_bits(bits | u64::from(negative) << 63))
-}
-
-/// The standard library reads any digits to the nearest float.
-#[cold]
-fn through_text(value: I256, scale: i32) -> f64 {
-    let mut text = ShortText::default();
-    exact::with_view(value, 0, |view| {
-        text.write_str(if view.negative { "-" } else { "+" })?;
-        for &limb in view.limbs.iter().rev() {
-            text.write_str(str::from_utf8(&print::eight_digits(limb)).expect("they are digits"))?;
-        }
-        write!(text, "e{}", 8 * view.exponent - scale)
+#[inline(never)]
+fn nearest(value: I256, scale: i32) -> f64 {
+    let coefficient = exact::signed::<4>(value).expect("it fits");
+    float::to_f64(coefficient, scale).unwrap_or_else(|| {
+        // The standard library reads any digits to the nearest float.
+        let mut text = ShortText::default();
+        write!(text, "{}e{}", Numeric::from_coefficient(coefficient, 0), -scale)
+            .expect("256 bits have few digits");
+        text.as_str().parse().expect("it is a number")
     })
-    .expect("256 bits have few digits");
-    text.as_str().parse().expect("it is a number")
 }

@@ -60,7 +60,7 @@ pub struct Column<'a> {
     pub(super) values: Values<'a>,
     pub(super) scale: i32,
     pub(super) validity: Validity<'a>,
-    kernel: Option<Kernel>,
+    pub(super) kernel: Option<Kernel>,
 }
 
 impl<'a> Column<'a> {
@@ -146,6 +146,7 @@ impl<'a> Column<'a> {
         self.validity.is_valid(row)
     }
 
+    #[inline]
     pub(super) fn kernels(&self) -> Kernels {
         Kernels::of(self.kernel)
     }

@@ -27,14 +27,16 @@
 //!
 //! # How it works
 //!
-//! Rows go through a vector kernel in blocks. The kernel does those whose values fit its lanes,
-//! whatever the declared precision, and marks the rest as hard. Each hard row is then worked out
-//! alone, in integers as wide as it takes. Only that slow path can fail, so errors and results are
-//! the same on every kernel.
+//! The rows are processed in blocks, by loops that work in the column's own width. A loop marks a
+//! row as hard if its values are too long for it, or if the row may have no result. Each hard row is
+//! then computed alone, in as many words as it needs. Only that step can fail, so the results and
+//! the errors are the same on every kernel.
 
 mod aggregate;
 mod arithmetic;
 mod bitmap;
+mod by_group;
+mod chain;
 mod compare;
 mod decode;
 mod encode;
@@ -42,17 +44,17 @@ mod error;
 mod exact;
 mod fields;
 mod floats;
+mod groups;
 mod input;
-mod long;
 mod operand;
 mod output;
-mod stages;
-mod wide;
+mod select;
 
 pub use bitmap::Bitmap;
 pub use compare::Comparison;
 pub use error::Error;
 pub use fields::{Fields, Offset};
+pub use groups::{GroupExtremes, GroupSums, GroupVariances};
 pub use input::{Coefficient, Column};
 pub use operand::{Constant, Operand};
 pub use output::Output;

@@ -1,8 +1,7 @@
 //! What stands on either side of an operator.
 
-use super::exact::Alignment;
 use super::{Bitmap, Column, Error, I256, exact};
-use crate::cpu::column::{Values, WORD_ROWS};
+use crate::cpu::column::Side;
 use crate::numeric::internals::ViewBuffer;
 use crate::numeric::{Numeric, Rounding};
 
@@ -11,8 +10,8 @@ use crate::numeric::{Numeric, Rounding};
 /// Needs the feature `column`.
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
-    coefficient: I256,
-    scale: i8,
+    pub(super) coefficient: I256,
+    pub(super) scale: i8,
 }
 
 impl Constant {
@@ -27,6 +26,12 @@ impl TryFrom<&Numeric> for Constant {
 
     /// Fails with [`Error::Constant`] for a value that no column could hold.
     fn try_from(value: &Numeric) -> Result<Self, Error> {
+        if let Some(short) = value.medium().map(|it| it.trim_scale())
+            && let Ok(scale) = short.scale.try_into()
+            && let Ok(coefficient) = exact::from_words(short.coefficient, 0, Rounding::Exact)
+        {
+            return Ok(Self { coefficient, scale });
+        }
         let mut buffer = ViewBuffer::default();
         let view = value.view(&mut buffer).map_err(|_| Error::Constant)?;
         let at = |places: i32| {
@@ -39,16 +44,27 @@ impl TryFrom<&Numeric> for Constant {
     }
 }
 
-/// A [`Column`] or a [`Constant`]. Both convert to it, as do `i32`, `i64` and `i128`.
+/// A [`Column`] or a [`Constant`]. Both convert to it, as do `i32`, `i64`, `i128` and `&Numeric`.
+///
+/// A comparison takes any [`Numeric`]. Arithmetic fails with [`Error::Constant`] on one that is not
+/// a [`Constant`].
 ///
 /// Needs the feature `column`.
 #[derive(Clone, Copy, Debug)]
-pub struct Operand<'a>(Kind<'a>);
+pub struct Operand<'a>(pub(super) Kind<'a>);
 
 #[derive(Clone, Copy, Debug)]
-enum Kind<'a> {
+pub(super) enum Kind<'a> {
     Column(Column<'a>),
     Constant(Constant),
+    /// A value that no column could hold.
+    Other(&'a Numeric),
+}
+
+impl<'a> From<&'a Numeric> for Operand<'a> {
+    fn from(value: &'a Numeric) -> Self {
+        Self(Constant::try_from(value).map_or(Kind::Other(value), Kind::Constant))
+    }
 }
 
 impl<'a> From<Column<'a>> for Operand<'a> {
@@ -81,65 +97,57 @@ macro_rules! from_integers {
 
 from_integers!(i32, i64, i128);
 
-impl<'a> Operand<'a> {
-    pub(super) fn scale(&self) -> i32 {
+impl Operand<'_> {
+    /// Checks that a column has this many rows.
+    #[inline(always)]
+    pub(super) fn term(&self, rows: usize) -> Result<Term<'_>, Error> {
         match &self.0 {
-            Kind::Column(column) => column.scale,
-            Kind::Constant(constant) => constant.scale.into(),
+            Kind::Column(column) => Term::of(column, rows),
+            Kind::Constant(it) => Ok(Term {
+                side: Side::Constant(it.coefficient),
+                scale: it.scale.into(),
+                validity: &[],
+            }),
+            Kind::Other(_) => Err(Error::Constant),
         }
     }
+}
 
-    /// Checks the length too.
-    pub(super) fn validity(&self, rows: usize) -> Result<&[Bitmap<'a>], Error> {
-        match &self.0 {
-            Kind::Column(column) => {
-                Error::check_length(rows, column.len()).map(|()| column.validity.bitmaps())
-            }
-            Kind::Constant(_) => Ok(&[]),
-        }
+/// An operand that has been checked.
+#[derive(Clone, Copy)]
+pub(super) struct Term<'a> {
+    pub side: Side<'a>,
+    pub scale: i32,
+    pub validity: &'a [Bitmap<'a>],
+}
+
+impl<'a> Term<'a> {
+    pub const ZERO: Self =
+        Self { side: Side::Constant(I256 { low: 0, high: 0 }), scale: 0, validity: &[] };
+
+    #[inline(always)]
+    pub fn of(column: &'a Column<'_>, rows: usize) -> Result<Self, Error> {
+        Error::check_length(rows, column.len())?;
+        Ok(Self {
+            side: Side::Column(column.values),
+            scale: column.scale,
+            validity: column.validity.bitmaps(),
+        })
     }
 
-    /// A constant at a greater scale, if it fits; that spares the kernels a pass.
-    pub(super) fn raised_to(self, scale: i32) -> Self {
-        if let Kind::Constant(constant) = self.0
-            && let (zeros @ 1.., Ok(scale)) = (scale - self.scale(), scale.try_into())
-            && let Ok(coefficient) = exact::rescale(constant.coefficient, zeros, Rounding::Exact)
+    #[inline(always)]
+    pub fn is_constant(self) -> bool {
+        matches!(self.side, Side::Constant(_))
+    }
+
+    /// Gives a constant a greater scale, if it then fits 256 bits.
+    #[inline(always)]
+    pub fn raised_to(self, scale: i32) -> Self {
+        if let (Side::Constant(value), zeros @ 1..) = (self.side, scale - self.scale)
+            && let Ok(raised) = exact::rescale(value, zeros, Rounding::Exact)
         {
-            return Constant { coefficient, scale }.into();
+            return Self { side: Side::Constant(raised), scale, ..self };
         }
         self
     }
-
-    /// A constant is spread over `copies`.
-    pub(super) fn values<'b>(&self, copies: &'b mut Option<Copies>) -> Values<'b>
-    where
-        'a: 'b,
-    {
-        match &self.0 {
-            Kind::Column(column) => column.values,
-            Kind::Constant(constant) => {
-                let copies = copies.insert(match constant.coefficient.to_i128() {
-                    Some(narrow) => Copies::Narrow([narrow; _]),
-                    None => Copies::Wide([constant.coefficient; _]),
-                });
-                match copies {
-                    Copies::Narrow(copies) => Values::repeating(copies),
-                    Copies::Wide(copies) => Values::repeating(copies),
-                }
-            }
-        }
-    }
-}
-
-/// Brings a constant to the other side's scale, and says what is left to do for each row.
-pub(super) fn align<'a>(a: Operand<'a>, b: Operand<'a>) -> (Operand<'a>, Operand<'a>, Alignment) {
-    let (a, b) = (a.raised_to(b.scale()), b.raised_to(a.scale()));
-    (a, b, Alignment(b.scale() - a.scale()))
-}
-
-/// A constant, as often as a kernel loads values at once.
-#[expect(clippy::large_enum_variant, reason = "it lives on the stack")]
-pub(super) enum Copies {
-    Narrow([i128; WORD_ROWS]),
-    Wide([I256; WORD_ROWS]),
 }

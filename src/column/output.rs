@@ -4,10 +4,9 @@ use std::fmt;
 use std::mem::MaybeUninit;
 
 use super::input::check_type;
-use super::stages::Stages;
 use super::{Bitmap, Coefficient, Error, I256, bitmap, exact};
 use crate::cpu::Kernel;
-use crate::cpu::column::{Block, Kernels, ValuesMut, WORD_ROWS, set_bits};
+use crate::cpu::column::{Block, Kernels, ValuesMut, set_bits};
 use crate::numeric::{self, Rounding, Typmod};
 
 /// Where a result goes, and what it must be like. One operation uses it up.
@@ -49,6 +48,7 @@ pub struct Output<'a> {
     /// Whether a second bitmap was given, which would leave the first unwritten.
     has_second_bitmap: bool,
     null_on_error: bool,
+    checks_operands: bool,
     kernel: Option<Kernel>,
 }
 
@@ -99,6 +99,7 @@ impl<'a> Output<'a> {
             validity: None,
             has_second_bitmap: false,
             null_on_error: false,
+            checks_operands: false,
             kernel: None,
         }
     }
@@ -112,6 +113,15 @@ impl<'a> Output<'a> {
     /// [`OutOfRange`](numeric::Error::OutOfRange).
     pub fn ignore_precision(self) -> Self {
         Self { precision: None, ..self }
+    }
+
+    /// Fails wherever checked arithmetic in the output's own integers may fail, as Arrow's does.
+    ///
+    /// This [ignores precision](Self::ignore_precision), and refuses three more cases: an operand
+    /// that overflows when zeros are appended to it, other than a dividend of `div`; the least
+    /// integer as an operand of `div` or `rem`; and the least integer as a result.
+    pub fn checked_in_width(self) -> Self {
+        Self { checks_operands: true, ..self.ignore_precision() }
     }
 
     /// Takes nulls, and writes which rows they are as a [`Bitmap`] of offset 0. The spare bits of
@@ -137,27 +147,35 @@ impl<'a> Output<'a> {
         self.values.len()
     }
 
-    /// The least and the greatest result, and the error for one beyond them.
-    pub(super) fn range(&self) -> (I256, I256, numeric::Error) {
-        if let Some(precision) = self.precision {
-            let greatest = exact::nines(precision);
-            return (greatest.negated_if(true), greatest, numeric::Error::FieldOverflow);
-        }
-        let greatest = match self.values.width() {
-            32 => I256::MAX,
-            width => (i128::MAX >> (128 - 8 * width)).into(),
-        };
-        (greatest.complement(), greatest, numeric::Error::OutOfRange)
+    pub(super) fn width(&self) -> usize {
+        self.values.width()
     }
 
-    /// `easy` takes a block through the kernels, and `hard` gives a row that they left. An
+    #[inline(always)]
+    pub(super) fn greatest(&self) -> I256 {
+        self.precision.map_or(I256::greatest(self.width()), exact::nines)
+    }
+
+    /// The greatest result as the conversion kernels take it.
+    #[inline(always)]
+    pub(super) fn kernel_limit(&self) -> u128 {
+        self.greatest().to_i128().unwrap_or(i128::MAX) as u128
+    }
+
+    /// The greatest magnitude of an operand, if [`checked_in_width`](Self::checked_in_width) sets one.
+    #[inline(always)]
+    pub(super) fn operand_bound(&self) -> Option<I256> {
+        self.checks_operands.then(|| I256::greatest(self.width()))
+    }
+
+    /// `easy` takes a block through the kernels, and `hard` computes a row that they left. An
     /// [`Overflow`](numeric::Error::Overflow) from it means a result beyond 256 bits.
     #[inline(always)]
     pub(super) fn fill(
-        mut self,
+        &mut self,
         validities: &[&[Bitmap<'_>]],
-        mut easy: impl FnMut(&mut Stages<'_>, ValuesMut<'_>),
-        mut hard: impl FnMut(usize) -> Result<Result<I256, numeric::Error>, Error>,
+        mut easy: impl FnMut(Kernels, &mut Block, ValuesMut<'_>),
+        hard: impl Fn(usize) -> Result<Result<I256, numeric::Error>, Error>,
     ) -> Result<usize, Error> {
         if let Some(validity) = &self.validity {
             if self.has_second_bitmap {
@@ -165,43 +183,71 @@ impl<'a> Output<'a> {
             }
             Error::check_room(self.len(), validity.len().saturating_mul(8))?;
         }
-        let (kernels, (least, greatest, overflow)) = (Kernels::of(self.kernel), self.range());
-        let limit = greatest.to_i128().unwrap_or(i128::MAX) as u128;
-        let mut nulls = 0;
+        let (kernels, mut nulls) = (Kernels::of(self.kernel), 0);
         for rows in bitmap::block_ranges(self.len()) {
             let mut block = Block::new(rows.clone());
-            nulls += rows.len() - bitmap::apply(kernels, validities, &mut block);
-            let stages = &mut Stages::new(kernels, &mut block).ending_in(limit, self.rounding);
-            easy(stages, self.values.slice(rows.clone()));
+            bitmap::apply(kernels, validities, &mut block);
+            let mut out = self.values.slice(rows.clone());
+            easy(kernels, &mut block, out.again());
+            kernels.zero_nulls(&block, out);
 
-            let refused_null = (nulls > 0 && self.validity.is_none())
-                .then(|| rows.start + set_bits(&block.nulls()).next().expect("a row is null"));
-            let end = refused_null.unwrap_or(rows.end);
-            for index in set_bits(&block.hard).take_while(|index| rows.start + index < end) {
-                let row = rows.start + index;
-                let cause = match hard(row)? {
-                    Ok(value) if value.is_within(least, greatest) => {
-                        self.values.set(row, value);
-                        continue;
-                    }
-                    Ok(_) | Err(numeric::Error::Overflow) => overflow,
-                    Err(cause) => cause,
-                };
-                if !self.null_on_error {
-                    return Err(Error::Row { row, cause });
-                }
-                self.values.set(row, I256::default());
-                block.valid[index / WORD_ROWS] &= !(1 << (index % WORD_ROWS));
-                nulls += 1;
+            let refused_null =
+                (block.null_count > 0 && self.validity.is_none()).then(|| first_null(&block));
+            if block.has_hard_row() {
+                self.fill_hard_rows(&mut block, refused_null.unwrap_or(rows.end), &hard)?;
             }
             match (&mut self.validity, refused_null) {
                 (Some(validity), _) => bitmap::store(&block.valid, &rows, validity),
                 (None, Some(row)) => return Err(Error::Null { row }),
                 (None, None) => {}
             }
+            nulls += block.null_count;
         }
         Ok(nulls)
     }
+
+    /// Computes the hard rows before row `end` of the column.
+    #[inline(never)]
+    fn fill_hard_rows(
+        &mut self,
+        block: &mut Block,
+        end: usize,
+        hard: &impl Fn(usize) -> Result<Result<I256, numeric::Error>, Error>,
+    ) -> Result<(), Error> {
+        let (greatest, first, marked) = (self.greatest(), block.rows.start, block.hard);
+        let least = if self.precision.is_some() || self.checks_operands {
+            greatest.negated()
+        } else {
+            greatest.complement()
+        };
+        for row in set_bits(&marked[..block.word_count()])
+            .map(|index| first + index)
+            .take_while(|&row| row < end)
+        {
+            let cause = match hard(row)? {
+                Ok(value) if value.is_within(least, greatest) => {
+                    self.values.set(row, value);
+                    continue;
+                }
+                Ok(_) | Err(numeric::Error::Overflow) => match self.precision {
+                    Some(_) => numeric::Error::FieldOverflow,
+                    None => numeric::Error::OutOfRange,
+                },
+                Err(cause) => cause,
+            };
+            if !self.null_on_error {
+                return Err(Error::Row { row, cause });
+            }
+            self.values.set(row, I256::default());
+            block.make_null(row - first);
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn first_null(block: &Block) -> usize {
+    block.rows.start + set_bits(&block.nulls()).next().expect("a row is null")
 }
 
 impl fmt::Debug for Output<'_> {

@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 
 use super::limbs::Algorithms;
+use super::scaled::MEDIUM_DIGITS;
 use super::scratch::with_zeros;
 use super::view::View;
-use super::{Error, Numeric, compare, limbs, small};
+use super::{Error, Numeric, compare, limbs};
 use crate::cpu::Kernel;
 
 pub(super) fn add(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
@@ -27,8 +28,8 @@ pub(super) fn sum(a: View<'_>, b: View<'_>) -> Numeric {
     }
     let (high, low) = if a.exponent > b.exponent { (a, b) } else { (b, a) };
     let (exponent, end) = (low.exponent, a.end().max(b.end()));
-    // Two small values can give a small one, which must not allocate.
-    if 8 * (end - 2) + scale <= small::DIGITS {
+    // A result that fits in words must not allocate.
+    if 8 * (end - 2) + scale <= MEDIUM_DIGITS {
         let (larger, smaller) = if compare::magnitudes(a, b).is_ge() { (a, b) } else { (b, a) };
         return with_zeros((end - exponent) as usize + 1, |limbs| {
             larger.copy_into(limbs, exponent);

@@ -1,14 +1,8 @@
-//! Conversions with Rust's integers and floats.
+//! Conversions with Rust's integers.
 
-use std::fmt::{self, Write};
-use std::str::FromStr;
-
-use super::codec::parse;
-use super::limbs::BASE;
-use super::small::{self, Small};
-use super::value::Decoded;
-use super::view::{View, ViewBuffer};
+use super::small::Small;
 use super::{Error, Numeric, Rounding};
+use crate::words::{Failure, Uint};
 
 macro_rules! from_integers {
     ($($Signed:ty, $Unsigned:ty);*) => {$(
@@ -99,6 +93,7 @@ impl Numeric {
     /// # Errors
     ///
     /// [`Error::Overflow`], if the scale or the value is beyond the format's limits.
+    #[inline]
     pub fn from_scaled_i128(coefficient: i128, scale: i32) -> Result<Self, Error> {
         let integer = Small::integer(coefficient.unsigned_abs(), coefficient < 0);
         if scale > Self::MAX_SCALE as i32 {
@@ -107,8 +102,7 @@ impl Numeric {
             Ok(Self::from_small(Small { scale: scale.max(0), ..integer }))
         } else {
             let scale = scale.max(-(Self::MAX_INTEGER_DIGITS as i32));
-            let mut buffer = ViewBuffer::default();
-            Self::from_view(View::of_scaled(integer, scale, &mut buffer)).within_limits()
+            Self::from_coefficient(integer.in_words::<2>().coefficient, scale).within_limits()
         }
     }
 
@@ -121,125 +115,47 @@ impl Numeric {
         self.to_scaled(scale, rounding)
     }
 
+    #[inline]
     fn to_scaled<T>(&self, scale: i32, rounding: Rounding) -> Result<T, Error>
     where
         T: TryFrom<i128> + TryFrom<u128>,
     {
         let magnitude = self.scaled_magnitude(scale, rounding)?;
-        let converted = if self.is_negative() {
-            0_i128.checked_sub_unsigned(magnitude).and_then(|value| T::try_from(value).ok())
+        let (negative, signed) = (self.is_negative(), magnitude as i128);
+        // The sign cannot be predicted, so it is tested only for the longest values.
+        let converted = if signed >= 0 || negative && signed == i128::MIN {
+            T::try_from((signed ^ -i128::from(negative)).wrapping_add(negative.into())).ok()
         } else {
-            T::try_from(magnitude).ok()
+            T::try_from(magnitude).ok().filter(|_| !negative)
         };
         converted.ok_or(Error::OutOfRange)
     }
 
+    #[inline(always)]
     fn scaled_magnitude(&self, scale: i32, rounding: Rounding) -> Result<u128, Error> {
         // Beyond this, a scale only overflows, or rounds to the same 0 or 1.
         const REACH: i32 = 2 * Numeric::MAX_INTEGER_DIGITS as i32;
         let scale = scale.clamp(-REACH, REACH);
-        if let Some(small) = self.small().filter(|small| small.scale == scale) {
-            return Ok(small.coefficient);
+        match self.small().map(|small| small.in_words::<2>().coefficient_at(scale, rounding)) {
+            Some(Ok(coefficient)) => Ok(coefficient.magnitude.low_u128()),
+            _ => self.long_magnitude(scale, rounding),
+        }
+    }
+
+    #[inline(never)]
+    fn long_magnitude(&self, scale: i32, rounding: Rounding) -> Result<u128, Error> {
+        if let Some(medium) = self.medium() {
+            return match medium.coefficient_at(scale, rounding) {
+                Ok(coefficient) => coefficient.magnitude.to_u128().ok_or(Error::OutOfRange),
+                Err(Failure::TooLong) => Err(Error::OutOfRange),
+                Err(Failure::Inexact) => Err(Error::Inexact),
+            };
         }
         let (mut buffer, mut rounded_buffer) = Default::default();
         let view = self.view(&mut buffer).map_err(|_| Error::NotFinite)?;
         view.check_rounding(scale, rounding)?;
         let rounded = view.rounded(scale.min(view.scale), rounding);
         let view = rounded.view(&mut rounded_buffer).map_err(|_| Error::NotFinite)?;
-        let Some((&lowest, upper)) = view.limbs.split_first() else { return Ok(0) };
-        let zeros = 8 * view.exponent + scale;
-        let upper = upper.iter().rev().try_fold(0_u128, |value, &limb| {
-            value.checked_mul(BASE.into())?.checked_add(limb.into())
-        });
-        let excess = (-zeros).max(0);
-        let lowest = lowest / small::power_of_ten(excess);
-        upper
-            .and_then(|upper| small::shifted(upper, 8 - excess)?.checked_add(lowest.into()))
-            .and_then(|digits| small::shifted(digits, zeros.max(0)))
-            .ok_or(Error::OutOfRange)
-    }
-
-    /// The server's cast from `float8`: the nearest value of 15 significant digits, without
-    /// trailing zeros. For the shortest digits that give the float back, parse its `to_string()`.
-    pub fn from_f64(value: f64) -> Self {
-        Self::from_float(value, f64::DIGITS)
-    }
-
-    /// The server's cast from `float4`: as [`from_f64`](Self::from_f64), with 6 digits.
-    pub fn from_f32(value: f32) -> Self {
-        Self::from_float(value.into(), f32::DIGITS)
-    }
-
-    /// The nearest `f64`, and on a tie the even one. NaN and the infinities carry over.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::OutOfRange`], if a finite value would become infinite, or one not zero would
-    /// become zero.
-    pub fn to_f64(&self) -> Result<f64, Error> {
-        self.to_float()
-    }
-
-    /// As [`to_f64`](Self::to_f64), for `f32`.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::OutOfRange`].
-    pub fn to_f32(&self) -> Result<f32, Error> {
-        self.to_float()
-    }
-
-    fn from_float(value: f64, digits: u32) -> Self {
-        with_float(value, digits, Self::from_decoded).trim_scale()
-    }
-
-    fn to_float<F: FromStr + Copy + Into<f64>>(&self) -> Result<F, Error> {
-        let mut text = ShortText::default();
-        let sign = if self.is_negative() { "-" } else { "" };
-        let parsed = match self.small() {
-            Some(Small { coefficient, scale, .. }) => {
-                write!(text, "{sign}{coefficient}e-{scale}").expect("39 digits are few");
-                text.as_str().parse::<F>()
-            }
-            None => self.to_string().parse(),
-        };
-        let float = parsed.map_err(|_| Error::OutOfRange)?;
-        let wide: f64 = float.into();
-        let in_range = wide.is_finite() == self.is_finite() && (wide == 0.0) == self.is_zero();
-        if in_range { Ok(float) } else { Err(Error::OutOfRange) }
-    }
-}
-
-/// Calls `work` with the nearest value of this many significant digits.
-pub(crate) fn with_float<R>(value: f64, digits: u32, work: impl FnOnce(Decoded<'_>) -> R) -> R {
-    let mut text = ShortText::default();
-    write!(text, "{value:.*e}", digits as usize - 1).expect("a float's digits are few");
-    parse::with_decoded(text.as_str().as_bytes(), work).expect("every float is a numeric")
-}
-
-/// Text on the stack, long enough for 256 bits with an exponent.
-pub(crate) struct ShortText {
-    bytes: [u8; 96],
-    len: usize,
-}
-
-impl Default for ShortText {
-    fn default() -> Self {
-        Self { bytes: [0; 96], len: 0 }
-    }
-}
-
-impl ShortText {
-    pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.bytes[..self.len]).expect("only whole strings are written")
-    }
-}
-
-impl Write for ShortText {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let room = self.bytes.get_mut(self.len..self.len + text.len()).ok_or(fmt::Error)?;
-        room.copy_from_slice(text.as_bytes());
-        self.len += text.len();
-        Ok(())
+        view.times_power::<2>(scale).map(Uint::low_u128).ok_or(Error::OutOfRange)
     }
 }

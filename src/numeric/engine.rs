@@ -2,8 +2,9 @@
 
 use super::limbs::{Algorithms, Dividend, Remainder};
 use super::round::round_limbs;
+use super::scaled::MEDIUM_DIGITS;
 use super::scratch::with_zeros;
-use super::small::{self, power_of_ten};
+use super::small::power_of_ten;
 use super::value::Special;
 use super::view::{View, ViewBuffer};
 use super::{Error, Numeric, Rounding, scale};
@@ -126,7 +127,7 @@ impl Engine {
     #[inline]
     pub(super) fn product(&self, a: View<'_>, b: View<'_>, scale: i32) -> Numeric {
         let least_digits = 8 * (a.end() + b.end() - 2) + 1 + scale;
-        if least_digits <= small::DIGITS || scale < a.scale + b.scale || a.is_zero() || b.is_zero()
+        if least_digits <= MEDIUM_DIGITS || scale < a.scale + b.scale || a.is_zero() || b.is_zero()
         {
             return self.copied_product(a, b, scale);
         }
@@ -141,7 +142,7 @@ impl Engine {
         Numeric::from_limbs(limbs, len, a.exponent + b.exponent, scale, a.negative != b.negative)
     }
 
-    /// For a product that is rounded, or that may be small and so must not allocate.
+    /// For a product that is rounded, or that may fit in words and so must not allocate.
     #[inline(never)]
     fn copied_product(&self, a: View<'_>, b: View<'_>, scale: i32) -> Numeric {
         let (exponent, negative) = (a.exponent + b.exponent, a.negative != b.negative);
@@ -192,7 +193,7 @@ impl Engine {
         with_zeros(root_len + 1 + dropped + len + 2, |memory| {
             let (root, limbs) = memory.split_at_mut(root_len + 1);
             square.copy_into(limbs, exponent);
-            self.0.sqrt(&mut root[..root_len], &mut limbs[dropped..]);
+            self.0.sqrt(&mut root[..root_len], &mut limbs[dropped..], Remainder::Unused);
             round_limbs(root, -fraction, false, scale, Rounding::HalfAwayFromZero)
         })
     }

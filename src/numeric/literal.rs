@@ -6,9 +6,10 @@
 
 use super::codec::grammar::{Radix, Text};
 use super::limbs::BASE;
-use super::small::{self, POWERS, Small};
+use super::scaled::{MEDIUM_DIGITS, Scaled};
 use super::value::Repr;
 use super::{Error, Numeric};
+use crate::words::{POWERS, Signed, Uint};
 
 /// A [`Numeric`] constant: `numeric!(19.90)`. Text that is not a number fails to compile.
 ///
@@ -155,14 +156,19 @@ const fn finite(
     if integer_digits > Numeric::MAX_INTEGER_DIGITS as i32 {
         overflow();
     }
-    if integer_digits + scale > small::DIGITS {
+    if integer_digits + scale > MEDIUM_DIGITS {
         return Numeric(Repr::Literal { limbs, exponent, scale: scale as u16, negative });
     }
-    let (mut coefficient, mut zeros) = (0, 8 * exponent + scale);
-    while let [limb, rest @ ..] = limbs {
-        let (limb, power) = (*limb as u128, POWERS[zeros.unsigned_abs() as usize]);
-        coefficient += if zeros < 0 { limb / power } else { limb * power };
-        (limbs, zeros) = (rest, zeros + 8);
+    // The lowest limb may reach beyond the scale, with zeros.
+    let (mut magnitude, mut zeros) =
+        (Uint::ZERO, if limbs.is_empty() { 0 } else { 8 * exponent + scale });
+    while let [rest @ .., limb] = limbs {
+        let excess = if rest.is_empty() && zeros < 0 { -zeros as usize } else { 0 };
+        let (unit, digits) = (POWERS[8 - excess] as u64, *limb as u64 / POWERS[excess] as u64);
+        (magnitude, limbs) = (magnitude.mul_add(unit, digits).expect("the digits fit"), rest);
     }
-    Numeric::from_small(Small { coefficient, scale, negative })
+    while zeros > 0 {
+        (magnitude, zeros) = (magnitude.mul_add(10, 0).expect("the digits fit"), zeros - 1);
+    }
+    Numeric::from_medium(Scaled { coefficient: Signed { magnitude, negative }, scale })
 }

@@ -1,88 +1,46 @@
-//! `+ - * /` where machine integers are too short.
+//! The operators where 128 bits are too few: in 256 bits if those do, and otherwise on limbs.
 //!
 //! Moving a result out of a `Result` reads it back just after it was written in pieces, which
 //! stalls the processor for as long as a short sum takes. So where the operands' sizes rule out a
 //! failure, the result is written once, where the caller wants it.
 
+use super::scaled::Medium;
 use super::view::View;
 use super::{Engine, Error, Numeric, add, scale};
 
-#[inline(never)]
-pub(super) fn try_add(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-    match aligned(a, b) {
-        Some((a, b)) => Ok(add::aligned_sum(a, b)),
-        None => add::add(a, b),
-    }
+/// Defines an operator's two functions: the one that can fail, and the one that panics instead.
+macro_rules! operator {
+    ($try_name:ident, $name:ident, $medium:path, $general:path $(, $views:ident => $on_limbs:expr)?) => {
+        #[inline(never)]
+        pub(super) fn $try_name(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+            operator!(@body Ok, $general(a, b), (a, b), $medium $(, $views => $on_limbs)?)
+        }
+
+        #[inline(never)]
+        #[track_caller]
+        pub(super) fn $name(a: &Numeric, b: &Numeric) -> Numeric {
+            use std::convert::identity;
+            operator!(@body identity, or_panic($general, a, b), (a, b), $medium $(, $views => $on_limbs)?)
+        }
+    };
+    (@body $wrap:ident, $general:expr, ($a:ident, $b:ident), $medium:path $(, $views:ident => $on_limbs:expr)?) => {{
+        $(if let Some((a, b)) = $views($a, $b) {
+            return $wrap($on_limbs(a, b));
+        })?
+        if let (Some(a), Some(b)) = ($a.medium(), $b.medium())
+            && let Some(result) = $medium(a, b)
+        {
+            return $wrap(Numeric::from_medium(result));
+        }
+        $general
+    }};
 }
 
-#[inline(never)]
-#[track_caller]
-pub(super) fn add(a: &Numeric, b: &Numeric) -> Numeric {
-    match aligned(a, b) {
-        Some((a, b)) => add::aligned_sum(a, b),
-        None => or_panic(add::add, a, b),
-    }
-}
-
-#[inline(never)]
-pub(super) fn try_sub(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-    match aligned(a, b) {
-        Some((a, b)) => Ok(add::aligned_sum(a, View { negative: !b.negative, ..b })),
-        None => add::sub(a, b),
-    }
-}
-
-#[inline(never)]
-#[track_caller]
-pub(super) fn sub(a: &Numeric, b: &Numeric) -> Numeric {
-    match aligned(a, b) {
-        Some((a, b)) => add::aligned_sum(a, View { negative: !b.negative, ..b }),
-        None => or_panic(add::sub, a, b),
-    }
-}
-
-#[inline(never)]
-pub(super) fn try_mul(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-    match unrounded(a, b) {
-        Some((a, b)) => Ok(Engine::default().boxed_product(a, b)),
-        None => general_mul(a, b),
-    }
-}
-
-#[inline(never)]
-#[track_caller]
-pub(super) fn mul(a: &Numeric, b: &Numeric) -> Numeric {
-    match unrounded(a, b) {
-        Some((a, b)) => Engine::default().boxed_product(a, b),
-        None => or_panic(general_mul, a, b),
-    }
-}
-
-#[inline(never)]
-pub(super) fn try_div(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-    match moderate(a, b) {
-        Some((a, b)) => Ok(Engine::default().quotient(a, b)),
-        None => general_div(a, b),
-    }
-}
-
-#[inline(never)]
-#[track_caller]
-pub(super) fn div(a: &Numeric, b: &Numeric) -> Numeric {
-    match moderate(a, b) {
-        Some((a, b)) => Engine::default().quotient(a, b),
-        None => or_panic(general_div, a, b),
-    }
-}
-
-#[track_caller]
-pub(super) fn rem(a: &Numeric, b: &Numeric) -> Numeric {
-    or_panic(try_rem, a, b)
-}
-
-pub(super) fn try_rem(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-    Engine::default().rem(a, b)
-}
+operator!(try_add, add, Medium::add, add::add, aligned => add::aligned_sum);
+operator!(try_sub, sub, Medium::sub, add::sub, aligned => aligned_difference);
+operator!(try_mul, mul, Medium::mul, general_mul, unrounded => |a, b| Engine::default().boxed_product(a, b));
+operator!(try_div, div, Medium::div::<8>, general_div, moderate => |a, b| Engine::default().quotient(a, b));
+operator!(try_rem, rem, Medium::rem, general_rem);
 
 #[inline(always)]
 fn moderate<'a>(a: &'a Numeric, b: &'a Numeric) -> Option<(View<'a>, View<'a>)> {
@@ -99,12 +57,21 @@ fn unrounded<'a>(a: &'a Numeric, b: &'a Numeric) -> Option<(View<'a>, View<'a>)>
     moderate(a, b).filter(|(a, b)| a.scale + b.scale <= scale::MAX as i32)
 }
 
+#[inline(always)]
+fn aligned_difference(a: View<'_>, b: View<'_>) -> Numeric {
+    add::aligned_sum(a, View { negative: !b.negative, ..b })
+}
+
 fn general_mul(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
     Engine::default().mul(a, b)
 }
 
 fn general_div(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
     Engine::default().div(a, b)
+}
+
+fn general_rem(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
+    Engine::default().rem(a, b)
 }
 
 #[inline(never)]

@@ -42,6 +42,7 @@ mod convert;
 mod drivers;
 mod engine;
 mod error;
+mod floats;
 mod limbs;
 mod literal;
 mod long;
@@ -49,6 +50,7 @@ mod math;
 mod operators;
 mod round;
 mod scale;
+mod scaled;
 mod scratch;
 mod server_hash;
 mod short;
@@ -70,19 +72,18 @@ pub use error::Error;
 pub use literal::Literal as __Literal;
 #[doc(inline)]
 pub use literal::numeric;
-pub use round::Rounding;
 pub use short::SmallNumeric;
 pub use typmod::Typmod;
 pub use value::Numeric;
+
+pub use crate::words::Rounding;
 
 /// What the columns build their slow path on.
 #[cfg(feature = "column")]
 pub(crate) mod internals {
     pub(crate) use super::aggregate::Lanes;
     pub(crate) use super::codec::{disk, parse, print, wire};
-    pub(crate) use super::compare::views as compare_views;
-    pub(crate) use super::convert::{ShortText, with_float};
-    pub(crate) use super::small::POWERS;
+    pub(crate) use super::floats::{ShortText, with_float};
     pub(crate) use super::value::{Decoded, Special};
     pub(crate) use super::view::{View, ViewBuffer};
 }

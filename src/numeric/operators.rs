@@ -1,4 +1,4 @@
-//! The arithmetic as users call it: machine integers inline, and limbs behind a call.
+//! The arithmetic as users call it: 128 bits inline, and longer values behind a call.
 //!
 //! An integer may stand on either side of an operator, but no operator with an integer takes a
 //! reference on its right. Rust infers the type behind `a + &x` only while `a` can be added to one
@@ -8,7 +8,7 @@ use std::iter::{Product, Sum};
 use std::ops;
 
 use super::small::Small;
-use super::{Engine, Error, Numeric, Rounding, long};
+use super::{Engine, Error, Numeric, Rounding, long, scale};
 
 /// Tries `short` where both values are small, and falls back on `long`.
 macro_rules! short_or_long {
@@ -77,6 +77,17 @@ impl Numeric {
     ///
     /// [`Error::DivisionByZero`], unless `self` is NaN, [`Error::Overflow`] and [`Error::Inexact`].
     pub fn div_round(&self, other: &Self, places: i32, rounding: Rounding) -> Result<Self, Error> {
+        let at = scale::clamp_places(places);
+        if let (Some(a), Some(b)) = (self.small(), other.small())
+            && let Ok(quotient) = a.in_words().div_round::<4>(b.in_words(), at, rounding)
+        {
+            return Ok(Self::from_small(quotient.into()));
+        }
+        if let (Some(a), Some(b)) = (self.medium(), other.medium())
+            && let Ok(quotient) = a.div_round::<8>(b, at, rounding)
+        {
+            return Ok(Self::from_medium(quotient));
+        }
         Engine::default().div_round(self, other, places, rounding)
     }
 
@@ -95,7 +106,10 @@ impl Numeric {
     ///
     /// [`Error::DivisionByZero`], unless `self` is NaN, and [`Error::Overflow`].
     pub fn div_trunc(&self, other: &Self) -> Result<Self, Error> {
-        short_or_long!(self, other, Small::div_trunc, Ok, Engine::default().div_trunc(self, other))
+        match self.medium().and(other.medium()) {
+            Some(_) => self.div_round(other, 0, Rounding::TowardZero),
+            None => Engine::default().div_trunc(self, other),
+        }
     }
 
     /// The square root, rounded at a scale chosen as for [`try_div`](Self::try_div).
@@ -236,7 +250,7 @@ impl ops::Neg for &Numeric {
 
     #[inline]
     fn neg(self) -> Numeric {
-        -self.clone()
+        self.copy_with_sign(!self.is_negative())
     }
 }
 

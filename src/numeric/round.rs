@@ -1,54 +1,11 @@
 //! Rounding to a number of places.
 
-use std::cmp::Ordering;
-
+use super::scaled::Scaled;
 use super::scratch::with_zeros;
-use super::small::{self, POWERS, Small, power_of_ten};
+use super::small::power_of_ten;
 use super::view::{View, ViewBuffer};
 use super::{Error, Numeric, limbs, scale};
-
-/// Which way to go when digits must be dropped.
-///
-/// Needs the feature `numeric`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Rounding {
-    /// To the nearest, and a tie away from zero: what PostgreSQL does in `round` and in casts.
-    #[default]
-    HalfAwayFromZero,
-    /// To the nearest, and a tie to the even digit.
-    HalfEven,
-    /// As SQL's `trunc`.
-    TowardZero,
-    /// Up in magnitude.
-    AwayFromZero,
-    /// Toward negative infinity.
-    Floor,
-    /// Toward positive infinity.
-    Ceiling,
-    /// Not at all: to drop a digit other than zero is [`Error::Inexact`].
-    Exact,
-}
-
-impl Rounding {
-    /// Whether the magnitude grows, given that what is dropped is not zero.
-    pub(super) fn increments(
-        self,
-        dropped_against_half: Ordering,
-        odd: bool,
-        negative: bool,
-    ) -> bool {
-        match self {
-            Self::HalfAwayFromZero => dropped_against_half.is_ge(),
-            Self::HalfEven => dropped_against_half.then(odd.cmp(&true)).is_ge(),
-            // `Exact` was refused before it came to this.
-            Self::TowardZero | Self::Exact => false,
-            Self::AwayFromZero => true,
-            Self::Floor => negative,
-            Self::Ceiling => !negative,
-        }
-    }
-}
+use crate::words::{Dropped, POWERS, Rounding, Signed, Uint, WORD_DIGITS};
 
 impl Numeric {
     /// SQL's `round(self, places)`: a tie goes away from zero.
@@ -68,6 +25,7 @@ impl Numeric {
     /// # Errors
     ///
     /// [`Error::Overflow`], where the result would be 10^131072 or more.
+    #[inline]
     pub fn round(&self, places: i32) -> Result<Self, Error> {
         self.round_with(places, Rounding::HalfAwayFromZero)
     }
@@ -77,19 +35,19 @@ impl Numeric {
     /// # Errors
     ///
     /// [`Error::Overflow`] and [`Error::Inexact`].
+    #[inline(always)]
     pub fn round_with(&self, places: i32, rounding: Rounding) -> Result<Self, Error> {
-        if rounding == Rounding::Exact
-            && let Ok(view) = self.view(&mut ViewBuffer::default())
-        {
-            view.check_rounding(places, rounding)?;
+        match self.round_quickly(places, rounding) {
+            Some(rounded) => Ok(rounded),
+            None => Self::try_apart(|| self.round_long(places, rounding)),
         }
-        self.rounded(places, rounding).within_limits()
     }
 
     /// SQL's `trunc(self, places)`: as [`round`](Self::round), but toward zero.
     #[must_use]
+    #[inline]
     pub fn trunc(&self, places: i32) -> Self {
-        self.rounded(places, Rounding::TowardZero)
+        self.round_with(places, Rounding::TowardZero).expect("it cannot grow")
     }
 
     /// The least integer that is not below `self`.
@@ -97,6 +55,7 @@ impl Numeric {
     /// # Errors
     ///
     /// [`Error::Overflow`].
+    #[inline]
     pub fn ceil(&self) -> Result<Self, Error> {
         self.round_with(0, Rounding::Ceiling)
     }
@@ -106,45 +65,64 @@ impl Numeric {
     /// # Errors
     ///
     /// [`Error::Overflow`].
+    #[inline]
     pub fn floor(&self) -> Result<Self, Error> {
         self.round_with(0, Rounding::Floor)
     }
 
     /// The same value without zeros at the end of its fraction, as SQL's `trim_scale`.
     #[must_use]
+    #[inline]
     pub fn trim_scale(&self) -> Self {
+        match self.small() {
+            Some(small) => Self::from_small(small.in_words().trim_scale().into()),
+            None => Self::apart(|trimmed| *trimmed = self.trim_long()).0,
+        }
+    }
+
+    #[inline(always)]
+    fn trim_long(&self) -> Self {
+        if let Some(medium) = self.medium() {
+            return Self::from_medium(medium.trim_scale());
+        }
         let mut buffer = ViewBuffer::default();
         let Ok(view) = self.view(&mut buffer) else { return self.clone() };
         Self::from_view(View { scale: view.needed_places().unwrap_or(0).max(0), ..view })
     }
 
-    fn rounded(&self, places: i32, rounding: Rounding) -> Self {
-        let places = scale::clamp_places(places);
-        if let Some(small) = self.small().and_then(|small| round_small(small, places, rounding)) {
-            return Self::from_small(small);
+    /// For a value in words that keeps its scale, or a small one that loses at most a word of places.
+    #[inline(always)]
+    fn round_quickly(&self, places: i32, rounding: Rounding) -> Option<Self> {
+        let Some(small) = self.small() else {
+            return self.medium().filter(|medium| medium.scale == places).map(Self::from_medium);
+        };
+        let dropped = small.scale.wrapping_sub(places) as u32;
+        if dropped == 0 {
+            return Some(Self::from_small(small));
         }
-        match self.view(&mut ViewBuffer::default()) {
-            Ok(view) => view.rounded(places, rounding),
-            Err(_) => self.clone(),
+        if places < 0 || dropped > WORD_DIGITS {
+            return None;
         }
+        let unit =
+            Signed { magnitude: Uint([POWERS[dropped as usize] as u64, 0]), negative: false };
+        let coefficient = small.in_words().coefficient.quotient(unit, rounding).ok()?;
+        Some(Self::from_small(Scaled { coefficient, scale: places }.into()))
     }
-}
 
-fn round_small(value: Small, places: i32, rounding: Rounding) -> Option<Small> {
-    let scale = places.max(0);
-    if places >= value.scale {
-        let coefficient = small::shifted(value.coefficient, places - value.scale)?;
-        return Some(Small { coefficient, scale, ..value });
+    #[inline(always)]
+    fn round_long(&self, places: i32, rounding: Rounding) -> Result<Self, Error> {
+        let clamped = scale::clamp_places(places);
+        if let Some(Ok(small)) = self.small().map(|it| it.in_words().round(clamped, rounding)) {
+            return Ok(Self::from_small(small.into()));
+        }
+        if let Some(Ok(medium)) = self.medium().map(|it| it.round(clamped, rounding)) {
+            return Ok(Self::from_medium(medium));
+        }
+        let mut buffer = ViewBuffer::default();
+        let Ok(view) = self.view(&mut buffer) else { return Ok(self.clone()) };
+        view.check_rounding(places, rounding)?;
+        view.rounded(clamped, rounding).within_limits()
     }
-    let unit = *POWERS.get((value.scale - places) as usize)?;
-    let (kept, dropped) = small::div_rem(value.coefficient, unit);
-    let up = dropped != 0
-        && rounding.increments(dropped.cmp(&(unit / 2)), kept % 2 == 1, value.negative);
-    Some(Small {
-        coefficient: small::shifted(kept + u128::from(up), scale - places)?,
-        scale,
-        ..value
-    })
 }
 
 impl View<'_> {
@@ -190,14 +168,13 @@ pub(super) fn round_limbs(
     let (below, kept) = limbs.split_at_mut((unit_exponent - exponent) as usize);
     let unit = power_of_ten((-places).rem_euclid(8));
     let (units, part) = (kept[0] / unit, kept[0] % unit);
-    // The first dropped digits, against half a unit, and the limbs after them.
-    let (first, half, rest) = match below.split_last() {
-        Some((&limb, rest)) if unit == 1 => (limb, limbs::BASE / 2, rest),
-        _ => (part, unit / 2, &*below),
+    // The first dropped digits, the unit that they are a part of, and the limbs after them.
+    let (first, whole, rest) = match below.split_last() {
+        Some((&limb, rest)) if unit == 1 => (limb, limbs::BASE, rest),
+        _ => (part, unit, &*below),
     };
-    let sticky = rest.iter().any(|&limb| limb != 0);
-    let against_half = first.cmp(&half).then(sticky.cmp(&false));
-    let up = (first != 0 || sticky) && rounding.increments(against_half, units % 2 == 1, negative);
+    let dropped = Dropped::of(first, whole - first).and(rest.iter().any(|&limb| limb != 0));
+    let up = rounding.rounds_up(dropped, units % 2 == 1, negative);
     kept[0] -= part;
     limbs::increment(kept, unit * u32::from(up));
     Numeric::from_view(View::new(kept, unit_exponent, places.max(0), negative))

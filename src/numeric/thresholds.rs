@@ -19,6 +19,9 @@ pub const VECTOR_DIVISION_LIMBS: usize = 60;
 /// The quotient is found in halves once both have this many. The kernel's columns hold no more.
 pub const RECURSIVE_DIVISION_LIMBS: usize = 790;
 
+/// A square root is found in binary words if the square has at most this many limbs.
+pub const BINARY_ROOT_LIMBS: usize = 64;
+
 /// The kernel carries this many limbs, and finds the remainder of a divisor that long. Fewer are
 /// not worth the call.
 pub const VECTOR_CARRY_LIMBS: usize = 12;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::codec::parse;
 use super::view::ViewBuffer;
-use super::{Error, Numeric};
+use super::{Error, Numeric, Rounding};
 
 /// The catalogs store a typmod this much too high, for the length of a varlena header.
 const RAW_OFFSET: i32 = 4;
@@ -90,6 +90,9 @@ impl Typmod {
     /// [`Error::InvalidText`] and [`Error::FieldOverflow`]. [`Error::Overflow`], if no column could
     /// hold the digits before the point, or the exponent is beyond ±1,073,741,823.
     pub fn parse(self, text: impl AsRef<[u8]>) -> Result<Numeric, Error> {
+        if let Some(value) = parse::in_words(text.as_ref()) {
+            return value.apply_typmod(self);
+        }
         // Ties go away from zero, so the first digit beyond the scale decides alone.
         parse::truncated(text.as_ref(), self.scale() + 1)?.apply_typmod(self)
     }
@@ -109,6 +112,23 @@ impl Numeric {
     ///
     /// [`Error::FieldOverflow`], if the rounded value has too many digits or is infinite.
     pub fn apply_typmod(&self, typmod: Typmod) -> Result<Self, Error> {
+        if let Some(small) = self.small()
+            && let Ok(rounded) =
+                small.in_words::<2>().coefficient_at(typmod.scale(), Rounding::default())
+            && rounded.magnitude.digit_count() as i32 <= typmod.precision()
+        {
+            return Ok(Self::from_coefficient(rounded, typmod.scale()));
+        }
+        if let Some(medium) = self.medium()
+            && let Ok(rounded) = medium.coefficient_at(typmod.scale(), Rounding::default())
+        {
+            let fits = rounded.magnitude.digit_count() as i32 <= typmod.precision();
+            return if fits {
+                Ok(Self::from_coefficient(rounded, typmod.scale()))
+            } else {
+                Err(Error::FieldOverflow)
+            };
+        }
         let rounded = self.round(typmod.scale()).map_err(|_| Error::FieldOverflow)?;
         let room = typmod.precision() - typmod.scale();
         let fits = match rounded.view(&mut ViewBuffer::default()) {

@@ -1,15 +1,17 @@
-//! The value type and its two finite forms.
+//! The value type and its finite forms.
 
+use super::scaled::{MEDIUM_DIGITS, Medium, Scaled};
 use super::small::{self, Small};
 use super::view::{View, ViewBuffer};
 use super::{Error, limbs, scale};
+use crate::words::{Dropped, Signed, Uint};
 
 /// The most limbs before the point.
 const MAX_LIMBS: i32 = scale::MAX_INTEGER_DIGITS as i32 / 8;
 
 /// A PostgreSQL NUMERIC: a decimal number with a scale, or NaN, or an infinity.
 ///
-/// It holds up to 131,072 digits before the point and 16,383 after it. Up to 38 digits, it
+/// It holds up to 131,072 digits before the point and 16,383 after it. Up to 76 digits, it
 /// allocates nothing.
 ///
 /// The scale is the number of digits shown after the point. It is kept and printed, but comparison
@@ -38,14 +40,20 @@ pub struct Numeric(pub(super) Repr);
 
 #[derive(Clone)]
 pub(super) enum Repr {
-    /// A [`Small`], in halves so that a value is three words and needs no wider alignment.
+    /// A [`Small`], in halves so that a value needs no wider alignment than a word's.
     Small {
         low: u64,
         high: u64,
         scale: u16,
         negative: bool,
     },
-    /// A [`View`] of more than 38 digits.
+    /// A [`Medium`] that is not a [`Small`].
+    Medium {
+        words: [u64; 4],
+        scale: u16,
+        negative: bool,
+    },
+    /// A [`View`] of more than 76 digits.
     Large {
         limbs: Box<[u32]>,
         extent: Extent,
@@ -111,29 +119,35 @@ impl Numeric {
     pub const MAX_SCALE: u32 = scale::MAX;
 
     /// Whether this is NaN.
+    #[inline]
     pub fn is_nan(&self) -> bool {
         matches!(self.0, Repr::Special(Special::NaN))
     }
 
     /// Whether this is one of the two infinities.
+    #[inline]
     pub fn is_infinite(&self) -> bool {
         !self.is_finite() && !self.is_nan()
     }
 
     /// Whether this is neither NaN nor an infinity.
+    #[inline]
     pub fn is_finite(&self) -> bool {
         !matches!(self.0, Repr::Special(_))
     }
 
     /// Whether this is zero, at any scale.
+    #[inline]
     pub fn is_zero(&self) -> bool {
         matches!(self.0, Repr::Small { low: 0, high: 0, .. })
     }
 
     /// Whether this is below zero. There is no negative zero, and NaN has no sign.
+    #[inline]
     pub fn is_negative(&self) -> bool {
         match self.0 {
             Repr::Small { negative, .. }
+            | Repr::Medium { negative, .. }
             | Repr::Large { negative, .. }
             | Repr::Literal { negative, .. } => negative,
             Repr::Special(special) => special == Special::NegativeInfinity,
@@ -141,38 +155,81 @@ impl Numeric {
     }
 
     /// Whether this is above zero. NaN is not, though it sorts there.
+    #[inline]
     pub fn is_positive(&self) -> bool {
         !(self.is_negative() || self.is_zero() || self.is_nan())
     }
 
     /// Whether this is finite and has only zeros after the point.
     pub fn is_integer(&self) -> bool {
+        if let Some(Scaled { coefficient, scale }) = self.small().map(Small::in_words::<2>) {
+            return coefficient.magnitude.divided_by_power(scale as u32).1 == Dropped::NOTHING;
+        }
+        if let Some(medium) = self.medium() {
+            return medium.trim_scale().scale == 0;
+        }
         self.view(&mut ViewBuffer::default()).is_ok_and(|view| view.is_zero() || view.exponent >= 0)
     }
 
     /// The number of digits after the point, as SQL's `scale`. `None` unless finite.
+    #[inline]
     pub fn scale(&self) -> Option<u32> {
         match self.0 {
-            Repr::Small { scale, .. } | Repr::Large { scale, .. } | Repr::Literal { scale, .. } => {
-                Some(scale.into())
-            }
+            Repr::Small { scale, .. }
+            | Repr::Medium { scale, .. }
+            | Repr::Large { scale, .. }
+            | Repr::Literal { scale, .. } => Some(scale.into()),
             Repr::Special(_) => None,
         }
     }
 
     /// The absolute value.
     #[must_use]
+    #[inline]
     pub fn abs(&self) -> Self {
-        self.clone().with_sign(false)
+        self.copy_with_sign(false)
     }
 
     /// -1, 0 or 1, as SQL's `sign`. The sign of NaN is NaN.
     #[must_use]
+    #[inline]
     pub fn sign(&self) -> Self {
         if self.is_nan() {
             return Self::NAN;
         }
         Self::from_small(Small::integer(u128::from(!self.is_zero()), self.is_negative()))
+    }
+
+    /// As [`with_sign`](Self::with_sign). A value in words is written only once.
+    #[inline(always)]
+    pub(super) fn copy_with_sign(&self, negative: bool) -> Self {
+        match self.0 {
+            Repr::Small { low, high, scale, .. } => {
+                Self(Repr::Small { low, high, scale, negative: negative & (low | high != 0) })
+            }
+            Repr::Medium { words, scale, .. } => Self(Repr::Medium { words, scale, negative }),
+            _ => Self::apart(|copy| *copy = self.clone().with_sign(negative)).0,
+        }
+    }
+
+    /// Gives a call a value of its own to write to. If a call and inline code shared one result, the
+    /// inline code would have to store it in pieces, and reading it back would stall the processor.
+    #[inline(always)]
+    pub(super) fn apart<R>(write: impl FnOnce(&mut Self) -> R) -> (Self, R) {
+        #[inline(never)]
+        fn call<R>(value: &mut Numeric, write: impl FnOnce(&mut Numeric) -> R) -> R {
+            write(value)
+        }
+        let mut value = Self::ZERO;
+        let outcome = call(&mut value, write);
+        (value, outcome)
+    }
+
+    /// The same for a call that can fail.
+    #[inline(always)]
+    pub(super) fn try_apart(work: impl FnOnce() -> Result<Self, Error>) -> Result<Self, Error> {
+        let (value, outcome) = Self::apart(|place| work().map(|result| *place = result));
+        outcome.map(|()| value)
     }
 
     /// Zero and NaN stay as they are.
@@ -181,6 +238,7 @@ impl Numeric {
         match &mut self.0 {
             Repr::Small { low: 0, high: 0, .. } | Repr::Special(Special::NaN) => {}
             Repr::Small { negative, .. }
+            | Repr::Medium { negative, .. }
             | Repr::Large { negative, .. }
             | Repr::Literal { negative, .. } => *negative = minus,
             Repr::Special(infinity) if minus => *infinity = Special::NegativeInfinity,
@@ -209,12 +267,59 @@ impl Numeric {
         }
     }
 
+    #[inline(always)]
+    pub(super) const fn from_medium(Scaled { coefficient, scale }: Medium) -> Self {
+        let Signed { magnitude, negative } = coefficient;
+        if magnitude.0[2] | magnitude.0[3] == 0 {
+            return Self::from_small(Small { coefficient: magnitude.low_u128(), scale, negative });
+        }
+        Self(Repr::Medium { words: magnitude.0, scale: scale as u16, negative })
+    }
+
+    /// The value in words, if it is stored in words. That includes a small one.
+    #[inline(always)]
+    pub(crate) fn medium(&self) -> Option<Medium> {
+        match self.0 {
+            Repr::Medium { words, scale, negative } => {
+                let coefficient = Signed { magnitude: Uint(words), negative };
+                Some(Scaled { coefficient, scale: scale.into() })
+            }
+            _ => self.small().map(Small::in_words),
+        }
+    }
+
+    /// The coefficient, if the value has exactly this scale and is short.
+    #[cfg(feature = "column")]
+    #[inline(always)]
+    pub(crate) fn coefficient_with_scale(&self, scale: i32) -> Option<i128> {
+        let small = self.small().filter(|small| small.scale == scale)?;
+        let (magnitude, sign) =
+            (i128::try_from(small.coefficient).ok()?, -i128::from(small.negative));
+        Some((magnitude ^ sign) - sign)
+    }
+
+    /// `coefficient / 10^scale`, where the scale may be negative. It may be beyond the format's limits.
+    #[inline(always)]
+    pub(crate) fn from_coefficient<const N: usize>(coefficient: Signed<N>, scale: i32) -> Self {
+        match coefficient.resized().and_then(|it| Medium::new(it, scale)) {
+            _ if N == 2 && (0..=scale::MAX as i32).contains(&scale) => {
+                let Signed { magnitude, negative } = coefficient;
+                Self::from_small(Small { coefficient: magnitude.low_u128(), scale, negative })
+            }
+            Ok(medium) => Self::from_medium(medium),
+            Err(_) => View::with_words(coefficient, scale, Self::from_view),
+        }
+    }
+
     /// Copies a view. The variance needs values beyond the format's limits on its way, so the
     /// check for those is apart, in [`within_limits`](Self::within_limits).
     pub(crate) fn from_view(view: View<'_>) -> Self {
         let View { limbs, exponent, scale, negative } = view;
         if view.is_zero() || view.integer_digits() + scale <= small::DIGITS {
             return Self::from_small(view.to_small());
+        }
+        if view.integer_digits() + scale <= MEDIUM_DIGITS {
+            return Self::from_medium(view.to_words());
         }
         let extent = Extent::new(exponent, 0);
         Self(Repr::Large { limbs: limbs.into(), extent, scale: scale as u16, negative })
@@ -232,7 +337,7 @@ impl Numeric {
     ) -> Self {
         let len = limbs::trimmed(&limbs[..len]).len();
         let (spare, least_digits) = (limbs.len() - len, 8 * (exponent + len as i32) - 7 + scale);
-        if least_digits <= small::DIGITS || spare > Extent::MAX_SPARE || limbs[0] == 0 {
+        if least_digits <= MEDIUM_DIGITS || spare > Extent::MAX_SPARE || limbs[0] == 0 {
             return Self::from_copy(limbs, exponent, scale, negative);
         }
         let extent = Extent::new(exponent, spare);
@@ -261,7 +366,7 @@ impl Numeric {
         }
     }
 
-    /// The value as limbs, for which a small one borrows `buffer`.
+    /// The value as limbs, for which one in words borrows `buffer`.
     #[inline]
     pub(crate) fn view<'a>(&'a self, buffer: &'a mut ViewBuffer) -> Decoded<'a> {
         match self.0 {
@@ -297,7 +402,11 @@ impl Numeric {
     fn finite_view<'a>(&'a self, buffer: &'a mut ViewBuffer) -> View<'a> {
         match self.0 {
             Repr::Small { low, high, scale, negative } => {
-                View::of_small(Small::from_halves(low, high, scale, negative), buffer)
+                let coefficient = Signed { magnitude: Uint([low, high]), negative };
+                View::of_words(coefficient, scale.into(), buffer)
+            }
+            Repr::Medium { words, scale, negative } => {
+                View::of_words(Signed { magnitude: Uint(words), negative }, scale.into(), buffer)
             }
             Repr::Large { ref limbs, extent, scale, negative } => {
                 let limbs = &limbs[..limbs.len() - extent.spare()];

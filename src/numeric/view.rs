@@ -2,10 +2,14 @@
 
 use super::limbs;
 use super::scale::Shape;
-use super::small::{self, POWERS, Small, power_of_ten};
+use super::scaled::Scaled;
+use super::small::{Small, power_of_ten};
+use crate::words::{Divisor, Signed, Uint};
 
-/// Room for the 39 digits of a [`Small`], and the 7 that may align it with the point.
-pub(crate) type ViewBuffer = [u32; 6];
+/// Room for the 78 digits of four words, and the 7 that may align them with the point.
+pub(crate) type ViewBuffer = [u32; 11];
+
+const BASE: u64 = limbs::BASE as u64;
 
 /// The value `limbs * BASE^exponent`. The point always falls between two limbs, so that neither
 /// addition nor the binary formats have to shift digits.
@@ -31,33 +35,51 @@ impl<'a> View<'a> {
         }
     }
 
+    /// `coefficient / 10^scale`, where the scale may be negative.
     #[inline(always)]
-    pub(super) fn of_small(small: Small, buffer: &'a mut ViewBuffer) -> Self {
-        let fraction_limbs = (small.scale + 7) / 8;
-        write_shifted(buffer, small.coefficient, 8 * fraction_limbs - small.scale);
-        Self::new(buffer, -fraction_limbs, small.scale, small.negative)
+    pub fn of_words<const N: usize>(
+        coefficient: Signed<N>,
+        scale: i32,
+        buffer: &'a mut [u32],
+    ) -> Self {
+        let (exponent, len) = (-scale >> 3, write_limbs(buffer, coefficient.magnitude, -scale & 7));
+        Self::new(&buffer[..len], exponent, scale.max(0), coefficient.negative)
     }
 
-    /// `integer / 10^scale`, where the scale may be negative.
-    pub(super) fn of_scaled(integer: Small, scale: i32, buffer: &'a mut ViewBuffer) -> Self {
-        // The scale's remainder by eight shifts the digits, and the rest moves whole limbs.
-        let view = Self::of_small(Small { scale: scale.rem_euclid(8), ..integer }, buffer);
-        Self { exponent: view.exponent - scale.div_euclid(8), scale: scale.max(0), ..view }
+    /// Calls `work` with what [`of_words`](Self::of_words) gives, for up to nine words.
+    #[inline(never)]
+    pub fn with_words<const N: usize, R>(
+        coefficient: Signed<N>,
+        scale: i32,
+        work: impl FnOnce(View<'_>) -> R,
+    ) -> R {
+        work(View::of_words(coefficient, scale, &mut [0; 23]))
     }
 
     /// The caller has checked that the digits fit.
+    #[inline]
+    pub(super) fn to_words<const N: usize>(self) -> Scaled<N> {
+        let magnitude = self.times_power(self.scale).expect("the digits fit");
+        Scaled { coefficient: Signed { magnitude, negative: self.negative }, scale: self.scale }
+    }
+
     pub(super) fn to_small(self) -> Small {
-        let coefficient = match self.limbs {
-            [] => 0,
-            [lowest, upper @ ..] => match 8 * self.exponent + self.scale {
-                zeros @ 0.. => limbs::to_u128(self.limbs) * POWERS[zeros as usize],
-                excess => {
-                    limbs::to_u128(upper) * POWERS[(8 + excess) as usize]
-                        + u128::from(lowest / power_of_ten(-excess))
-                }
-            },
-        };
-        Small { coefficient, scale: self.scale, negative: self.negative }
+        self.to_words().into()
+    }
+
+    /// The magnitude times `10^zeros`, if it fits. Any digits after the point must be zeros.
+    #[inline(always)]
+    pub fn times_power<const N: usize>(self, zeros: i32) -> Option<Uint<N>> {
+        let Some((&lowest, upper)) = self.limbs.split_first() else { return Some(Uint::ZERO) };
+        let (pairs, top) = upper.as_chunks();
+        let mut value = Uint::from_u128(top.first().map_or(0, |&limb| limb.into()));
+        for &[low, high] in pairs.iter().rev() {
+            value = value.mul_add(BASE * BASE, u64::from(high) * BASE + u64::from(low))?;
+        }
+        let zeros = 8 * self.exponent + zeros;
+        let excess = (-zeros).max(0);
+        let (unit, last) = (power_of_ten(8 - excess), lowest / power_of_ten(excess));
+        value.mul_add(unit.into(), last.into())?.times_power(zeros.max(0) as u32)
     }
 
     pub fn is_zero(self) -> bool {
@@ -97,13 +119,21 @@ impl<'a> View<'a> {
     }
 }
 
-/// Writes `coefficient * 10^zeros`, for fewer than eight zeros.
-fn write_shifted(buffer: &mut ViewBuffer, coefficient: u128, zeros: i32) {
-    *buffer = ViewBuffer::default();
-    if let Some(shifted) = small::shifted(coefficient, zeros) {
-        return limbs::write_u128(buffer, shifted);
+/// Writes `magnitude * 10^zeros`, for fewer than eight zeros. Returns the number of limbs.
+fn write_limbs<const N: usize>(limbs: &mut [u32], magnitude: Uint<N>, zeros: i32) -> usize {
+    let (mut rest, lowest) = magnitude.divided_by_word(Divisor::power_of_ten(8 - zeros as u32));
+    limbs[0] = lowest as u32 * power_of_ten(zeros);
+    let mut len = 1;
+    while !rest.is_zero() {
+        let pair;
+        (rest, pair) = match rest.fits(1) {
+            true => {
+                (Uint::from_u128((rest.0[0] / (BASE * BASE)).into()), rest.0[0] % (BASE * BASE))
+            }
+            false => rest.divided_by_word(Divisor::power_of_ten(16)),
+        };
+        limbs[len..len + 2].copy_from_slice(&[(pair % BASE) as u32, (pair / BASE) as u32]);
+        len += 2;
     }
-    let (upper, lowest) = small::div_rem(coefficient, POWERS[8 - zeros as usize]);
-    buffer[0] = lowest as u32 * power_of_ten(zeros);
-    limbs::write_u128(&mut buffer[1..], upper);
+    len
 }

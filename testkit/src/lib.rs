@@ -1,5 +1,6 @@
 //! Shared by pagesum's tests and benchmarks. Never published.
 
+pub mod grid;
 mod sample;
 #[cfg(unix)]
 mod server;

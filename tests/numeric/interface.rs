@@ -10,7 +10,7 @@ fn values_are_small_and_cross_threads() {
     fn shareable<T: Send + Sync + Clone + std::fmt::Debug + 'static>() -> usize {
         size_of::<T>()
     }
-    assert!(shareable::<Numeric>() <= 24 && shareable::<Result<Numeric, Error>>() <= 24);
+    assert!(shareable::<Numeric>() <= 40 && shareable::<Result<Numeric, Error>>() <= 40);
     assert!(shareable::<Error>() == 1 && shareable::<(Accumulator, VarianceAccumulator)>() > 0);
 }
 

@@ -1,7 +1,7 @@
 //! The functions of `kernels/column.c`.
 #![allow(dead_code, reason = "unused without the C family")]
 
-use super::job::{Direction, Encoding, Format, Functions, Job, Operation};
+use super::job::{Encoding, Format, Functions, Job, Operation};
 use super::values::RawValues;
 use crate::cpu::table::Rows;
 
@@ -23,7 +23,7 @@ struct RawJob {
     byte_count: usize,
     limit: [u64; 2],
     results: [u64; 4],
-    rounding: Direction,
+    rounding: u32,
     scale: u32,
     mode: u32,
 }
@@ -101,7 +101,7 @@ impl Symbols {
             byte_count: job.bytes.len(),
             limit: [job.limit as u64, (job.limit >> 64) as u64],
             results: [0; 4],
-            rounding: job.direction,
+            rounding: job.rounding as u32,
             scale,
             mode,
         };
@@ -187,6 +187,11 @@ macro_rules! functions {
             encode,
         };
         Functions {
+            vector_bytes: match $variant.as_bytes() {
+                b"avx512" => 64,
+                b"avx2" => 32,
+                _ => 16,
+            },
             // SAFETY: the contract of `Functions`.
             run: |job| unsafe { SYMBOLS.run(job) },
             // SAFETY: the contract of `Functions`.

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::words::Uint;
+
 /// A 256-bit integer in two's complement, laid out as Arrow's `i256`.
 ///
 /// It is only a container: compute with [`Output`](crate::column::Output).
@@ -29,39 +31,43 @@ impl I256 {
         if self.high == low >> 127 { Some(low) } else { None }
     }
 
-    /// Takes no branch, as signs in a column are hard to predict. The least value stays as it is.
+    /// The greatest integer of this many bytes.
     #[inline(always)]
-    pub(crate) fn negated_if(self, negate: bool) -> Self {
-        let mask = -i128::from(negate);
-        let (low, borrow) = (self.low ^ mask as u128).overflowing_sub(mask as u128);
-        Self { low, high: (self.high ^ mask).wrapping_sub(mask).wrapping_sub(borrow.into()) }
+    pub(crate) const fn greatest(width: usize) -> Self {
+        match width {
+            32 => Self::MAX,
+            _ => Self { low: u128::MAX >> (129 - 8 * width), high: 0 },
+        }
+    }
+
+    /// In two's complement. It extends the sign, or drops the words that do not fit.
+    #[inline(always)]
+    pub(crate) fn words<const N: usize>(self) -> Uint<N> {
+        let Self { low, high } = self;
+        Uint([low as u64, (low >> 64) as u64, high as u64, (high >> 64) as u64])
+            .padded((high >> 127) as u64)
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_words(Uint([a, b, c, d]): Uint<4>) -> Self {
+        Self { low: Uint([a, b]).low_u128(), high: Uint([c, d]).low_u128() as i128 }
     }
 
     #[inline(always)]
     pub(crate) fn is_within(self, least: Self, greatest: Self) -> bool {
-        let below = |a: Self, b: Self| (a.high < b.high) | ((a.high == b.high) & (a.low < b.low));
-        // Nearly always enough for a 256-bit output.
-        ((least.high < self.high) & (self.high < greatest.high))
-            || !(below(self, least) | below(greatest, self))
+        self.words::<4>().wrapping_sub(least.words())
+            <= greatest.words().wrapping_sub(least.words())
+    }
+
+    /// It wraps around.
+    #[inline(always)]
+    pub(crate) fn negated(self) -> Self {
+        Self::from_words(self.words().negated_if(u64::MAX))
     }
 
     #[inline(always)]
     pub(crate) fn complement(self) -> Self {
         Self { low: !self.low, high: !self.high }
-    }
-
-    #[inline(always)]
-    pub(crate) fn checked_add(self, other: Self) -> Option<Self> {
-        let (low, carry) = self.low.overflowing_add(other.low);
-        let high = self.high.wrapping_add(other.high).wrapping_add(carry.into());
-        ((self.high ^ high) & (other.high ^ high) >= 0).then_some(Self { low, high })
-    }
-
-    #[inline(always)]
-    pub(crate) fn checked_sub(self, other: Self) -> Option<Self> {
-        let (low, borrow) = self.low.overflowing_sub(other.low);
-        let high = self.high.wrapping_sub(other.high).wrapping_sub(borrow.into());
-        ((self.high ^ high) & (self.high ^ other.high) >= 0).then_some(Self { low, high })
     }
 }
 

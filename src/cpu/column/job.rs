@@ -1,9 +1,9 @@
 //! What both families provide for columns, and what they are given.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::values::{Values, ValuesMut, WORD_ROWS};
+use crate::words::Rounding;
 
 /// Rows in one call of a kernel. Two blocks of intermediate values still fit the first cache.
 pub(crate) const BLOCK_ROWS: usize = 1024;
@@ -25,25 +25,83 @@ pub(crate) struct Block {
     pub valid: Bits,
     /// The valid rows that some kernel gave up on. Later kernels leave them out.
     pub hard: Bits,
+    pub null_count: usize,
+    /// Whether the last kernel has left a zero in each null row of its output.
+    pub is_zeroed: bool,
 }
 
 impl Block {
     /// With no null.
     #[inline]
     pub fn new(rows: Range<usize>) -> Self {
-        let (mut valid, count) = ([u64::MAX; _], rows.len());
-        if count < BLOCK_ROWS {
-            valid[count / WORD_ROWS..].fill(0);
-            valid[count / WORD_ROWS] = (1 << (count % WORD_ROWS)) - 1;
-        }
-        Self { rows, valid, hard: [0; _] }
+        Self { valid: first_bits(rows.len()), rows, hard: [0; _], null_count: 0, is_zeroed: true }
+    }
+
+    /// The words of its bitmaps that stand for rows.
+    #[inline(always)]
+    pub fn word_count(&self) -> usize {
+        self.rows.len().div_ceil(WORD_ROWS)
     }
 
     /// A bit for each row that is null.
+    #[inline]
     pub fn nulls(&self) -> Bits {
-        let present = Self::new(self.rows.clone()).valid;
+        let present = first_bits(self.rows.len());
         std::array::from_fn(|word| present[word] & !self.valid[word])
     }
+
+    #[inline(always)]
+    pub fn has_hard_row(&self) -> bool {
+        self.hard.iter().fold(0, |any, word| any | word) != 0
+    }
+
+    pub fn hard_count(&self) -> usize {
+        let words = if self.has_hard_row() { self.word_count() } else { 0 };
+        self.hard[..words].iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The row must be valid.
+    #[inline(always)]
+    pub fn make_null(&mut self, row: usize) {
+        self.valid[row / WORD_ROWS] &= !(1 << (row % WORD_ROWS));
+        self.null_count += 1;
+    }
+
+    /// Marks those of these rows that are valid.
+    pub fn mark_hard(&mut self, rows: &Bits) {
+        self.hard = std::array::from_fn(|word| self.hard[word] | rows[word] & self.valid[word]);
+    }
+
+    #[cold]
+    pub fn mark_row_hard(&mut self, row: usize) {
+        self.hard[row / WORD_ROWS] |= self.valid[row / WORD_ROWS] & 1 << (row % WORD_ROWS);
+    }
+
+    /// Gives the hard rows, which are then no longer marked.
+    #[inline(always)]
+    pub fn take_hard(&mut self) -> impl Iterator<Item = usize> + use<> {
+        let words = if self.has_hard_row() { self.word_count() } else { 0 };
+        let rows = std::mem::take(&mut self.hard).into_iter().take(words).enumerate();
+        rows.flat_map(|(index, mut word)| {
+            std::iter::from_fn(move || {
+                let row = (word != 0).then(|| index * WORD_ROWS + word.trailing_zeros() as usize);
+                word &= word.wrapping_sub(1);
+                row
+            })
+        })
+    }
+}
+
+#[inline(always)]
+fn first_bits(count: usize) -> Bits {
+    const WORDS: usize = BLOCK_ROWS / WORD_ROWS;
+    static ONES_THEN_ZEROS: [Bits; 2] = [[u64::MAX; _], [0; _]];
+    let window = &ONES_THEN_ZEROS.as_flattened()[WORDS - count / WORD_ROWS..];
+    let mut bits: Bits = *window.first_chunk().expect("a block has no more rows");
+    if let Some(partial) = bits.get_mut(count / WORD_ROWS) {
+        *partial = (1 << (count % WORD_ROWS)) - 1;
+    }
+    bits
 }
 
 /// The indices of the bits that are set, in order.
@@ -73,43 +131,9 @@ impl Iterator for SetBits<'_> {
     }
 }
 
-/// `enum rounding` of `kernels/column_rows.h`. It has the cases of `numeric::Rounding`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
-pub(crate) enum Direction {
-    HalfAway,
-    HalfEven,
-    TowardZero,
-    AwayFromZero,
-    Floor,
-    Ceiling,
-    Exact,
-}
-
-impl Direction {
-    /// Whether a magnitude grows by one, given what was dropped from it. `None` if that is refused.
-    #[inline(always)]
-    pub fn rounds_up(
-        self,
-        inexact: bool,
-        against_half: Ordering,
-        odd: bool,
-        negative: bool,
-    ) -> Option<bool> {
-        Some(match self {
-            Self::HalfAway => against_half.is_ge(),
-            Self::HalfEven => against_half.is_gt() | (against_half.is_eq() & odd),
-            Self::TowardZero => false,
-            Self::AwayFromZero => inexact,
-            Self::Floor => inexact & negative,
-            Self::Ceiling => inexact & !negative,
-            Self::Exact if inexact => return None,
-            Self::Exact => false,
-        })
-    }
-}
-
 /// What a job does with its inputs `a`, `b` and `c`. A number is a scale, unless it says otherwise.
+///
+/// The operations up to [`ToF64`](Self::ToF64) take 128-bit inputs, and exist only in C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
     Add,
@@ -149,7 +173,7 @@ pub(crate) struct Job<'a> {
     pub out: ValuesMut<'a>,
     /// A result of a greater magnitude is hard. It is at most what `out` holds, and `i128::MAX`.
     pub limit: u128,
-    pub direction: Direction,
+    pub rounding: Rounding,
     pub results: [u64; 4],
     pub matches: Option<&'a mut Bits>,
 }
@@ -167,7 +191,7 @@ impl<'a> Job<'a> {
             bytes: &[],
             out: ValuesMut::default(),
             limit: i128::MAX as u128,
-            direction: Direction::Exact,
+            rounding: Rounding::Exact,
             results: [0; 4],
             matches: None,
         }
@@ -204,6 +228,8 @@ pub(crate) struct Encoding<'a> {
 
 /// Each needs its instruction set, and arguments that the method of the same name has checked.
 pub(crate) struct Functions {
+    /// The width of the C kernels' vectors, or 0 for the Rust family.
+    pub(super) vector_bytes: usize,
     pub(super) run: unsafe fn(&mut Job<'_>),
     pub(super) encode: unsafe fn(&mut Encoding<'_>),
     /// `bits` has a byte more than `words`.

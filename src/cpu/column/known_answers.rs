@@ -1,8 +1,10 @@
 //! The check that a row of the table must pass before its first use.
 
-use super::job::{Block, Direction, Encoding, Format, Functions, Job, Operation};
+use super::job::{Block, Encoding, Format, Functions, Job, Operation};
 use super::values::{Plain, Values, ValuesMut};
+use super::{Kernels, Tier};
 use crate::cpu::table::Runnable;
+use crate::words::Rounding;
 
 /// Whole vectors of every width, so that no row is hard.
 const ROWS: usize = 16;
@@ -11,26 +13,31 @@ const SCALE: u32 = 2;
 type Column = [i128; ROWS];
 
 /// Takes every function through rows that all kernels find easy.
-pub(super) fn gives_them(kernel: Runnable<Functions>) -> bool {
+pub(super) fn gives_them(row: Runnable<Functions>) -> bool {
+    let kernel = Kernels { row, tier: Tier::PORTABLE };
     let a: Column = std::array::from_fn(|row| (-7_i128).pow(row as u32) + 4);
     let b: Column = std::array::from_fn(|row| 1001 - 137 * row as i128);
-    computes(kernel, &a, &b) && aggregates(kernel, &a, &b) && converts(kernel, &a)
+    let mut block = Block::new(0..ROWS);
+    kernel.intersect(&mut block, &[0xF7, 0xFF, 0xFF, 0, 0, 0, 0, 0, 0], 3) == ROWS - 1
+        && converts(kernel, &a)
+        && (kernel.c_vector_bytes() == 0
+            || computes(kernel, &a, &b) && aggregates(kernel, block, &a, &b))
 }
 
 /// `None` if a row was hard.
 fn run<T: Plain>(
-    kernel: Runnable<Functions>,
+    kernel: Kernels,
     operation: Operation,
     inputs: &[Values<'_>],
     bytes: &[u8],
 ) -> Option<[T; ROWS]> {
     let (mut block, mut values) = (Block::new(0..ROWS), [T::default(); ROWS]);
-    let (out, direction) = (ValuesMut::new(&mut values), Direction::TowardZero);
-    kernel.run(&mut Job { bytes, out, direction, ..Job::new(operation, &mut block, inputs) });
+    let (out, rounding) = (ValuesMut::new(&mut values), Rounding::TowardZero);
+    kernel.run(&mut Job { bytes, out, rounding, ..Job::new(operation, &mut block, inputs) });
     (block.hard[0] == 0).then_some(values)
 }
 
-fn computes(kernel: Runnable<Functions>, a: &Column, b: &Column) -> bool {
+fn computes(kernel: Kernels, a: &Column, b: &Column) -> bool {
     let gives = |operation, expected: fn(i128, i128) -> i128| {
         let inputs = [Values::new(a), Values::new(b), Values::repeating(&[977_i128; _])];
         let expected: Column = std::array::from_fn(|row| expected(a[row], b[row]));
@@ -40,12 +47,13 @@ fn computes(kernel: Runnable<Functions>, a: &Column, b: &Column) -> bool {
         && gives(Operation::Multiply, |a, b| a * b)
         && gives(Operation::Round(3), |a, _| a / 1000)
         && gives(Operation::Divide, |a, b| a * b / 977)
+        && run(kernel, Operation::ToF64(SCALE), &[Values::new(a)], &[])
+            == Some(a.map(|a| a as f64 / 100.0))
 }
 
-fn aggregates(kernel: Runnable<Functions>, a: &Column, b: &Column) -> bool {
-    let (mut block, mut matches) = (Block::new(0..ROWS), [0; _]);
-    let inputs = [Values::new(a), Values::new(b)];
-    let valid = kernel.intersect(&mut block, &[0xF7, 0xFF, 0xFF, 0, 0, 0, 0, 0, 0], 3);
+/// The first row of the block is null.
+fn aggregates(kernel: Kernels, mut block: Block, a: &Column, b: &Column) -> bool {
+    let (inputs, mut matches) = ([Values::new(a), Values::new(b)], [0; _]);
     let job = Job::new(Operation::Compare(1), &mut block, &inputs);
     kernel.run(&mut Job { matches: Some(&mut matches), ..job });
     let mut results_of = |operation| {
@@ -54,13 +62,12 @@ fn aggregates(kernel: Runnable<Functions>, a: &Column, b: &Column) -> bool {
         job.results
     };
     let ([low, next, ..], [least, ..]) = (results_of(Operation::Sum), results_of(Operation::Least));
-    valid == ROWS - 1
-        && matches[0] == (1..ROWS).map(|row| u64::from(a[row] < b[row]) << row).sum()
+    matches[0] == (1..ROWS).map(|row| u64::from(a[row] < b[row]) << row).sum()
         && low.wrapping_add(next << 32) == a[1..].iter().sum::<i128>() as u64
         && least == a[ROWS - 1] as u64
 }
 
-fn converts(kernel: Runnable<Functions>, a: &Column) -> bool {
+fn converts(kernel: Kernels, a: &Column) -> bool {
     let floats = a.map(|a| a as f64 / 100.0);
     let mut values = [0; _];
     values[..ROWS].copy_from_slice(&a.map(|a| a as i64));
@@ -79,8 +86,7 @@ fn converts(kernel: Runnable<Functions>, a: &Column) -> bool {
         let fields = [Values::new(&offsets), Values::new(&offsets[1..])];
         bytes.starts_with(start) && run(kernel, back, &fields, &bytes) == Some(*a)
     };
-    run(kernel, Operation::ToF64(SCALE), &[Values::new(a)], &[]) == Some(floats)
-        && run(kernel, Operation::FromF64(SCALE), &[Values::new(&floats)], &[]) == Some(*a)
+    run(kernel, Operation::FromF64(SCALE), &[Values::new(&floats)], &[]) == Some(*a)
         && goes_round(Format::Text, Operation::Parse(SCALE), b"0.05-0.030.53-3.3924.05")
         && goes_round(
             Format::Wire,

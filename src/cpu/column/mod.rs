@@ -2,8 +2,11 @@
 //!
 //! A kernel passes over a block of rows and never fails. It gives the results that it finds easy,
 //! and marks the other rows as hard, for `crate::column` to work out one by one. Which rows are
-//! hard differs between kernels; no result does. The C family is tuned, and the Rust one is the
-//! plain loops.
+//! hard differs between kernels; no result does.
+//!
+//! Arithmetic, comparisons and aggregates are the loops in [`typed`], which both families share.
+//! The C family adds kernels for some of that work on 128-bit columns. It also has the tuned
+//! parsers and printers, for which the Rust family has plain loops.
 #![allow(unsafe_code)]
 
 mod c;
@@ -13,30 +16,68 @@ mod known_answers;
 mod rust;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod values;
 
 pub use i256::I256;
-pub(crate) use job::{
-    BLOCK_ROWS, Bits, Block, Direction, Encoding, Format, Job, MAX_EXPONENT, Operation, Staged,
-    set_bits,
-};
-pub(crate) use values::{Plain, Values, ValuesMut, WORD_ROWS};
+pub(crate) use job::{BLOCK_ROWS, Bits, Block, Encoding, Format, Job, Operation, Staged, set_bits};
+pub(crate) use typed::{Formula, Lane, MAX_RUN_ROWS, Pair, Quad, Side, Step, by_width};
+pub(crate) use values::{Plain, Scratch, Slot, Unaligned, Values, ValuesMut, WORD_ROWS};
 
 use super::Kernel;
 use super::table::{Runnable, Table};
-use job::{Functions, READ_AHEAD};
+use job::{Functions, MAX_EXPONENT, READ_AHEAD};
+use typed::Tier;
 
 // SAFETY: build.rs compiles the C rows for the table's features, and the Rust row needs none.
 static TABLE: Table<Functions> =
     unsafe { Table::new("column", c::ROWS, rust::ROWS, known_answers::gives_them) };
 
 /// The column functions of one kernel.
-pub(crate) type Kernels = Runnable<Functions>;
+#[derive(Clone, Copy)]
+pub(crate) struct Kernels {
+    row: Runnable<Functions>,
+    tier: Tier,
+}
 
 impl Kernels {
     #[inline]
     pub(crate) fn of(kernel: Option<Kernel>) -> Self {
-        TABLE.best_for(kernel.unwrap_or_else(Kernel::best).info())
+        let kernel = kernel.unwrap_or_else(Kernel::best);
+        Self { row: TABLE.best_for(kernel.info()), tier: Tier::of(kernel) }
+    }
+
+    #[inline(always)]
+    fn functions(self) -> &'static Functions {
+        self.row.functions()
+    }
+
+    /// 0 for the Rust family.
+    #[inline(always)]
+    pub(crate) fn c_vector_bytes(self) -> usize {
+        self.functions().vector_bytes
+    }
+
+    /// Whether the C kernels come first for all that they can do. With AVX-512 they are faster than
+    /// the loops in Rust, and so they are if Rust was compiled without optimization.
+    #[inline(always)]
+    fn prefers_c(self) -> bool {
+        self.c_vector_bytes() >= if cfg!(pagesum_unoptimized) { 16 } else { 64 }
+    }
+
+    /// As [`compute`](Self::compute), into integers of `width` bytes for a later step.
+    #[inline]
+    pub(crate) fn compute_into<'s, T: Plain>(
+        self,
+        step: &mut Step,
+        block: &mut Block,
+        sides: [Side<'_>; 2],
+        (scratch, width): (&'s mut Scratch<T>, usize),
+    ) -> Values<'s> {
+        let mut out = scratch.room(block.rows.len(), width);
+        self.compute(step, block, sides, out.again());
+        // SAFETY: `compute` writes every row.
+        unsafe { out.into_written() }
     }
 
     /// Every row is hard if the job has a scale that no kernel takes.
@@ -48,6 +89,9 @@ impl Kernels {
         let (rows, [a, b, c]) = (job.block.rows.len(), job.inputs);
         assert!(rows <= BLOCK_ROWS && rows <= a.len() && rows <= b.len() && rows <= c.len());
         let out_width = job.out.width();
+        let reads_numbers =
+            !matches!(job.operation, FromF64(_) | Parse(_) | FromWire(_) | FromDisk(_));
+        assert!(!reads_numbers || a.width() == 16 && b.width() == 16 && c.width() == 16);
         assert!(match job.operation {
             Compare(_) => out_width == 0 && job.matches.is_some(),
             Sum | Least | Greatest => out_width == 0,
@@ -68,7 +112,8 @@ impl Kernels {
         };
         if taken {
             // SAFETY: a `Runnable` proves the instruction set, and the job is as checked above.
-            unsafe { (self.functions().run)(job) }
+            unsafe { (self.functions().run)(job) };
+            job.block.is_zeroed = true;
         } else {
             give_up(job.block, &mut job.out);
         }
@@ -97,14 +142,26 @@ impl Kernels {
             *word &= u64::from_le_bytes(padded) >> shift;
             valid += word.count_ones() as usize;
         }
+        block.null_count = block.rows.len() - valid;
         valid
+    }
+}
+
+/// Asks the processor to load a value into its cache. The address need not be valid.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(crate) fn prefetch<T>(value: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch cannot fault, and every x86-64 processor has the instruction.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(value.cast::<i8>().wrapping_add(offset)) };
     }
 }
 
 /// Stands in for a kernel where none applies: every valid row is hard.
 pub(crate) fn give_up(block: &mut Block, out: &mut ValuesMut<'_>) {
     block.hard = block.valid;
-    if out.width() > 0 {
-        set_bits(&block.nulls()).for_each(|row| out.set(row, I256::default()));
-    }
+    out.clear();
+    block.is_zeroed = true;
 }

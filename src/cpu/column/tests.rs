@@ -4,6 +4,7 @@
 use super::job::Functions;
 use super::*;
 use crate::cpu::{Family, InstructionSet};
+use crate::words::{Rounding, Uint};
 
 /// Every kernel of the table that runs here.
 fn own_rows() -> impl Iterator<Item = (Kernel, Kernels)> {
@@ -44,40 +45,85 @@ fn wrong_functions_are_refused() {
     assert!(TABLE.check_as_portable(Functions { intersect: |_, _, _| 0, ..plain() }).is_none());
 }
 
+/// Every formula, with and without zeros, for two columns and for a constant on either side.
+fn steps<'a>([a, b]: [Values<'a>; 2]) -> Vec<(Formula, [Side<'a>; 2])> {
+    let (columns, constant) = ([Side::Column(a), Side::Column(b)], Side::Constant(1000.into()));
+    let mut steps = vec![(Formula::Product, columns), (Formula::Product, [columns[0], constant])];
+    for sides in [columns, [columns[0], constant], [constant, columns[1]]] {
+        for zeros in [0, 2] {
+            steps.extend(
+                [Formula::Quotient { zeros }, Formula::Remainder { zeros }].map(|it| (it, sides)),
+            );
+            for negated in [[false, false], [false, true], [true, false]] {
+                let sum = Formula::Sum { zeros: zeros as u32, negated };
+                steps.extend(matches!(sides[0], Side::Column(_)).then_some((sum, sides)));
+            }
+        }
+    }
+    steps
+}
+
+/// The lengths in bits of the operands that each method is for. The products fit the width.
+fn operand_bits(width: usize) -> impl Iterator<Item = [u32; 2]> {
+    let all = [[12, 10], [19, 10], [40, 20], [51, 11], [80, 40], [60, 60], [110, 12], [150, 100]];
+    all.into_iter().filter(move |[a, b]| a + b < 8 * width as u32)
+}
+
+fn numbers<T: Lane>(bits: u32, rows: usize) -> Vec<T> {
+    let mut random = fastrand::Rng::with_seed(bits.into());
+    let number = |_| {
+        let magnitude = Uint::<4>::from_u128(random.u128(512..1024)).times_power_of_two(bits - 10);
+        T::from_words(magnitude.unwrap().negated_if(random.u64(..2).wrapping_neg()))
+    };
+    (0..rows).map(number).collect()
+}
+
 /// A kernel that called every row hard would give right answers, slowly.
 #[test]
-fn usual_values_are_easy() {
+fn arithmetic_that_fits_the_width_is_easy() {
+    fn check<T: Lane>((name, kernel): (Kernel, Kernels)) {
+        const ROWS: usize = 320;
+        for bits in operand_bits(size_of::<T>()) {
+            let [a, b] = bits.map(|bits| numbers::<T>(bits, ROWS));
+            for (formula, sides) in steps([Values::new(&a), Values::new(&b)]) {
+                let (mut block, mut out) = (Block::new(0..ROWS), vec![T::default(); ROWS]);
+                let mut step =
+                    Step::new(formula, I256::greatest(size_of::<T>()), Rounding::default());
+                kernel.compute(&mut step, &mut block, sides, ValuesMut::new(&mut out));
+                assert_eq!(
+                    block.hard_count(),
+                    0,
+                    "{name} {formula:?} {bits:?} in {}",
+                    size_of::<T>()
+                );
+            }
+        }
+    }
+    own_rows().for_each(|row| {
+        [4, 8, 16, 32].into_iter().for_each(|width| by_width!(width, T => check::<T>(row)))
+    });
+}
+
+#[test]
+fn usual_values_are_easy_to_convert() {
     const ROWS: usize = 256;
     let mut random = fastrand::Rng::with_seed(15);
     let mut number = || {
         let magnitude = 10_i128.pow(random.u32(1..=14));
         random.i128(1..magnitude) * if random.bool() { 1 } else { -1 }
     };
-    let (a, b) = ([0; ROWS].map(|_| number()), [0; ROWS].map(|_| number()));
-    let long = a.map(|a| a * (10_i128.pow(16) + 1));
+    let a = [0; ROWS].map(|_| number());
     let floats = a.map(|a| a as f64 / 100.0);
     let mut staged: Staged = [0; _];
     staged[..ROWS].copy_from_slice(&a.map(|a| a as i64));
     for (name, kernel) in own_rows() {
         let is_easy = |operation, inputs: &[Values<'_>], bytes: &[u8]| {
             let (mut block, mut out) = (Block::new(0..ROWS), [0_i128; ROWS]);
-            let (out, direction) = (ValuesMut::new(&mut out), Direction::HalfEven);
+            let (out, rounding) = (ValuesMut::new(&mut out), Rounding::HalfEven);
             let job = Job::new(operation, &mut block, inputs);
-            kernel.run(&mut Job { bytes, out, direction, ..job });
+            kernel.run(&mut Job { bytes, out, rounding, ..job });
             assert_eq!(set_bits(&block.hard).next(), None, "{name} {operation:?}");
         };
-        let numbers = [Values::new(&a), Values::repeating(&[10_000_i128; _]), Values::new(&b)];
-        is_easy(Operation::Add, &[numbers[0], numbers[2]], &[]);
-        is_easy(Operation::Multiply, &[numbers[0], numbers[2]], &[]);
-        is_easy(Operation::Round(4), &numbers, &[]);
-        is_easy(Operation::Divide, &numbers, &[]);
-        is_easy(Operation::Remainder, &numbers, &[]);
-        let long = [Values::new(&long), Values::ONES, numbers[2]];
-        is_easy(Operation::Add, &[long[0], long[0]], &[]);
-        is_easy(Operation::Multiply, &[long[0], numbers[1]], &[]);
-        is_easy(Operation::Round(4), &long, &[]);
-        is_easy(Operation::Divide, &long, &[]);
-        is_easy(Operation::Remainder, &long, &[]);
         is_easy(Operation::FromF64(2), &[Values::new(&floats)], &[]);
         for (format, back) in
             [(Format::Text, Operation::Parse(2)), (Format::Wire, Operation::FromWire(2))]
@@ -128,20 +174,42 @@ mod guarded {
         assert!(rows == 0 || ends.iter().all(|&row| out[row] == T::from(0)), "{operation:?}");
     }
 
-    fn computes<T: Plain + From<i32> + PartialEq>(kernel: Kernels, rows: usize, edge: Edge) {
-        use Operation::*;
-        let values = Guarded::read_only(&vec![T::from(120); rows], edge);
-        let inputs = [Values::new(&values); 3];
-        for operation in [Add, Subtract, Multiply, Round(1), Divide, Remainder] {
-            write::<T>((kernel, rows, edge), operation, &inputs, &[]);
-        }
-        write::<f64>((kernel, rows, edge), ToF64(2), &inputs, &[]);
-        let floats = Guarded::read_only(&vec![1.5; rows], edge);
-        write::<T>((kernel, rows, edge), FromF64(2), &[Values::new(&floats)], &[]);
-        for operation in [Compare(2), Sum, Least, Greatest] {
-            let (mut block, mut matches) = (Block::new(0..rows), [0; _]);
-            let job = Job::new(operation, &mut block, &inputs);
-            kernel.run(&mut Job { matches: Some(&mut matches), ..job });
+    /// The operands take each method in turn. With `has_nulls`, every other row is null.
+    fn computes<T: Lane>(kernel: Kernels, rows: usize, edge: Edge) {
+        let new_block = |has_nulls: bool| {
+            let mut block = Block::new(0..rows);
+            (0..rows).step_by(2).filter(|_| has_nulls).for_each(|row| block.make_null(row));
+            block
+        };
+        for (bits, has_nulls) in
+            operand_bits(size_of::<T>()).flat_map(|it| [(it, false), (it, true)])
+        {
+            let [a, b] = bits.map(|bits| Guarded::read_only(&numbers::<T>(bits, rows), edge));
+            let (values, other) = (Values::new(&a), Values::new(&b));
+            let mut out = Guarded::new(&vec![T::from_word(7); rows], edge);
+            for (formula, sides) in steps([values, other]) {
+                let (mut block, limit) = (new_block(has_nulls), I256::greatest(size_of::<T>()));
+                let mut step = Step::new(formula, limit, Rounding::default());
+                kernel.compute(&mut step, &mut block, sides, ValuesMut::new(&mut out));
+                kernel.zero_nulls(&block, ValuesMut::new(&mut out));
+                assert!(
+                    set_bits(&block.nulls()).all(|row| out[row].words::<4>().is_zero()),
+                    "{formula:?}"
+                );
+            }
+            let mut floats = Guarded::new(&vec![7.0; rows], edge);
+            kernel.to_f64((2, &mut false), &mut new_block(has_nulls), values, &mut floats);
+            for side in [Side::Column(other), Side::Constant(7.into())] {
+                (1..7).for_each(|orders| {
+                    _ = kernel.compare(&mut new_block(has_nulls), values, side, orders)
+                });
+            }
+            kernel.sum(Some(&mut new_block(has_nulls)), values);
+            kernel.sum(None, values);
+            if rows > 1 {
+                kernel.extreme(Some(&mut new_block(has_nulls)), values, true);
+                kernel.extreme(None, values, false);
+            }
         }
     }
 
@@ -149,13 +217,13 @@ mod guarded {
     fn arithmetic_stays_within_its_columns() {
         each_case(computes::<i32>);
         each_case(computes::<i64>);
-        each_case(computes::<i128>);
-        each_case(computes::<I256>);
+        each_case(computes::<Pair>);
+        each_case(computes::<Quad>);
     }
 
-    /// Such values, and a limit this wide, take other loops.
+    /// The loops in Rust come first for some of this work, so it is given to the kernels directly.
     #[test]
-    fn first_and_second_tries_stay_within_their_columns() {
+    fn the_kernels_for_128_bits_stay_within_their_columns() {
         use Operation::*;
         each_case(|kernel, rows, edge| {
             for value in [120, 1 << 80] {
@@ -163,18 +231,43 @@ mod guarded {
                 let ones = Guarded::read_only(&vec![1_i128; rows], edge);
                 let inputs = [Values::new::<i128>(&values), Values::new(&ones), Values::new(&ones)];
                 let tenth = (value + 5) / 10;
-                let cases =
-                    [(Add, value + 1), (Multiply, value), (Divide, value), (Round(1), tenth)];
+                let cases = [
+                    (Add, value + 1),
+                    (Subtract, value - 1),
+                    (Multiply, value),
+                    (Divide, value),
+                    (Remainder, 0),
+                    (Round(1), tenth),
+                ];
                 for (operation, result) in cases {
                     let (mut block, mut out) =
                         (Block::new(0..rows), Guarded::new(&vec![7; rows], edge));
                     let job = Job::new(operation, &mut block, &inputs);
-                    let job = Job { direction: Direction::HalfAway, ..job };
+                    let job = Job { rounding: Rounding::HalfAwayFromZero, ..job };
                     kernel.run(&mut Job { out: ValuesMut::new::<i128>(&mut out), ..job });
                     let done = out.iter().filter(|&&found| found == result).count();
                     assert!(done + set_bits(&block.hard).count() >= rows, "{operation:?}");
+                    write::<i128>((kernel, rows, edge), operation, &inputs, &[]);
+                }
+                write::<f64>((kernel, rows, edge), ToF64(2), &inputs, &[]);
+                for operation in [Compare(2), Sum, Least, Greatest] {
+                    let (mut block, mut matches) = (Block::new(0..rows), [0; _]);
+                    let job = Job::new(operation, &mut block, &inputs);
+                    kernel.run(&mut Job { matches: Some(&mut matches), ..job });
                 }
             }
+        });
+    }
+
+    #[test]
+    fn floats_are_converted_within_their_columns() {
+        each_case(|kernel, rows, edge| {
+            let floats = Guarded::read_only(&vec![1.5; rows], edge);
+            let (case, inputs) = ((kernel, rows, edge), [Values::new(&floats)]);
+            write::<i32>(case, Operation::FromF64(2), &inputs, &[]);
+            write::<i64>(case, Operation::FromF64(2), &inputs, &[]);
+            write::<i128>(case, Operation::FromF64(2), &inputs, &[]);
+            write::<I256>(case, Operation::FromF64(2), &inputs, &[]);
         });
     }
 

@@ -1,12 +1,13 @@
 //! Slices of integers whose width is known only at run time.
 //!
-//! Erasing the type gives one copy of each operation in place of one for each mix of widths.
+//! The public interface erases the type, so that callers instantiate nothing. The loops restore it.
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::i256::I256;
+use super::job::BLOCK_ROWS;
 
 /// The rows that a word of a bitmap stands for, and so the most that a kernel loads at once.
 pub(crate) const WORD_ROWS: usize = 64;
@@ -21,9 +22,64 @@ impl Plain for i128 {}
 impl Plain for I256 {}
 impl Plain for f64 {}
 impl Plain for [u64; 2] {}
+impl Plain for [u64; 4] {}
 
-/// A 128-bit integer at any address.
-type Unaligned = [u8; 16];
+/// A value at any address.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub(crate) struct Unaligned<T: Plain>(T);
+
+impl<T: Plain> Unaligned<T> {
+    #[inline(always)]
+    pub fn new(value: T) -> Self {
+        Self(value)
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> T {
+        self.0
+    }
+}
+
+/// The place of one result.
+pub(crate) type Slot<T> = MaybeUninit<Unaligned<T>>;
+
+/// Fills `out` with what `step` makes of each value, and returns the evidence that it has collected.
+#[inline(always)]
+pub(super) fn map<T: Plain, U: Plain, E: Default>(
+    values: &[Unaligned<T>],
+    out: &mut [Slot<U>],
+    step: impl Fn(T, &mut E) -> U,
+) -> E {
+    let (mut evidence, values) = (E::default(), &values[..out.len()]);
+    for (slot, value) in out.iter_mut().zip(values) {
+        slot.write(Unaligned(step(value.get(), &mut evidence)));
+    }
+    evidence
+}
+
+/// The same for two columns.
+#[inline(always)]
+pub(super) fn map_pairs<T: Plain, E: Default>(
+    a: &[Unaligned<T>],
+    b: &[Unaligned<T>],
+    out: &mut [Slot<T>],
+    step: impl Fn(T, T, &mut E) -> T,
+) -> E {
+    let (mut evidence, a, b) = (E::default(), &a[..out.len()], &b[..out.len()]);
+    for (slot, (a, b)) in out.iter_mut().zip(a.iter().zip(b)) {
+        slot.write(Unaligned(step(a.get(), b.get(), &mut evidence)));
+    }
+    evidence
+}
+
+/// # Safety
+///
+/// Every slot has been written.
+pub(super) unsafe fn written<T: Plain>(slots: &mut [Slot<T>]) -> &mut [Unaligned<T>] {
+    // SAFETY: the layout is the same, and the rest is the caller's promise.
+    unsafe { &mut *(std::ptr::from_mut(slots) as *mut [Unaligned<T>]) }
+}
 
 /// Integers in the machine's byte order, at any address.
 #[derive(Clone, Copy)]
@@ -36,7 +92,19 @@ pub(crate) struct Values<'a> {
 
 impl<'a> Values<'a> {
     pub const ZEROS: Self = Self::repeating(&[0_i128; _]);
-    pub const ONES: Self = Self::repeating(&[1_i128; _]);
+
+    /// As a constant for the C kernels, if it fits their 64 bits.
+    pub(super) fn power_of_ten(exponent: i32) -> Option<Self> {
+        static POWERS: [[i128; WORD_ROWS]; 19] = {
+            let (mut powers, mut exponent) = ([[1; _]; _], 1);
+            while exponent < 19 {
+                powers[exponent as usize] = [10_i128.pow(exponent); _];
+                exponent += 1;
+            }
+            powers
+        };
+        POWERS.get(usize::try_from(exponent).ok()?).map(Self::repeating)
+    }
 
     pub const fn new<T: Plain>(values: &'a [T]) -> Self {
         // SAFETY: a `Plain` type has no padding, so all of these bytes are initialised.
@@ -56,6 +124,7 @@ impl<'a> Values<'a> {
         Self { step: 0, ..Self::new(copies) }
     }
 
+    #[inline(always)]
     pub fn len(self) -> usize {
         if self.is_constant() {
             usize::MAX
@@ -64,10 +133,12 @@ impl<'a> Values<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn is_constant(self) -> bool {
         self.step == 0
     }
 
+    #[inline(always)]
     pub fn width(self) -> usize {
         self.width
     }
@@ -93,16 +164,17 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// For a width of 32.
+    /// `T` must have the width of the values.
     #[inline(always)]
-    pub fn of_256_bits(self) -> &'a [[Unaligned; 2]] {
-        self.bytes.as_chunks().0.as_chunks().0
-    }
-
-    /// Up to a word of rows, for a width of 16.
-    #[inline(always)]
-    pub(super) fn of_128_bits(self, rows: Range<usize>) -> &'a [Unaligned] {
-        &self.bytes[rows.start * self.step..].as_chunks().0[..rows.len()]
+    pub fn typed<T: Plain>(self) -> &'a [Unaligned<T>] {
+        assert!(self.step == size_of::<T>());
+        // SAFETY: any bytes are a `Plain` value, and this one needs no alignment.
+        unsafe {
+            std::slice::from_raw_parts(
+                self.bytes.as_ptr().cast(),
+                self.bytes.len() / size_of::<T>(),
+            )
+        }
     }
 
     /// For a width of 4 or 8.
@@ -117,42 +189,6 @@ impl<'a> Values<'a> {
     #[inline(always)]
     fn bytes_at<const N: usize>(self, offset: usize) -> [u8; N] {
         *self.bytes[offset..].first_chunk().expect("the row exists")
-    }
-
-    /// Up to a word of rows as 128-bit integers. Those that need more get their bit set in `hard`.
-    #[inline(always)]
-    pub(super) fn widened<'b>(
-        self,
-        rows: Range<usize>,
-        buffer: &'b mut Option<[Unaligned; WORD_ROWS]>,
-        hard: &mut u64,
-    ) -> &'b [Unaligned]
-    where
-        'a: 'b,
-    {
-        if self.width == 16 {
-            return self.of_128_bits(rows);
-        }
-        let buffer = &mut buffer.get_or_insert([[0; 16]; WORD_ROWS])[..rows.len()];
-        *hard |= self.slice(rows).widen_into(buffer);
-        buffer
-    }
-
-    #[inline(never)]
-    fn widen_into(self, buffer: &mut [Unaligned]) -> u64 {
-        if self.step == 8 {
-            for (slot, value) in buffer.iter_mut().zip(self.bytes.as_chunks().0) {
-                *slot = i128::from(i64::from_ne_bytes(*value)).to_ne_bytes();
-            }
-            return 0;
-        }
-        let mut hard = 0;
-        for (row, slot) in buffer.iter_mut().enumerate() {
-            let value = self.get(row);
-            hard |= u64::from(value.to_i128().is_none()) << row;
-            *slot = value.low.to_ne_bytes();
-        }
-        hard
     }
 
     pub(super) fn raw(self) -> RawValues {
@@ -188,10 +224,12 @@ impl<'a> ValuesMut<'a> {
         bytes.len().is_multiple_of(width).then_some(Self { bytes, width })
     }
 
+    #[inline(always)]
     pub fn len(&self) -> usize {
         if self.width == 0 { 0 } else { self.bytes.len() >> self.width.trailing_zeros() }
     }
 
+    #[inline(always)]
     pub fn width(&self) -> usize {
         self.width
     }
@@ -208,54 +246,69 @@ impl<'a> ValuesMut<'a> {
         ValuesMut { bytes: self.bytes, width: self.width }
     }
 
+    /// `T` must have the width of the values.
+    #[inline(always)]
+    pub fn typed<T: Plain>(&mut self) -> &mut [Slot<T>] {
+        assert!(self.width == size_of::<T>());
+        let (start, len) = (self.bytes.as_mut_ptr().cast(), self.bytes.len() / size_of::<T>());
+        // SAFETY: the slots need no alignment. This crate writes only initialised values to them.
+        unsafe { std::slice::from_raw_parts_mut(start, len) }
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.fill(MaybeUninit::new(0));
+    }
+
     /// Keeps as many of the low bits as there is room for.
     #[inline(always)]
     pub fn set(&mut self, row: usize, value: I256) {
         match self.width {
-            16 => self.write(row * 16, value.low.to_ne_bytes()),
-            32 => self.set_256(row, value),
-            8 => self.write(row * 8, (value.low as u64).to_ne_bytes()),
-            _ => self.write(row * 4, (value.low as u32).to_ne_bytes()),
+            16 => self.write(row, value.low as i128),
+            32 => self.write(row, value),
+            8 => self.write(row, value.low as i64),
+            _ => self.write(row, value.low as i32),
         }
     }
 
-    /// For a width of 32.
     #[inline(always)]
-    pub fn set_256(&mut self, row: usize, value: I256) {
-        let slot = &mut self.bytes.as_chunks_mut::<32>().0[row];
-        // SAFETY: the slot has the size of the value, and may lie at any address.
-        unsafe { slot.as_mut_ptr().cast::<I256>().write_unaligned(value) };
+    fn write<T: Plain>(&mut self, row: usize, value: T) {
+        self.typed()[row].write(Unaligned(value));
     }
 
+    /// # Safety
+    ///
+    /// Every row has been written.
     #[inline(always)]
-    fn write<const N: usize>(&mut self, offset: usize, bytes: [u8; N]) {
-        let slot = self.bytes[offset..].first_chunk_mut().expect("the row exists");
-        *slot = bytes.map(MaybeUninit::new);
-    }
-
-    /// Sets each of these rows to `value(index among them)`.
-    #[inline(always)]
-    pub(super) fn fill_with(&mut self, rows: Range<usize>, mut value: impl FnMut(usize) -> i128) {
-        let indices = 0..rows.len();
-        match self.width {
-            16 => self.slice(rows).fill_from(indices.map(value)),
-            8 => self.slice(rows).fill_from(indices.map(|index| value(index) as i64)),
-            _ => rows.enumerate().for_each(|(index, row)| self.set(row, value(index).into())),
-        }
-    }
-
-    /// Sets every row, for the width of `T`.
-    #[inline(always)]
-    pub fn fill_from<T: Plain>(&mut self, values: impl ExactSizeIterator<Item = T>) {
-        assert!(self.bytes.len() == values.len() * size_of::<T>());
-        for (slot, value) in self.bytes.chunks_exact_mut(size_of::<T>()).zip(values) {
-            // SAFETY: the slot has the size of the value, and may lie at any address.
-            unsafe { slot.as_mut_ptr().cast::<T>().write_unaligned(value) };
-        }
+    pub(super) unsafe fn into_written(self) -> Values<'a> {
+        // SAFETY: the layout is the same, and the rest is the caller's promise.
+        let bytes = unsafe { &*(std::ptr::from_mut(self.bytes) as *const [u8]) };
+        Values { bytes, width: self.width, step: self.width }
     }
 
     pub(super) fn raw(&mut self) -> RawValues {
         RawValues { start: self.bytes.as_mut_ptr().cast(), width: self.width, step: self.width }
+    }
+}
+
+/// Room for a block of values no wider than `T`, between two steps. Making it costs nothing.
+pub(crate) struct Scratch<T = i128>([MaybeUninit<T>; BLOCK_ROWS]);
+
+impl<T: Plain> Scratch<T> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self([const { MaybeUninit::uninit() }; _])
+    }
+
+    #[inline(always)]
+    pub(super) fn room(&mut self, rows: usize, width: usize) -> ValuesMut<'_> {
+        ValuesMut { bytes: &mut ValuesMut::uninit(&mut self.0).bytes[..width * rows], width }
+    }
+
+    #[inline(always)]
+    pub(super) fn repeat(&mut self, value: T, rows: usize) -> Values<'_> {
+        self.0[..rows].fill(MaybeUninit::new(value));
+        // SAFETY: these rows have just been written.
+        unsafe { self.room(rows, size_of::<T>()).into_written() }
     }
 }
 

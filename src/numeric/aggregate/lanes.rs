@@ -9,9 +9,10 @@ use crate::numeric::Numeric;
 use crate::numeric::codec::wire::Plain;
 use crate::numeric::limbs::BASE;
 use crate::numeric::scratch::with_zeros;
-use crate::numeric::small::{Small, power_of_ten};
+use crate::numeric::small::power_of_ten;
 use crate::numeric::thresholds::{ROWS_PER_CARRY, SHORT_WIRE_GROUPS};
-use crate::numeric::view::{View, ViewBuffer};
+use crate::numeric::view::View;
+use crate::words::{Signed, Uint};
 
 const GROUP_BASE: i64 = 10_000;
 /// Lanes above the largest value: more than the carries of 2^64 rows reach, and enough for the
@@ -19,6 +20,9 @@ const GROUP_BASE: i64 = 10_000;
 const HEADROOM: i32 = SHORT_WIRE_GROUPS as i32;
 /// Zero lanes at the ends are given back once there are more than this.
 const MOST_IDLE: usize = 256;
+
+/// Holds the sum of 2^63 coefficients of four words.
+type LongSum = Uint<5>;
 
 /// One signed lane per group of four digits, the most significant first, as on the wire. A row
 /// adds less than `BASE` to a lane.
@@ -28,15 +32,25 @@ pub(crate) struct Lanes {
     /// Lane `i` counts `10000^(end - 1 - i)`. Both this and the length are even, to pair into limbs.
     end: i32,
     rows_until_carry: u32,
-    /// The sum of the latest coefficients, which has not yet gone to the lanes, and their scale.
-    pending: i128,
+    /// The sum of the latest coefficients, which has not yet gone to the lanes, and their scale. Both
+    /// parts of the sum are in two's complement. The second has all that is too long for the first.
+    pending: Uint<2>,
+    long_pending: Option<Box<LongSum>>,
     pending_scale: i32,
 }
 
 impl Default for Lanes {
     fn default() -> Self {
         let rows_until_carry = ROWS_PER_CARRY as u32;
-        Self { lanes: Box::default(), end: 0, rows_until_carry, pending: 0, pending_scale: 0 }
+        let (pending, long_pending, pending_scale) = (Uint::ZERO, None, 0);
+        Self {
+            lanes: Box::default(),
+            end: 0,
+            rows_until_carry,
+            pending,
+            long_pending,
+            pending_scale,
+        }
     }
 }
 
@@ -121,27 +135,68 @@ impl Lanes {
     }
 
     pub(super) fn set_pending_scale(&mut self, scale: i32) {
-        let pending = std::mem::take(&mut self.pending);
-        self.add_pending(pending, self.pending_scale);
-        self.pending_scale = scale;
+        self.add_words(self.all_pending(), self.pending_scale);
+        (self.pending, self.pending_scale) = (Uint::ZERO, scale);
+        self.long_pending.iter_mut().for_each(|sum| **sum = Uint::ZERO);
     }
 
     /// Adds `coefficient / 10^pending_scale`, nearly always in one addition.
     #[inline(always)]
     pub fn add_coefficient(&mut self, coefficient: i128) {
-        match self.pending.checked_add(coefficient) {
-            Some(sum) => self.pending = sum,
-            None => {
-                self.add_pending(self.pending, self.pending_scale);
-                self.pending = coefficient;
-            }
+        match (self.pending.low_u128() as i128).checked_add(coefficient) {
+            Some(sum) => self.pending = Uint::from_u128(sum as u128),
+            None => self.add_overflowing(coefficient),
         }
     }
 
+    /// Adds the square of a coefficient that has half the pending scale.
+    #[inline(always)]
+    pub fn add_square(&mut self, coefficient: i128) {
+        if let Ok(short) = i64::try_from(coefficient) {
+            return self.add_coefficient(i128::from(short) * i128::from(short));
+        }
+        let root = Uint::<2>::from_u128(coefficient.unsigned_abs());
+        let [Uint([a, b]), Uint([c, d])] = root.widening_mul(root, 2);
+        self.add_long_coefficient(Uint([a, b, c, d, 0]));
+    }
+
     #[cold]
-    fn add_pending(&mut self, coefficient: i128, scale: i32) {
-        if coefficient != 0 {
-            self.add(view_of(coefficient, scale, &mut ViewBuffer::default()));
+    fn add_overflowing(&mut self, coefficient: i128) {
+        let full = std::mem::replace(&mut self.pending, Uint::from_u128(coefficient as u128));
+        self.add_long_coefficient(full.padded(full.sign_mask()));
+    }
+
+    /// The same for a coefficient of up to four words, in two's complement, or for a sum of such.
+    #[inline(always)]
+    pub fn add_long_coefficient(&mut self, coefficient: LongSum) {
+        let sum = self.long_pending.get_or_insert_default();
+        **sum = sum.wrapping_add(coefficient);
+    }
+
+    /// The same, without the memory for a long sum unless it is needed.
+    #[cfg(feature = "column")]
+    #[inline(always)]
+    pub fn add_sum(&mut self, sum: LongSum) {
+        let short = sum.padded::<2>(0);
+        match short.padded(short.sign_mask()) == sum {
+            true => self.add_coefficient(short.low_u128() as i128),
+            false => self.add_long_coefficient(sum),
+        }
+    }
+
+    #[inline]
+    fn all_pending(&self) -> Signed<5> {
+        let long = self.long_pending.as_deref().copied().unwrap_or_default();
+        Signed::from_twos_complement(
+            long.wrapping_add(self.pending.padded(self.pending.sign_mask())),
+        )
+    }
+
+    /// Adds `coefficient / 10^scale` to the lanes themselves.
+    #[inline]
+    pub fn add_words<const N: usize>(&mut self, coefficient: Signed<N>, scale: i32) {
+        if !coefficient.magnitude.is_zero() {
+            View::with_words(coefficient, scale, |view| self.add(view));
         }
     }
 
@@ -152,7 +207,7 @@ impl Lanes {
             let first = (self.end - other.end) as usize;
             self.lanes[first..].iter_mut().zip(&other.lanes).for_each(|(lane, add)| *lane += add);
         }
-        self.add_pending(other.pending, other.pending_scale);
+        self.add_words(other.all_pending(), other.pending_scale);
         self.carry();
     }
 
@@ -177,8 +232,7 @@ impl Lanes {
     /// The sum, which may be beyond the format's limits. It has no digit beyond `scale`.
     pub(super) fn total(&self, scale: i32) -> Numeric {
         if self.lanes.is_empty() && scale == self.pending_scale {
-            let (coefficient, negative) = (self.pending.unsigned_abs(), self.pending < 0);
-            return Numeric::from_small(Small { coefficient, scale, negative });
+            return Numeric::from_coefficient(self.all_pending(), scale);
         }
         self.with_total(|total| Numeric::from_view(View { scale, ..total }))
     }
@@ -192,14 +246,15 @@ impl Lanes {
     pub(super) fn with_total<R>(&self, work: impl FnOnce(View<'_>) -> R) -> R {
         let mut settled;
         let mut sum = self;
-        if self.pending != 0 {
+        let pending = self.all_pending();
+        if !pending.magnitude.is_zero() {
             if self.lanes.is_empty() {
-                let mut buffer = ViewBuffer::default();
-                let total = view_of(self.pending, self.pending_scale, &mut buffer);
-                return work(View { scale: 0, ..total });
+                return View::with_words(pending, self.pending_scale, |it| {
+                    work(View { scale: 0, ..it })
+                });
             }
             settled = self.clone();
-            settled.add_pending(self.pending, self.pending_scale);
+            settled.add_words(pending, self.pending_scale);
             sum = &settled;
         }
         with_zeros(sum.lanes.len() / 2, |limbs| {
@@ -273,10 +328,6 @@ impl Lanes {
             }
         }
     }
-}
-
-fn view_of(coefficient: i128, scale: i32, buffer: &mut ViewBuffer) -> View<'_> {
-    View::of_scaled(Small::integer(coefficient.unsigned_abs(), coefficient < 0), scale, buffer)
 }
 
 /// Whether a value has no digit beyond the scale.

@@ -6,6 +6,7 @@
 
 use super::sum::Accumulator;
 use super::variance::VarianceAccumulator;
+use crate::numeric::scaled::{MEDIUM_DIGITS, Medium};
 use crate::numeric::small::{self, Small, shifted};
 
 impl Accumulator {
@@ -17,6 +18,23 @@ impl Accumulator {
         let Some(coefficient) = signed(row.coefficient, row.negative) else { return false };
         self.pending_rows += 1;
         self.lanes.add_coefficient(coefficient);
+        true
+    }
+
+    /// For a row that [`add_small`](Self::add_small) does not take.
+    #[inline(always)]
+    pub(super) fn add_medium(&mut self, row: Medium) -> bool {
+        // Beside so long a row, no row is shut out by its scale.
+        let is_long = !row.coefficient.magnitude.fits(2);
+        if is_long && row.scale > self.lanes.pending_scale() && row.scale <= MEDIUM_DIGITS {
+            self.set_pending_scale(row.scale);
+        }
+        let Ok(zeros) = u32::try_from(self.lanes.pending_scale() - row.scale) else { return false };
+        let Ok(Ok(coefficient)) = row.coefficient.times_power(zeros).map(|it| it.resized()) else {
+            return false;
+        };
+        self.count_row(row.scale);
+        self.lanes.add_long_coefficient(coefficient.to_twos_complement());
         true
     }
 
@@ -82,10 +100,10 @@ impl VarianceAccumulator {
             self.values.set_pending_scale(row.scale);
             self.squares.set_pending_scale(2 * row.scale);
         }
-        let Some(coefficient) = self.squarable(row) else { return false };
+        let Some(coefficient) = self.values.at_pending_scale(row) else { return false };
         self.values.count_row(row.scale);
         self.values.lanes.add_coefficient(coefficient);
-        self.squares.add_coefficient(coefficient * coefficient);
+        self.squares.add_square(coefficient);
         true
     }
 
@@ -109,5 +127,5 @@ impl VarianceAccumulator {
 #[inline(always)]
 fn signed(magnitude: u128, negative: bool) -> Option<i128> {
     let magnitude = i128::try_from(magnitude).ok()?;
-    Some(if negative { -magnitude } else { magnitude })
+    Some((magnitude ^ -i128::from(negative)) + i128::from(negative))
 }

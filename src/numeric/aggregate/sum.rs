@@ -197,7 +197,11 @@ impl Accumulator {
     ///
     /// [`Error::Overflow`], where the sum overflows.
     pub fn avg(&self) -> Result<Option<Numeric>, Error> {
-        self.sum()?.map(|sum| Engine::new(self.kernel).div(&sum, &self.count().into())).transpose()
+        let divide = |sum: Numeric| match sum.medium() {
+            Some(_) => sum.try_div(&self.count().into()),
+            None => Engine::new(self.kernel).div(&sum, &self.count().into()),
+        };
+        self.sum()?.map(divide).transpose()
     }
 
     /// Counts this many rows of a column, and gives the lanes that they must be added to.
@@ -249,7 +253,9 @@ impl Accumulator {
 
     #[inline(never)]
     fn add_any(&mut self, value: &Numeric) {
-        self.add_row(value.view(&mut ViewBuffer::default()));
+        if !value.medium().is_some_and(|row| self.add_medium(row)) {
+            self.add_row(value.view(&mut ViewBuffer::default()));
+        }
     }
 
     #[inline(never)]

@@ -3,45 +3,37 @@
 
 use std::borrow::BorrowMut;
 
-pub(super) type Bytes = [u8; 40];
+use crate::words::print::Digits;
 
-/// Bytes on the stack or in a box, each under 128.
-pub(super) struct Ascii<B>(B);
+/// Lends `work` the text. `LEN` is the room that writing it takes.
+#[inline(always)]
+pub(super) fn with_text<const W: usize, const LEN: usize, R>(
+    digits: &Digits<W>,
+    work: impl FnOnce(&str) -> R,
+) -> R {
+    let (bytes, len) = written(digits, [b' '; LEN]);
+    // SAFETY: every byte is a blank, or has had its top bit cleared by `written`.
+    work(unsafe { str::from_utf8_unchecked(&bytes[..len]) })
+}
 
-impl<B: BorrowMut<Bytes>> Ascii<B> {
-    /// Writes eight characters, the first from the word's lowest byte.
-    #[inline(always)]
-    pub fn put(&mut self, at: usize, word: u64) {
+/// As [`with_text`], in memory of its own. Blanks are faster to allocate than zeros.
+#[inline(always)]
+pub(super) fn to_string<const W: usize, const LEN: usize>(digits: &Digits<W>) -> String {
+    let (bytes, len) = written::<W, LEN, _>(digits, Box::new([b' '; LEN]));
+    let mut bytes = Vec::from(bytes as Box<[u8]>);
+    bytes.truncate(len);
+    // SAFETY: as above.
+    unsafe { String::from_utf8_unchecked(bytes) }
+}
+
+#[inline(always)]
+fn written<const W: usize, const LEN: usize, B: BorrowMut<[u8; LEN]>>(
+    digits: &Digits<W>,
+    mut bytes: B,
+) -> (B, usize) {
+    let len = digits.write(|at, word| {
         let characters = (word & 0x7F7F_7F7F_7F7F_7F7F).to_le_bytes();
-        self.0.borrow_mut()[at..at + 8].copy_from_slice(&characters);
-    }
-}
-
-impl Ascii<Bytes> {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self([b' '; _])
-    }
-
-    #[inline(always)]
-    pub fn first(&self, len: usize) -> &str {
-        // SAFETY: `put` is the only way to write, and it clears each byte's top bit.
-        unsafe { str::from_utf8_unchecked(&self.0[..len]) }
-    }
-}
-
-impl Ascii<Box<Bytes>> {
-    /// Blanks, since zeros would take the allocator's slower way.
-    #[inline(always)]
-    pub fn boxed() -> Self {
-        Self(Box::new([b' '; _]))
-    }
-
-    #[inline(always)]
-    pub fn into_first(self, len: usize) -> String {
-        let mut bytes = Vec::from(self.0 as Box<[u8]>);
-        bytes.truncate(len);
-        // SAFETY: as in `first`.
-        unsafe { String::from_utf8_unchecked(bytes) }
-    }
+        bytes.borrow_mut()[at..at + 8].copy_from_slice(&characters);
+    });
+    (bytes, len)
 }

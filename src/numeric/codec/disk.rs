@@ -7,6 +7,7 @@ use crate::numeric::small::{self, Small};
 use crate::numeric::value::{Decoded, Special};
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Error, Numeric};
+use crate::words::{Divisor, Uint};
 
 /// The top two bits of the first field: a sign, or one of these two.
 const KIND_MASK: u16 = 0xC000;
@@ -114,8 +115,9 @@ fn write_short(Small { coefficient, scale, negative }: Small) -> Option<([u8; 18
     let groups = if padded < FOUR_GROUPS {
         four(padded as u64) << 64
     } else {
-        let (upper, lower) = small::div_rem(padded, FOUR_GROUPS);
-        four(upper as u64) | four(lower as u64) << 64
+        let (upper, lower) =
+            Uint::<2>::from_u128(padded).divided_by_word(Divisor::power_of_ten(16));
+        four(upper.0[0]) | four(lower) << 64
     };
     let (before, after) = (groups.trailing_zeros() / 16, groups.leading_zeros() / 16);
     let weight = if groups == 0 { 0 } else { 7 - before as i32 - (scale + 3) / 4 };

@@ -3,9 +3,10 @@
 //! This finds the parts of the text in one pass, and allocates nothing. Literals are read by the
 //! same code at compile time, so it is all `const fn`, with loops in place of iterators.
 
-use crate::numeric::small::POWERS;
 use crate::numeric::value::Special;
 use crate::numeric::{Error, Numeric};
+use crate::words::POWERS;
+use crate::words::parse::join_eight_digits;
 
 /// The server gives up on an exponent beyond this, even after a zero.
 const MAX_EXPONENT: i64 = i32::MAX as i64 / 2;
@@ -163,12 +164,12 @@ impl<'a> Run<'a> {
     /// The longest run at the start of `text`, and what follows it.
     #[inline(always)]
     const fn split(text: &'a [u8]) -> (Self, &'a [u8]) {
-        let (mut rest, mut underscores) = (append_digits(0, text).1, 0);
+        let (mut rest, mut underscores) = (skip_digits(text), 0);
         while rest.len() < text.len()
             && let [b'_', tail @ ..] = rest
             && let [b'0'..=b'9', ..] = tail
         {
-            (rest, underscores) = (append_digits(0, tail).1, underscores + 1);
+            (rest, underscores) = (skip_digits(tail), underscores + 1);
         }
         let len = text.len() - rest.len();
         (Self { text: text.split_at(len).0, digits: len as i64 - underscores }, rest)
@@ -198,10 +199,10 @@ impl<'a> Run<'a> {
         loop {
             if end % 8 == 0 {
                 while let Some((chunk, rest)) = text.split_first_chunk()
-                    && (!has_underscores || eight_digits(*chunk).is_some())
+                    && (!has_underscores || are_digits(*chunk))
                 {
                     (text, end) = (rest, end - 8);
-                    limbs[end / 8] = joined(u64::from_le_bytes(*chunk) & (EACH * 0x0F));
+                    limbs[end / 8] = join_eight_digits(u64::from_le_bytes(*chunk) & (EACH * 0x0F));
                 }
             }
             let [byte, rest @ ..] = text else { return };
@@ -214,35 +215,24 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Wraps on overflow. Returns the text from the first byte that is no digit.
+/// The text from the first byte that is not a digit.
 #[inline(always)]
-pub(super) const fn append_digits(mut value: u64, mut text: &[u8]) -> (u64, &[u8]) {
+const fn skip_digits(mut text: &[u8]) -> &[u8] {
     while let Some((chunk, rest)) = text.split_first_chunk()
-        && let Some(limb) = eight_digits(*chunk)
+        && are_digits(*chunk)
     {
-        (value, text) = (value.wrapping_mul(100_000_000).wrapping_add(limb as u64), rest);
+        text = rest;
     }
-    while let [digit @ b'0'..=b'9', rest @ ..] = text {
-        (value, text) = (value.wrapping_mul(10).wrapping_add((*digit - b'0') as u64), rest);
+    while let [b'0'..=b'9', rest @ ..] = text {
+        text = rest;
     }
-    (value, text)
+    text
 }
 
 #[inline(always)]
-pub(crate) const fn eight_digits(text: [u8; 8]) -> Option<u32> {
+const fn are_digits(text: [u8; 8]) -> bool {
     let digits = u64::from_le_bytes(text) ^ (EACH * b'0' as u64);
-    if (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xF0) != 0 {
-        return None;
-    }
-    Some(joined(digits))
-}
-
-/// Joins neighbours within one word: digits to pairs, to fours, to the limb.
-#[inline(always)]
-const fn joined(digits: u64) -> u32 {
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
-    (fours as u32) * 10_000 + (fours >> 32) as u32
+    (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xF0) == 0
 }
 
 /// A hexadecimal, octal or binary integer.

@@ -1,16 +1,18 @@
-//! Text in. A short plain number is read in one word; all else goes through the grammar.
+//! Text in. A number of usual form and up to 76 digits is read in words, and any other by the grammar.
 
 use std::str::FromStr;
 
-#[cfg(feature = "column")]
-pub(crate) use super::grammar::eight_digits;
-use super::grammar::{Decimal, Text, append_digits};
+use super::grammar::{Decimal, Text};
 use super::radix;
+use crate::numeric::scaled::Scaled;
 use crate::numeric::scratch::with_zeros;
-use crate::numeric::small::{Small, WORD_DIGITS};
 use crate::numeric::value::Decoded;
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Error, Numeric};
+use crate::words::parse::{Parsed, parse};
+
+/// A sign, a point, and the digits that always fit 128 bits.
+const SMALL_BYTES: usize = 40;
 
 /// Reads what the server reads: `-12.50`, `.5`, `1e-3`, `1_000`, `0x1F`, `0o17`, `0b11`, `NaN`,
 /// `inf` and `-Infinity`, in any case and with blanks around.
@@ -41,32 +43,35 @@ impl Numeric {
     /// [`Error::InvalidText`] and [`Error::Overflow`].
     #[inline]
     pub fn from_ascii(text: &[u8]) -> Result<Self, Error> {
-        match parse_short(text) {
-            Some(small) => Ok(Self::from_small(small)),
-            None => with_decoded(text, Self::from_decoded),
+        match small(text) {
+            Some(small) => Ok(Self::from_small(small.into())),
+            None => Self::try_apart(|| long(text)),
         }
     }
 }
 
-/// The usual case: a minus, a point, and digits that fit one word.
-#[inline]
-fn parse_short(text: &[u8]) -> Option<Small> {
-    let negative = text.first() == Some(&b'-');
-    let text = &text[usize::from(negative)..];
-    if text.len() > WORD_DIGITS + 1 {
-        return None;
+#[inline(never)]
+fn small(text: &[u8]) -> Option<Scaled<2>> {
+    if text.len() <= SMALL_BYTES { scaled(text) } else { None }
+}
+
+#[inline(always)]
+fn scaled<const N: usize>(text: &[u8]) -> Option<Scaled<N>> {
+    let Parsed { coefficient, scale } = parse(text, 0)?;
+    Scaled::new(coefficient, scale).ok()
+}
+
+#[inline(always)]
+fn long(text: &[u8]) -> Result<Numeric, Error> {
+    match scaled(text) {
+        Some(medium) => Ok(Numeric::from_medium(medium)),
+        None => with_decoded(text, Numeric::from_decoded),
     }
-    let (integer, rest) = append_digits(0, text);
-    let (coefficient, scale, digits) = match rest {
-        [] => (integer, 0, text.len()),
-        [b'.', fraction @ ..] => match append_digits(integer, fraction) {
-            (coefficient, []) => (coefficient, fraction.len() as i32, text.len() - 1),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let small = Small { coefficient: coefficient.into(), scale, negative };
-    (1..=WORD_DIGITS).contains(&digits).then_some(small)
+}
+
+/// `None` unless the number is of usual form and fits in words.
+pub(in crate::numeric) fn in_words(text: &[u8]) -> Option<Numeric> {
+    scaled(text).map(Numeric::from_medium)
 }
 
 /// Reads any text that the server does, and calls `work`.

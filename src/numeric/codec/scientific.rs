@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::print::eight_digits;
 use crate::numeric::scratch::with_zeros;
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Numeric, Rounding};
+use crate::words::print::eight_digits;
 
 /// As for Rust's own numbers: `1.99e1`, with no zeros at the end of the digits. Width, fill, `+`
 /// and `0` work, and a precision rounds a tie to the even digit, as theirs does.

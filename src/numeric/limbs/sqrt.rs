@@ -1,28 +1,31 @@
-//! Zimmermann's square root: the root of the top half, then one division and one square.
+//! The square root. A short one is found in binary words. A long one is found by Zimmermann's method:
+//! the root of the top half, then one division and one square.
 
-use super::{Algorithms, Remainder, add, decrement, increment, sub, to_u128, trimmed, write_u128};
+use super::{
+    Algorithms, BASE, Remainder, WORD_BASE, add, decrement, increment, split_word, sub, trimmed,
+};
 use crate::numeric::scratch::with_zeros;
-
-/// A square of this many limbs fits 128 bits.
-const MACHINE_LIMBS: usize = 4;
+use crate::numeric::thresholds::BINARY_ROOT_LIMBS;
+use crate::words::{Divisor, slices};
 
 impl Algorithms {
-    /// Writes the integer root into zeroed limbs, and leaves `square - root^2` in `square`.
+    /// Writes the integer root into zeroed limbs. If the remainder is needed, it is left in `square`.
     ///
     /// `square` has `len` limbs, the top one not zero, and two zero limbs above them. `root` has
     /// `len.div_ceil(2)` limbs and one more.
-    pub fn sqrt(&self, root: &mut [u32], square: &mut [u32]) {
+    pub fn sqrt(&self, root: &mut [u32], square: &mut [u32], rest: Remainder) {
         let len = square.len() - 2;
-        if len <= MACHINE_LIMBS {
-            let value = to_u128(&square[..len]);
-            let machine_root = value.isqrt();
-            square.fill(0);
-            write_u128(square, value - machine_root * machine_root);
-            return write_u128(root, machine_root);
+        if len <= BINARY_ROOT_LIMBS {
+            binary_root(root, &square[..len.next_multiple_of(2)]);
+            if rest == Remainder::Needed {
+                let root = trimmed(root);
+                self.with_product(root, root, |product| sub(square, trimmed(product)));
+            }
+            return;
         }
         // The upper root is then longer than the lower, and the lower is at most one too large.
         let low_len = (len - 1) / 4;
-        self.sqrt(&mut root[low_len..], &mut square[2 * low_len..]);
+        self.sqrt(&mut root[low_len..], &mut square[2 * low_len..], Remainder::Needed);
 
         with_zeros(root.len() + 1, |memory| {
             let (low, doubled) = memory.split_at_mut(low_len + 1);
@@ -43,5 +46,25 @@ impl Algorithms {
                 add(remainder, root);
             }
         });
+    }
+}
+
+/// The square has an even number of limbs.
+fn binary_root(root: &mut [u32], square: &[u32]) {
+    const WORDS: usize = BINARY_ROOT_LIMBS / 2;
+    let (mut words, mut len) = ([0; WORDS + 1], 0);
+    for &[low, high] in square.as_chunks().0.iter().rev() {
+        let pair = u64::from(high) * u64::from(BASE) + u64::from(low);
+        words[len] = slices::mul_word(&mut words[..len], WORD_BASE, pair);
+        len += usize::from(words[len] != 0);
+    }
+    if len == 0 {
+        return;
+    }
+    let (mut binary, mut len) = ([0; WORDS / 2 + 1], len.div_ceil(2));
+    slices::sqrt(&mut binary[..=len], &mut words[..2 * len]);
+    for pair in root.as_chunks_mut().0 {
+        *pair = split_word(Divisor::power_of_ten(16).divide(&mut binary[..len]));
+        len = slices::trimmed(&binary[..len]).len();
     }
 }

@@ -10,8 +10,8 @@ use std::cmp::Ordering;
 use super::bounds::Bound;
 use super::lehmer::machine_gcd;
 use super::natural::Natural;
-use crate::numeric::small::POWERS;
 use crate::numeric::view::View;
+use crate::words::POWERS;
 
 /// No NUMERIC but 1 is a power this high: it has under 490,000 bits.
 const MAX_EXPONENT: u128 = 1 << 19;

@@ -3,7 +3,8 @@
 //! A *unit* is the weight of the lowest word. Leading zeros are not stored, so a tiny number is
 //! cheap at any precision.
 
-use super::{product, words};
+use super::product;
+use crate::words::slices;
 
 /// The value `words / 2^(64 * point)`.
 #[derive(Clone)]
@@ -20,7 +21,7 @@ pub(super) fn point_for(bits: i32) -> usize {
 
 impl Fixed {
     pub fn new(mut words: Vec<u64>, point: usize) -> Self {
-        words.truncate(words::trimmed(&words).len());
+        words.truncate(slices::trimmed(&words).len());
         Self { words, point }
     }
 
@@ -53,12 +54,12 @@ impl Fixed {
     /// Divides by `2^bits`, rounding down.
     pub fn halved(mut self, bits: usize) -> Self {
         self.words.drain(..self.words.len().min(bits / 64));
-        words::shift_right(&mut self.words, bits as u32 % 64);
+        slices::shift_right(&mut self.words, bits as u32 % 64);
         Self::new(self.words, self.point)
     }
 
     pub fn times(mut self, factor: u64) -> Self {
-        let carry = words::mul_word(&mut self.words, factor, 0);
+        let carry = slices::mul_word(&mut self.words, factor, 0);
         if carry != 0 {
             self.words.push(carry);
         }
@@ -69,7 +70,7 @@ impl Fixed {
     pub fn plus(mut self, other: &Self) -> Self {
         debug_assert_eq!(self.point, other.point);
         self.words.resize(self.words.len().max(other.words.len()), 0);
-        if words::add(&mut self.words, &other.words) {
+        if slices::add(&mut self.words, &other.words) {
             self.words.push(1);
         }
         self
@@ -81,7 +82,7 @@ impl Fixed {
         let by_words = || self.words.iter().rev().cmp(other.words.iter().rev());
         let less = self.words.len().cmp(&other.words.len()).then_with(by_words).is_lt();
         let (mut larger, smaller) = if less { (other, self) } else { (self, other) };
-        words::sub(&mut larger.words, &smaller.words);
+        slices::sub(&mut larger.words, &smaller.words);
         (Self::new(larger.words, larger.point), less)
     }
 
@@ -96,7 +97,7 @@ impl Fixed {
 
     /// Rounded down. The divisor is not zero.
     pub fn div(&self, divisor: &Self, point: usize) -> Self {
-        Self::new(words::div(self.at(point + divisor.point).words, &divisor.words), point)
+        Self::new(slices::div(self.at(point + divisor.point).words, &divisor.words), point)
     }
 }
 

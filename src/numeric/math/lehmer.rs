@@ -6,7 +6,7 @@
 
 use super::natural::Natural;
 use crate::numeric::limbs::{self, BASE};
-use crate::numeric::small;
+use crate::words::Uint;
 
 /// A number of this many limbs fits 128 bits.
 const MACHINE_LIMBS: usize = 4;
@@ -15,7 +15,7 @@ const MAX_COFACTOR: u64 = 1 << 34;
 
 pub(super) fn machine_gcd(mut a: u128, mut b: u128) -> u128 {
     while b != 0 {
-        (a, b) = (b, small::div_rem(a, b).1);
+        (a, b) = (b, Uint::<2>::from_u128(a).div_rem(Uint::from_u128(b)).1.low_u128());
     }
     a
 }

@@ -8,7 +8,7 @@
 //! | Attempt | Arithmetic | Files |
 //! |---|---|---|
 //! | First, for short values | 128 bits and small tables, with no allocation | `quick`, `wide` |
-//! | Any precision | Binary fixed point, where a product costs least | `ziv`, `series`, `radix`, `fixed`, `product`, `words` |
+//! | Any precision | Binary fixed point, where a product costs least | `ziv`, `series`, `radix`, `fixed`, `product` |
 //! | Whole powers, which can be very long | The library's decimal product | `whole`, `bounds`, `natural` |
 //!
 //! No precision settles a result that lies exactly halfway, so `exact` recognises those. It also
@@ -32,5 +32,4 @@ mod series;
 mod tests;
 mod whole;
 mod wide;
-mod words;
 mod ziv;

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::natural::Natural;
-use super::words::{product, trimmed};
 use crate::numeric::limbs::{self, BASE};
+use crate::words::slices::{product, trimmed};
 
 /// The lengths of the shorter factor at which [`by_decimal`] is used. Below them, the upper half
 /// of the schoolbook product costs less; above, its columns would overflow.

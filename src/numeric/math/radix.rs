@@ -2,9 +2,9 @@
 
 use super::fixed::{Fixed, point_for};
 use super::natural::Natural;
-use super::words;
 use crate::numeric::limbs::BASE;
 use crate::numeric::view::View;
+use crate::words::slices;
 
 const TWO_LIMBS: u64 = BASE as u64 * BASE as u64;
 /// The highest power of five in a word.
@@ -27,7 +27,7 @@ pub(super) fn to_binary(value: View<'_>, tens: i32, bits: i32) -> Fixed {
     let mut integer = Vec::with_capacity(limbs.len() / 2 + 1);
     for pair in limbs.chunks(2).rev() {
         let high = pair.get(1).map_or(0, |&limb| u64::from(limb) * u64::from(BASE));
-        let carry = words::mul_word(&mut integer, TWO_LIMBS, high + u64::from(pair[0]));
+        let carry = slices::mul_word(&mut integer, TWO_LIMBS, high + u64::from(pair[0]));
         integer.extend((carry != 0).then_some(carry));
     }
     let integer = Fixed::new(integer, 0);
@@ -43,10 +43,10 @@ pub(super) fn to_binary(value: View<'_>, tens: i32, bits: i32) -> Fixed {
     let mut divisor = Vec::with_capacity((fives / FIVES_IN_WORD) as usize + 1);
     divisor.push(5_u64.pow(fives % FIVES_IN_WORD));
     for _ in 0..fives / FIVES_IN_WORD {
-        let carry = words::mul_word(&mut divisor, 5_u64.pow(FIVES_IN_WORD), 0);
+        let carry = slices::mul_word(&mut divisor, 5_u64.pow(FIVES_IN_WORD), 0);
         divisor.extend((carry != 0).then_some(carry));
     }
-    Fixed::new(words::div(integer.at(point).halved(fives as usize).words, &divisor), point)
+    Fixed::new(slices::div(integer.at(point).halved(fives as usize).words, &divisor), point)
 }
 
 /// The whole part of `value * 10^places`, and its fraction. Both are exact.
@@ -59,11 +59,11 @@ pub(super) fn to_decimal(value: Fixed, places: u32) -> (Natural, Fixed) {
     let mut limbs = Vec::with_capacity(fraction_limbs + 3 * whole.len() + 4);
     limbs.resize(fraction_limbs, 0);
     for pair in limbs.rchunks_exact_mut(2) {
-        pair.copy_from_slice(&split(words::mul_word(fraction, TWO_LIMBS, 0)));
+        pair.copy_from_slice(&split(slices::mul_word(fraction, TWO_LIMBS, 0)));
     }
     while !whole.is_empty() {
-        limbs.extend(split(words::div_word(whole, TWO_LIMBS)));
-        let len = words::trimmed(whole).len();
+        limbs.extend(split(slices::div_word(whole, TWO_LIMBS)));
+        let len = slices::trimmed(whole).len();
         whole = &mut whole[..len];
     }
     (Natural::new(limbs), Fixed::new(words, point))

@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 
 use super::fixed::{Fixed, point_for};
 use super::product::mul_fractions;
-use super::words;
 use crate::numeric::scratch::with_zeros;
+use crate::words::slices;
 
 /// Bits that cover the error of [`sum`] at a precision of about `bits`.
 ///
@@ -54,16 +54,16 @@ fn sum(x: &Fixed, terms: usize, ratio: impl Fn(u64) -> (u64, u64)) -> Fixed {
             for term in (first..terms.min(first + block)).rev() {
                 let (above, below) = ratio(term as u64 + 1);
                 if denominator.checked_mul(below << 2).is_none() {
-                    words::div_word(total, std::mem::replace(&mut denominator, 1));
+                    slices::div_word(total, std::mem::replace(&mut denominator, 1));
                 }
                 if above != 1 {
-                    words::mul_word(total, above, 0);
+                    slices::mul_word(total, above, 0);
                 }
                 denominator *= below;
-                words::add_mul(total, power(term - first), denominator);
+                slices::add_mul(total, power(term - first), denominator);
             }
         }
-        words::div_word(total, denominator);
+        slices::div_word(total, denominator);
         Fixed::new(total.to_vec(), point)
     })
 }

@@ -5,10 +5,11 @@ use fastrand::Rng;
 
 use super::fixed::Fixed;
 use super::wide::Wide;
-use super::{product, quick, radix, series, words, ziv};
+use super::{product, quick, radix, series, ziv};
 use crate::numeric::Numeric;
 use crate::numeric::small::Small;
 use crate::numeric::view::ViewBuffer;
+use crate::words::slices;
 
 /// Words that make long carries, among random ones.
 fn random_words(rng: &mut Rng, len: usize) -> Vec<u64> {
@@ -20,7 +21,7 @@ fn random_words(rng: &mut Rng, len: usize) -> Vec<u64> {
 fn plain_product(a: &[u64], b: &[u64]) -> Vec<u64> {
     let mut product = vec![0; a.len() + b.len()];
     for (index, &word) in a.iter().enumerate() {
-        product[index + b.len()] = words::add_mul(&mut product[index..][..b.len()], b, word);
+        product[index + b.len()] = slices::add_mul(&mut product[index..][..b.len()], b, word);
     }
     product
 }

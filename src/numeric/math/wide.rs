@@ -1,6 +1,7 @@
 //! Positive floating point with a mantissa of 128 bits, which keeps count of its own error.
 
-use crate::numeric::small::{DIGITS, POWERS, Small};
+use crate::numeric::small::{DIGITS, Small};
+use crate::words::POWERS;
 
 /// The upper half of the product, too small by less than 3.
 #[inline(always)]

@@ -1,8 +1,11 @@
 //! Text and PostgreSQL's binary formats, for values in their usual shape.
 
-use super::rows::{POWERS, div_rem, map_fields, rounded, signed};
-use crate::cpu::column::job::{Direction, Encoding, Job};
+use super::rows::map_fields;
+use crate::cpu::column::job::{Encoding, Job};
 use crate::cpu::column::values::WORD_ROWS;
+use crate::words::parse::{self, Parsed};
+use crate::words::print::Digits;
+use crate::words::{POWERS, Rounding, Signed, Uint};
 
 const GROUP_BASE: u16 = 10_000;
 const MAX_GROUPS: usize = 8;
@@ -10,21 +13,18 @@ const NEGATIVE: u16 = 0x4000;
 
 dispatched! {
     pub(super) fn parse(job: &mut Job<'_>, scale: u32) {
-        let (direction, all) = (job.direction, job.bytes);
+        let (rounding, all) = (job.rounding, job.bytes);
         map_fields(job, #[inline(always)] |field| {
-            let text = all.get(field.clone())?;
-            let sign = *text.first()?;
-            let text = &text[usize::from((sign == b'-') | (sign == b'+'))..];
-            let (magnitude, places) = match all[..field.end].last_chunk() {
-                Some(window) if (1..=16).contains(&text.len()) => read_short(window, text.len())?,
-                _ => read_digits(text)?,
-            };
-            shifted(magnitude, scale as i32 - places as i32, sign == b'-', direction)
+            let Parsed { coefficient, scale: own } = parse::parse(all.get(..field.end)?, field.start)?;
+            match scale as i32 - own {
+                0 => Some(coefficient),
+                zeros => coefficient.rescaled(zeros, rounding).ok(),
+            }
         });
     }
 
     pub(super) fn from_wire(job: &mut Job<'_>, scale: u32) {
-        let (direction, all) = (job.direction, job.bytes);
+        let (rounding, all) = (job.rounding, job.bytes);
         map_fields(job, |field| {
             let bytes = all.get(field)?;
             let ([count, weight, sign, places, groups @ ..], []) = bytes.as_chunks() else {
@@ -37,13 +37,13 @@ dispatched! {
             }
             let (magnitude, exponent) =
                 read_groups(groups, u16::from_be_bytes, weight as i16, places)?;
-            shifted(magnitude, exponent + scale as i32, sign == NEGATIVE, direction)
+            shifted(magnitude, exponent + scale as i32, sign == NEGATIVE, rounding)
         });
     }
 
     /// Only the short header, which the server uses for every value that could be easy.
     pub(super) fn from_disk(job: &mut Job<'_>, scale: u32) {
-        let (direction, all) = (job.direction, job.bytes);
+        let (rounding, all) = (job.rounding, job.bytes);
         map_fields(job, |field| {
             let bytes = all.get(field)?;
             let ([header, groups @ ..], []) = bytes.as_chunks() else { return None };
@@ -55,26 +55,19 @@ dispatched! {
             }
             let (weight, places) = ((header as i16) << 9 >> 9, header >> 7 & 0x3F);
             let (magnitude, exponent) = read_groups(groups, u16::from_ne_bytes, weight, places)?;
-            shifted(magnitude, exponent + scale as i32, header & 0x2000 != 0, direction)
+            shifted(magnitude, exponent + scale as i32, header & 0x2000 != 0, rounding)
         });
     }
 
     pub(super) fn print(job: &mut Encoding<'_>) {
-        const END: usize = 40;
         let scale = job.scale as usize;
-        encode_each(job, |value, out| {
-            let mut digits = [b'0'; END];
-            let groups = groups_of(value.unsigned_abs(), 0);
-            for (text, group) in digits.as_chunks_mut().0.iter_mut().rev().zip(groups) {
-                *text = [1000, 100, 10, 1].map(|unit| b'0' + (group / unit % 10) as u8);
-            }
-            let count = value.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1;
-            let start = END - count.max(scale + 1);
-            digits[start - 1] = b'-';
-            out.extend_from_slice(&digits[start - usize::from(value < 0)..END - scale]);
-            if scale > 0 {
-                out.push(b'.');
-                out.extend_from_slice(&digits[END - scale..]);
+        encode_each(job, #[inline(always)] |value, out| {
+            match Digits::of_word(value.unsigned_abs(), value < 0, scale) {
+                Some(digits) => digits.append_to(out),
+                None => {
+                    let value = Signed { magnitude: Uint([value.unsigned_abs(), 0]), negative: value < 0 };
+                    Digits::of(value, scale).expect("a kernel's scale is small").append_to(out);
+                }
             }
         });
     }
@@ -93,54 +86,6 @@ dispatched! {
             }
         });
     }
-}
-
-/// Digits with at most one point, as an integer and the number of places after the point.
-#[inline(always)]
-fn read_digits(text: &[u8]) -> Option<(u128, usize)> {
-    if text.len() > 38 {
-        return None;
-    }
-    let (mut magnitude, mut point, mut index) = (0, None, 0);
-    // A word holds 19 digits.
-    for chunk in text.chunks(19) {
-        let (mut word, mut digits) = (0, chunk.len());
-        for &byte in chunk {
-            index += 1;
-            match byte {
-                b'0'..=b'9' => word = word * 10 + u64::from(byte - b'0'),
-                b'.' if point.is_none() => (point, digits) = (Some(index), digits - 1),
-                _ => return None,
-            }
-        }
-        magnitude = magnitude * u128::from(POWERS[digits]) + u128::from(word);
-    }
-    let places = point.map_or(0, |point| text.len() - point);
-    (text.len() > usize::from(point.is_some())).then_some((magnitude, places))
-}
-
-/// As [`read_digits`], of the last bytes of a window. No branch depends on the length.
-#[inline(always)]
-fn read_short(window: &[u8; 16], length: usize) -> Option<(u128, usize)> {
-    const EACH: u128 = u128::MAX / 0xFF;
-    let values = (u128::from_le_bytes(*window) ^ (EACH * 0x30)) & u128::MAX << (128 - 8 * length);
-    // The top bit of each byte that is no digit. A carry comes only from such a byte.
-    let others = (values | values.wrapping_add(EACH * 0x76)) & (EACH * 0x80);
-    let (mut digits, mut places) = (values, 0);
-    if others != 0 {
-        let point = others.trailing_zeros() as usize / 8;
-        if others & (others - 1) != 0 || window[point] != b'.' || length == 1 {
-            return None;
-        }
-        let (before, after) = ((others >> 7) - 1, !(others | (others - 1)));
-        (digits, places) = ((values & before) << 8 | values & after, 15 - point);
-    }
-    let [upper, lower] = [digits as u64, (digits >> 64) as u64].map(|eight| {
-        let pairs = (eight * 10 + (eight >> 8)) & 0x00FF_00FF_00FF_00FF;
-        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
-        (fours & 0xFFFF) * 10_000 + (fours >> 32)
-    });
-    Some(((upper * 100_000_000 + lower).into(), places))
 }
 
 /// The groups as an integer, and the power of ten that it counts. `None` unless the last group
@@ -166,16 +111,8 @@ fn read_groups(
 
 /// `magnitude * 10^zeros`, rounded.
 #[inline(always)]
-fn shifted(magnitude: u128, zeros: i32, negative: bool, direction: Direction) -> Option<i128> {
-    if zeros == 0 {
-        return Some(signed(magnitude, negative));
-    }
-    let power = *POWERS.get(zeros.unsigned_abs() as usize)?;
-    if zeros < 0 {
-        return rounded(div_rem(magnitude, power.into()), power.into(), negative, direction);
-    }
-    let product = magnitude.checked_mul(power.into()).filter(|product| product >> 127 == 0)?;
-    Some(signed(product, negative))
+fn shifted(magnitude: u128, zeros: i32, negative: bool, rounding: Rounding) -> Option<Signed<2>> {
+    Signed { magnitude: Uint::from_u128(magnitude), negative }.rescaled(zeros, rounding).ok()
 }
 
 /// `magnitude * 10^zeros` in groups of four digits, the lowest first, for under four zeros.
@@ -184,7 +121,7 @@ fn groups_of(mut magnitude: u64, zeros: u32) -> [u16; 6] {
     let mut carry = 0;
     std::array::from_fn(|_| {
         let base = u64::from(GROUP_BASE);
-        let shifted = magnitude % base * POWERS[zeros as usize] + carry;
+        let shifted = magnitude % base * POWERS[zeros as usize] as u64 + carry;
         (magnitude, carry) = (magnitude / base, shifted / base);
         (shifted % base) as u16
     })

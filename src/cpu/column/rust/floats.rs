@@ -1,22 +1,11 @@
-//! To and from `f64`, whose bits pass as 64-bit integers.
+//! From `f64`, whose bits pass as 64-bit integers.
 
-use super::rows::{POWERS, map, rounded};
+use super::rows::map;
 use crate::cpu::column::job::Job;
-
-/// The x87 unit rounds twice, so there every row is left to exact arithmetic.
-const ROUNDS_ONCE: bool = cfg!(any(not(target_arch = "x86"), target_feature = "sse2"));
+use crate::words::float::{EXACT_POWERS, ROUNDS_ONCE};
+use crate::words::{Dropped, Signed, Uint};
 
 dispatched! {
-    /// A double holds both the value, under 2^53, and the unit exactly. So their quotient rounds
-    /// once.
-    pub(super) fn to_f64(job: &mut Job<'_>, scale: u32) {
-        let unit = POWERS[scale as usize] as f64;
-        map(job, |[a]| {
-            let exact = ROUNDS_ONCE && (-(1 << 53)..1 << 53).contains(&a);
-            exact.then(|| ((a as i64 as f64 / unit).to_bits() as i64).into())
-        });
-    }
-
     /// The server takes a float's first 15 digits, and rounds those.
     ///
     /// Rounding changes only at a whole number of half units. Under 10^14 units, such a number has
@@ -25,8 +14,10 @@ dispatched! {
     /// value within 3.5e-16 is that number, one beyond 6e-15 stays on its side of it, and only
     /// those in between are hard.
     pub(super) fn from_f64(job: &mut Job<'_>, scale: u32) {
-        let (halves_per_one, direction) = (2.0 * POWERS[scale as usize] as f64, job.direction);
-        map(job, |[bits]| {
+        let (halves_per_one, rounding) = (2.0 * EXACT_POWERS[scale as usize], job.rounding);
+        let floats = job.inputs[0].typed::<i64>();
+        map(job, #[inline(always)] |row| {
+            let bits = floats[row].get();
             let halves = f64::from_bits(bits as u64).abs() * halves_per_one;
             let nearest = (halves + 0.5) as i64;
             let excess = halves - nearest as f64;
@@ -35,7 +26,8 @@ dispatched! {
                 return None;
             }
             let quarters = (2 * nearest + i64::from(off) * excess.signum() as i64) as u64;
-            rounded(((quarters / 4).into(), quarters % 4), 4, bits < 0, direction)
+            let units = Signed { magnitude: Uint([quarters / 4, 0]), negative: bits < 0 };
+            units.rounded(Dropped(quarters as u32 % 4), rounding).ok()
         });
     }
 }

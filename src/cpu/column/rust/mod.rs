@@ -1,9 +1,7 @@
-//! The Rust family: a plain loop for each operation, which multiversion compiles for each tier.
+//! The Rust family: a plain loop for each conversion, which multiversion compiles for each tier.
 
-mod arithmetic;
 mod codecs;
 mod floats;
-mod quick;
 mod rows;
 
 use super::job::{Encoding, Format, Functions, Job, Operation};
@@ -11,25 +9,15 @@ use crate::cpu::InstructionSet;
 use crate::cpu::table::Rows;
 
 pub(super) const ROWS: Rows<Functions> =
-    &[(InstructionSet::Portable, Functions { run, encode, intersect })];
+    &[(InstructionSet::Portable, Functions { vector_bytes: 0, run, encode, intersect })];
 
 fn run(job: &mut Job<'_>) {
     match job.operation {
-        Operation::Add => arithmetic::add(job),
-        Operation::Subtract => arithmetic::subtract(job),
-        Operation::Multiply => arithmetic::multiply(job),
-        Operation::Round(exponent) => arithmetic::round(job, exponent),
-        Operation::Divide => arithmetic::divide(job),
-        Operation::Remainder => arithmetic::remainder(job),
-        Operation::Compare(orders) => arithmetic::compare(job, orders),
-        Operation::Sum => arithmetic::sum(job),
-        Operation::Least => arithmetic::extreme(job, 0),
-        Operation::Greatest => arithmetic::extreme(job, -1),
-        Operation::ToF64(scale) => floats::to_f64(job, scale),
         Operation::FromF64(scale) => floats::from_f64(job, scale),
         Operation::Parse(scale) => codecs::parse(job, scale),
         Operation::FromWire(scale) => codecs::from_wire(job, scale),
         Operation::FromDisk(scale) => codecs::from_disk(job, scale),
+        _ => super::give_up(job.block, &mut job.out),
     }
 }
 

@@ -1,0 +1,498 @@
+//! Loops that read or write a bit for each row: comparisons, aggregates and the zeros under nulls.
+
+use std::convert::identity;
+
+use super::lane::{Lane, Pair, Quad, Rows, by_width};
+use super::vector::Narrow;
+use super::{Side, Tier, Typed};
+use crate::cpu::column::job::{Bits, Block, Job, Operation, set_bits};
+use crate::cpu::column::values::{Slot, Unaligned, Values, WORD_ROWS, written};
+use crate::cpu::column::{I256, Kernels};
+use crate::words::Uint;
+
+/// The block that the values belong to, if some of them are null. Without one, there may be up to
+/// [`MAX_RUN_ROWS`] values.
+type Nulls<'a> = Option<&'a Block>;
+
+/// The upper halves of this many 32-bit values cannot overflow their sum.
+pub(crate) const MAX_RUN_ROWS: usize = 1 << 15;
+
+/// The rows of half a word of a bitmap. Their bits fit a 32-bit lane.
+const HALF: usize = WORD_ROWS / 2;
+
+#[inline(always)]
+fn half(bits: &Bits, index: usize) -> u32 {
+    (bits[index / 2] >> (HALF * (index % 2))) as u32
+}
+
+/// All ones if the bit is set.
+#[inline(always)]
+fn lane_mask<T: Lane>(bits: u32, index: usize) -> T {
+    T::from_word(-i64::from(bits & 1 << index != 0))
+}
+
+/// A bit for each pair of rows that passes `test`.
+#[inline(always)]
+fn passing<T: Lane>(
+    tier: Tier,
+    a: Rows<'_, T>,
+    b: Rows<'_, T>,
+    test: impl Fn(T, T) -> bool + Copy,
+) -> Bits {
+    let work = identity(
+        #[inline(always)]
+        move || {
+            let bits_of = identity(
+                #[inline(always)]
+                |a: Rows<'_, T>, b: Rows<'_, T>| {
+                    let mut bits = 0;
+                    for (index, (a, b)) in a.iter().zip(b).enumerate() {
+                        bits |= u32::from(test(a.get(), b.get())) << index;
+                    }
+                    u64::from(bits)
+                },
+            );
+            let ((a, a_rest), (b, b_rest), mut bits) =
+                (a.as_chunks::<HALF>(), b.as_chunks::<HALF>(), [0; _]);
+            for (index, (a, b)) in a.iter().zip(b).enumerate() {
+                bits[index / 2] |= bits_of(a, b) << (HALF * (index % 2));
+            }
+            if !a_rest.is_empty() {
+                bits[a.len() / 2] |= bits_of(a_rest, b_rest) << (HALF * (a.len() % 2));
+            }
+            bits
+        },
+    );
+    if size_of::<T>() <= 8 {
+        return tier.run(work);
+    }
+    // Long values are compared fastest by the processor's carry flag.
+    let mut bits = [0; _];
+    for (word, (a, b)) in bits.iter_mut().zip(a.chunks(WORD_ROWS).zip(b.chunks(WORD_ROWS))) {
+        let append = |bits: u64, (a, b): (&Unaligned<T>, &Unaligned<T>)| {
+            2 * bits + u64::from(test(a.get(), b.get()))
+        };
+        let (a_fours, a_rest, (b_fours, b_rest)) =
+            (a.as_chunks::<4>().0, a.as_chunks::<4>().1, b.as_chunks::<4>());
+        let rest = a_rest.iter().zip(b_rest).rev().fold(0, append);
+        *word = (a_fours.iter().zip(b_fours).rev())
+            .fold(rest, |bits, (a, b)| a.iter().zip(b).rev().fold(bits, append));
+    }
+    bits
+}
+
+#[inline(always)]
+fn is_equal<T: Lane>(a: T, b: T) -> bool {
+    if size_of::<T>() <= 8 { a.low_word() == b.low_word() } else { a.words::<4>() == b.words() }
+}
+
+pub(super) fn equal_to<T: Lane>(tier: Tier, values: Rows<'_, T>, constant: T) -> Bits {
+    passing(
+        tier,
+        values,
+        values,
+        #[inline(always)]
+        move |value, _| is_equal(value, constant),
+    )
+}
+
+/// Each comparison is one of three tests, or its opposite.
+fn compare<T: Lane>(tier: Tier, a: Rows<'_, T>, b: Typed<'_, T>, orders: u32) -> Bits {
+    let inverts = orders.count_ones() >= 2;
+    let bits = match (if inverts { orders ^ 0b111 } else { orders }, b) {
+        (0, _) => [0; _],
+        (0b010, Typed::Constant(b)) => equal_to(tier, a, b),
+        (0b010, Typed::Column(b)) => passing(tier, a, b, is_equal),
+        (0b001, Typed::Constant(b)) => passing(
+            tier,
+            a,
+            a,
+            #[inline(always)]
+            move |a, _| a.is_less(b),
+        ),
+        (_, Typed::Constant(b)) => passing(
+            tier,
+            a,
+            a,
+            #[inline(always)]
+            move |a, _| b.is_less(a),
+        ),
+        (order, Typed::Column(b)) => {
+            let [lesser, greater] = if order == 0b001 { [a, b] } else { [b, a] };
+            passing(tier, lesser, greater, T::is_less)
+        }
+    };
+    bits.map(|word| word ^ u64::from(inverts).wrapping_neg())
+}
+
+/// Folds the rows, each with a mask that is zero for a null.
+#[inline(always)]
+fn fold<T: Lane, M: Lane, S: Copy>(
+    tier: Tier,
+    nulls: Nulls<'_>,
+    values: Rows<'_, T>,
+    start: S,
+    step: impl Fn(S, T, M) -> S,
+) -> S {
+    let Some(block) = nulls else {
+        let all = M::from_word(-1);
+        return tier.run(
+            #[inline(always)]
+            move || {
+                let mut state = start;
+                for value in values {
+                    state = step(state, value.get(), all);
+                }
+                state
+            },
+        );
+    };
+    tier.run(
+        #[inline(always)]
+        move || {
+            let fold_half = identity(
+                #[inline(always)]
+                |mut state, values: Rows<'_, T>, index| {
+                    let bits = half(&block.valid, index);
+                    for (index, value) in values.iter().enumerate() {
+                        state = step(state, value.get(), lane_mask(bits, index));
+                    }
+                    state
+                },
+            );
+            let ((halves, rest), mut state) = (values.as_chunks::<HALF>(), start);
+            for (index, values) in halves.iter().enumerate() {
+                state = fold_half(state, values, index);
+            }
+            if rest.is_empty() { state } else { fold_half(state, rest, halves.len()) }
+        },
+    )
+}
+
+/// Sums the values with wrapping, and their upper halves exactly. The two give the whole sum.
+fn narrow_sum<T: Narrow>(tier: Tier, nulls: Nulls<'_>, values: Rows<'_, T>) -> i128 {
+    let bits = 4 * size_of::<T>() as u32;
+    // Before AVX-512, x86 cannot shift a 64-bit lane with its sign, so the sign is biased away.
+    let upper_half = |value: T| match size_of::<T>() {
+        4 => value >> 16,
+        _ => T::from_word(((value.low_word() ^ i64::MIN) as u64 >> 32) as i64),
+    };
+    let (zero, bias) =
+        (T::default(), if size_of::<T>() == 4 { 0 } else { (values.len() as i64) << 31 });
+    let (wrapped, upper) = fold(
+        tier,
+        nulls,
+        values,
+        (zero, zero),
+        #[inline(always)]
+        move |(wrapped, upper): (T, T), value, mask: T| {
+            (wrapped.plus(value & mask), upper.plus(upper_half(value & mask)))
+        },
+    );
+    let upper = i128::from(upper.low_word() - bias) << bits;
+    let lower = wrapped.minus(T::from_word(upper as i64)).low_word();
+    upper + i128::from(lower)
+}
+
+/// The same for each word of long values, which have `WORDS` of them. With few nulls, it is faster
+/// to add all rows and then to take the nulls out again.
+#[inline(never)]
+fn wide_sum<const WORDS: usize>(tier: Tier, nulls: Nulls<'_>, values: Values<'_>) -> Uint<5>
+where
+    [u64; WORDS]: Lane,
+{
+    const LANES: usize = 8;
+    let rows = values.typed::<[u64; WORDS]>();
+    let add = |sum: Uint<5>, value: &Unaligned<[u64; WORDS]>| sum.wrapping_add(value.get().words());
+    let sum_of = |bits: &[u64]| set_bits(bits).map(|row| &rows[row]).fold(Uint::ZERO, add);
+    let surplus = match nulls {
+        None => Uint::ZERO,
+        Some(block) if 3 * block.null_count < rows.len() => {
+            sum_of(&block.nulls()[..block.word_count()])
+        }
+        Some(block) => return sum_of(&block.valid[..block.word_count()]),
+    };
+    if rows.len() < 32 {
+        return rows.iter().fold(Uint::ZERO, add).wrapping_sub(surplus);
+    }
+    let steps = rows.chunks_exact(LANES / WORDS);
+    let rest = steps.remainder().iter().fold(Uint::ZERO, add).wrapping_sub(surplus);
+    let count = (steps.len() * (LANES / WORDS)) as i64;
+    let signs = <[u64; WORDS]>::from_words(I256::greatest(8 * WORDS).complement().words::<WORDS>());
+    let [wrapped, upper] = tier.run(
+        #[inline(always)]
+        move || {
+            let [mut wrapped, mut upper] = [[0_u64; LANES]; 2];
+            for step in steps {
+                for lane in 0..LANES {
+                    let word = step[lane / WORDS].get()[lane % WORDS];
+                    wrapped[lane] = wrapped[lane].wrapping_add(word);
+                    upper[lane] += (word ^ signs[lane % WORDS]) >> 32;
+                }
+            }
+            [wrapped, upper]
+        },
+    );
+    let by_word = |lanes: [u64; LANES]| {
+        let total = |word| {
+            lanes.iter().skip(word).step_by(WORDS).fold(0, |sum: u64, &lane| sum.wrapping_add(lane))
+        };
+        std::array::from_fn::<_, WORDS, _>(total).words::<WORDS>().0
+    };
+    let (wrapped, upper, mut sum, mut carry) = (by_word(wrapped), by_word(upper), [0; 5], 0_i128);
+    for (index, word) in sum.iter_mut().enumerate() {
+        if index < WORDS {
+            let upper =
+                i128::from(upper[index] as i64 - if index == WORDS - 1 { count << 31 } else { 0 })
+                    << 32;
+            carry += upper + i128::from(wrapped[index].wrapping_sub(upper as u64));
+        }
+        (*word, carry) = (carry as u64, carry >> 64);
+    }
+    rest.wrapping_add(Uint(sum))
+}
+
+/// The greatest value is the complement of the least complement.
+fn narrow_extreme<T: Narrow>(
+    tier: Tier,
+    nulls: Nulls<'_>,
+    values: Rows<'_, T>,
+    greatest: bool,
+) -> T {
+    let (flip, most) = (
+        T::from_word(-i64::from(greatest)),
+        T::from_words(I256::greatest(size_of::<T>()).words::<2>()),
+    );
+    let least = fold(
+        tier,
+        nulls,
+        values,
+        most,
+        #[inline(always)]
+        move |least: T, value, mask: T| least.min((value ^ flip ^ most) & mask ^ most),
+    );
+    least ^ flip
+}
+
+/// The same for 128 bits, if every value fits a word. `flip` is all ones for the greatest.
+fn short_extreme(tier: Tier, nulls: Nulls<'_>, values: Rows<'_, Pair>, flip: i64) -> Option<i64> {
+    let (least, excess) = fold(
+        tier,
+        nulls,
+        values,
+        (i64::MAX, 0),
+        #[inline(always)]
+        move |(least, excess): (i64, u64), value: Pair, mask: i64| {
+            (
+                least.min((value.low_word() ^ flip ^ i64::MAX) & mask ^ i64::MAX),
+                excess | value.excess(),
+            )
+        },
+    );
+    (excess == 0).then_some(least ^ flip)
+}
+
+/// A better value soon becomes rare, so a branch costs least.
+#[inline(never)]
+fn wide_extreme<T: Lane>(
+    nulls: Nulls<'_>,
+    values: Rows<'_, T>,
+    is_better: impl Fn(T, T) -> bool,
+) -> T {
+    let keep = |best: T, value: &Unaligned<T>| {
+        if is_better(value.get(), best) { rarely(value.get()) } else { best }
+    };
+    let Some(block) = nulls else {
+        let (fours, rest) = values.as_chunks::<4>();
+        return fours.iter().fold(rest.iter().fold(values[0].get(), keep), |best, four| {
+            four.iter().fold(best, keep)
+        });
+    };
+    let mut valid = set_bits(&block.valid[..block.word_count()]).map(|row| &values[row]);
+    let first = valid.next().expect("a row is valid");
+    valid.fold(first.get(), keep)
+}
+
+#[inline(always)]
+fn rarely<T>(value: T) -> T {
+    #[cold]
+    fn cold() {}
+    cold();
+    value
+}
+
+impl Kernels {
+    /// A bit for each valid row that is not hard, and in which the order of `a` to `b` is among
+    /// `orders`: 1 for less, 2 for equal and 4 for greater. `b` has the width of `a`, or fits it.
+    pub(crate) fn compare(
+        self,
+        block: &mut Block,
+        a: Values<'_>,
+        b: Side<'_>,
+        orders: u32,
+    ) -> Bits {
+        let mut bits = [0; _];
+        if let (Side::Column(b), true) = (b, self.aggregates_in_c(block, a)) {
+            let job = Job::new(Operation::Compare(orders), block, &[a, b]);
+            self.run(&mut Job { matches: Some(&mut bits), ..job });
+            return bits;
+        }
+        by_width!(a.width(), T => bits = compare::<T>(self.tier, a.typed(), b.typed().expect("it fits"), orders));
+        std::array::from_fn(|word| bits[word] & block.valid[word] & !block.hard[word])
+    }
+
+    /// The number of bits that are set.
+    #[inline]
+    pub(crate) fn count(self, words: &[u64]) -> usize {
+        self.tier.run(
+            #[inline(always)]
+            || {
+                words.iter().fold(
+                    0,
+                    #[inline(always)]
+                    |count, word| count + word.count_ones() as usize,
+                )
+            },
+        )
+    }
+
+    /// Whether [`sum`](Self::sum) and [`extreme`](Self::extreme) are faster with blocks than with long
+    /// runs of values, even where there are no nulls.
+    #[inline(always)]
+    pub(crate) fn wants_blocks(self, values: Values<'_>) -> bool {
+        values.width() == 16 && self.prefers_c()
+    }
+
+    /// The sum of the valid rows, in two's complement. Without a block, all rows are valid.
+    #[inline]
+    pub(crate) fn sum(self, block: Option<&mut Block>, values: Values<'_>) -> Uint<5> {
+        let extended = |sum: i128| Uint::<2>::from_u128(sum as u128).padded((sum >> 127) as u64);
+        match (values.width(), block) {
+            (4, block) => extended(narrow_sum::<i32>(self.tier, nulls_of(block), values.typed())),
+            (8, block) => extended(narrow_sum::<i64>(self.tier, nulls_of(block), values.typed())),
+            (16, Some(block)) if self.aggregates_in_c(block, values) => {
+                let [a, b, c, d] = self.results(Operation::Sum, block, values);
+                let lower = u128::from(a) + (u128::from(b) << 32);
+                let upper = i128::from(c) + (i128::from(d as i64) << 32) + (lower >> 64) as i128;
+                let sum = Uint([lower as u64, upper as u64, (upper >> 64) as u64])
+                    .padded((upper >> 127) as u64);
+                block.take_hard().fold(sum, |sum, row| sum.wrapping_add(values.get(row).words()))
+            }
+            (16, block) => wide_sum::<2>(self.tier, nulls_of(block), values),
+            (_, block) => wide_sum::<4>(self.tier, nulls_of(block), values),
+        }
+    }
+
+    /// The least or the greatest of the valid rows, of which there is at least one.
+    #[inline]
+    pub(crate) fn extreme(
+        self,
+        block: Option<&mut Block>,
+        values: Values<'_>,
+        greatest: bool,
+    ) -> I256 {
+        fn wide<T: Lane>(nulls: Nulls<'_>, values: Rows<'_, T>, greatest: bool) -> I256 {
+            I256::from_words(match greatest {
+                true => wide_extreme(nulls, values, |value, best: T| best.is_less(value)).words(),
+                false => wide_extreme(nulls, values, T::is_less).words(),
+            })
+        }
+        match (values.width(), block) {
+            (4, block) => {
+                narrow_extreme::<i32>(self.tier, nulls_of(block), values.typed(), greatest).into()
+            }
+            (8, block) => {
+                narrow_extreme::<i64>(self.tier, nulls_of(block), values.typed(), greatest).into()
+            }
+            (16, Some(block)) if self.prefers_c() && self.aggregates_in_c(block, values) => {
+                let operation = if greatest { Operation::Greatest } else { Operation::Least };
+                let [low, high, ..] = self.results(operation, block, values);
+                let easy = I256::from(Uint([low, high]).low_u128() as i128);
+                block
+                    .take_hard()
+                    .map(|row| values.get(row))
+                    .fold(easy, if greatest { I256::max } else { I256::min })
+            }
+            (16, block) => {
+                let (nulls, values) = (nulls_of(block), values.typed::<Pair>());
+                let seems_short = values.iter().take(8).all(|value| value.get().excess() == 0);
+                match seems_short
+                    .then(|| short_extreme(self.tier, nulls, values, -i64::from(greatest)))
+                {
+                    Some(Some(short)) => short.into(),
+                    _ => wide(nulls, values, greatest),
+                }
+            }
+            (_, block) => wide::<Quad>(nulls_of(block), values.typed(), greatest),
+        }
+    }
+
+    /// On a few rows, the call would cost more than it saves.
+    #[inline(always)]
+    fn aggregates_in_c(self, block: &Block, values: Values<'_>) -> bool {
+        values.width() == 16 && self.c_vector_bytes() > 0 && block.rows.len() >= WORD_ROWS
+    }
+
+    fn results(self, operation: Operation, block: &mut Block, values: Values<'_>) -> [u64; 4] {
+        let mut job = Job::new(operation, block, &[values]);
+        self.run(&mut job);
+        job.results
+    }
+}
+
+#[inline(always)]
+fn nulls_of(block: Option<&mut Block>) -> Nulls<'_> {
+    block.map(|block| &*block).filter(|block| block.null_count > 0)
+}
+
+/// Every row of `out` has been written.
+#[allow(unsafe_code)]
+pub(super) fn zero_nulls<T: Lane>(tier: Tier, block: &Block, out: &mut [Slot<T>]) {
+    if size_of::<T>() > 8 || block.null_count * 6 < out.len() || out.len() < WORD_ROWS {
+        let zero = Slot::new(Unaligned::new(T::default()));
+        return set_bits(&block.nulls()[..block.word_count()]).for_each(|row| out[row] = zero);
+    }
+    // SAFETY: `Kernels::compute` and `Kernels::to_f64` write every row, and only they leave a block
+    // in need of zeros.
+    let (fours, rest) = unsafe { written(out) }.as_chunks_mut::<4>();
+    let zero_four = identity(
+        #[inline(always)]
+        |rows: &mut [Unaligned<T>], bits: u64| {
+            let masks = match size_of::<T>() {
+                4 => NARROW_MASKS[bits as usize % 16].map(i64::from),
+                _ => MASKS[bits as usize % 16],
+            };
+            for (row, mask) in rows.iter_mut().zip(masks) {
+                *row = Unaligned::new(T::from_word(row.get().low_word() & mask));
+            }
+        },
+    );
+    zero_four(rest, block.valid[fours.len() / 16 % block.valid.len()] >> (4 * (fours.len() % 16)));
+    tier.run(
+        #[inline(always)]
+        move || {
+            for (fours, &word) in fours.chunks_mut(16).zip(&block.valid) {
+                let mut bits = word;
+                for rows in fours {
+                    zero_four(rows, bits);
+                    bits >>= 4;
+                }
+            }
+        },
+    );
+}
+
+/// For each four bits, the masks of four rows.
+macro_rules! masks {
+    () => {{
+        let (mut masks, mut index) = ([[0; 4]; 16], 0);
+        while index < 64 {
+            masks[index / 4][index % 4] = if (index / 4) >> (index % 4) & 1 == 1 { -1 } else { 0 };
+            index += 1;
+        }
+        masks
+    }};
+}
+
+static MASKS: [[i64; 4]; 16] = masks!();
+static NARROW_MASKS: [[i32; 4]; 16] = masks!();

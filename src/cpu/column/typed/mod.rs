@@ -1,0 +1,443 @@
+//! Loops that work in a column's own width. They are written once, in Rust, and serve both families.
+//!
+//! An operation has a few methods, from the fastest to the most general. A vector method computes
+//! a whole block as if all its values were short, and checks that afterwards. If they were not, the
+//! next method repeats the block, and the later blocks start with that one. The last method is
+//! scalar. It tests each row, and marks as hard those that it cannot do.
+//!
+//! For some work on 128-bit columns, the C kernels take the place of these loops.
+
+mod aggregate;
+mod lane;
+mod scalar;
+mod tier;
+mod vector;
+
+use std::ops::Range;
+
+pub(crate) use aggregate::MAX_RUN_ROWS;
+use lane::Long;
+pub(crate) use lane::{Lane, Pair, Quad, by_width};
+pub(super) use tier::Tier;
+
+use super::job::{Block, Job, MAX_EXPONENT, Operation, set_bits};
+use super::values::{Scratch, Slot, Unaligned, Values, ValuesMut};
+use super::{I256, Kernels};
+use crate::words::{Rounding, Signed, Uint};
+
+/// An operand, as far as it lies in one block.
+#[derive(Clone, Copy)]
+pub(crate) enum Side<'a> {
+    Column(Values<'a>),
+    Constant(I256),
+}
+
+/// The same, with its type. A constant fits that type.
+#[derive(Clone, Copy)]
+enum Typed<'a, T: Lane> {
+    Column(&'a [Unaligned<T>]),
+    Constant(T),
+}
+
+impl<'a> Side<'a> {
+    /// 0 for a constant.
+    #[inline(always)]
+    pub fn width(self) -> usize {
+        match self {
+            Self::Column(values) => values.width(),
+            Self::Constant(_) => 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn slice(self, rows: &Range<usize>) -> Self {
+        match self {
+            Self::Column(values) => Self::Column(values.slice(rows.clone())),
+            Self::Constant(_) => self,
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(self, row: usize) -> I256 {
+        match self {
+            Self::Column(values) => values.get(row),
+            Self::Constant(value) => value,
+        }
+    }
+
+    fn typed<T: Lane>(self) -> Option<Typed<'a, T>> {
+        match self {
+            Self::Column(values) => Some(Typed::Column(values.typed())),
+            Self::Constant(value) => T::checked_from(value).map(Typed::Constant),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Formula {
+    /// `a * 10^zeros + b`, with at most one of the terms negated. `a` is a column.
+    Sum { zeros: u32, negated: [bool; 2] },
+    /// `a * b`. `a` is a column, and may have any width if `b` is a constant.
+    Product,
+    /// `a / b`, rounded. The zeros are appended to `a` or, if they are negative, to `b`.
+    Quotient { zeros: i32 },
+    /// `a % b`, with the zeros as for a quotient. Both must still fit the width.
+    Remainder { zeros: i32 },
+}
+
+/// One step of an operation. It lives from the first block to the last.
+pub(crate) struct Step {
+    pub formula: Formula,
+    /// A result of a greater magnitude is hard. The output's integers hold it.
+    pub limit: I256,
+    pub rounding: Rounding,
+    /// The number of methods that have failed on an earlier block.
+    failed: u8,
+}
+
+/// How many rows of the first block show whether a method is worth trying on the rest.
+const PROBE_ROWS: usize = 32;
+
+impl Step {
+    #[inline(always)]
+    pub fn new(formula: Formula, limit: I256, rounding: Rounding) -> Self {
+        Self { formula, limit, rounding, failed: 0 }
+    }
+
+    /// Whether the method with this number does the block. `method` gets a number of rows from the
+    /// block's start, and says whether it was right for them all.
+    #[inline(always)]
+    fn succeeds(
+        &mut self,
+        number: u8,
+        block: &Block,
+        mut method: impl FnMut(usize) -> bool,
+    ) -> bool {
+        if self.failed > number {
+            return false;
+        }
+        let all = block.rows.len();
+        let mut rows = if block.rows.start == 0 && all > 8 * PROBE_ROWS { PROBE_ROWS } else { all };
+        while method(rows) {
+            if rows == all {
+                return true;
+            }
+            rows = all;
+        }
+        self.failed = number + 1;
+        false
+    }
+}
+
+impl Kernels {
+    /// Writes every row of `out`, and marks as hard the valid rows whose result is not right. A null
+    /// row gets any value.
+    ///
+    /// The columns have the width of the output, except where [`Formula`] says otherwise, and except
+    /// that two columns of 64 bits may have a product of 128.
+    #[inline]
+    pub(crate) fn compute(
+        self,
+        step: &mut Step,
+        block: &mut Block,
+        [a, b]: [Side<'_>; 2],
+        mut out: ValuesMut<'_>,
+    ) {
+        let is_done = match (step.formula, a, b) {
+            _ if self.has_c_for(step, [a, b], &out)
+                && self.compute_in_c(step, block, [a, b], out.again()) =>
+            {
+                return;
+            }
+            (Formula::Product, Side::Column(a), Side::Constant(factor)) => {
+                by_width!(a.width(), T => by_width!(out.width(), U => {
+                    self.multiple::<T, U>(step, block, a.typed(), factor, out.typed())
+                }))
+            }
+            (Formula::Product, Side::Column(a), Side::Column(b)) if a.width() < out.width() => {
+                scalar::product::<i64, Pair, 2>(step, block, [a.typed(), b.typed()], out.typed());
+                Some(())
+            }
+            _ => {
+                by_width!(out.width(), T => self.in_one_width::<T>(step, block, [a, b], out.again()))
+            }
+        };
+        match is_done {
+            Some(()) => block.is_zeroed = false,
+            None => super::give_up(block, &mut out),
+        }
+    }
+
+    /// `None`, here and below, if the operands are beyond every method.
+    #[inline(never)]
+    fn in_one_width<T: Long>(
+        self,
+        step: &mut Step,
+        block: &mut Block,
+        sides: [Side<'_>; 2],
+        mut out: ValuesMut<'_>,
+    ) -> Option<()> {
+        let (a, b, tier) = (sides[0].typed::<T>()?, sides[1].typed::<T>()?, self.tier);
+        let (limit, rounding) = (step.limit, step.rounding);
+        match (step.formula, a, b) {
+            (Formula::Sum { zeros, negated }, Typed::Column(a), b) => {
+                let out = out.typed();
+                if zeros == 0
+                    && step.succeeds(0, block, |rows| {
+                        T::short_sum(tier, (a, b), negated, limit, &mut out[..rows])
+                    })
+                    || step.succeeds(1, block, |rows| {
+                        T::scaled_sum(tier, (a, b), (zeros, negated), limit, &mut out[..rows])
+                    })
+                {
+                    return Some(());
+                }
+                T::sum(block, (a, b), (zeros, negated), limit, out)
+            }
+            (Formula::Product, Typed::Column(a), Typed::Column(b)) => {
+                let out = out.typed();
+                if !step.succeeds(0, block, |rows| {
+                    T::short_product(tier, [a, b], limit, &mut out[..rows])
+                }) {
+                    T::product(step, block, [a, b], out);
+                }
+                Some(())
+            }
+            (Formula::Quotient { zeros } | Formula::Remainder { zeros }, Typed::Column(a), b) => {
+                let division = Division::new::<T>(zeros, step.formula, limit, rounding);
+                let mut has_zero = false;
+                if size_of::<T>() <= 16
+                    && step.succeeds(0, block, |rows| {
+                        vector::short_division(
+                            tier,
+                            (a, b),
+                            &division,
+                            &mut has_zero,
+                            &mut out.typed()[..rows],
+                        )
+                    })
+                {
+                    if let (true, Typed::Column(b)) = (has_zero, b) {
+                        block.mark_hard(&aggregate::equal_to(tier, b, T::default()));
+                    }
+                    return Some(());
+                }
+                if step.succeeds(1, block, |rows| match b {
+                    Typed::Constant(b) => {
+                        size_of::<T>() <= 16
+                            && vector::division_by_constant(
+                                tier,
+                                (a, b),
+                                &division,
+                                &mut out.typed()[..rows],
+                            )
+                    }
+                    Typed::Column(b) => division.word_limits().is_some_and(|[a_limit, b_limit]| {
+                        vector::are_within(tier, &a[..rows], a_limit)
+                            && vector::are_within(tier, &b[..rows], b_limit)
+                    }),
+                }) {
+                    if let Typed::Column(b) = b {
+                        scalar::word_division(block, [a, b], &division, out.typed());
+                    }
+                    return Some(());
+                }
+                if size_of::<T>() == 16
+                    && self.c_vector_bytes() >= 32
+                    && self.compute_in_c(step, block, sides, out.again())
+                {
+                    return Some(());
+                }
+                T::division(block, (a, b), &division, out.typed())
+            }
+            (Formula::Quotient { .. } | Formula::Remainder { .. }, Typed::Constant(a), _) => {
+                self.with_repeated(step, block, (a, sides[1]), out)
+            }
+            _ => None,
+        }
+    }
+
+    /// Makes a column of a constant dividend. That costs little beside the divisions.
+    #[inline(never)]
+    fn with_repeated<T: Long>(
+        self,
+        step: &mut Step,
+        block: &mut Block,
+        (a, b): (T, Side<'_>),
+        out: ValuesMut<'_>,
+    ) -> Option<()> {
+        let mut scratch = Scratch::<T>::new();
+        let a = Side::Column(scratch.repeat(a, block.rows.len()));
+        self.in_one_width::<T>(step, block, [a, b], out)
+    }
+
+    #[inline(never)]
+    fn multiple<T: Lane, U: Lane>(
+        self,
+        step: &mut Step,
+        block: &mut Block,
+        values: &[Unaligned<T>],
+        factor: I256,
+        out: &mut [Slot<U>],
+    ) -> Option<()> {
+        let limit = step.limit;
+        if size_of::<T>() <= 16
+            && size_of::<U>() <= 16
+            && let Some(factor) = i64::checked_from(factor)
+            && step.succeeds(0, block, |rows| {
+                vector::multiple(self.tier, values, factor, limit, &mut out[..rows])
+            })
+        {
+            return Some(());
+        }
+        match size_of::<T>().max(size_of::<U>()) {
+            32 => scalar::multiple::<T, U, 4>(block, values, factor.words(), limit.words(), out),
+            _ => scalar::multiple::<T, U, 2>(
+                block,
+                values,
+                Pair::checked_from(factor)?.words(),
+                limit.words(),
+                out,
+            ),
+        }
+        Some(())
+    }
+
+    /// Whether a C kernel is the first choice, if there is one for the step.
+    #[inline(always)]
+    fn has_c_for(self, step: &Step, [a, b]: [Side<'_>; 2], out: &ValuesMut<'_>) -> bool {
+        let is_long = |side| matches!(side, Side::Column(values) if values.width() == 16);
+        let is_rounding = matches!(step.formula, Formula::Quotient { zeros: 0 });
+        (self.prefers_c()
+            || self.c_vector_bytes() > 0 && matches!(step.formula, Formula::Sum { .. }))
+            && out.width() == 16
+            && is_long(a)
+            && (is_long(b) || is_rounding && matches!(b, Side::Constant(_)))
+    }
+
+    /// For a width of 16. Returns false if no C kernel does this step.
+    fn compute_in_c(
+        self,
+        step: &Step,
+        block: &mut Block,
+        sides: [Side<'_>; 2],
+        mut out: ValuesMut<'_>,
+    ) -> bool {
+        let (operation, inputs) = match (step.formula, sides) {
+            (Formula::Sum { zeros: 0, negated }, [Side::Column(a), Side::Column(b)]) => {
+                match negated {
+                    [false, false] => (Operation::Add, [a, b, b]),
+                    [false, true] => (Operation::Subtract, [a, b, b]),
+                    [true, _] => (Operation::Subtract, [b, a, b]),
+                }
+            }
+            (Formula::Product, [Side::Column(a), Side::Column(b)]) => {
+                (Operation::Multiply, [a, b, b])
+            }
+            (Formula::Quotient { zeros }, [Side::Column(a), Side::Column(b)]) => {
+                let Some(factor) = Values::power_of_ten(zeros) else { return false };
+                (Operation::Divide, [a, factor, b])
+            }
+            (Formula::Remainder { zeros }, [Side::Column(a), Side::Column(b)]) => {
+                let Some(factor) = Values::power_of_ten(zeros) else { return false };
+                (Operation::Remainder, [a, factor, b])
+            }
+            (Formula::Quotient { zeros: 0 }, [Side::Column(a), Side::Constant(divisor)]) => {
+                let exponent = Uint::<2>::from_u128(divisor.low).digit_count().saturating_sub(1);
+                if !(1..=MAX_EXPONENT).contains(&exponent) || divisor != 10_i64.pow(exponent).into()
+                {
+                    return false;
+                }
+                (Operation::Round(exponent), [a; 3])
+            }
+            _ => return false,
+        };
+        let (limit, rounding) = (step.limit.low, step.rounding);
+        self.run(&mut Job {
+            out: out.again(),
+            limit,
+            rounding,
+            ..Job::new(operation, block, &inputs)
+        });
+        if block.has_hard_row() {
+            // The kernel need not have written these.
+            set_bits(&block.hard).for_each(|row| out.set(row, I256::default()));
+        }
+        true
+    }
+
+    /// Gives the null rows of an output their zero, unless the last kernel has done that.
+    #[inline]
+    pub(crate) fn zero_nulls(self, block: &Block, mut out: ValuesMut<'_>) {
+        if block.null_count > 0 && !block.is_zeroed {
+            by_width!(out.width(), T => aggregate::zero_nulls::<T>(self.tier, block, out.typed()));
+        }
+    }
+
+    /// Writes the nearest floats to `values / 10^scale`, with zeros for the nulls. `failed` starts
+    /// at false, and lives from the first block to the last.
+    pub(crate) fn to_f64(
+        self,
+        (scale, failed): (i32, &mut bool),
+        block: &mut Block,
+        values: Values<'_>,
+        floats: &mut [f64],
+    ) {
+        let mut out = ValuesMut::new(floats);
+        if self.prefers_c() && values.width() == 16 && (0..=MAX_EXPONENT as i32).contains(&scale) {
+            let job = Job::new(Operation::ToF64(scale as u32), block, &[values]);
+            return self.run(&mut Job { out, ..job });
+        }
+        by_width!(values.width(), T => {
+            *failed = *failed || !vector::to_f64::<T>(self.tier, values.typed(), scale, out.typed());
+            if *failed {
+                T::to_f64(block, values.typed(), scale, out.typed());
+            }
+        });
+        block.is_zeroed = false;
+        self.zero_nulls(block, out);
+    }
+}
+
+/// What the methods of a division need to know.
+struct Division {
+    /// The zeros to append to the dividend, and those to append to the divisor.
+    zeros: [u32; 2],
+    wants_remainder: bool,
+    limit: I256,
+    /// The greatest magnitude of an operand once its zeros are appended.
+    operand_limit: I256,
+    rounding: Rounding,
+}
+
+impl Division {
+    #[inline(always)]
+    fn new<T: Lane>(zeros: i32, formula: Formula, limit: I256, rounding: Rounding) -> Self {
+        let wants_remainder = matches!(formula, Formula::Remainder { .. });
+        Self {
+            zeros: [zeros.max(0) as u32, (-zeros).max(0) as u32],
+            wants_remainder,
+            limit,
+            operand_limit: I256::greatest(size_of::<T>()),
+            rounding: if wants_remainder { Rounding::TowardZero } else { rounding },
+        }
+    }
+
+    /// The greatest operands that fit both their width and 62 bits once their zeros are appended.
+    #[inline(always)]
+    fn word_limits(&self) -> Option<[i64; 2]> {
+        let in_width = i64::checked_from(self.operand_limit).unwrap_or(i64::MAX).min(i64::MAX / 2);
+        let room = if self.wants_remainder { in_width } else { i64::MAX / 2 };
+        let [a_factor, b_factor] = self.zeros.map(|zeros| 10_i64.checked_pow(zeros));
+        Some([(room / a_factor?).min(in_width), in_width / b_factor?])
+    }
+
+    /// The divisor with its zeros, unless it is zero or too long.
+    #[inline(always)]
+    fn constant<T: Lane, const N: usize>(&self, divisor: T) -> Option<Signed<N>> {
+        let divisor =
+            Signed::from_twos_complement(divisor.words()).times_power(self.zeros[1]).ok()?;
+        let fits = divisor.magnitude <= self.operand_limit.words();
+        (fits && !divisor.magnitude.is_zero()).then_some(divisor)
+    }
+}

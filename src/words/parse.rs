@@ -1,0 +1,146 @@
+//! Reads a decimal number of usual form, sixteen bytes at a time.
+//!
+//! It takes blanks, a sign, digits with at most one point, and an exponent of up to four digits.
+//! Any other text, whether it is valid or not, is left to the full grammar in `numeric`.
+
+use super::signed::Signed;
+use super::uint::{POWERS, Uint};
+
+const WINDOW_BYTES: usize = 16;
+/// A one in each byte.
+const EACH: u128 = u128::MAX / 0xFF;
+
+/// The value `coefficient / 10^scale`.
+pub(crate) struct Parsed<const N: usize> {
+    pub coefficient: Signed<N>,
+    pub scale: i32,
+}
+
+/// The bytes that the server skips at both ends of a number.
+#[inline(always)]
+pub(crate) const fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+/// Moves both ends of `bytes[start..]` past any blanks.
+#[inline(always)]
+pub(crate) fn trimmed(mut bytes: &[u8], mut start: usize) -> (&[u8], usize) {
+    while bytes.get(start).is_some_and(|&byte| is_blank(byte)) {
+        start += 1;
+    }
+    while let [rest @ .., last] = bytes
+        && is_blank(*last)
+        && rest.len() > start
+    {
+        bytes = rest;
+    }
+    (bytes, start)
+}
+
+/// Reads `bytes[start..]`. The bytes before `start` do not matter, but they let a short text be
+/// loaded without a branch on its length.
+#[inline(always)]
+pub(crate) fn parse<const N: usize>(mut bytes: &[u8], mut start: usize) -> Option<Parsed<N>> {
+    if (*bytes.get(start)? <= b' ') | (*bytes.last()? <= b' ') {
+        (bytes, start) = trimmed(bytes, start);
+    }
+    let sign = *bytes.get(start)?;
+    start += usize::from((sign == b'-') | (sign == b'+'));
+    let mut exponent = 0;
+    let may_have_letter = |last: &[u8; 8]| u64::from_ne_bytes(*last) & (EACH as u64 * 0x40) != 0;
+    if bytes.last_chunk().is_none_or(may_have_letter) {
+        let mut last = (start..bytes.len()).rev().take(6);
+        if let Some(at) = last.find(|&at| bytes[at] | 0x20 == b'e') {
+            (exponent, bytes) = (read_exponent(&bytes[at + 1..])?, &bytes[..at]);
+        }
+    }
+
+    // The first window takes the odd bytes, and the others are full.
+    let len = bytes.len() - start;
+    if !(1..=24 * N).contains(&len) {
+        return None;
+    }
+    let mut end = start + (len - 1) % WINDOW_BYTES + 1;
+    let (first, mut places) = read_window(window(bytes, start, end))?;
+    let mut magnitude = Uint::from_u128(first.into());
+    while let Some(next) = bytes[end..].first_chunk() {
+        let (value, after_point) = read_window(u128::from_le_bytes(*next) ^ (EACH * 0x30))?;
+        let digits = WINDOW_BYTES - usize::from(after_point.is_some());
+        magnitude = magnitude.mul_add(POWERS[digits] as u64, value)?;
+        places = match (places, after_point) {
+            (Some(_), Some(_)) => return None,
+            (Some(places), None) => Some(places + WINDOW_BYTES as i32),
+            (None, places) => places,
+        };
+        end += WINDOW_BYTES;
+    }
+    let coefficient = Signed { magnitude, negative: sign == b'-' };
+    let has_digit = len > usize::from(places.is_some());
+    has_digit.then(|| Parsed { coefficient, scale: places.unwrap_or(0) - exponent })
+}
+
+#[inline(always)]
+fn read_exponent(text: &[u8]) -> Option<i32> {
+    let sign = *text.first()?;
+    let digits = &text[usize::from((sign == b'-') | (sign == b'+'))..];
+    let append =
+        |value, byte: &u8| byte.is_ascii_digit().then(|| 10 * value + i32::from(byte & 15));
+    let magnitude =
+        digits.iter().try_fold(0, append).filter(|_| (1..=4).contains(&digits.len()))?;
+    Some(if sign == b'-' { -magnitude } else { magnitude })
+}
+
+/// From 1 to 16 bytes, with the last in the top byte. A digit has become its value, and the bytes
+/// before the first are zero.
+#[inline(always)]
+fn window(bytes: &[u8], start: usize, end: usize) -> u128 {
+    let (text, unused) = (&bytes[start..end], 8 * (WINDOW_BYTES - (end - start)));
+    if let Some(last) = bytes[..end].last_chunk() {
+        return (u128::from_le_bytes(*last) ^ (EACH * 0x30)) & u128::MAX << unused;
+    }
+    // Two loads that overlap cover any length between their size and twice that.
+    let len = text.len();
+    let loaded = if let Some(first) = bytes[start..].first_chunk() {
+        u128::from_le_bytes(*first)
+    } else if let Some((first, last)) = text.first_chunk().zip(text.last_chunk()) {
+        let rest = u64::from_le_bytes(*last) >> 8 >> (8 * (15 - len));
+        u128::from(u64::from_le_bytes(*first)) | u128::from(rest) << 64
+    } else if let Some((first, last)) = text.first_chunk().zip(text.last_chunk()) {
+        let [first, last] = [first, last].map(|four| u64::from(u32::from_le_bytes(*four)));
+        (first | last << (8 * (len - 4))).into()
+    } else {
+        let byte = |at: usize| u32::from(text[at]) << (8 * at);
+        (byte(0) | byte(len / 2) | byte(len - 1)).into()
+    };
+    (loaded ^ (EACH * 0x30)) << unused
+}
+
+/// The value of the digits, and the number of them after the point if there is one.
+#[inline(always)]
+fn read_window(mut digits: u128) -> Option<(u64, Option<i32>)> {
+    // The top bit of each byte that is not a digit. A carry comes only from such a byte.
+    let others = (digits | digits.wrapping_add(EACH * 0x76)) & (EACH * 0x80);
+    let mut places = None;
+    if others != 0 {
+        let (lowest, below) = (others >> 7, others - 1);
+        let (before, after) = (lowest - 1, !(others | below));
+        let point = lowest.wrapping_mul((b'.' ^ b'0').into());
+        if (others & below) | ((digits & !before & !after) ^ point) != 0 {
+            return None;
+        }
+        digits = (digits & before) << 8 | digits & after;
+        places = Some(15 - others.trailing_zeros() as i32 / 8);
+    }
+    let (upper, lower) =
+        (join_eight_digits(digits as u64), join_eight_digits((digits >> 64) as u64));
+    Some((u64::from(upper) * 100_000_000 + u64::from(lower), places))
+}
+
+/// The value of eight digits, the first of which is in the lowest byte. Neighbours are joined into
+/// pairs, then into fours, and then into one number.
+#[inline(always)]
+pub(crate) const fn join_eight_digits(digits: u64) -> u32 {
+    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00FF_00FF_00FF_00FF;
+    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_FFFF_0000_FFFF;
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32
+}
