@@ -171,7 +171,7 @@ pub(crate) fn sqrt(root: &mut [u64], square: &mut [u64]) {
         while owed != 0 {
             owed -= u64::from(add(rest, doubled));
             doubled[0] -= 1;
-            owed -= u64::from(add(rest, doubled));
+            owed -= u64::from(add(rest, &doubled[..1]));
         }
         add(doubled, &[doubled[0]]);
     }

@@ -8,7 +8,8 @@ use crate::words::{Rounding, Uint};
 
 /// Every kernel of the table that runs here.
 fn own_rows() -> impl Iterator<Item = (Kernel, Kernels)> {
-    Kernel::available().filter_map(|kernel| Some((kernel, TABLE.exactly(kernel.info()).ok()?)))
+    let own = |kernel: Kernel| Some(Kernels { row: TABLE.exactly(kernel.info()).ok()?, tier: Tier::of(kernel) });
+    Kernel::available().filter_map(move |kernel| Some((kernel, own(kernel)?)))
 }
 
 /// Else a wrong kernel would give way to a narrower one, and every other test would pass.
@@ -167,7 +168,7 @@ mod guarded {
         bytes: &[u8],
     ) {
         let (mut block, ends) = (Block::new(0..rows), [0, rows.saturating_sub(1)]);
-        ends.iter().for_each(|row| block.valid[row / WORD_ROWS] &= !(1 << (row % WORD_ROWS)));
+        ends.iter().take(rows).for_each(|&row| block.make_null(row));
         let mut out = Guarded::new(&vec![T::from(7); rows], edge);
         let job = Job::new(operation, &mut block, inputs);
         kernel.run(&mut Job { bytes, out: ValuesMut::new(&mut out), limit: 1 << 30, ..job });
