@@ -63,8 +63,8 @@ impl Operator {
     /// type is always Arrow's, so the result does not depend on which of the two computes it.
     fn least_rows(self) -> usize {
         match self {
-            Self::Add | Self::Sub | Self::Mul => 64,
-            Self::Div | Self::Rem => 32,
+            Self::Add | Self::Sub | Self::Mul => 192,
+            Self::Div | Self::Rem => 64,
         }
     }
 

@@ -18,9 +18,9 @@ use crate::arrays::{
 use crate::{floats, text};
 
 /// Arrow is faster on shorter arrays of numbers.
-const LEAST_ROWS: usize = 32;
+const LEAST_ROWS: usize = 64;
 /// The same where one side is text.
-const LEAST_TEXT_ROWS: usize = 8;
+const LEAST_TEXT_ROWS: usize = 24;
 
 /// As [`arrow_cast::cast()`]: a row that cannot be cast becomes null.
 pub fn cast(array: &dyn Array, to_type: &DataType) -> Result<ArrayRef, ArrowError> {

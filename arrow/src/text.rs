@@ -100,8 +100,6 @@ fn parse<'a, T: Scaled + DecimalType>(
 /// It has no early exit, so that it is vectorized.
 fn is_doubtful(bytes: &[u8]) -> bool {
     const VERTICAL_TAB: u8 = 0x0B;
-    let (least, greatest) = bytes.iter().fold((u8::MAX, 0), |(least, greatest), &byte| {
-        (least.min(byte ^ VERTICAL_TAB), greatest.max(if byte | 0x20 == b'e' { 0 } else { byte }))
-    });
-    least == 0 || greatest > b'9'
+    let is_odd = |byte: u8| (byte == VERTICAL_TAB) | (byte > b'9') & (byte | 0x20 != b'e');
+    bytes.iter().fold(0, |any, &byte| any | u8::from(is_odd(byte))) != 0
 }

@@ -168,7 +168,7 @@ impl Column<'_> {
         let values = self.values.typed::<T>();
         match self.validity.bitmaps() {
             [] => values.iter().for_each(|value| visit(value.get())),
-            _ => set_bits(&[self.validity.first_bits(values.len())])
+            _ => set_bits(&[self.validity.bits(0, values.len())])
                 .for_each(|row| visit(values[row].get())),
         }
     }

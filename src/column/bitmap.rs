@@ -95,13 +95,22 @@ impl<'a> Validity<'a> {
         &self.bitmaps[..self.count.into()]
     }
 
-    /// A bit for each of the first rows, of which there are at most 56.
+    /// The rows that eight bytes cover at any offset.
+    pub const MAX_BITS: usize = 56;
+
+    /// A bit for each of at most [`MAX_BITS`](Self::MAX_BITS) rows, from row `first` on.
     #[inline(always)]
-    pub fn first_bits(&self, rows: usize) -> u64 {
-        self.bitmaps().iter().fold((1 << rows) - 1, |bits, Bitmap { bytes, offset }| {
-            let bytes = bytes.iter().skip(offset / 8).take((offset % 8 + rows).div_ceil(8));
-            bits & bytes.rev().fold(0, |word, &byte| word << 8 | u64::from(byte)) >> (offset % 8)
-        })
+    pub fn bits(&self, first: usize, rows: usize) -> u64 {
+        let mut bits = (1 << rows) - 1;
+        for Bitmap { bytes, offset } in self.bitmaps() {
+            let bytes = &bytes[(offset + first) / 8..];
+            let word = match bytes.first_chunk() {
+                Some(eight) => u64::from_le_bytes(*eight),
+                None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            };
+            bits &= word >> ((offset + first) % 8);
+        }
+        bits
     }
 
     pub fn is_valid(&self, row: usize) -> bool {

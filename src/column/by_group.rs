@@ -3,11 +3,12 @@
 use std::cmp::Ordering;
 
 use super::aggregate::{add_squares, square};
-use super::{Column, Error, bitmap, exact};
-use crate::cpu::column::{Block, Lane, by_width, prefetch, set_bits};
+use super::bitmap::Validity;
+use super::{Column, Error, I256, exact};
+use crate::cpu::column::{Lane, by_width, prefetch};
 use crate::numeric::internals::Lanes;
 use crate::numeric::{Accumulator, Numeric, VarianceAccumulator};
-use crate::words::Signed;
+use crate::words::{Signed, Uint};
 
 /// Groups that take more memory than this are fetched ahead of their rows.
 const CACHED_BYTES: usize = 1 << 20;
@@ -110,34 +111,28 @@ impl Column<'_> {
     ) -> Result<(), Error> {
         let scale = self.check_indices(indices, groups.len())?.scale;
         // A `Numeric` has no negative scale, so it has zeros appended instead.
-        let (places, zeros) = (scale.max(0), (-scale).max(0) as u32);
-        by_width!(self.values.width(), T => {
-            if zeros == 0 && size_of::<T>() <= 16 {
-                return self.each_in_group(groups, indices, #[inline(always)] move |best, value: T| {
-                    match best.as_ref().and_then(|best| best.coefficient_with_scale(scale)).zip(value.to_i128()) {
-                        Some((best, value)) if if GREATEST { value <= best } else { value >= best } => {}
-                        _ => keep_better(best, value, scale, GREATEST),
-                    }
-                });
-            }
-            let factor = 10_i64.checked_pow(zeros).filter(|_| size_of::<T>() <= 16).map(i128::from);
-            self.each_in_group(groups, indices, #[inline(always)] move |best, value: T| {
-                let stays = match (best.as_ref(), factor) {
-                    (None, _) => false,
-                    (Some(best), Some(factor)) if value.excess() == 0 => {
-                        let value = i128::from(value.low_word()) * i128::from(factor as i64);
-                        best.coefficient_with_scale(places).is_some_and(|best| if GREATEST { value <= best } else { value >= best })
-                    }
-                    (Some(best), _) => best.medium().filter(|best| best.scale == places).is_some_and(|best| {
-                        let value = Signed::<4>::from_twos_complement(value.words());
-                        let value = if zeros == 0 { Ok(value) } else { value.times_power(zeros) };
-                        value.is_ok_and(|value| if GREATEST { value.compare(best.coefficient).is_le() } else { value.compare(best.coefficient).is_ge() })
-                    }),
-                };
-                if !stays {
-                    keep_better(best, value, scale, GREATEST);
+        let (places, zeros) = (scale.max(0) as u16, (-scale).max(0) as u32);
+        let factor = 10_i64.checked_pow(zeros);
+        by_width!(self.values.width(), T => match (zeros, size_of::<T>()) {
+            (0, ..=16) => self.each_in_group(groups, indices, #[inline(always)] move |best, value: T| {
+                let short = value.words::<2>().low_u128() as i128;
+                if !matches!(best, Some(best) if best.surely_bounds::<GREATEST>(short, places)) {
+                    keep_better(best, exact::widened(value), scale, GREATEST);
                 }
-            })
+            }),
+            _ => self.each_in_group(groups, indices, #[inline(always)] move |best, value: T| {
+                if let Some(best) = best {
+                    if let (0, Some(factor)) = (value.excess(), factor)
+                        && best.surely_bounds::<GREATEST>(i128::from(value.low_word()) * i128::from(factor), places)
+                    {
+                        return;
+                    }
+                    if bounds_long::<GREATEST>(best, value.words(), (places, zeros)) {
+                        return;
+                    }
+                }
+                keep_better(best, exact::widened(value), scale, GREATEST);
+            }),
         })
     }
 
@@ -172,32 +167,56 @@ impl Column<'_> {
     ) -> Result<(), Error> {
         Error::check_length(self.len(), indices.len())?;
         let values = self.values.typed::<T>();
-        let is_large = size_of::<G>() > 32 && size_of_val(groups) > CACHED_BYTES;
+        let is_large = size_of::<G>() > 64 && size_of_val(groups) > CACHED_BYTES;
         if self.validity.bitmaps().is_empty() && !is_large {
             for (row, (&index, value)) in indices.iter().zip(values).enumerate() {
                 visit(groups.get_mut(group_of(index)).ok_or(Error::Group { row })?, value.get());
             }
             return Ok(());
         }
-        let kernels = self.kernels();
-        for rows in bitmap::block_ranges(self.len()) {
-            let mut block = Block::new(rows.clone());
-            bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
-            let (indices, values) = (&indices[rows.clone()], &values[rows.clone()]);
-            for index in set_bits(&block.valid[..block.word_count()]) {
-                if size_of::<G>() > 32
-                    && is_large
-                    && let Some(&later) = indices.get(index + PREFETCH_ROWS)
-                {
-                    prefetch(groups.as_ptr().wrapping_add(group_of(later)));
+        let values = &values[..indices.len()];
+        for first in (0..values.len()).step_by(Validity::MAX_BITS) {
+            let mut bits = self.validity.bits(first, Validity::MAX_BITS.min(values.len() - first));
+            while bits != 0 {
+                let row = first + bits.trailing_zeros() as usize;
+                if is_large && let Some(&later) = indices.get(row + PREFETCH_ROWS) {
+                    let bytes = if size_of::<G>() > size_of::<Accumulator>() {
+                        size_of::<G>()
+                    } else {
+                        Accumulator::HOT_BYTES
+                    };
+                    prefetch(groups.as_ptr().wrapping_add(group_of(later)).cast(), bytes);
                 }
-                let group = groups
-                    .get_mut(group_of(indices[index]))
-                    .ok_or(Error::Group { row: rows.start + index })?;
-                visit(group, values[index].get());
+                let group = groups.get_mut(group_of(indices[row])).ok_or(Error::Group { row })?;
+                visit(group, values[row].get());
+                bits &= bits - 1;
             }
         }
         Ok(())
+    }
+}
+
+/// As `Numeric::surely_bounds`, for a value in two's complement that takes some zeros first.
+#[inline(always)]
+fn bounds_long<const GREATEST: bool>(
+    best: &Numeric,
+    value: Uint<4>,
+    (places, zeros): (u16, u32),
+) -> bool {
+    let Some(best) = best.medium().filter(|best| best.scale == places.into()) else { return false };
+    let (best, value) = (best.coefficient, Signed::from_twos_complement(value));
+    if best.negative != value.negative {
+        return value.negative == GREATEST;
+    }
+    let Some(magnitude) =
+        (if zeros == 0 { Some(value.magnitude) } else { value.magnitude.times_power(zeros) })
+    else {
+        return false;
+    };
+    if best.negative == GREATEST {
+        magnitude >= best.magnitude
+    } else {
+        magnitude <= best.magnitude
     }
 }
 
@@ -209,8 +228,7 @@ pub(super) fn group_of<I: TryInto<usize>>(index: I) -> usize {
 /// Of two equal values, the new one stays.
 #[cold]
 #[inline(never)]
-fn keep_better<T: Lane>(best: &mut Option<Numeric>, value: T, scale: i32, greatest: bool) {
-    let value = exact::widened(value);
+fn keep_better(best: &mut Option<Numeric>, value: I256, scale: i32, greatest: bool) {
     let worse = if greatest { Ordering::Less } else { Ordering::Greater };
     let order = match best.as_ref().map(|best| (best, best.medium().filter(|it| it.scale == scale)))
     {

@@ -8,7 +8,7 @@ use super::small::Small;
 use super::value::{Repr, Special};
 use super::view::{View, ViewBuffer};
 use super::{Numeric, limbs};
-use crate::words::{Signed, Uint};
+use crate::words::{POWERS, Signed, Uint};
 
 pub(super) fn magnitudes(a: View<'_>, b: View<'_>) -> Ordering {
     let size = |view: View<'_>| (!view.is_zero(), view.end());
@@ -47,10 +47,17 @@ impl Ord for Numeric {
             if a.scale == b.scale {
                 return a.coefficient.compare(b.coefficient);
             }
-            // A third word holds any product that aligns them.
-            if let Some(order) = Small::from(a).in_words::<3>().compare(Small::from(b).in_words()) {
-                return order;
+            if a.coefficient.negative != b.coefficient.negative {
+                return b.coefficient.negative.cmp(&a.coefficient.negative);
             }
+            let (x, y) = (a.coefficient.magnitude, b.coefficient.magnitude);
+            let factor = POWERS[a.scale.abs_diff(b.scale) as usize] as u64;
+            // A magnitude that overflows is the greater one.
+            let order = match a.scale < b.scale {
+                true => x.mul_add(factor, 0).map_or(Ordering::Greater, |x| x.cmp(&y)),
+                false => y.mul_add(factor, 0).map_or(Ordering::Less, |y| x.cmp(&y)),
+            };
+            return if a.coefficient.negative { order.reverse() } else { order };
         }
         compare(self, other)
     }

@@ -250,7 +250,7 @@ impl ops::Neg for &Numeric {
 
     #[inline]
     fn neg(self) -> Numeric {
-        self.copy_with_sign(!self.is_negative())
+        self.copy_with_sign(|negative| !negative)
     }
 }
 

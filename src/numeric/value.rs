@@ -187,7 +187,7 @@ impl Numeric {
     #[must_use]
     #[inline]
     pub fn abs(&self) -> Self {
-        self.copy_with_sign(false)
+        self.copy_with_sign(|_| false)
     }
 
     /// -1, 0 or 1, as SQL's `sign`. The sign of NaN is NaN.
@@ -200,15 +200,20 @@ impl Numeric {
         Self::from_small(Small::integer(u128::from(!self.is_zero()), self.is_negative()))
     }
 
-    /// As [`with_sign`](Self::with_sign). A value in words is written only once.
+    /// As [`with_sign`](Self::with_sign), where `sign` gets the old sign. A value in words is written
+    /// only once.
     #[inline(always)]
-    pub(super) fn copy_with_sign(&self, negative: bool) -> Self {
+    pub(super) fn copy_with_sign(&self, sign: impl Fn(bool) -> bool) -> Self {
         match self.0 {
-            Repr::Small { low, high, scale, .. } => {
-                Self(Repr::Small { low, high, scale, negative: negative & (low | high != 0) })
+            Repr::Small { low, high, scale, negative } => {
+                Self(Repr::Small { low, high, scale, negative: sign(negative) & (low | high != 0) })
             }
-            Repr::Medium { words, scale, .. } => Self(Repr::Medium { words, scale, negative }),
-            _ => Self::apart(|copy| *copy = self.clone().with_sign(negative)).0,
+            Repr::Medium { words: [a, b, c, d], scale, negative } => {
+                Self(Repr::Medium { words: [a, b, c, d], scale, negative: sign(negative) })
+            }
+            _ => {
+                Self::apart(move |copy| *copy = self.clone().with_sign(sign(self.is_negative()))).0
+            }
         }
     }
 
@@ -288,14 +293,23 @@ impl Numeric {
         }
     }
 
-    /// The coefficient, if the value has exactly this scale and is short.
+    /// Whether this is at least `coefficient / 10^scale` or, without `GREATEST`, at most that. It may
+    /// answer false when in doubt, and does so unless the value is short and has exactly this scale.
     #[cfg(feature = "column")]
     #[inline(always)]
-    pub(crate) fn coefficient_with_scale(&self, scale: i32) -> Option<i128> {
-        let small = self.small().filter(|small| small.scale == scale)?;
-        let (magnitude, sign) =
-            (i128::try_from(small.coefficient).ok()?, -i128::from(small.negative));
-        Some((magnitude ^ sign) - sign)
+    pub(crate) fn surely_bounds<const GREATEST: bool>(
+        &self,
+        coefficient: i128,
+        scale: u16,
+    ) -> bool {
+        let Repr::Small { low, high, scale: own, negative } = self.0 else { return false };
+        let magnitude = Uint([low, high]).low_u128();
+        own == scale
+            && match (GREATEST, negative) {
+                (true, false) => coefficient <= magnitude as i128,
+                (false, true) => !coefficient < magnitude as i128,
+                _ => (coefficient < 0) == GREATEST && coefficient.unsigned_abs() >= magnitude,
+            }
     }
 
     /// `coefficient / 10^scale`, where the scale may be negative. It may be beyond the format's limits.

@@ -7,6 +7,7 @@
 //! [`Uint`] and [`Signed`] have a number of words that is known at compile time, so their loops are
 //! unrolled. An operation whose result does not fit says so, and the caller tries more words.
 
+mod carry;
 mod divisor;
 pub(crate) mod float;
 pub(crate) mod parse;

@@ -47,12 +47,15 @@ pub(crate) fn parse<const N: usize>(mut bytes: &[u8], mut start: usize) -> Optio
     let sign = *bytes.get(start)?;
     start += usize::from((sign == b'-') | (sign == b'+'));
     let mut exponent = 0;
-    let may_have_letter = |last: &[u8; 8]| u64::from_ne_bytes(*last) & (EACH as u64 * 0x40) != 0;
-    if bytes.last_chunk().is_none_or(may_have_letter) {
-        let mut last = (start..bytes.len()).rev().take(6);
-        if let Some(at) = last.find(|&at| bytes[at] | 0x20 == b'e') {
-            (exponent, bytes) = (read_exponent(&bytes[at + 1..])?, &bytes[..at]);
-        }
+    // Of the bytes in a number, only a letter has this bit.
+    let letter =
+        match bytes.last_chunk().map(|last| u64::from_le_bytes(*last) & (EACH as u64 * 0x40)) {
+            Some(0) => None,
+            Some(letters) => Some(bytes.len() - 1 - letters.leading_zeros() as usize / 8),
+            None => bytes.iter().rposition(|byte| byte & 0x40 != 0),
+        };
+    if let Some(at) = letter.filter(|&at| at >= start && bytes[at] | 0x20 == b'e') {
+        (exponent, bytes) = (read_exponent(&bytes[at + 1..])?, &bytes[..at]);
     }
 
     // The first window takes the odd bytes, and the others are full.
@@ -77,6 +80,27 @@ pub(crate) fn parse<const N: usize>(mut bytes: &[u8], mut start: usize) -> Optio
     let coefficient = Signed { magnitude, negative: sign == b'-' };
     let has_digit = len > usize::from(places.is_some());
     has_digit.then(|| Parsed { coefficient, scale: places.unwrap_or(0) - exponent })
+}
+
+/// Up to this many bytes are read faster one at a time.
+pub(crate) const FEW_BYTES: usize = 13;
+
+/// As [`parse`], for at most [`FEW_BYTES`] without blanks or an exponent.
+#[inline(always)]
+pub(crate) fn parse_few(text: &[u8]) -> Option<Parsed<2>> {
+    let sign = *text.first()?;
+    let digits = &text[usize::from((sign == b'-') | (sign == b'+'))..];
+    let (mut value, mut end_of_whole) = (0, 0);
+    for (index, byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => value = 10 * value + u64::from(byte - b'0'),
+            b'.' if end_of_whole == 0 && digits.len() > 1 => end_of_whole = index + 1,
+            _ => return None,
+        }
+    }
+    let coefficient = Signed { magnitude: Uint([value, 0]), negative: sign == b'-' };
+    let scale = if end_of_whole == 0 { 0 } else { (digits.len() - end_of_whole) as i32 };
+    (!digits.is_empty()).then_some(Parsed { coefficient, scale })
 }
 
 #[inline(always)]

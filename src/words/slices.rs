@@ -1,5 +1,6 @@
 //! Natural numbers as slices of 64-bit words, least significant first.
 
+use super::carry::{borrowing_sub, carrying_add};
 use super::divisor::{Divisor, divide_two_words, join};
 
 #[inline(always)]
@@ -14,13 +15,14 @@ pub(crate) fn trimmed(words: &[u64]) -> &[u64] {
 }
 
 /// Returns the carry. `amount` must not be longer than `words`.
+#[inline]
 pub(crate) fn add(words: &mut [u64], amount: &[u64]) -> bool {
-    ripple(words, amount, false, u64::overflowing_add)
+    ripple(words, amount, false, carrying_add)
 }
 
 /// Returns the borrow. `amount` must not be longer than `words`.
 pub(crate) fn sub(words: &mut [u64], amount: &[u64]) -> bool {
-    ripple(words, amount, false, u64::overflowing_sub)
+    ripple(words, amount, false, borrowing_sub)
 }
 
 #[inline(always)]
@@ -28,19 +30,17 @@ pub(super) fn ripple(
     words: &mut [u64],
     amount: &[u64],
     mut carry: bool,
-    step: impl Fn(u64, u64) -> (u64, bool),
+    step: impl Fn(u64, u64, bool) -> (u64, bool),
 ) -> bool {
     let (low, high) = words.split_at_mut(amount.len());
     for (word, &other) in low.iter_mut().zip(amount) {
-        let (partial, first) = step(*word, other);
-        let (result, second) = step(partial, carry.into());
-        (*word, carry) = (result, first | second);
+        (*word, carry) = step(*word, other, carry);
     }
     for word in high {
         if !carry {
             break;
         }
-        (*word, carry) = step(*word, 1);
+        (*word, carry) = step(*word, 0, true);
     }
     carry
 }
@@ -79,10 +79,11 @@ fn sub_mul(words: &mut [u64], amount: &[u64], factor: u64) -> u64 {
 }
 
 /// Shifts right by fewer than 64 bits.
+#[inline]
 pub(crate) fn shift_right(words: &mut [u64], bits: u32) {
     let mut above = 0;
     for word in words.iter_mut().rev() {
-        (*word, above) = (((u128::from(above) << 64 | u128::from(*word)) >> bits) as u64, *word);
+        (*word, above) = ((join(above, *word) >> (bits % 64)) as u64, *word);
     }
 }
 
@@ -131,7 +132,7 @@ pub(crate) fn div_rem(words: &mut [u64], divisor: &[u64]) {
         let (rest, [high]) = window.split_at_mut(len) else { unreachable!() };
         let mut owed = sub_mul(rest, divisor, digit).wrapping_sub(*high);
         while owed != 0 {
-            owed -= u64::from(ripple(rest, divisor, false, u64::overflowing_add));
+            owed -= u64::from(ripple(rest, divisor, false, carrying_add));
             digit -= 1;
         }
         *high = digit;

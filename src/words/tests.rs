@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 
-use super::parse::{Parsed, parse};
+use super::parse::{FEW_BYTES, Parsed, parse, parse_few};
 use super::print::Digits;
 use super::{Divisor, Signed, Uint, float, slices};
 
@@ -156,6 +156,14 @@ fn text_is_read_as_the_standard_library_reads_it() {
             let digits = number.replace(['+', '-', '.'], "").trim_start_matches('0').to_owned();
             (digits, number.starts_with('-'), places - exponent.parse::<i32>().unwrap())
         });
+        if let Some(Some(Parsed { coefficient, scale })) =
+            (text.len() <= FEW_BYTES).then(|| parse_few(&bytes[before..]))
+        {
+            assert_eq!(
+                Some((digits_of(coefficient.magnitude), coefficient.negative, scale)),
+                expected
+            );
+        }
         let found = parse::<4>(&bytes, before).map(|Parsed { coefficient, scale }| {
             (digits_of(coefficient.magnitude), coefficient.negative, scale)
         });

@@ -4,6 +4,7 @@ use std::array::from_fn;
 use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 
+use super::carry::{borrowing_sub, carrying_add};
 use super::divisor::{Divisor, divide_two_words, join};
 use super::rounding::Dropped;
 use super::slices;
@@ -114,7 +115,7 @@ impl<const N: usize> Uint<N> {
     /// The sum with `other + carry`, and whether it has wrapped around.
     #[inline(always)]
     pub fn carrying_add(mut self, other: Self, carry: bool) -> (Self, bool) {
-        let carry = slices::ripple(&mut self.0, &other.0, carry, u64::overflowing_add);
+        let carry = slices::ripple(&mut self.0, &other.0, carry, carrying_add);
         (self, carry)
     }
 
@@ -124,7 +125,7 @@ impl<const N: usize> Uint<N> {
             let (difference, borrow) = self.low_u128().overflowing_sub(other.low_u128());
             return (Self::from_u128(difference), borrow);
         }
-        let borrow = slices::ripple(&mut self.0, &other.0, false, u64::overflowing_sub);
+        let borrow = slices::ripple(&mut self.0, &other.0, false, borrowing_sub);
         (self, borrow)
     }
 

@@ -147,15 +147,15 @@ impl Kernels {
     }
 }
 
-/// Asks the processor to load a value into its cache. The address need not be valid.
+/// Asks the processor to load some bytes into its cache. The address need not be valid.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(crate) fn prefetch<T>(value: *const T) {
+pub(crate) fn prefetch(start: *const i8, bytes: usize) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
+    for offset in (0..bytes).step_by(64).chain([bytes - 1]) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: a prefetch cannot fault, and every x86-64 processor has the instruction.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(value.cast::<i8>().wrapping_add(offset)) };
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset)) };
     }
 }
 

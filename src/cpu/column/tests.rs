@@ -8,7 +8,9 @@ use crate::words::{Rounding, Uint};
 
 /// Every kernel of the table that runs here.
 fn own_rows() -> impl Iterator<Item = (Kernel, Kernels)> {
-    let own = |kernel: Kernel| Some(Kernels { row: TABLE.exactly(kernel.info()).ok()?, tier: Tier::of(kernel) });
+    let own = |kernel: Kernel| {
+        Some(Kernels { row: TABLE.exactly(kernel.info()).ok()?, tier: Tier::of(kernel) })
+    };
     Kernel::available().filter_map(move |kernel| Some((kernel, own(kernel)?)))
 }
 

@@ -27,16 +27,17 @@ type LongSum = Uint<5>;
 /// One signed lane per group of four digits, the most significant first, as on the wire. A row
 /// adds less than `BASE` to a lane.
 #[derive(Clone, Debug)]
+#[repr(C)]
 pub(crate) struct Lanes {
-    lanes: Box<[i64]>,
-    /// Lane `i` counts `10000^(end - 1 - i)`. Both this and the length are even, to pair into limbs.
-    end: i32,
-    rows_until_carry: u32,
     /// The sum of the latest coefficients, which has not yet gone to the lanes, and their scale. Both
     /// parts of the sum are in two's complement. The second has all that is too long for the first.
     pending: Uint<2>,
     long_pending: Option<Box<LongSum>>,
     pending_scale: i32,
+    rows_until_carry: u32,
+    /// Lane `i` counts `10000^(end - 1 - i)`. Both this and the length are even, to pair into limbs.
+    end: i32,
+    lanes: Box<[i64]>,
 }
 
 impl Default for Lanes {

@@ -38,16 +38,22 @@ pub(super) const MAX_ROWS: u64 = 1 << 63;
 /// # Ok::<(), pagesum::numeric::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+// The fields that a short row needs come first, so that it seldom touches two cache lines.
+#[repr(C)]
 pub struct Accumulator {
-    pub(super) lanes: Lanes,
-    pub(super) counts: Counts,
     /// Short rows at the lanes' pending scale. They are not yet in `counts`, so
     /// that a group that gets only such rows allocates nothing.
     pub(super) pending_rows: u64,
+    pub(super) lanes: Lanes,
+    pub(super) counts: Counts,
     pub(super) kernel: Kernel,
 }
 
 impl Accumulator {
+    /// The bytes at its start that adding a row of a column reads.
+    #[cfg(feature = "column")]
+    pub(crate) const HOT_BYTES: usize = 40;
+
     /// An accumulator of no rows.
     pub fn new() -> Self {
         Self::with_kernel(Kernel::best())

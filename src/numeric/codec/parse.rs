@@ -9,7 +9,7 @@ use crate::numeric::scratch::with_zeros;
 use crate::numeric::value::Decoded;
 use crate::numeric::view::{View, ViewBuffer};
 use crate::numeric::{Error, Numeric};
-use crate::words::parse::{Parsed, parse};
+use crate::words::parse::{FEW_BYTES, Parsed, parse, parse_few};
 
 /// A sign, a point, and the digits that always fit 128 bits.
 const SMALL_BYTES: usize = 40;
@@ -43,6 +43,11 @@ impl Numeric {
     /// [`Error::InvalidText`] and [`Error::Overflow`].
     #[inline]
     pub fn from_ascii(text: &[u8]) -> Result<Self, Error> {
+        if text.len() <= FEW_BYTES
+            && let Some(Parsed { coefficient, scale }) = parse_few(text)
+        {
+            return Ok(Self::from_small(Scaled { coefficient, scale }.into()));
+        }
         match small(text) {
             Some(small) => Ok(Self::from_small(small.into())),
             None => Self::try_apart(|| long(text)),

@@ -4,7 +4,7 @@ use std::convert::identity;
 
 use super::lane::{Lane, Pair, Quad, Rows, by_width};
 use super::vector::Narrow;
-use super::{Side, Tier, Typed};
+use super::{LEAST_C_ROWS, Side, Tier, Typed};
 use crate::cpu::column::job::{Bits, Block, Job, Operation, set_bits};
 use crate::cpu::column::values::{Slot, Unaligned, Values, WORD_ROWS, written};
 use crate::cpu::column::{I256, Kernels};
@@ -42,48 +42,52 @@ fn passing<T: Lane>(
     let work = identity(
         #[inline(always)]
         move || {
-            let bits_of = identity(
-                #[inline(always)]
-                |a: Rows<'_, T>, b: Rows<'_, T>| {
-                    let mut bits = 0;
-                    for (index, (a, b)) in a.iter().zip(b).enumerate() {
-                        bits |= u32::from(test(a.get(), b.get())) << index;
+            let mut bits = [0; _];
+            for (word, (a, b)) in bits.iter_mut().zip(a.chunks(WORD_ROWS).zip(b.chunks(WORD_ROWS)))
+            {
+                let mut passes = [0; WORD_ROWS];
+                match (<&[_; WORD_ROWS]>::try_from(a), <&[_; WORD_ROWS]>::try_from(b)) {
+                    (Ok(a), Ok(b)) => {
+                        for row in 0..WORD_ROWS {
+                            passes[row] = u8::from(test(a[row].get(), b[row].get()));
+                        }
                     }
-                    u64::from(bits)
-                },
-            );
-            let ((a, a_rest), (b, b_rest), mut bits) =
-                (a.as_chunks::<HALF>(), b.as_chunks::<HALF>(), [0; _]);
-            for (index, (a, b)) in a.iter().zip(b).enumerate() {
-                bits[index / 2] |= bits_of(a, b) << (HALF * (index % 2));
-            }
-            if !a_rest.is_empty() {
-                bits[a.len() / 2] |= bits_of(a_rest, b_rest) << (HALF * (a.len() % 2));
+                    _ => {
+                        for (pass, (a, b)) in passes.iter_mut().zip(a.iter().zip(b)) {
+                            *pass = u8::from(test(a.get(), b.get()));
+                        }
+                    }
+                }
+                // The product gathers the lowest bits of eight bytes in its top byte.
+                for (index, eight) in passes.as_chunks().0.iter().enumerate() {
+                    *word |= u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
+                        << (8 * index);
+                }
             }
             bits
         },
     );
-    if size_of::<T>() <= 8 {
-        return tier.run(work);
+    // Four words are compared fastest by the processor's carry flag.
+    if size_of::<T>() > 16 { Tier::PORTABLE } else { tier }.run(work)
+}
+
+/// In a form that is vectorized.
+#[inline(always)]
+fn is_less<T: Lane>(a: T, b: T) -> bool {
+    let (Uint([a_low, a_high]), Uint([b_low, b_high])) = (a.words(), b.words());
+    match size_of::<T>() {
+        16 => ((a_high as i64) < b_high as i64) | (a_high == b_high) & (a_low < b_low),
+        _ => a.is_less(b),
     }
-    // Long values are compared fastest by the processor's carry flag.
-    let mut bits = [0; _];
-    for (word, (a, b)) in bits.iter_mut().zip(a.chunks(WORD_ROWS).zip(b.chunks(WORD_ROWS))) {
-        let append = |bits: u64, (a, b): (&Unaligned<T>, &Unaligned<T>)| {
-            2 * bits + u64::from(test(a.get(), b.get()))
-        };
-        let (a_fours, a_rest, (b_fours, b_rest)) =
-            (a.as_chunks::<4>().0, a.as_chunks::<4>().1, b.as_chunks::<4>());
-        let rest = a_rest.iter().zip(b_rest).rev().fold(0, append);
-        *word = (a_fours.iter().zip(b_fours).rev())
-            .fold(rest, |bits, (a, b)| a.iter().zip(b).rev().fold(bits, append));
-    }
-    bits
 }
 
 #[inline(always)]
 fn is_equal<T: Lane>(a: T, b: T) -> bool {
-    if size_of::<T>() <= 8 { a.low_word() == b.low_word() } else { a.words::<4>() == b.words() }
+    match size_of::<T>() {
+        ..=8 => a.low_word() == b.low_word(),
+        16 => a.words::<2>() == b.words(),
+        _ => a.words::<4>() == b.words(),
+    }
 }
 
 pub(super) fn equal_to<T: Lane>(tier: Tier, values: Rows<'_, T>, constant: T) -> Bits {
@@ -108,18 +112,18 @@ fn compare<T: Lane>(tier: Tier, a: Rows<'_, T>, b: Typed<'_, T>, orders: u32) ->
             a,
             a,
             #[inline(always)]
-            move |a, _| a.is_less(b),
+            move |a, _| is_less(a, b),
         ),
         (_, Typed::Constant(b)) => passing(
             tier,
             a,
             a,
             #[inline(always)]
-            move |a, _| b.is_less(a),
+            move |a, _| is_less(b, a),
         ),
         (order, Typed::Column(b)) => {
             let [lesser, greater] = if order == 0b001 { [a, b] } else { [b, a] };
-            passing(tier, lesser, greater, T::is_less)
+            passing(tier, lesser, greater, is_less)
         }
     };
     bits.map(|word| word ^ u64::from(inverts).wrapping_neg())
@@ -294,23 +298,31 @@ fn short_extreme(tier: Tier, nulls: Nulls<'_>, values: Rows<'_, Pair>, flip: i64
 
 /// A better value soon becomes rare, so a branch costs least.
 #[inline(never)]
-fn wide_extreme<T: Lane>(
-    nulls: Nulls<'_>,
-    values: Rows<'_, T>,
-    is_better: impl Fn(T, T) -> bool,
-) -> T {
-    let keep = |best: T, value: &Unaligned<T>| {
-        if is_better(value.get(), best) { rarely(value.get()) } else { best }
-    };
-    let Some(block) = nulls else {
-        let (fours, rest) = values.as_chunks::<4>();
-        return fours.iter().fold(rest.iter().fold(values[0].get(), keep), |best, four| {
-            four.iter().fold(best, keep)
-        });
-    };
-    let mut valid = set_bits(&block.valid[..block.word_count()]).map(|row| &values[row]);
-    let first = valid.next().expect("a row is valid");
-    valid.fold(first.get(), keep)
+fn wide_extreme<T: Lane, const GREATEST: bool>(nulls: Nulls<'_>, values: Rows<'_, T>) -> I256 {
+    let first = nulls.map_or(Some(0), |block| set_bits(&block.valid).next());
+    let mut best = values[first.expect("a row is valid")].get();
+    let mut keep = identity(
+        #[inline(always)]
+        |value: &Unaligned<T>| {
+            if if GREATEST { best.is_less(value.get()) } else { value.get().is_less(best) } {
+                best = rarely(value.get());
+            }
+        },
+    );
+    if let Some(block) = nulls {
+        for row in set_bits(&block.valid[..block.word_count()]) {
+            keep(&values[row]);
+        }
+    } else {
+        let (fours, rest) = values.as_chunks();
+        for [a, b, c, d] in fours {
+            _ = (keep(a), keep(b), keep(c), keep(d));
+        }
+        for value in rest {
+            keep(value);
+        }
+    }
+    I256::from_words(best.words())
 }
 
 #[inline(always)]
@@ -392,10 +404,10 @@ impl Kernels {
         greatest: bool,
     ) -> I256 {
         fn wide<T: Lane>(nulls: Nulls<'_>, values: Rows<'_, T>, greatest: bool) -> I256 {
-            I256::from_words(match greatest {
-                true => wide_extreme(nulls, values, |value, best: T| best.is_less(value)).words(),
-                false => wide_extreme(nulls, values, T::is_less).words(),
-            })
+            match greatest {
+                true => wide_extreme::<T, true>(nulls, values),
+                false => wide_extreme::<T, false>(nulls, values),
+            }
         }
         match (values.width(), block) {
             (4, block) => {
@@ -427,10 +439,9 @@ impl Kernels {
         }
     }
 
-    /// On a few rows, the call would cost more than it saves.
     #[inline(always)]
     fn aggregates_in_c(self, block: &Block, values: Values<'_>) -> bool {
-        values.width() == 16 && self.c_vector_bytes() > 0 && block.rows.len() >= WORD_ROWS
+        values.width() == 16 && self.c_vector_bytes() > 0 && block.rows.len() >= LEAST_C_ROWS
     }
 
     fn results(self, operation: Operation, block: &mut Block, values: Values<'_>) -> [u64; 4] {

@@ -95,6 +95,10 @@ pub(crate) struct Step {
     failed: u8,
 }
 
+/// The C kernels leave the rows after their last whole vector as hard. With fewer rows than this,
+/// that costs more than they save, unless Rust was compiled without optimization.
+const LEAST_C_ROWS: usize = if cfg!(pagesum_unoptimized) { 16 } else { 256 };
+
 /// How many rows of the first block show whether a method is worth trying on the rest.
 const PROBE_ROWS: usize = 32;
 
@@ -144,7 +148,8 @@ impl Kernels {
         mut out: ValuesMut<'_>,
     ) {
         let is_done = match (step.formula, a, b) {
-            _ if self.has_c_for(step, [a, b], &out)
+            _ if out.width() == 16
+                && self.has_c_for(step, block, [a, b])
                 && self.compute_in_c(step, block, [a, b], out.again()) =>
             {
                 return;
@@ -244,6 +249,8 @@ impl Kernels {
                 }
                 if size_of::<T>() == 16
                     && self.c_vector_bytes() >= 32
+                    && !division.wants_remainder
+                    && 4 * block.null_count < block.rows.len()
                     && self.compute_in_c(step, block, sides, out.again())
                 {
                     return Some(());
@@ -290,7 +297,7 @@ impl Kernels {
         {
             return Some(());
         }
-        match size_of::<T>().max(size_of::<U>()) {
+        match size_of::<U>() {
             32 => scalar::multiple::<T, U, 4>(block, values, factor.words(), limit.words(), out),
             _ => scalar::multiple::<T, U, 2>(
                 block,
@@ -305,14 +312,19 @@ impl Kernels {
 
     /// Whether a C kernel is the first choice, if there is one for the step.
     #[inline(always)]
-    fn has_c_for(self, step: &Step, [a, b]: [Side<'_>; 2], out: &ValuesMut<'_>) -> bool {
-        let is_long = |side| matches!(side, Side::Column(values) if values.width() == 16);
+    fn has_c_for(self, step: &Step, block: &Block, [a, b]: [Side<'_>; 2]) -> bool {
         let is_rounding = matches!(step.formula, Formula::Quotient { zeros: 0 });
-        (self.prefers_c()
-            || self.c_vector_bytes() > 0 && matches!(step.formula, Formula::Sum { .. }))
-            && out.width() == 16
-            && is_long(a)
-            && (is_long(b) || is_rounding && matches!(b, Side::Constant(_)))
+        let is_faster = match step.formula {
+            _ if cfg!(pagesum_unoptimized) => self.prefers_c(),
+            Formula::Sum { .. } => self.c_vector_bytes() > 0,
+            Formula::Product => self.prefers_c(),
+            Formula::Quotient { .. } => self.prefers_c() && 4 * block.null_count < block.rows.len(),
+            Formula::Remainder { .. } => false,
+        };
+        is_faster
+            && block.rows.len() >= LEAST_C_ROWS
+            && a.width() == 16
+            && (b.width() == 16 || is_rounding && b.width() == 0)
     }
 
     /// For a width of 16. Returns false if no C kernel does this step.

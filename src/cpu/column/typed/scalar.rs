@@ -102,6 +102,33 @@ fn each_valid_row<U: Plain>(
     }
 }
 
+/// Leaves out the nulls if they are at least one row in `sparseness`.
+#[inline(always)]
+fn each_valid_pair<T: Lane, U: Plain>(
+    block: &mut Block,
+    [a, b]: [Rows<'_, T>; 2],
+    sparseness: usize,
+    out: &mut [Slot<U>],
+    result: impl Fn(&Unaligned<T>, &Unaligned<T>) -> Option<U>,
+) {
+    let (a, b) = (&a[..out.len()], &b[..out.len()]);
+    match block.null_count * sparseness >= out.len() {
+        true => each_valid_row(
+            block,
+            out,
+            #[inline(always)]
+            move |row| result(&a[row], &b[row]),
+        ),
+        false => each_row(
+            block,
+            a.iter().zip(b),
+            out,
+            #[inline(always)]
+            move |(a, b)| result(a, b),
+        ),
+    }
+}
+
 /// `value * factor` in two's complement, wrapping around.
 #[inline(always)]
 fn times_word<const N: usize>(mut value: Uint<N>, factor: u64) -> Uint<N> {
@@ -256,7 +283,10 @@ pub(super) fn multiple<T: Lane, U: Lane, const N: usize>(
     let checked = identity(
         #[inline(always)]
         move |value: &Unaligned<T>| {
-            let words = value.get().words();
+            let words = match size_of::<T>() > 8 * N {
+                true => Uint::from_u128(value.get().to_i128()? as u128),
+                false => value.get().words(),
+            };
             if size_of::<T>() < 8 * N && is_safe { Some(words) } else { bound.checked(words) }
         },
     );
@@ -346,30 +376,28 @@ pub(super) fn product<T: Lane, U: Lane, const N: usize>(
     let product = identity(
         #[inline(always)]
         move |a: &Unaligned<T>, b: &Unaligned<T>| {
-            let a = Signed::<N>::from_twos_complement(a.get().words());
-            let product = a.checked_mul(Signed::from_twos_complement(b.get().words())).ok()?;
-            if product.magnitude > bound.limit {
+            let (a, b) = (a.get(), b.get());
+            let magnitude = match (a.to_i128(), b.to_i128()) {
+                (Some(a), Some(b)) if N > 2 => {
+                    let (a, b) =
+                        (Uint::<2>::from_u128(a.unsigned_abs()), Uint::from_u128(b.unsigned_abs()));
+                    let [Uint([a, b]), Uint([c, d])] = a.widening_mul(b, 2);
+                    Uint([a, b, c, d]).padded(0)
+                }
+                _ => {
+                    let a = Signed::<N>::from_twos_complement(a.words());
+                    a.magnitude.checked_mul(Signed::from_twos_complement(b.words()).magnitude)?
+                }
+            };
+            let sign = a.words::<N>().sign_mask() ^ b.words::<N>().sign_mask();
+            if magnitude > bound.limit {
                 None
             } else {
-                Some(U::from_words(product.to_twos_complement()))
+                Some(U::from_words(magnitude.negated_if(sign)))
             }
         },
     );
-    match block.null_count * N >= out.len() {
-        true => each_valid_row(
-            block,
-            out,
-            #[inline(always)]
-            move |row| product(&a[row], &b[row]),
-        ),
-        false => each_row(
-            block,
-            a.iter().zip(b),
-            out,
-            #[inline(always)]
-            move |(a, b)| product(a, b),
-        ),
-    }
+    each_valid_pair(block, [a, b], N, out, product);
 }
 
 /// A division by the processor's own instruction. The operands are within [`Division::word_limits`].
@@ -379,30 +407,47 @@ pub(super) fn word_division<T: Lane>(
     division: &Division,
     out: &mut [Slot<T>],
 ) {
-    let (&Division { zeros, wants_remainder, rounding, .. }, a, b) =
-        (division, &a[..out.len()], &b[..out.len()]);
-    let [a_factor, b_factor] = zeros.map(|zeros| 10_u64.pow(zeros));
+    let (rounding, [a_factor, b_factor]) =
+        (division.rounding, division.zeros.map(|zeros| 10_i64.pow(zeros)));
     let limit = i64::checked_from(division.limit).unwrap_or(i64::MAX) as u64;
-    each_valid_row(
+    let raised = identity(
+        #[inline(always)]
+        move |a: &Unaligned<T>, b: &Unaligned<T>| {
+            Some((a.get().low_word() * a_factor, b.get().low_word() * b_factor))
+                .filter(|&(_, b)| b != 0)
+        },
+    );
+    let checked =
+        move |result: i64| (result.unsigned_abs() <= limit).then_some(T::from_word(result));
+    if division.wants_remainder {
+        return each_valid_pair(
+            block,
+            [a, b],
+            16,
+            out,
+            #[inline(always)]
+            move |a, b| raised(a, b).and_then(|(a, b)| checked(a.wrapping_rem(b))),
+        );
+    }
+    each_valid_pair(
         block,
+        [a, b],
+        16,
         out,
         #[inline(always)]
-        move |row| {
-            let (a, b) = (a[row].get().low_word(), b[row].get().low_word());
-            let (dividend, divisor) = (a.unsigned_abs() * a_factor, b.unsigned_abs() * b_factor);
-            let (quotient, remainder) = (dividend.checked_div(divisor)?, dividend % divisor);
-            let (mut magnitude, sign) =
-                if wants_remainder { (remainder, a >> 63) } else { (quotient, (a ^ b) >> 63) };
+        move |a, b| {
+            let (a, b) = raised(a, b)?;
+            let (dividend, divisor, sign) = (a.unsigned_abs(), b.unsigned_abs(), (a ^ b) >> 63);
+            let (mut quotient, remainder) = (dividend / divisor, dividend % divisor);
             if rounding != Rounding::TowardZero {
                 let cut = Signed { magnitude: Uint([quotient, 0]), negative: sign < 0 };
-                magnitude = cut
+                quotient = cut
                     .rounded(Dropped::of(remainder, divisor - remainder), rounding)
                     .ok()?
                     .magnitude
                     .0[0];
             }
-            (magnitude <= limit)
-                .then_some(T::from_word((magnitude as i64 ^ sign).wrapping_sub(sign)))
+            checked((quotient as i64 ^ sign) - sign)
         },
     );
 }
