@@ -224,10 +224,50 @@ static void test_aggregates(void)
     EXPECT(pagesum_accumulator_new(1, SIZE_MAX, &all) == PAGESUM_ERROR_RESOURCES && all == NULL);
 }
 
+static void test_filter(void)
+{
+    const uint8_t keep = 0x0D, valid = 0x0B;
+    pagesum_column prices = column_of(PRICES, ROWS, 64, 2);
+    int64_t kept[ROWS];
+    uint8_t validity;
+    size_t count;
+
+    EXPECT(pagesum_column_filter(&prices, &keep, kept, NULL, ROWS, &count) == PAGESUM_OK);
+    EXPECT(count == 3 && kept[0] == 1990 && kept[1] == 15000 && kept[2] == 1);
+    EXPECT(pagesum_column_filter(&prices, &keep, kept, NULL, 2, &count) == PAGESUM_ERROR_COLUMN);
+    prices.validity = &valid;
+    EXPECT(pagesum_column_filter(&prices, &keep, kept, &validity, 3, &count) == PAGESUM_OK);
+    EXPECT(count == 3 && validity == 0x05 && kept[2] == 1);
+    EXPECT(pagesum_column_filter(&prices, &keep, kept, NULL, 3, &count) < 0);
+}
+
+static void test_empty_fields_and_exact_doubles(void)
+{
+    const int32_t offsets[ROWS + 1] = {0, 1, 1, 2, 3};
+    const double doubles[1] = {1.005};
+    pagesum_fields fields = fields_of(offsets, 3, "7 x", 3);
+    int64_t values[ROWS];
+    pagesum_output output = output_of(values, 3, 64, 2);
+    uint8_t validity;
+
+    output.validity = &validity;
+    EXPECT(strcmp(pagesum_sqlstate(pagesum_column_parse(&fields, &output, NULL)), "22P02") == 0);
+    fields.empty_is_null = 1;
+    EXPECT(pagesum_column_parse(&fields, &output, NULL) == PAGESUM_OK && validity == 1 && values[0] == 700);
+    fields.rows = output.rows = ROWS;
+    EXPECT(strcmp(pagesum_sqlstate(pagesum_column_parse(&fields, &output, NULL)), "22P02") == 0);
+
+    output.rows = 1;
+    EXPECT(pagesum_column_from_double(doubles, NULL, 0, &output, NULL) == PAGESUM_OK && values[0] == 101);
+    EXPECT(pagesum_column_from_double_exact(doubles, NULL, 0, &output, NULL) == PAGESUM_OK && values[0] == 100);
+}
+
 int main(void)
 {
     test_arithmetic();
     test_codecs();
     test_aggregates();
+    test_filter();
+    test_empty_fields_and_exact_doubles();
     return 0;
 }

@@ -49,6 +49,7 @@ static void compute_numbers(void)
 {
     pagesum_numeric *a = draw_number(DIGITS, 0), *b = draw_number(DIGITS / 2, 0), *result;
     pagesum_accumulator *variance;
+    double value;
     int i;
 
     absorb_number(pagesum_numeric_mul(a, b, &result), &result);
@@ -68,6 +69,11 @@ static void compute_numbers(void)
         absorb_number(pagesum_numeric_exp(a, &result), &result);
         absorb_number(pagesum_numeric_ln(a, &result), &result);
         absorb_number(pagesum_numeric_power(a, b, &result), &result);
+        absorb_number(pagesum_numeric_sqrt(a, &result), &result);
+        EXPECT(pagesum_numeric_to_double(a, &value) == PAGESUM_OK);
+        absorb(&value, sizeof value);
+        absorb_number(pagesum_numeric_from_double(value, &result), &result);
+        absorb_number(pagesum_numeric_from_double_exact(value, &result), &result);
         pagesum_numeric_free(a);
         pagesum_numeric_free(b);
     }
@@ -109,6 +115,7 @@ static void compute_columns(void)
         ABSORB(pagesum_column_mod(&a, &b, &output, NULL));
         ABSORB(pagesum_column_rescale(&a, &output, NULL));
         ABSORB(pagesum_column_from_double(doubles, NULL, 0, &output, NULL));
+        ABSORB(pagesum_column_from_double_exact(doubles, NULL, 0, &output, NULL));
     }
 }
 

@@ -1,4 +1,60 @@
+#include <math.h>
+
 #include "numbers.h"
+
+static void expect_kind(const char *text, int32_t scale, int is_nan, int is_infinite)
+{
+    pagesum_numeric *number = parse(text);
+    int32_t found;
+    int answer;
+    EXPECT(pagesum_numeric_scale(number, &found) == PAGESUM_OK && found == scale);
+    EXPECT(pagesum_numeric_is_nan(number, &answer) == PAGESUM_OK && answer == is_nan);
+    EXPECT(pagesum_numeric_is_infinite(number, &answer) == PAGESUM_OK && answer == is_infinite);
+    EXPECT(pagesum_numeric_is_finite(number, &answer) == PAGESUM_OK && answer == (scale >= 0));
+    pagesum_numeric_free(number);
+}
+
+static void expect_int64(const char *text, int32_t scale, uint32_t rounding, int code, int64_t expected)
+{
+    pagesum_numeric *number = parse(text);
+    int64_t found;
+    EXPECT(pagesum_numeric_to_int64(number, scale, rounding, &found) == code);
+    EXPECT(code != PAGESUM_OK || found == expected);
+    pagesum_numeric_free(number);
+}
+
+static void test_conversions(void)
+{
+    pagesum_numeric *tenth = parse("0.1"), *huge = parse("1e400"), *result;
+    double value;
+
+    expect_kind("-1.50", 2, 0, 0);
+    expect_kind("NaN", -1, 1, 0);
+    expect_kind("inf", -1, 0, 1);
+    expect_kind("-inf", -1, 0, -1);
+
+    expect_result(pagesum_numeric_from_int64(INT64_MIN, 0, &result), &result, "-9223372036854775808");
+    expect_result(pagesum_numeric_from_int64(1990, 2, &result), &result, "19.90");
+    expect_result(pagesum_numeric_from_int64(7, -2, &result), &result, "700");
+    expect_result(pagesum_numeric_from_int64(7, INT32_MIN, &result), &result, "22003");
+    expect_int64("-2.5", 0, 0, PAGESUM_OK, -3);
+    expect_int64("19.999", 2, PAGESUM_ROUND_FLOOR, PAGESUM_OK, 1999);
+    expect_int64("-9223372036854775808.4", 0, 0, PAGESUM_OK, INT64_MIN);
+    expect_int64("9223372036854775807.5", 0, 0, PAGESUM_ERROR_NUMERIC_RANGE, 0);
+    expect_int64("1e100", 0, 0, PAGESUM_ERROR_NUMERIC_RANGE, 0);
+    expect_int64("NaN", 0, 0, PAGESUM_ERROR_NOT_FINITE, 0);
+    expect_int64("-inf", 0, 0, PAGESUM_ERROR_NOT_FINITE, 0);
+    expect_int64("1", 0, 7, PAGESUM_ERROR_OPTION, 0);
+
+    expect_result(pagesum_numeric_from_double(0.1, &result), &result, "0.1");
+    expect_result(pagesum_numeric_from_double(-HUGE_VAL, &result), &result, "-Infinity");
+    expect_result(pagesum_numeric_from_double_exact(0.1, &result), &result,
+                  "0.1000000000000000055511151231257827021181583404541015625");
+    EXPECT(pagesum_numeric_to_double(tenth, &value) == PAGESUM_OK && value == (double)0.1);
+    EXPECT(pagesum_numeric_to_double(huge, &value) == PAGESUM_ERROR_NUMERIC_RANGE);
+    pagesum_numeric_free(tenth);
+    pagesum_numeric_free(huge);
+}
 
 int main(void)
 {
@@ -48,5 +104,6 @@ int main(void)
     pagesum_numeric_free(x);
     pagesum_numeric_free(two);
     pagesum_numeric_free(NULL);
+    test_conversions();
     return 0;
 }

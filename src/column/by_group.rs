@@ -113,17 +113,19 @@ impl Column<'_> {
         // A `Numeric` has no negative scale, so it has zeros appended instead.
         let (places, zeros) = (scale.max(0) as u16, (-scale).max(0) as u32);
         let factor = 10_i64.checked_pow(zeros);
+        // The extremes of many rows have nearly always the same sign, but those of a few do not.
+        let signs_vary = groups.len() > 1024.max(self.len() / 8);
         by_width!(self.values.width(), T => match (zeros, size_of::<T>()) {
             (0, ..=16) => self.each_in_group(groups, indices, #[inline(always)] move |best, value: T| {
                 let short = value.words::<2>().low_u128() as i128;
-                if !matches!(best, Some(best) if best.surely_bounds::<GREATEST>(short, places)) {
+                if !matches!(best, Some(best) if best.surely_bounds::<GREATEST>(short, places, signs_vary)) {
                     keep_better(best, exact::widened(value), scale, GREATEST);
                 }
             }),
             _ => self.each_in_group(groups, indices, #[inline(always)] move |best, value: T| {
                 if let Some(best) = best {
                     if let (0, Some(factor)) = (value.excess(), factor)
-                        && best.surely_bounds::<GREATEST>(i128::from(value.low_word()) * i128::from(factor), places)
+                        && best.surely_bounds::<GREATEST>(i128::from(value.low_word()) * i128::from(factor), places, signs_vary)
                     {
                         return;
                     }
@@ -167,7 +169,7 @@ impl Column<'_> {
     ) -> Result<(), Error> {
         Error::check_length(self.len(), indices.len())?;
         let values = self.values.typed::<T>();
-        let is_large = size_of::<G>() > 64 && size_of_val(groups) > CACHED_BYTES;
+        let is_large = size_of::<G>() > 32 && size_of_val(groups) > CACHED_BYTES;
         if self.validity.bitmaps().is_empty() && !is_large {
             for (row, (&index, value)) in indices.iter().zip(values).enumerate() {
                 visit(groups.get_mut(group_of(index)).ok_or(Error::Group { row })?, value.get());
@@ -180,7 +182,7 @@ impl Column<'_> {
             while bits != 0 {
                 let row = first + bits.trailing_zeros() as usize;
                 if is_large && let Some(&later) = indices.get(row + PREFETCH_ROWS) {
-                    let bytes = if size_of::<G>() > size_of::<Accumulator>() {
+                    let bytes = if size_of::<G>() != size_of::<Accumulator>() {
                         size_of::<G>()
                     } else {
                         Accumulator::HOT_BYTES

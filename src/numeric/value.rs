@@ -295,15 +295,25 @@ impl Numeric {
 
     /// Whether this is at least `coefficient / 10^scale` or, without `GREATEST`, at most that. It may
     /// answer false when in doubt, and does so unless the value is short and has exactly this scale.
+    /// With `signs_vary`, it takes no branch on the sign.
     #[cfg(feature = "column")]
     #[inline(always)]
     pub(crate) fn surely_bounds<const GREATEST: bool>(
         &self,
         coefficient: i128,
         scale: u16,
+        signs_vary: bool,
     ) -> bool {
         let Repr::Small { low, high, scale: own, negative } = self.0 else { return false };
         let magnitude = Uint([low, high]).low_u128();
+        if signs_vary {
+            let signed = Signed { magnitude: Uint([low, high]), negative }
+                .to_twos_complement()
+                .low_u128() as i128;
+            return own == scale
+                && high >> 63 == 0
+                && if GREATEST { coefficient <= signed } else { coefficient >= signed };
+        }
         own == scale
             && match (GREATEST, negative) {
                 (true, false) => coefficient <= magnitude as i128,
@@ -321,7 +331,12 @@ impl Numeric {
                 Self::from_small(Small { coefficient: magnitude.low_u128(), scale, negative })
             }
             Ok(medium) => Self::from_medium(medium),
-            Err(_) => View::with_words(coefficient, scale, Self::from_view),
+            Err(_) => {
+                Self::apart(move |long| {
+                    *long = View::with_words(coefficient, scale, Self::from_view)
+                })
+                .0
+            }
         }
     }
 

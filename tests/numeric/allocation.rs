@@ -40,12 +40,12 @@ pub fn measured<T>(work: impl FnOnce() -> T) -> (T, usize) {
 }
 
 #[test]
-fn up_to_38_digits_nothing_allocates() {
-    assert!(measured(|| number("{7*40}")).1 > 0);
+fn up_to_76_digits_nothing_allocates() {
+    assert!(measured(|| number("{7*80}")).1 > 0);
     let mut rng = seeded();
     for _ in 0..3000 {
         let [a_text, b_text] = [(); 2].map(|()| {
-            let len = rng.usize(1..=38);
+            let len = rng.usize(1..=76);
             expand(&format!("{}e-{}", generate::integer(&mut rng, len), rng.usize(..40)))
         });
         let (a, b) = (number(&a_text), number(&b_text));
@@ -66,14 +66,14 @@ fn up_to_38_digits_nothing_allocates() {
             &|| a.to_integer::<i128>(Rounding::Floor).map(Numeric::from),
             &|| {
                 Ok(Numeric::from(
-                    write!(&mut [0; 80][..], "{a}").map(|()| u8::from(a < b)).unwrap(),
+                    write!(&mut [0; 120][..], "{a}").map(|()| u8::from(a < b)).unwrap(),
                 ))
             },
         ];
         for (index, operation) in operations.into_iter().enumerate() {
             let (result, bytes) = measured(operation);
             let digits = result.unwrap().abs().to_string().replace('.', "");
-            let fits = digits.trim_start_matches('0').len() <= 38;
+            let fits = digits.trim_start_matches('0').len() <= 76;
             assert!(bytes == 0 || !fits, "operation {index} on {a} and {b}");
         }
     }

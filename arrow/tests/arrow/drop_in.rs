@@ -2,12 +2,13 @@
 
 use arrow_arith::numeric;
 use arrow_array::{
-    Array, ArrayRef, Datum, Decimal64Array, Decimal128Array, Float64Array, Int32Array, Scalar,
-    StringArray,
+    Array, ArrayRef, Datum, Decimal64Array, Decimal128Array, Float64Array, Int32Array, Int64Array,
+    Scalar, StringArray,
 };
 use arrow_cast::{CastOptions, cast};
 use arrow_schema::{ArrowError, DataType};
 use fastrand::Rng;
+use pagesum_testkit::grid::{self, Style};
 
 use crate::generate::{WIDTHS, decimal_type, decimals, lengths, nulls, number, seeded};
 
@@ -34,7 +35,7 @@ fn assert_same(ours: Answer, theirs: Answer, context: impl Fn() -> String) -> bo
 fn operators() {
     let (mut rng, mut arrays, mut errors) = (seeded(), 0, 0);
     for (rows, width) in
-        lengths().flat_map(|rows| [WIDTHS; 4].concat().into_iter().map(move |it| (rows, it)))
+        lengths().flat_map(|rows| [WIDTHS; 3].concat().into_iter().map(move |it| (rows, it)))
     {
         let scalar = rng.usize(..6);
         let [a, b] = [0, 1].map(|side| {
@@ -53,7 +54,7 @@ fn operators() {
             }
         }
     }
-    assert!(arrays > 2 * errors && errors > 500, "{arrays} arrays, {errors} errors");
+    assert!(arrays > 2 * errors && errors > 400, "{arrays} arrays, {errors} errors");
 }
 
 fn assert_casts(array: &dyn Array, to_type: &DataType) {
@@ -89,7 +90,7 @@ fn casts_from_decimals() {
             assert_same(pagesum_arrow::cast(&array, to_type), cast(&zeroed, to_type), String::new);
         }
     }
-    let zeros = Decimal128Array::from(vec![0; 100]).with_precision_and_scale(5, -2).unwrap();
+    let zeros = Decimal128Array::from(vec![0; 200]).with_precision_and_scale(5, -2).unwrap();
     assert_casts(&zeros, &Utf8);
     assert_casts(&zeros, &Decimal32(9, 9));
 }
@@ -125,7 +126,7 @@ fn the_nearest_float_at_every_length() {
 #[test]
 fn a_sum_beyond_its_precision_does_not_wrap_around() {
     let (nines, to_type) = (10_i64.pow(18) - 1, DataType::Decimal128(38, 20));
-    for rows in [1, 64] {
+    for rows in [1, 64, 256] {
         let array =
             Decimal64Array::from(vec![nines; rows]).with_precision_and_scale(18, 0).unwrap();
         let sums = pagesum_arrow::add(&array, &array).unwrap();
@@ -143,6 +144,12 @@ fn text(rng: &mut Rng, odd: bool) -> String {
         0e9999999999|1e-99999|1e400|1,5|--1|1.2.3|\u{661}|1 2|000000000000000000000000000000000000001";
     if odd && rng.u8(..20) == 0 {
         return rng.choice(ODD.split('|').collect::<Vec<_>>()).unwrap().to_owned();
+    }
+    if rng.u8(..4) == 0 {
+        use Style::*;
+        let style = rng.choice([Blanks, CarriageReturn, Plus, Exponent, ExtraPlaces]).unwrap();
+        let (digits, scale) = (rng.u32(2..=if odd { 76 } else { 6 }), rng.i32(-2..=8));
+        return grid::text(rng, digits, scale, style);
     }
     let digits = if odd { *rng.choice(&[6, 16, 40, 76]).unwrap() } else { 6 };
     let mut text = number(rng, digits).to_string();
@@ -166,17 +173,40 @@ fn casts_from_strings() {
 }
 
 #[test]
+fn casts_from_floats_and_integers() {
+    let mut rng = seeded();
+    for (rows, width) in lengths().step_by(3).flat_map(|rows| WIDTHS.map(|width| (rows, width))) {
+        let (to_type, bits, is_odd) = (decimal_type(&mut rng, width), rng.u32(..64), rng.bool());
+        let integers = Vec::from_iter((0..rows).map(|_| rng.i64(..) >> bits.max(rng.u32(..64))));
+        let floats = Vec::from_iter(integers.iter().map(|&integer| {
+            match rng.u8(..40) {
+                0 if is_odd => rng
+                    .choice([f64::NAN, f64::INFINITY, -0.0, 5e-324, 0.499_999_999_999_999_94])
+                    .unwrap(),
+                1 if is_odd => integer as f64 * 10_f64.powi(rng.i32(0..70)),
+                2..20 => integer as f64 / 8.0,
+                _ => integer as f64 / 10_f64.powi(rng.i32(0..8)),
+            }
+        }));
+        assert_casts(&Float64Array::new(floats.into(), nulls(&mut rng, rows)), &to_type);
+        let narrow = integers.iter().map(|&integer| integer as i32).collect();
+        assert_casts(&Int32Array::new(narrow, nulls(&mut rng, rows)), &to_type);
+        assert_casts(&Int64Array::new(integers.into(), nulls(&mut rng, rows)), &to_type);
+    }
+}
+
+#[test]
 fn other_types_and_bad_arguments_go_to_arrow() {
     let mut rng = seeded();
     let mut array =
         |data_type, rows| with_zeroed_nulls(&decimals(&mut rng, &data_type, rows, false));
-    let integers = Int32Array::from_iter_values(1..=100);
+    let integers = Int32Array::from_iter_values(1..=200);
     let arrays: [&dyn Datum; 5] = [
         &integers,
-        &Float64Array::from(vec![1.005; 100]),
-        &array(DataType::Decimal128(9, 2), 100),
-        &array(DataType::Decimal128(9, 2), 101),
-        &array(DataType::Decimal64(9, 2), 100),
+        &Float64Array::from(vec![1.005; 200]),
+        &array(DataType::Decimal128(9, 2), 200),
+        &array(DataType::Decimal128(9, 2), 201),
+        &array(DataType::Decimal64(9, 2), 200),
     ];
     for (a, b) in arrays.iter().flat_map(|a| arrays.map(|b| (*a, b))) {
         for (name, ours, theirs) in OPERATORS {

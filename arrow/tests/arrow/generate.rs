@@ -17,9 +17,9 @@ pub fn seeded() -> Rng {
 /// The most digits of each width.
 pub const WIDTHS: [u8; 4] = [9, 18, 38, 76];
 
-/// Each length to 70, and then those again beyond the 64 rows at which arithmetic leaves Arrow.
+/// Each length to 70, and then as many from where all work has left Arrow for the kernels.
 pub fn lengths() -> impl Iterator<Item = usize> {
-    (0..=134).chain([1030])
+    (0..=70).chain(190..=260).chain([1030])
 }
 
 pub fn decimal_type(rng: &mut Rng, width: u8) -> DataType {

@@ -6,7 +6,7 @@ use pagesum::numeric::{Accumulator, Numeric, Typmod};
 use crate::workloads::{Choice, Prepared, Reach, Workload, noise};
 
 /// Few enough to follow instruction by instruction.
-const ROWS: usize = 512;
+pub const ROWS: usize = 512;
 
 pub const WORKLOADS: &[Workload] = &[
     traced("column-add", |on| fill(on, 2, |out, x| out.add(x.a(), x.b()), |a, b| a + b)),
@@ -30,7 +30,7 @@ pub const WORKLOADS: &[Workload] = &[
     traced("column-min", min),
 ];
 
-const fn traced(name: &'static str, prepare: fn(Choice) -> Prepared) -> Workload {
+pub const fn traced(name: &'static str, prepare: fn(Choice) -> Prepared) -> Workload {
     let reach = Reach::CAndPlainLoops;
     Workload { name, traced_as: Some("column"), units: ROWS, unit_bytes: None, reach, prepare }
 }
@@ -57,7 +57,7 @@ fn number(coefficient: i128) -> Numeric {
 }
 
 /// Half away from zero.
-fn rounded(dividend: i128, divisor: i128) -> i128 {
+pub fn rounded(dividend: i128, divisor: i128) -> i128 {
     (2 * dividend.abs() + divisor.abs()) / (2 * divisor.abs()) * (dividend * divisor).signum()
 }
 

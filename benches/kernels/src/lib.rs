@@ -6,6 +6,7 @@ mod checksum;
 mod column;
 mod numeric;
 pub mod probe;
+mod widths;
 mod workloads;
 
 pub use workloads::{Choice, Prepared, Reach, Workload, workloads};

@@ -5,11 +5,13 @@ use std::hint::black_box;
 
 use pagesum::cpu::{Kernel, KernelError};
 
-use crate::{checksum, column, numeric};
+use crate::{checksum, column, numeric, widths};
 
 /// The gate fails if an algorithm of `kernels/variants.txt` has no traced workload here.
 pub fn workloads() -> impl Iterator<Item = &'static Workload> {
-    [checksum::WORKLOADS, numeric::WORKLOADS, column::WORKLOADS].into_iter().flatten()
+    [checksum::WORKLOADS, numeric::WORKLOADS, column::WORKLOADS, widths::WORKLOADS]
+        .into_iter()
+        .flatten()
 }
 
 pub struct Workload {

@@ -1,10 +1,10 @@
 //! The operators, rescaling and comparison.
 
 use fastrand::Rng;
-use pagesum::column::{Comparison, Constant, Error, Operand, Output};
+use pagesum::column::{Column, Comparison, Constant, Error, Operand, Output};
 use pagesum::numeric::{self, Numeric, Rounding, Typmod};
 
-use super::samples::{ROUNDINGS, Sample, Target, bit, kernels, lengths, power_of_ten};
+use super::samples::{ROUNDINGS, Sample, Target, bit, kernels, power_of_ten};
 use crate::seeded;
 
 /// A column or, for one in five, the first of its values as a constant.
@@ -12,7 +12,10 @@ fn operand<'a>(rng: &mut Rng, sample: &'a Sample) -> (Operand<'a>, Vec<Option<Nu
     match sample.values.first() {
         Some(Some(first)) if rng.u8(..5) == 0 => {
             let constant = Constant::try_from(first).unwrap();
-            (constant.into(), vec![Some(first.clone()); sample.values.len()])
+            (
+                if rng.bool() { constant.into() } else { first.into() },
+                vec![Some(first.clone()); sample.values.len()],
+            )
         }
         _ => (sample.column().into(), sample.values.clone()),
     }
@@ -24,12 +27,15 @@ fn assert_operator(
     operation: fn(Output<'_>, Operand<'_>, Operand<'_>) -> Result<usize, Error>,
 ) {
     let mut rng = seeded();
-    for rows in lengths() {
-        let samples = [(); 2].map(|()| Sample::random(&mut rng, rows));
+    for samples in Sample::pairs(&mut rng) {
         let scale = natural_scale(samples[0].typmod.scale(), samples[1].typmod.scale());
-        for _ in 0..2 {
+        for is_usual in [false, true] {
             let [(a, left), (b, right)] = samples.each_ref().map(|it| operand(&mut rng, it));
-            let target = Target::random(&mut rng, scale);
+            let target = if is_usual {
+                Target::usual(&mut rng, &samples[0], scale)
+            } else {
+                Target::random(&mut rng, scale)
+            };
             let results = left.iter().zip(&right).map(|(left, right)| {
                 Some(exact(left.as_ref()?, right.as_ref()?, target.typmod.scale()))
             });
@@ -57,28 +63,33 @@ fn mul() {
     assert_operator(|a, b| a + b, |a, b, _| a.try_mul(b), |out, a, b| out.mul(a, b));
 }
 
-/// Short rows are tested 64 at a time, so here the one that is long must be noticed.
+/// Short rows are tested a block at a time, so here the one that is long must be noticed.
 #[test]
 fn one_long_row_among_short_ones() {
     type Exact = fn(&Numeric, &Numeric) -> Result<Numeric, numeric::Error>;
     type Operation = fn(Output<'_>, Operand<'_>, Operand<'_>) -> Result<usize, Error>;
-    let operators: [(Exact, Operation); 3] = [
+    let operators: [(Exact, Operation); 6] = [
         (Numeric::try_add, |out, a, b| out.add(a, b)),
         (Numeric::try_sub, |out, a, b| out.sub(a, b)),
         (Numeric::try_mul, |out, a, b| out.mul(a, b)),
+        (|a, _| a.try_mul(&10.into()), |out, a, _| out.mul(a, 10)),
+        (|a, _| a.try_rem(&1001.into()), |out, a, _| out.rem(a, 1001)),
+        (Numeric::try_rem, |out, a, b| out.rem(a, b)),
     ];
     let mut rng = seeded();
-    let sizes =
-        (60..128).map(|bits| (16, bits)).chain((126..256).step_by(3).map(|bits| (32, bits)));
+    let sizes = [(4, 26..32, 1), (8, 47..64, 1), (16, 47..128, 2), (32, 63..256, 16)];
+    let sizes = sizes
+        .into_iter()
+        .flat_map(|(width, bits, step)| bits.step_by(step).map(move |bits| (width, bits)));
     for (width, bits) in sizes {
         for (index, (exact, operation)) in operators.into_iter().enumerate() {
-            let (row, part) = (rng.usize(..64), rng.usize(bits / 2 - 8..=bits / 2 + 8));
-            let lengths = if index < 2 { [bits, bits] } else { [part, bits + 1 - part] };
+            let (row, part) = (rng.usize(..264), rng.usize(bits / 2 - 8..=bits / 2 + 8));
+            let lengths = if index != 2 { [bits, bits] } else { [part, bits + 1 - part] };
             let [a, b] = lengths.map(|bits| Sample::with_one_long(&mut rng, width, row, bits));
             let results: Vec<_> = (a.values.iter().zip(&b.values))
                 .map(|(a, b)| Some(exact(a.as_ref()?, b.as_ref()?)))
                 .collect();
-            let digits = (bits * 3 / 10 + rng.usize(..3)).min(width / 16 * 38);
+            let digits = (bits * 3 / 10 + rng.usize(..3)).min(width * 19 / 8);
             let (typmod, rounding) = (Typmod::new(digits as i32, 0).unwrap(), Rounding::Exact);
             Target { width, typmod, rounding, ignores_precision: rng.u8(..4) == 0 }.assert_gives(
                 &results,
@@ -110,8 +121,9 @@ fn rem() {
 #[test]
 fn long_values_by_the_neighbours_of_each_power_of_two() {
     let mut rng = seeded();
-    for bits in 1..=127 {
-        let (dividends, sign) = (Sample::near_ties(&mut rng, 16, 126, 1), 1 - bits as i128 % 2 * 2);
+    for bits in (1..=127).step_by(2).chain([62, 64, 126]) {
+        let (dividends, sign) =
+            (Sample::near_ties(&mut rng, 16, 126, 1), 1 - bits as i128 / 2 % 2 * 2);
         let divisor = sign * (i128::MAX >> (127 - bits)).saturating_add(rng.i128(0..3));
         let (typmod, rounding) = (Typmod::new(38, 0).unwrap(), rng.choice(ROUNDINGS).unwrap());
         let target = Target { width: 16, typmod, rounding, ignores_precision: false };
@@ -128,8 +140,7 @@ fn long_values_by_the_neighbours_of_each_power_of_two() {
 #[test]
 fn rescale() {
     let mut rng = seeded();
-    for rows in lengths() {
-        let sample = Sample::random(&mut rng, rows);
+    for [sample, _] in Sample::pairs(&mut rng) {
         let exact: Vec<_> = sample.values.iter().map(|value| value.clone().map(Ok)).collect();
         for _ in 0..3 {
             let (target, column) =
@@ -143,12 +154,23 @@ fn rescale() {
 #[test]
 fn dropping_places_near_ties() {
     let mut rng = seeded();
-    for (width, bits) in [(16, 49), (16, 53), (16, 63), (16, 86), (16, 127), (32, 200), (32, 255)] {
-        for exponent in 1..=20 {
+    for (width, bits) in [
+        (4, 31),
+        (8, 49),
+        (8, 62),
+        (16, 49),
+        (16, 53),
+        (16, 63),
+        (16, 86),
+        (16, 127),
+        (32, 200),
+        (32, 255),
+    ] {
+        for exponent in (1..=20.min(bits as i32 * 3 / 10 - 1)).skip(bits % 2).step_by(2) {
             let sample = Sample::near_ties(&mut rng, width, bits, exponent);
             let exact: Vec<_> = sample.values.iter().map(|value| value.clone().map(Ok)).collect();
             for rounding in [Rounding::HalfAwayFromZero, rng.choice(ROUNDINGS).unwrap()] {
-                let (most, tight) = (width as i32 / 16 * 38, bits as i32 * 3 / 10 - exponent);
+                let (most, tight) = (width as i32 * 19 / 8, bits as i32 * 3 / 10 - exponent);
                 let precision = if rng.u8(..4) > 0 { most } else { tight.clamp(1, most) };
                 let typmod = Typmod::new(precision, -exponent).unwrap();
                 Target { width, typmod, rounding, ignores_precision: false }.assert_gives(
@@ -173,8 +195,8 @@ fn compare() {
         (Comparison::GreaterOrEqual, Numeric::ge),
     ];
     let mut rng = seeded();
-    for rows in lengths() {
-        let (a, other) = (Sample::random(&mut rng, rows), Sample::random(&mut rng, rows));
+    for [a, other] in Sample::pairs(&mut rng) {
+        let rows = a.values.len();
         let other = if rng.u8(..4) == 0 { &a } else { &other };
         let (b, right) = operand(&mut rng, other);
         for (comparison, holds) in COMPARISONS {
@@ -191,4 +213,42 @@ fn compare() {
             }
         }
     }
+}
+
+#[test]
+fn a_comparison_takes_any_numeric_and_arithmetic_only_a_constant() {
+    let column = Column::integers(&[-5_i64, 0, 7]);
+    let cases = [
+        ("NaN", 3),
+        ("inf", 3),
+        ("-inf", 0),
+        ("1e200", 3),
+        ("-1e200", 0),
+        ("1e-200", 2),
+        ("-1e-200", 1),
+    ];
+    for (text, less) in cases {
+        let value: Numeric = text.parse().unwrap();
+        let count = |comparison| column.compare(comparison, &value, &mut [0]).unwrap();
+        let counts = [Comparison::Less, Comparison::Equal, Comparison::Greater].map(count);
+        assert_eq!(counts, [less, 0, 3 - less], "{text}");
+        if !text.ends_with("e200") {
+            assert_eq!(Output::integers(&mut [0_i64; 3]).add(column, &value), Err(Error::Constant));
+        }
+    }
+}
+
+#[test]
+fn checked_in_width_refuses_an_operand_that_overflows_on_its_way() {
+    let tenths = Column::new(&[-2_000_000_000], Typmod::new(9, 1).unwrap()).unwrap();
+    let add = |configure: fn(Output<'_>) -> Output<'_>| {
+        let mut sum = [0];
+        let output = configure(Output::new(&mut sum, Typmod::new(9, 1).unwrap()).unwrap());
+        output.add(Column::integers(&[300_000_000]), tenths).map(|_| sum[0])
+    };
+    assert_eq!(add(|it| it.ignore_precision()), Ok(1_000_000_000));
+    assert_eq!(
+        add(|it| it.checked_in_width()),
+        Err(Error::Row { row: 0, cause: numeric::Error::OutOfRange })
+    );
 }

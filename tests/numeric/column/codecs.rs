@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use pagesum::column::{Error, Fields, Output};
 use pagesum::numeric::{self, Numeric, Rounding, Typmod};
+use pagesum_testkit::grid::{self, Style};
 
 use super::samples::{Sample, Target, Validity, integer, kernels, lengths, power_of_ten};
 use crate::seeded;
@@ -22,6 +23,12 @@ fn text(rng: &mut Rng, scale: i32) -> Vec<u8> {
         0e999|1e9999999999|--1|1-|1.2.3|1 2|-0|-0.000|00000000000000000000000000000001";
     let text = value(rng, scale).to_string();
     match rng.u8(..12) {
+        3 | 4 => {
+            use Style::*;
+            let style = rng.choice([Blanks, CarriageReturn, Exponent, ExtraPlaces]).unwrap();
+            let digits = rng.choice([2, 9, 18, 30, 76]).unwrap();
+            grid::text(rng, digits, scale, style).into()
+        }
         0 => rng.choice(ODD.split('|').collect::<Vec<_>>()).unwrap().into(),
         1 => format!("+{text}").into(),
         2 => text.replacen("0.", ".", 1).into(),
@@ -82,6 +89,29 @@ fn assert_decoder(
 fn parse() {
     let read = |text: &[u8]| str::from_utf8(text).or(Err(numeric::Error::InvalidText))?.parse();
     assert_decoder(text, read, |out, fields| out.parse(fields));
+}
+
+#[test]
+fn an_empty_field_can_be_null_while_bad_text_stays_an_error() {
+    let rows = ["1", "", " \r", "2.5 ", "-"];
+    let (mut offsets, mut bytes) = (vec![0], Vec::new());
+    for text in rows[..4].iter().cycle().take(1100).chain(&rows[4..]) {
+        bytes.extend(text.bytes());
+        offsets.push(bytes.len() as i32);
+    }
+    let invalid = |row| Err(Error::Row { row, cause: numeric::Error::InvalidText });
+    for kernel in kernels() {
+        let (mut values, mut validity) = ([7_i64; 1101], [0; 138]);
+        let mut parse = |fields: Fields<'_>| {
+            let output = Output::integers(&mut values[..fields.len()]).with_kernel(kernel);
+            output.with_validity(&mut validity).parse(fields)
+        };
+        assert_eq!(parse(Fields::new(&offsets, &bytes)), invalid(1));
+        assert_eq!(parse(Fields::new(&offsets, &bytes).empty_as_null()), invalid(1100));
+        assert_eq!(parse(Fields::new(&offsets[..1101], &bytes).empty_as_null()), Ok(550));
+        assert!(values[..1100].chunks(4).all(|four| four == [1, 0, 0, 3]));
+        assert_eq!(validity[..137], [0b1001_1001; 137]);
+    }
 }
 
 #[test]
@@ -173,6 +203,20 @@ fn from_f64() {
         target.assert_gives(
             &exact.collect::<Vec<_>>(),
             |out| out.from_f64(&floats, validity.bitmap()),
+            |row| format!("{:e}", floats[row]),
+        );
+
+        // The standard library prints every digit of a float, if it is asked for enough.
+        let all_digits = |float: f64| {
+            let value: Numeric = format!("{float:.1074}").parse().unwrap();
+            assert_eq!(Numeric::from_f64_exact(float).to_string(), value.trim_scale().to_string());
+            Ok(value)
+        };
+        let exact =
+            (0..rows.min(8)).map(|row| validity.holds(row).then(|| all_digits(floats[row])));
+        target.assert_gives(
+            &exact.collect::<Vec<_>>(),
+            |out| out.from_f64_exact(&floats[..rows.min(8)], validity.bitmap()),
             |row| format!("{:e}", floats[row]),
         );
     }

@@ -7,5 +7,6 @@ mod bitmaps;
 mod codecs;
 mod interface;
 mod samples;
+mod select;
 #[cfg(all(unix, not(pagesum_lean)))]
 mod server;

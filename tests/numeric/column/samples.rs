@@ -4,6 +4,7 @@ use fastrand::Rng;
 use pagesum::column::{Bitmap, Column, Error, I256, Output};
 use pagesum::cpu::{Family, Kernel};
 use pagesum::numeric::{self, Numeric, Rounding, Typmod};
+use pagesum_testkit::grid::Shape;
 
 pub const ROUNDINGS: [Rounding; 7] = [
     Rounding::HalfAwayFromZero,
@@ -20,11 +21,13 @@ const WIDTHS: [(usize, i32); 5] = [(4, 9), (8, 18), (16, 38), (16, 38), (32, 76)
 /// A row's exact result, or why it has none. `None` for a null.
 pub type Exact = Option<Result<Numeric, numeric::Error>>;
 
-/// The Rust kernels share their plain loops, and so does `c-portable`.
+/// The loops in Rust are compiled for each instruction set, which the C kernels select if there are
+/// any. The portable kernels take the widest.
 pub fn kernels() -> impl Iterator<Item = Kernel> {
-    Kernel::available().filter(|kernel| match kernel.info().family() {
+    let has_c = Kernel::available().any(|kernel| kernel.info().family() == Family::C);
+    Kernel::available().filter(move |kernel| match kernel.info().family() {
         Family::C => kernel.name() != "c-portable",
-        _ => kernel.name() == "rust-portable",
+        _ => kernel.name() == "rust-portable" || !has_c,
     })
 }
 
@@ -148,7 +151,7 @@ pub struct Sample {
     /// The first is spare, as is the first row.
     bytes: Vec<u8>,
     validity: Validity,
-    width: usize,
+    pub width: usize,
     pub typmod: Typmod,
     pub values: Vec<Option<Numeric>>,
 }
@@ -170,15 +173,15 @@ impl Sample {
         Self { bytes, validity, width, typmod, values }
     }
 
-    /// 64 integers of a few digits, but for the one in `row`, which is next to `2^bits`.
+    /// 264 integers of a few digits, but for the one in `row`, which is next to `2^bits`.
     pub fn with_one_long(rng: &mut Rng, width: usize, row: usize, bits: usize) -> Self {
-        let mut integers: Vec<_> = (0..=64).map(|_| integer(rng, 4)).collect();
+        let mut integers: Vec<_> = (0..=264).map(|_| integer(rng, 4)).collect();
         let long = power_of_two(bits) - Numeric::from(rng.u8(1..=2));
         integers[row + 1] = if rng.bool() { -long - Numeric::from(1) } else { long };
         Self::of_integers(rng, width, integers)
     }
 
-    /// 64 integers under `2^bits`, each at or next to a multiple of half of `10^exponent`.
+    /// 256 integers under `2^bits`, each at or next to a multiple of half of `10^exponent`.
     pub fn near_ties(rng: &mut Rng, width: usize, bits: usize, exponent: i32) -> Self {
         let half = power_of_ten(exponent - 1) * Numeric::from(5);
         let most = (power_of_two(bits) - Numeric::from(2)).div_trunc(&half).unwrap();
@@ -187,17 +190,52 @@ impl Sample {
             let near = halves * &half + Numeric::from(rng.i8(-1..=1));
             if rng.bool() { -near } else { near }
         };
-        let integers = (0..=64).map(near_tie).collect();
+        let integers = (0..=256).map(near_tie).collect();
         Self::of_integers(rng, width, integers)
+    }
+
+    /// An operand of a cell of the benchmark's grid. As Arrow's builders do, it has zeros under nulls.
+    pub fn of_shape(rng: &mut Rng, shape: &Shape, side: usize) -> Self {
+        let (width, valid) = (shape.bits as usize / 8, shape.validity(rng, shape.rows + 1));
+        let typmod = Typmod::new(shape.max_precision() as i32, shape.scales[side].into()).unwrap();
+        let (mut bytes, mut values, unit) = (vec![0], Vec::new(), power_of_ten(-typmod.scale()));
+        let mut validity = Validity {
+            bits: vec![0; valid.len().div_ceil(8)],
+            offset: 0,
+            present: shape.null_tenths > 0,
+        };
+        for (row, [a, b, c, d]) in
+            shape.coefficients(rng, side, valid.len()).into_iter().enumerate()
+        {
+            let halves = [[a, b], [c, d]]
+                .map(|[low, high]| (u128::from(high) << 64 | u128::from(low)).to_ne_bytes());
+            let integer =
+                if valid[row] { integer_of(halves.as_flattened()) } else { Numeric::ZERO };
+            bytes.extend(bytes_of(&integer, width));
+            validity.bits[row / 8] |= u8::from(valid[row]) << (row % 8);
+            values.extend((row > 0).then(|| valid[row].then(|| integer * &unit)));
+        }
+        Self { bytes, validity, width, typmod, values }
+    }
+
+    /// Two random columns of each length, and then the operands of some cells of the grid.
+    pub fn pairs(rng: &mut Rng) -> impl Iterator<Item = [Self; 2]> + use<> {
+        let (mut rng, mut other) = (rng.fork(), rng.fork());
+        let random = lengths().map(move |rows| [(); 2].map(|()| Self::random(&mut rng, rows)));
+        random.chain(lengths().step_by(2).map(move |index| {
+            let shape = Shape::draw(&mut other, if index % 8 == 0 { 1300 } else { 330 });
+            [0, 1].map(|side| Self::of_shape(&mut other, &shape, side))
+        }))
     }
 
     fn of_integers(rng: &mut Rng, width: usize, integers: Vec<Numeric>) -> Self {
         let bytes = [0].into_iter().chain(integers.iter().flat_map(|it| bytes_of(it, width)));
-        let (bytes, validity) = (bytes.collect(), Validity::random(rng, 65));
+        let (bytes, validity) = (bytes.collect(), Validity::random(rng, integers.len()));
+        let most = WIDTHS.iter().find(|it| it.0 == width).unwrap().1;
         let values = (integers.into_iter().enumerate().skip(1))
             .map(|(row, integer)| validity.holds(row).then_some(integer))
             .collect();
-        Self { bytes, validity, width, typmod: Typmod::new(38, 0).unwrap(), values }
+        Self { bytes, validity, width, typmod: Typmod::new(most, 0).unwrap(), values }
     }
 
     pub fn column(&self) -> Column<'_> {
@@ -235,6 +273,13 @@ impl Target {
         let typmod = Typmod::new(precision, scale.clamp(-128, 127)).unwrap();
         let rounding = rng.choice(ROUNDINGS).unwrap();
         Self { width, typmod, rounding, ignores_precision: rng.u8(..4) == 0 }
+    }
+
+    /// What an engine asks for: the width of an operand, all its digits, and the natural scale.
+    pub fn usual(rng: &mut Rng, like: &Sample, natural: i32) -> Self {
+        let typmod = Typmod::new(like.typmod.precision(), natural.clamp(-128, 127)).unwrap();
+        let rounding = rng.choice(ROUNDINGS).unwrap();
+        Self { width: like.width, typmod, rounding, ignores_precision: rng.bool() }
     }
 
     fn output(self, bytes: &mut [u8], kernel: Kernel) -> Output<'_> {

@@ -39,7 +39,9 @@ fn passing<T: Lane>(
     b: Rows<'_, T>,
     test: impl Fn(T, T) -> bool + Copy,
 ) -> Bits {
-    let work = identity(
+    // Four words are compared fastest by the processor's carry flag.
+    let tier = if size_of::<T>() > 16 { Tier::PORTABLE } else { tier };
+    tier.run(
         #[inline(always)]
         move || {
             let mut bits = [0; _];
@@ -66,9 +68,7 @@ fn passing<T: Lane>(
             }
             bits
         },
-    );
-    // Four words are compared fastest by the processor's carry flag.
-    if size_of::<T>() > 16 { Tier::PORTABLE } else { tier }.run(work)
+    )
 }
 
 /// In a form that is vectorized.
@@ -427,7 +427,7 @@ impl Kernels {
             }
             (16, block) => {
                 let (nulls, values) = (nulls_of(block), values.typed::<Pair>());
-                let seems_short = values.iter().take(8).all(|value| value.get().excess() == 0);
+                let seems_short = values.iter().take(16).all(|value| value.get().excess() == 0);
                 match seems_short
                     .then(|| short_extreme(self.tier, nulls, values, -i64::from(greatest)))
                 {

@@ -297,6 +297,17 @@ impl Kernels {
         {
             return Some(());
         }
+        if size_of::<T>() <= 16
+            && size_of::<U>() == 16
+            && let Some(factor) = factor.to_i128()
+            && (step.succeeds(1, block, |rows| {
+                scalar::word_multiple(values, factor, limit, &mut out[..rows])
+            }) || step.succeeds(2, block, |rows| {
+                scalar::long_multiple(values, factor, limit, &mut out[..rows])
+            }))
+        {
+            return Some(());
+        }
         match size_of::<U>() {
             32 => scalar::multiple::<T, U, 4>(block, values, factor.words(), limit.words(), out),
             _ => scalar::multiple::<T, U, 2>(

@@ -268,6 +268,58 @@ pub(super) fn sum<T: Lane, const N: usize>(
     Some(())
 }
 
+/// Products in 128 bits of a constant and values that all fit a word, if none can be too long.
+#[inline(never)]
+pub(super) fn word_multiple<T: Lane, U: Lane>(
+    values: Rows<'_, T>,
+    factor: i128,
+    limit: I256,
+    out: &mut [Slot<U>],
+) -> bool {
+    let Some(factor) =
+        i64::try_from(factor).ok().filter(|it| u128::from(it.unsigned_abs()) << 63 <= limit.low)
+    else {
+        return false;
+    };
+    0 == map(
+        values,
+        out,
+        #[inline(always)]
+        move |value: T, excess: &mut u64| {
+            *excess |= value.excess();
+            U::from_words(Uint::<2>::from_u128(
+                (i128::from(value.low_word()) * i128::from(factor)) as u128,
+            ))
+        },
+    )
+}
+
+/// The same for longer values, whose upper words show that no product is too long.
+#[inline(never)]
+pub(super) fn long_multiple<T: Lane, U: Lane>(
+    values: Rows<'_, T>,
+    factor: i128,
+    limit: I256,
+    out: &mut [Slot<U>],
+) -> bool {
+    let Some((factor, bits)) = u64::try_from(factor)
+        .ok()
+        .and_then(|it| Some((it, ((limit.low >> 64) as u64).checked_div(it)?.checked_ilog2()?)))
+    else {
+        return false;
+    };
+    let tops = map(
+        values,
+        out,
+        #[inline(always)]
+        move |value: T, tops: &mut u64| {
+            *tops |= value.words::<2>().0[1].wrapping_add(1 << bits);
+            U::from_words(times_word(value.words::<2>(), factor))
+        },
+    );
+    tops >> (bits + 1) == 0
+}
+
 /// A product with a constant, or a change of width.
 pub(super) fn multiple<T: Lane, U: Lane, const N: usize>(
     block: &mut Block,

@@ -38,7 +38,8 @@ impl Tier {
         }
     }
 
-    /// `work`, and all that it calls, must be `#[inline(always)]` to get the instruction set.
+    /// `work`, and all that it calls, must be `#[inline(always)]` to get the instruction set. It must
+    /// be written in the argument itself, since any other closure is called through a shim.
     #[inline(always)]
     pub(super) fn run<R>(self, work: impl FnOnce() -> R) -> R {
         match self.0 {
