@@ -63,7 +63,7 @@ fn up_to_76_digits_nothing_allocates() {
             &|| a.sqrt(),
             &|| a.round(3),
             &|| a.to_f64().map(Numeric::from_f64),
-            &|| a.to_integer::<i128>(Rounding::Floor).map(Numeric::from),
+            &|| Ok(a.to_integer::<i128>(Rounding::Floor).unwrap_or_default().into()),
             &|| {
                 Ok(Numeric::from(
                     write!(&mut [0; 120][..], "{a}").map(|()| u8::from(a < b)).unwrap(),

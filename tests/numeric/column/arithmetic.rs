@@ -4,7 +4,7 @@ use fastrand::Rng;
 use pagesum::column::{Column, Comparison, Constant, Error, Operand, Output};
 use pagesum::numeric::{self, Numeric, Rounding, Typmod};
 
-use super::samples::{ROUNDINGS, Sample, Target, bit, kernels, power_of_ten};
+use super::samples::{ROUNDINGS, Sample, Target, bit, kernels, most_digits, power_of_ten};
 use crate::seeded;
 
 /// A column or, for one in five, the first of its values as a constant.
@@ -86,10 +86,12 @@ fn one_long_row_among_short_ones() {
             let (row, part) = (rng.usize(..264), rng.usize(bits / 2 - 8..=bits / 2 + 8));
             let lengths = if index != 2 { [bits, bits] } else { [part, bits + 1 - part] };
             let [a, b] = lengths.map(|bits| Sample::with_one_long(&mut rng, width, row, bits));
+            let has_constant = matches!(index, 3 | 4);
+            let b = if has_constant { &a } else { &b };
             let results: Vec<_> = (a.values.iter().zip(&b.values))
                 .map(|(a, b)| Some(exact(a.as_ref()?, b.as_ref()?)))
                 .collect();
-            let digits = (bits * 3 / 10 + rng.usize(..3)).min(width * 19 / 8);
+            let digits = (bits * 3 / 10 + rng.usize(..3)).min(most_digits(width) as usize);
             let (typmod, rounding) = (Typmod::new(digits as i32, 0).unwrap(), Rounding::Exact);
             Target { width, typmod, rounding, ignores_precision: rng.u8(..4) == 0 }.assert_gives(
                 &results,
@@ -170,7 +172,7 @@ fn dropping_places_near_ties() {
             let sample = Sample::near_ties(&mut rng, width, bits, exponent);
             let exact: Vec<_> = sample.values.iter().map(|value| value.clone().map(Ok)).collect();
             for rounding in [Rounding::HalfAwayFromZero, rng.choice(ROUNDINGS).unwrap()] {
-                let (most, tight) = (width as i32 * 19 / 8, bits as i32 * 3 / 10 - exponent);
+                let (most, tight) = (most_digits(width), bits as i32 * 3 / 10 - exponent);
                 let precision = if rng.u8(..4) > 0 { most } else { tight.clamp(1, most) };
                 let typmod = Typmod::new(precision, -exponent).unwrap();
                 Target { width, typmod, rounding, ignores_precision: false }.assert_gives(

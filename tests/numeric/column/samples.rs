@@ -38,6 +38,10 @@ pub fn lengths() -> impl Iterator<Item = usize> {
     (0..rounds).flat_map(|_| (0..=70).chain([700, 1031]))
 }
 
+pub fn most_digits(width: usize) -> i32 {
+    WIDTHS.iter().find(|it| it.0 == width).unwrap().1
+}
+
 pub fn power_of_ten(exponent: i32) -> Numeric {
     format!("1e{exponent}").parse().unwrap()
 }
@@ -231,11 +235,10 @@ impl Sample {
     fn of_integers(rng: &mut Rng, width: usize, integers: Vec<Numeric>) -> Self {
         let bytes = [0].into_iter().chain(integers.iter().flat_map(|it| bytes_of(it, width)));
         let (bytes, validity) = (bytes.collect(), Validity::random(rng, integers.len()));
-        let most = WIDTHS.iter().find(|it| it.0 == width).unwrap().1;
         let values = (integers.into_iter().enumerate().skip(1))
             .map(|(row, integer)| validity.holds(row).then_some(integer))
             .collect();
-        Self { bytes, validity, width, typmod: Typmod::new(most, 0).unwrap(), values }
+        Self { bytes, validity, width, typmod: Typmod::new(most_digits(width), 0).unwrap(), values }
     }
 
     pub fn column(&self) -> Column<'_> {
