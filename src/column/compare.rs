@@ -140,7 +140,7 @@ impl Column<'_> {
         {
             Some(floor) if rounded(Rounding::Ceiling) == Some(floor) => (orders, with(floor)),
             // A row that equals the floor is less than the constant.
-            Some(floor) => (orders & !EQUAL | (orders & LESS) * EQUAL, with(floor)),
+            Some(floor) => ((orders & !EQUAL) | ((orders & LESS) * EQUAL), with(floor)),
             None if orders & if is_negative { GREATER } else { LESS } == 0 => (0, Term::ZERO),
             None => (LESS | EQUAL | GREATER, Term::ZERO),
         }

@@ -85,7 +85,9 @@ impl Output<'_> {
                 let mut offsets =
                     [fields.starts, fields.ends].map(|it| it.slice(block.rows.clone()));
                 if is_text && block.rows.len() >= LEAST_TRIMMED_ROWS && has_blanks(fields, block) {
-                    offsets = trim(fields, block, trimmed.get_or_insert_with(|| [[0; _]; 2]));
+                    #[allow(clippy::unnecessary_lazy_evaluations, reason = "the array is large")]
+                    let trimmed = trimmed.get_or_insert_with(|| [[0; _]; 2]);
+                    offsets = trim(fields, block, trimmed);
                 }
                 kernels.run(&mut Job {
                     bytes: fields.bytes,

@@ -83,6 +83,7 @@ impl Column<'_> {
             bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
             let mut values: Option<&Staged> = None;
             if let Some(factor) = factor.filter(|_| pace.is_worth_trying(&block)) {
+                #[allow(clippy::unnecessary_lazy_evaluations, reason = "the array is large")]
                 let staged = staged.get_or_insert_with(|| [0; _]);
                 let sides = [Side::Column(self.values.slice(rows.clone())), Side::Constant(factor)];
                 kernels.compute(

@@ -10,7 +10,7 @@ use super::{Engine, Error, Numeric, add, scale};
 
 /// Defines an operator's two functions: the one that can fail, and the one that panics instead.
 macro_rules! operator {
-    ($try_name:ident, $name:ident, $medium:path, $general:path $(, $views:ident => $on_limbs:expr)?) => {
+    (fn $try_name:ident, fn $name:ident, $medium:path, $general:path $(, $views:ident => $on_limbs:expr)?) => {
         #[inline(never)]
         pub(super) fn $try_name(a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
             operator!(@body Ok, $general(a, b), (a, b), $medium $(, $views => $on_limbs)?)
@@ -36,11 +36,11 @@ macro_rules! operator {
     }};
 }
 
-operator!(try_add, add, Medium::add, add::add, aligned => add::aligned_sum);
-operator!(try_sub, sub, Medium::sub, add::sub, aligned => aligned_difference);
-operator!(try_mul, mul, Medium::mul, general_mul, unrounded => |a, b| Engine::default().boxed_product(a, b));
-operator!(try_div, div, Medium::div::<8>, general_div, moderate => |a, b| Engine::default().quotient(a, b));
-operator!(try_rem, rem, Medium::rem, general_rem);
+operator!(fn try_add, fn add, Medium::add, add::add, aligned => add::aligned_sum);
+operator!(fn try_sub, fn sub, Medium::sub, add::sub, aligned => aligned_difference);
+operator!(fn try_mul, fn mul, Medium::mul, general_mul, unrounded => |a, b| Engine::default().boxed_product(a, b));
+operator!(fn try_div, fn div, Medium::div::<8>, general_div, moderate => |a, b| Engine::default().quotient(a, b));
+operator!(fn try_rem, fn rem, Medium::rem, general_rem);
 
 #[inline(always)]
 fn moderate<'a>(a: &'a Numeric, b: &'a Numeric) -> Option<(View<'a>, View<'a>)> {

@@ -1,7 +1,10 @@
 //! Division of two words by one: by the processor, or by multiplying with a reciprocal.
 #![allow(unsafe_code)]
 
-use super::uint::WORD_DIGITS;
+use super::carry::mul_word;
+
+/// The digits that always fit a word.
+pub(crate) const WORD_DIGITS: u32 = 19;
 
 #[inline(always)]
 pub(super) const fn join(upper: u64, lower: u64) -> u128 {
@@ -79,7 +82,7 @@ impl Divisor {
     #[inline(always)]
     pub fn divide(self, words: &mut [u64]) -> u64 {
         // A product normalizes faster than shifts across words, which are slow on AMD's cores.
-        let mut remainder = super::slices::mul_word(words, self.factor, 0);
+        let mut remainder = mul_word(words, self.factor, 0);
         let Some((top, lower)) = words.split_last_mut() else { return 0 };
         (*top, remainder) = match remainder == 0 && *top < self.normalized {
             true => (0, *top),

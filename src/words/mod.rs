@@ -19,8 +19,8 @@ pub(crate) mod slices;
 mod tests;
 mod uint;
 
-pub(crate) use divisor::Divisor;
+pub(crate) use divisor::{Divisor, WORD_DIGITS};
 pub(crate) use rounding::Dropped;
 pub use rounding::Rounding;
 pub(crate) use signed::{Failure, Signed};
-pub(crate) use uint::{POWERS, Uint, WORD_DIGITS};
+pub(crate) use uint::{POWERS, Uint};

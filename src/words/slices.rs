@@ -1,5 +1,6 @@
 //! Natural numbers as slices of 64-bit words, least significant first.
 
+pub(crate) use super::carry::mul_word;
 use super::carry::{borrowing_sub, carrying_add};
 use super::divisor::{Divisor, divide_two_words, join};
 
@@ -41,16 +42,6 @@ pub(super) fn ripple(
             break;
         }
         (*word, carry) = step(*word, 0, true);
-    }
-    carry
-}
-
-/// Sets `words` to `words * factor + carry`, and returns the word that does not fit.
-#[inline(always)]
-pub(crate) const fn mul_word(mut words: &mut [u64], factor: u64, mut carry: u64) -> u64 {
-    while let [word, rest @ ..] = words {
-        let sum = product(*word, factor) + carry as u128;
-        (*word, carry, words) = (sum as u64, (sum >> 64) as u64, rest);
     }
     carry
 }

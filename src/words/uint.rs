@@ -5,12 +5,9 @@ use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 
 use super::carry::{borrowing_sub, carrying_add};
-use super::divisor::{Divisor, divide_two_words, join};
+use super::divisor::{Divisor, WORD_DIGITS, divide_two_words, join};
 use super::rounding::Dropped;
 use super::slices;
-
-/// The digits that always fit a word.
-pub(crate) const WORD_DIGITS: u32 = 19;
 
 /// The powers of ten that fit 128 bits.
 pub(crate) static POWERS: [u128; 39] = {
@@ -170,6 +167,7 @@ impl<const N: usize> Uint<N> {
         [Self(halves[0]), Self(halves[1])]
     }
 
+    #[cfg(feature = "column")]
     #[inline(always)]
     pub fn wrapping_mul(self, other: Self) -> Self {
         match N {
@@ -205,6 +203,7 @@ impl<const N: usize> Uint<N> {
     }
 
     /// `self * 2^exponent`.
+    #[cfg(feature = "column")]
     pub fn times_power_of_two(self, exponent: u32) -> Option<Self> {
         let words = exponent as usize / 64;
         let moved = Self(from_fn(|index| index.checked_sub(words).map_or(0, |from| self.0[from])));

@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use super::values::{Values, ValuesMut, WORD_ROWS};
+use super::values::{BLOCK_ROWS, Values, ValuesMut, WORD_ROWS};
 use crate::words::Rounding;
 
-/// Rows in one call of a kernel. Two blocks of intermediate values still fit the first cache.
-pub(crate) const BLOCK_ROWS: usize = 1024;
 /// The parsers read this much from the start of a field, whatever its length.
 pub(crate) const READ_AHEAD: usize = 32;
 /// The greatest power of ten in 63 bits.
@@ -90,6 +88,13 @@ impl Block {
             })
         })
     }
+}
+
+/// Stands in for a kernel where none applies: every valid row is hard.
+pub(crate) fn give_up(block: &mut Block, out: &mut ValuesMut<'_>) {
+    block.hard = block.valid;
+    out.clear();
+    block.is_zeroed = true;
 }
 
 #[inline(always)]

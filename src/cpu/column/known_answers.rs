@@ -1,8 +1,9 @@
 //! The check that a row of the table must pass before its first use.
 
-use super::job::{Block, Encoding, Format, Functions, Job, Operation};
+use super::job::{Block, Encoding, Format, Functions, Job, Operation, READ_AHEAD};
+use super::kernels::Kernels;
+use super::typed::Tier;
 use super::values::{Plain, Values, ValuesMut};
-use super::{Kernels, Tier};
 use crate::cpu::table::Runnable;
 use crate::words::Rounding;
 
@@ -82,7 +83,7 @@ fn converts(kernel: Kernels, a: &Column) -> bool {
             bytes: &mut bytes,
             ends: ValuesMut::new(&mut offsets[1..]),
         });
-        bytes.extend([0; super::READ_AHEAD]);
+        bytes.extend([0; READ_AHEAD]);
         let fields = [Values::new(&offsets), Values::new(&offsets[1..])];
         bytes.starts_with(start) && run(kernel, back, &fields, &bytes) == Some(*a)
     };

@@ -1,7 +1,7 @@
 //! What only shows below the public interface: which code runs, and which bytes it touches.
 //! `tests/numeric/column` judges the results.
 
-use super::job::Functions;
+use super::job::{Functions, READ_AHEAD};
 use super::*;
 use crate::cpu::{Family, InstructionSet};
 use crate::words::{Rounding, Uint};

@@ -7,8 +7,9 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::i256::I256;
-use super::job::BLOCK_ROWS;
 
+/// Rows in one call of a kernel. Two blocks of intermediate values still fit the first cache.
+pub(crate) const BLOCK_ROWS: usize = 1024;
 /// The rows that a word of a bitmap stands for, and so the most that a kernel loads at once.
 pub(crate) const WORD_ROWS: usize = 64;
 

@@ -3,8 +3,9 @@
 use std::convert::identity;
 
 use super::lane::{Lane, Pair, Quad, Rows, by_width};
+use super::step::{LEAST_C_ROWS, Side, Typed};
+use super::tier::Tier;
 use super::vector::Narrow;
-use super::{LEAST_C_ROWS, Side, Tier, Typed};
 use crate::cpu::column::job::{Bits, Block, Job, Operation, set_bits};
 use crate::cpu::column::values::{Slot, Unaligned, Values, WORD_ROWS, written};
 use crate::cpu::column::{I256, Kernels};

@@ -2,8 +2,9 @@
 
 use std::convert::identity;
 
-use super::lane::{Lane, Rows, Terms};
-use super::{Division, Step, Tier, Typed};
+use super::lane::{Lane, Rows};
+use super::step::{Division, Step, Terms, Typed};
+use super::tier::Tier;
 use crate::cpu::column::I256;
 use crate::cpu::column::job::{Block, set_bits};
 use crate::cpu::column::values::{Plain, Slot, Unaligned, map, map_pairs};

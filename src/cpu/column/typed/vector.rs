@@ -6,8 +6,9 @@
 use std::hint::black_box;
 use std::ops::{BitAnd, BitOr, BitXor, Shr};
 
-use super::lane::{Lane, Pair, Rows, Terms};
-use super::{Division, Tier, Typed};
+use super::lane::{Lane, Pair, Rows};
+use super::step::{Division, Terms, Typed};
+use super::tier::Tier;
 use crate::cpu::column::I256;
 use crate::cpu::column::values::{Slot, map, map_pairs};
 use crate::words::float::{EXACT_POWERS, ROUNDS_ONCE};
