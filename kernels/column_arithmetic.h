@@ -253,6 +253,13 @@ KERNEL(size_t, column_intersect)(unaligned_64 *restrict words, size_t count,
     /* For later blocks: a column streams past too fast for the processor to follow its bitmap. */
     UNROLLED for (size_t line = 0; line < 2; line++)
         __builtin_prefetch((const void *)((uintptr_t)bits + 256 + 64 * line));
+    if (shift == 0) {
+        ROLLED for (size_t index = 0; index < count; index++) {
+            words[index] &= ((const unaligned_64 *)bits)[index];
+            set += (unsigned)__builtin_popcountll(words[index]);
+        }
+        return set;
+    }
     ROLLED for (size_t index = 0; index < count; index++, bits += 8) {
         words[index] &= *(const unaligned_64 *)bits >> shift | (uint64_t)bits[8] << 1 << (63 - shift);
         set += (unsigned)__builtin_popcountll(words[index]);

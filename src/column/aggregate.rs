@@ -3,9 +3,7 @@
 use std::convert::identity;
 
 use super::{Column, I256, bitmap, exact};
-use crate::cpu::column::{
-    BLOCK_ROWS, Block, Kernels, Lane, MAX_RUN_ROWS, Values, by_width, set_bits,
-};
+use crate::cpu::column::{Block, Kernels, Lane, MAX_RUN_ROWS, Values, by_width, set_bits};
 use crate::numeric::internals::Lanes;
 use crate::numeric::{Accumulator, Numeric, VarianceAccumulator};
 use crate::words::{Signed, Uint};
@@ -30,11 +28,11 @@ impl VarianceAccumulator {
     ///
     /// Needs the feature `column`.
     pub fn add_column(&mut self, column: Column<'_>) {
-        let (mut sum, mut squares) = (Uint::ZERO, Uint::ZERO);
+        let (mut sum, mut squares) = (Uint::<5>::ZERO, Uint::ZERO);
         let rows = column.each_run(|kernels, block, values| {
             let own = by_width!(values.width(), T => sum_of_squares::<T>(block.as_deref(), values));
-            (sum, squares) =
-                (sum.wrapping_add(kernels.sum(block, values)), squares.wrapping_add(own));
+            squares = squares.wrapping_add(own);
+            kernels.add_to(&mut sum, block, values);
         });
         if rows > 0 {
             let lanes = self.lanes_for(rows, column.scale);
@@ -119,7 +117,11 @@ impl Column<'_> {
     #[inline(always)]
     fn total(&self) -> (u64, Uint<5>) {
         if self.len() > FEW_ROWS {
-            return self.total_by_kernels();
+            if self.values.width() > 16 {
+                return self.total_by_kernels();
+            }
+            let (rows, sum) = self.total_by_kernels::<3>();
+            return (rows, sum.padded(sum.sign_mask()));
         }
         let (mut rows, mut sum) = (0, Uint::ZERO);
         by_width!(self.values.width(), T => self.each_of_few(|value: T| (rows, sum) = (rows + 1, sum.wrapping_add(value.words()))));
@@ -127,10 +129,12 @@ impl Column<'_> {
     }
 
     #[inline(never)]
-    fn total_by_kernels(&self) -> (u64, Uint<5>) {
+    fn total_by_kernels<const N: usize>(&self) -> (u64, Uint<N>) {
         let mut sum = Uint::ZERO;
-        let rows = self
-            .each_run(|kernels, block, values| sum = sum.wrapping_add(kernels.sum(block, values)));
+        let rows = self.each_run(
+            #[inline(always)]
+            |kernels, block, values| kernels.add_to(&mut sum, block, values),
+        );
         (rows, sum)
     }
 
@@ -177,23 +181,21 @@ impl Column<'_> {
     /// the column has no bitmap. Returns the number of valid rows.
     #[inline(always)]
     fn each_run(&self, mut visit: impl FnMut(Kernels, Option<&mut Block>, Values<'_>)) -> u64 {
-        let (kernels, mut count, mut first) = (self.kernels(), 0, 0);
-        let has_blocks = !self.validity.bitmaps().is_empty() || kernels.wants_blocks(self.values);
-        while first < self.len() {
-            let rows =
-                first..self.len().min(first + if has_blocks { BLOCK_ROWS } else { MAX_RUN_ROWS });
-            let (mut block, mut valid) = (None, rows.len());
-            if has_blocks {
-                valid = bitmap::apply(
-                    kernels,
-                    &[self.validity.bitmaps()],
-                    block.insert(Block::new(rows.clone())),
-                );
+        let (kernels, len, mut count) = (self.kernels(), self.len(), 0);
+        if self.validity.bitmaps().is_empty() && !kernels.wants_blocks(self.values) {
+            for run in 0..len.div_ceil(MAX_RUN_ROWS) {
+                let rows = run * MAX_RUN_ROWS..len.min((run + 1) * MAX_RUN_ROWS);
+                visit(kernels, None, self.values.slice(rows));
             }
-            (count, first) = (count + valid as u64, rows.end);
+            return len as u64;
+        }
+        for rows in bitmap::block_ranges(len) {
+            let mut block = Block::new(rows.clone());
+            let valid = bitmap::apply(kernels, &[self.validity.bitmaps()], &mut block);
             if valid > 0 {
-                visit(kernels, block.as_mut(), self.values.slice(rows));
+                visit(kernels, Some(&mut block), self.values.slice(rows));
             }
+            count += valid as u64;
         }
         count
     }

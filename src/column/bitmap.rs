@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::error::{Error, MAX_BITMAPS};
-use crate::cpu::column::{BLOCK_ROWS, Bits, Block, Kernels};
+use crate::cpu::column::{BLOCK_ROWS, Bits, Block, Kernels, first_word};
 
 /// Says which rows are null, as Arrow does: a bit for each row, the lowest bit of a byte first, and
 /// 0 for a null.
@@ -103,12 +103,7 @@ impl<'a> Validity<'a> {
     pub fn bits(&self, first: usize, rows: usize) -> u64 {
         let mut bits = (1 << rows) - 1;
         for Bitmap { bytes, offset } in self.bitmaps() {
-            let bytes = &bytes[(offset + first) / 8..];
-            let word = match bytes.first_chunk() {
-                Some(eight) => u64::from_le_bytes(*eight),
-                None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-            };
-            bits &= word >> ((offset + first) % 8);
+            bits &= first_word(&bytes[(offset + first) / 8..]) >> ((offset + first) % 8);
         }
         bits
     }
@@ -128,8 +123,10 @@ pub(super) fn block_ranges(rows: usize) -> impl Iterator<Item = Range<usize>> {
 #[inline]
 pub(super) fn apply(kernels: Kernels, bitmaps: &[&[Bitmap<'_>]], block: &mut Block) -> usize {
     let mut valid = block.rows.len();
-    for bitmap in bitmaps.iter().copied().flatten() {
-        valid = kernels.intersect(block, bitmap.bytes, bitmap.offset + block.rows.start);
+    for of_one_operand in bitmaps {
+        for bitmap in *of_one_operand {
+            valid = kernels.intersect(block, bitmap.bytes, bitmap.offset + block.rows.start);
+        }
     }
     valid
 }

@@ -142,6 +142,7 @@ impl Column<'_> {
             let (values, floats) = (self.values.slice(rows.clone()), &mut floats[rows]);
             kernels.to_f64((self.scale, &mut failed), &mut block, values, floats);
             if block.has_hard_row() {
+                failed |= 4 * block.hard_count() > floats.len();
                 block
                     .take_hard()
                     .for_each(|row| floats[row] = nearest(values.get(row), self.scale));

@@ -82,6 +82,20 @@ pub(crate) fn parse<const N: usize>(mut bytes: &[u8], mut start: usize) -> Optio
     has_digit.then(|| Parsed { coefficient, scale: places.unwrap_or(0) - exponent })
 }
 
+/// As [`parse`], for a sign and at most 16 more bytes, without blanks or an exponent. `bytes` must
+/// have at least 16 as well.
+#[cfg(feature = "column")]
+#[inline(always)]
+pub(crate) fn parse_plain(bytes: &[u8], start: usize) -> Option<Parsed<2>> {
+    let sign = *bytes.get(start)?;
+    let len = bytes.len() - start - usize::from((sign == b'-') | (sign == b'+'));
+    let last = bytes.last_chunk().filter(|_| (1..=WINDOW_BYTES).contains(&len))?;
+    let (value, places) = read_window(last_of(last, len))?;
+    let coefficient = Signed { magnitude: Uint([value, 0]), negative: sign == b'-' };
+    let has_digit = len > usize::from(places.is_some());
+    has_digit.then(|| Parsed { coefficient, scale: places.unwrap_or(0) })
+}
+
 /// Up to this many bytes are read faster one at a time.
 pub(crate) const FEW_BYTES: usize = 13;
 
@@ -120,7 +134,7 @@ fn read_exponent(text: &[u8]) -> Option<i32> {
 fn window(bytes: &[u8], start: usize, end: usize) -> u128 {
     let (text, unused) = (&bytes[start..end], 8 * (WINDOW_BYTES - (end - start)));
     if let Some(last) = bytes[..end].last_chunk() {
-        return (u128::from_le_bytes(*last) ^ (EACH * 0x30)) & u128::MAX << unused;
+        return last_of(last, end - start);
     }
     // Two loads that overlap cover any length between their size and twice that.
     let len = text.len();
@@ -139,6 +153,19 @@ fn window(bytes: &[u8], start: usize, end: usize) -> u128 {
     (loaded ^ (EACH * 0x30)) << unused
 }
 
+/// As [`window`], of the last `len` of these bytes.
+#[inline(always)]
+fn last_of(bytes: &[u8; WINDOW_BYTES], len: usize) -> u128 {
+    (u128::from_le_bytes(*bytes) ^ (EACH * 0x30)) & last_bytes(len)
+}
+
+/// A mask for the last `count` bytes of a window. A load costs less than a shift of two words.
+#[inline(always)]
+fn last_bytes(count: usize) -> u128 {
+    static ZEROS_THEN_ONES: [[u8; WINDOW_BYTES]; 2] = [[0; _], [0xFF; _]];
+    u128::from_le_bytes(*ZEROS_THEN_ONES.as_flattened()[count..].first_chunk().expect("it fits"))
+}
+
 /// The value of the digits, and the number of them after the point if there is one.
 #[inline(always)]
 fn read_window(mut digits: u128) -> Option<(u64, Option<i32>)> {
@@ -146,14 +173,13 @@ fn read_window(mut digits: u128) -> Option<(u64, Option<i32>)> {
     let others = (digits | digits.wrapping_add(EACH * 0x76)) & (EACH * 0x80);
     let mut places = None;
     if others != 0 {
-        let (lowest, below) = (others >> 7, others - 1);
-        let (before, after) = (lowest - 1, !(others | below));
-        let point = lowest.wrapping_mul((b'.' ^ b'0').into());
-        if (others & below) | ((digits & !before & !after) ^ point) != 0 {
+        let point = others.trailing_zeros() as usize / 8;
+        let (after, moved) = (last_bytes(15 - point), digits << 8);
+        if others & after != 0 || digits.to_le_bytes()[point] != b'.' ^ b'0' {
             return None;
         }
-        digits = (digits & before) << 8 | digits & after;
-        places = Some(15 - others.trailing_zeros() as i32 / 8);
+        digits = moved ^ (moved ^ digits) & after;
+        places = Some(15 - point as i32);
     }
     let (upper, lower) =
         (join_eight_digits(digits as u64), join_eight_digits((digits >> 64) as u64));

@@ -2,8 +2,8 @@
 
 use arrow_arith::numeric;
 use arrow_array::{
-    Array, ArrayRef, Datum, Decimal64Array, Decimal128Array, Float64Array, Int32Array, Int64Array,
-    Scalar, StringArray,
+    Array, ArrayRef, Datum, Decimal32Array, Decimal64Array, Decimal128Array, Float64Array,
+    Int32Array, Int64Array, Scalar, StringArray,
 };
 use arrow_cast::{CastOptions, cast};
 use arrow_schema::{ArrowError, DataType};
@@ -55,6 +55,22 @@ fn operators() {
         }
     }
     assert!(arrays > 2 * errors && errors > 400, "{arrays} arrays, {errors} errors");
+}
+
+/// With a small value on one side, only the rescaling of the other side can overflow.
+#[test]
+fn an_operand_overflows_when_its_scale_is_aligned() {
+    let array = |value: i32, scale: i8| {
+        Decimal32Array::from(vec![value; 200]).with_precision_and_scale(9, scale).unwrap()
+    };
+    for (a_scale, b_scale) in (-8..=9).flat_map(|a| (-8..=9).map(move |b| (a, b))) {
+        for (a, b) in [(1, 300_000_000), (300_000_000, 1), (-1, 214_749), (214_749, -1)] {
+            let (a, b) = (array(a, a_scale), array(b, b_scale));
+            for (name, ours, theirs) in OPERATORS {
+                assert_same(ours(&a, &b), theirs(&a, &b), || format!("{name} of {a:?} and {b:?}"));
+            }
+        }
+    }
 }
 
 fn assert_casts(array: &dyn Array, to_type: &DataType) {

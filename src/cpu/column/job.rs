@@ -97,16 +97,31 @@ pub(crate) fn give_up(block: &mut Block, out: &mut ValuesMut<'_>) {
     block.is_zeroed = true;
 }
 
+/// Copies the bitmap out of a table. Changing one word afterwards would cost a second copy.
 #[inline(always)]
 fn first_bits(count: usize) -> Bits {
-    const WORDS: usize = BLOCK_ROWS / WORD_ROWS;
-    static ONES_THEN_ZEROS: [Bits; 2] = [[u64::MAX; _], [0; _]];
-    let window = &ONES_THEN_ZEROS.as_flattened()[WORDS - count / WORD_ROWS..];
-    let mut bits: Bits = *window.first_chunk().expect("a block has no more rows");
-    if let Some(partial) = bits.get_mut(count / WORD_ROWS) {
-        *partial = (1 << (count % WORD_ROWS)) - 1;
+    const BYTES: usize = BLOCK_ROWS / 8;
+    /// For each number of bits in the last byte: full bytes, that byte, and zeros.
+    static PATTERNS: [[u8; 2 * BYTES]; 8] = {
+        let (mut patterns, mut index) = ([[0; _]; _], 0);
+        while index < 8 * (BYTES + 1) {
+            let (odd, byte) = (index % 8, index / 8);
+            patterns[odd][byte] = if byte < BYTES { u8::MAX } else { (1 << odd) - 1 };
+            index += 1;
+        }
+        patterns
+    };
+    let words = PATTERNS[count % 8][BYTES - count / 8..][..BYTES].as_chunks().0;
+    std::array::from_fn(|word| u64::from_le_bytes(words[word]))
+}
+
+/// The first 64 bits of a bitmap, with zeros for those that it lacks.
+#[inline(always)]
+pub(crate) fn first_word(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(eight) => u64::from_le_bytes(*eight),
+        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
     }
-    bits
 }
 
 /// The indices of the bits that are set, in order.
@@ -187,12 +202,11 @@ impl<'a> Job<'a> {
     /// With no output, and zeros for the inputs that are not given.
     #[inline]
     pub fn new(operation: Operation, block: &'a mut Block, given: &[Values<'a>]) -> Self {
-        let mut inputs = [Values::ZEROS; 3];
-        inputs[..given.len()].copy_from_slice(given);
+        let input = |index: usize| given.get(index).copied().unwrap_or(Values::ZEROS);
         Self {
             operation,
             block,
-            inputs,
+            inputs: [input(0), input(1), input(2)],
             bytes: &[],
             out: ValuesMut::default(),
             limit: i128::MAX as u128,

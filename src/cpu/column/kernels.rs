@@ -1,6 +1,8 @@
 //! The safe methods through which a row of the table is called.
 
-use super::job::{Block, Encoding, Functions, Job, MAX_EXPONENT, Operation, READ_AHEAD, give_up};
+use super::job::{
+    Block, Encoding, Functions, Job, MAX_EXPONENT, Operation, READ_AHEAD, first_word, give_up,
+};
 use super::typed::{Side, Step, Tier};
 use super::values::{BLOCK_ROWS, Plain, Scratch, Values, WORD_ROWS};
 use crate::cpu::table::Runnable;
@@ -47,7 +49,7 @@ impl Kernels {
     }
 
     /// Every row is hard if the job has a scale that no kernel takes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(self, job: &mut Job<'_>) {
         use Operation::{
             Compare, FromDisk, FromF64, FromWire, Greatest, Least, Parse, Round, Sum, ToF64,
@@ -103,9 +105,7 @@ impl Kernels {
         // SAFETY: a `Runnable` proves the instruction set, and `bits` has a byte more than `words`.
         let mut valid = unsafe { (self.functions().intersect)(words, bits, shift) };
         if let [word] = last {
-            let (rest, mut padded) = (&bits[8 * whole..], [0; 8]);
-            padded[..rest.len()].copy_from_slice(rest);
-            *word &= u64::from_le_bytes(padded) >> shift;
+            *word &= first_word(&bits[8 * whole..]) >> shift;
             valid += word.count_ones() as usize;
         }
         block.null_count = block.rows.len() - valid;

@@ -21,7 +21,9 @@ mod typed;
 mod values;
 
 pub use i256::I256;
-pub(crate) use job::{Bits, Block, Encoding, Format, Job, Operation, Staged, give_up, set_bits};
+pub(crate) use job::{
+    Bits, Block, Encoding, Format, Job, Operation, Staged, first_word, give_up, set_bits,
+};
 pub(crate) use kernels::{Kernels, prefetch};
 pub(crate) use typed::{Formula, Lane, MAX_RUN_ROWS, Pair, Quad, Side, Step, by_width};
 pub(crate) use values::{
@@ -38,7 +40,7 @@ static TABLE: Table<Functions> =
     unsafe { Table::new("column", c::ROWS, rust::ROWS, known_answers::gives_them) };
 
 impl Kernels {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of(kernel: Option<Kernel>) -> Self {
         let kernel = kernel.unwrap_or_else(Kernel::best);
         Self { row: TABLE.best_for(kernel.info()), tier: Tier::of(kernel) }

@@ -207,8 +207,8 @@ mod guarded {
                     _ = kernel.compare(&mut new_block(has_nulls), values, side, orders)
                 });
             }
-            kernel.sum(Some(&mut new_block(has_nulls)), values);
-            kernel.sum(None, values);
+            kernel.add_to::<5>(&mut Default::default(), Some(&mut new_block(has_nulls)), values);
+            kernel.add_to::<5>(&mut Default::default(), None, values);
             if rows > 1 {
                 kernel.extreme(Some(&mut new_block(has_nulls)), values, true);
                 kernel.extreme(None, values, false);

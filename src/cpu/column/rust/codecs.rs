@@ -1,5 +1,7 @@
 //! Text and PostgreSQL's binary formats, for values in their usual shape.
 
+use std::convert::identity;
+
 use super::rows::map_fields;
 use crate::cpu::column::job::{Encoding, Job};
 use crate::cpu::column::values::WORD_ROWS;
@@ -10,16 +12,25 @@ use crate::words::{POWERS, Rounding, Signed, Uint};
 const GROUP_BASE: u16 = 10_000;
 const MAX_GROUPS: usize = 8;
 const NEGATIVE: u16 = 0x4000;
+/// After this many texts that are not short and plain, a block no longer tries that reading first.
+const MAX_OTHER_TEXTS: u32 = 4;
 
 dispatched! {
     pub(super) fn parse(job: &mut Job<'_>, scale: u32) {
         let (rounding, all) = (job.rounding, job.bytes);
+        let at_scale = identity(#[inline(always)] |Parsed { coefficient, scale: own }| {
+            rescaled(coefficient, scale as i32 - own, rounding)
+        });
+        let mut others = 0;
         map_fields(job, #[inline(always)] |field| {
-            let Parsed { coefficient, scale: own } = parse::parse(all.get(..field.end)?, field.start)?;
-            match scale as i32 - own {
-                0 => Some(coefficient),
-                zeros => coefficient.rescaled(zeros, rounding).ok(),
+            let text = all.get(..field.end)?;
+            if others < MAX_OTHER_TEXTS {
+                match parse::parse_plain(text, field.start) {
+                    Some(parsed) => return at_scale(parsed),
+                    None => others += u32::from(field.end >= 16),
+                }
             }
+            at_scale(parse::parse(text, field.start)?)
         });
     }
 
@@ -37,7 +48,7 @@ dispatched! {
             }
             let (magnitude, exponent) =
                 read_groups(groups, u16::from_be_bytes, weight as i16, places)?;
-            shifted(magnitude, exponent + scale as i32, sign == NEGATIVE, rounding)
+            rescaled(Signed { magnitude, negative: sign == NEGATIVE }, exponent + scale as i32, rounding)
         });
     }
 
@@ -55,7 +66,8 @@ dispatched! {
             }
             let (weight, places) = ((header as i16) << 9 >> 9, header >> 7 & 0x3F);
             let (magnitude, exponent) = read_groups(groups, u16::from_ne_bytes, weight, places)?;
-            shifted(magnitude, exponent + scale as i32, header & 0x2000 != 0, rounding)
+            let negative = header & 0x2000 != 0;
+            rescaled(Signed { magnitude, negative }, exponent + scale as i32, rounding)
         });
     }
 
@@ -96,23 +108,24 @@ fn read_groups(
     read: impl Fn([u8; 2]) -> u16,
     weight: i16,
     places: u16,
-) -> Option<(u128, i32)> {
-    let Some(last) = groups.last().map(|last| read(*last)) else { return Some((0, 0)) };
+) -> Option<(Uint<2>, i32)> {
+    let [head @ .., last] = groups else { return Some((Uint::ZERO, 0)) };
+    let last = read(*last);
     let exponent = 4 * (i32::from(weight) + 1 - groups.len() as i32);
-    let hidden = (-exponent - i32::from(places)).max(0) as usize;
-    if groups.len() > MAX_GROUPS || last == 0 || last % *[1, 10, 100, 1000].get(hidden)? != 0 {
+    let hidden = (-exponent - i32::from(places)).max(0);
+    let (unit, rest) = *[(1, 10_000), (10, 1000), (100, 100), (1000, 10)].get(hidden as usize)?;
+    if groups.len() > MAX_GROUPS || !(1..GROUP_BASE).contains(&last) || last % unit != 0 {
         return None;
     }
-    let magnitude = groups.iter().map(|group| read(*group)).try_fold(0, |value, group| {
+    let head = head.iter().map(|group| read(*group)).try_fold(0, |value, group| {
         (group < GROUP_BASE).then(|| value * u128::from(GROUP_BASE) + u128::from(group))
     });
-    Some((magnitude?, exponent))
+    Some((Uint::from_u128(head? * rest + u128::from(last / unit)), exponent + hidden))
 }
 
-/// `magnitude * 10^zeros`, rounded.
 #[inline(always)]
-fn shifted(magnitude: u128, zeros: i32, negative: bool, rounding: Rounding) -> Option<Signed<2>> {
-    Signed { magnitude: Uint::from_u128(magnitude), negative }.rescaled(zeros, rounding).ok()
+fn rescaled(value: Signed<2>, zeros: i32, rounding: Rounding) -> Option<Signed<2>> {
+    if zeros == 0 { Some(value) } else { value.rescaled(zeros, rounding).ok() }
 }
 
 /// `magnitude * 10^zeros` in groups of four digits, the lowest first, for under four zeros.

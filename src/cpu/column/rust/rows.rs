@@ -8,7 +8,7 @@ use crate::words::{Signed, Uint};
 
 /// Writes `result` of each valid row, and a zero for each null. `None` makes the row hard.
 #[inline(always)]
-pub(super) fn map(job: &mut Job<'_>, result: impl Fn(usize) -> Option<Signed<2>>) {
+pub(super) fn map(job: &mut Job<'_>, mut result: impl FnMut(usize) -> Option<Signed<2>>) {
     let Job { block, out, limit, .. } = job;
     let (valid, limit) = (block.valid, Uint::from_u128(*limit));
     for row in set_bits(&valid[..block.word_count()]) {
@@ -29,16 +29,22 @@ pub(super) fn map(job: &mut Job<'_>, result: impl Fn(usize) -> Option<Signed<2>>
 
 /// As [`map`], with where each field lies.
 #[inline(always)]
-pub(super) fn map_fields(job: &mut Job<'_>, result: impl Fn(Range<usize>) -> Option<Signed<2>>) {
+pub(super) fn map_fields(
+    job: &mut Job<'_>,
+    mut result: impl FnMut(Range<usize>) -> Option<Signed<2>>,
+) {
     let [starts, ends, _] = job.inputs;
+    let narrow = (starts.width() == 4).then(|| (starts.typed::<i32>(), ends.typed::<i32>()));
     map(
         job,
         #[inline(always)]
         |row| {
-            result(
-                usize::try_from(starts.get_i64(row)).ok()?
-                    ..usize::try_from(ends.get_i64(row)).ok()?,
-            )
+            // A negative offset becomes one beyond any slice.
+            let (start, end) = match narrow {
+                Some((starts, ends)) => (starts[row].get().into(), ends[row].get().into()),
+                None => (starts.get_i64(row), ends.get_i64(row)),
+            };
+            result(usize::try_from(start as u64).ok()?..usize::try_from(end as u64).ok()?)
         },
     );
 }

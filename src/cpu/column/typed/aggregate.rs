@@ -200,13 +200,17 @@ fn narrow_sum<T: Narrow>(tier: Tier, nulls: Nulls<'_>, values: Rows<'_, T>) -> i
 }
 
 /// The same for each word of long values, which have `WORDS` of them. With few nulls, it is faster
-/// to add all rows and then to take the nulls out again.
+/// to add all rows and then to take the nulls out again. `LANES` words are added at a time, and twice
+/// that many must fit the registers.
 #[inline(never)]
-fn wide_sum<const WORDS: usize>(tier: Tier, nulls: Nulls<'_>, values: Values<'_>) -> Uint<5>
+fn wide_sum<const WORDS: usize, const LANES: usize>(
+    tier: Tier,
+    nulls: Nulls<'_>,
+    values: Values<'_>,
+) -> Uint<5>
 where
     [u64; WORDS]: Lane,
 {
-    const LANES: usize = 8;
     let rows = values.typed::<[u64; WORDS]>();
     let add = |sum: Uint<5>, value: &Unaligned<[u64; WORDS]>| sum.wrapping_add(value.get().words());
     let sum_of = |bits: &[u64]| set_bits(bits).map(|row| &rows[row]).fold(Uint::ZERO, add);
@@ -255,6 +259,11 @@ where
         (*word, carry) = (carry as u64, carry >> 64);
     }
     rest.wrapping_add(Uint(sum))
+}
+
+#[inline(never)]
+fn sum_of_hard_rows(block: &mut Block, values: Values<'_>) -> Uint<5> {
+    block.take_hard().fold(Uint::ZERO, |sum, row| sum.wrapping_add(values.get(row).words()))
 }
 
 /// The greatest value is the complement of the least complement.
@@ -369,31 +378,45 @@ impl Kernels {
         )
     }
 
-    /// Whether [`sum`](Self::sum) and [`extreme`](Self::extreme) are faster with blocks than with long
+    /// Whether [`add_to`](Self::add_to) and [`extreme`](Self::extreme) are faster with blocks than with long
     /// runs of values, even where there are no nulls.
     #[inline(always)]
     pub(crate) fn wants_blocks(self, values: Values<'_>) -> bool {
         values.width() == 16 && self.prefers_c()
     }
 
-    /// The sum of the valid rows, in two's complement. Without a block, all rows are valid.
-    #[inline]
-    pub(crate) fn sum(self, block: Option<&mut Block>, values: Values<'_>) -> Uint<5> {
+    /// Adds the valid rows to a sum in two's complement. Without a block, all rows are valid. Three
+    /// words hold the sum of any 128-bit column, and five that of any column.
+    #[inline(always)]
+    pub(crate) fn add_to<const N: usize>(
+        self,
+        sum: &mut Uint<N>,
+        block: Option<&mut Block>,
+        values: Values<'_>,
+    ) {
         let extended = |sum: i128| Uint::<2>::from_u128(sum as u128).padded((sum >> 127) as u64);
-        match (values.width(), block) {
+        let own = match (values.width(), block) {
             (4, block) => extended(narrow_sum::<i32>(self.tier, nulls_of(block), values.typed())),
             (8, block) => extended(narrow_sum::<i64>(self.tier, nulls_of(block), values.typed())),
             (16, Some(block)) if self.aggregates_in_c(block, values) => {
                 let [a, b, c, d] = self.results(Operation::Sum, block, values);
                 let lower = u128::from(a) + (u128::from(b) << 32);
                 let upper = i128::from(c) + (i128::from(d as i64) << 32) + (lower >> 64) as i128;
-                let sum = Uint([lower as u64, upper as u64, (upper >> 64) as u64])
-                    .padded((upper >> 127) as u64);
-                block.take_hard().fold(sum, |sum, row| sum.wrapping_add(values.get(row).words()))
+                let easy = Uint([lower as u64, upper as u64, (upper >> 64) as u64]);
+                *sum = sum.wrapping_add(easy.padded((upper >> 127) as u64));
+                if !block.has_hard_row() {
+                    return;
+                }
+                sum_of_hard_rows(block, values)
             }
-            (16, block) => wide_sum::<2>(self.tier, nulls_of(block), values),
-            (_, block) => wide_sum::<4>(self.tier, nulls_of(block), values),
-        }
+            (width, block) => match (width, self.tier.has_wide_vectors()) {
+                (16, true) => wide_sum::<2, 8>(self.tier, nulls_of(block), values),
+                (16, false) => wide_sum::<2, 4>(self.tier, nulls_of(block), values),
+                (_, true) => wide_sum::<4, 8>(self.tier, nulls_of(block), values),
+                (_, false) => wide_sum::<4, 4>(self.tier, nulls_of(block), values),
+            },
+        };
+        *sum = sum.wrapping_add(own.padded(0));
     }
 
     /// The least or the greatest of the valid rows, of which there is at least one.
@@ -417,27 +440,37 @@ impl Kernels {
             (8, block) => {
                 narrow_extreme::<i64>(self.tier, nulls_of(block), values.typed(), greatest).into()
             }
-            (16, Some(block)) if self.prefers_c() && self.aggregates_in_c(block, values) => {
-                let operation = if greatest { Operation::Greatest } else { Operation::Least };
-                let [low, high, ..] = self.results(operation, block, values);
-                let easy = I256::from(Uint([low, high]).low_u128() as i128);
-                block
-                    .take_hard()
-                    .map(|row| values.get(row))
-                    .fold(easy, if greatest { I256::max } else { I256::min })
-            }
-            (16, block) => {
-                let (nulls, values) = (nulls_of(block), values.typed::<Pair>());
-                let seems_short = values.iter().take(16).all(|value| value.get().excess() == 0);
-                match seems_short
-                    .then(|| short_extreme(self.tier, nulls, values, -i64::from(greatest)))
+            (16, mut block) => {
+                let rows = values.typed::<Pair>();
+                let seems_short = rows.iter().take(16).all(|value| value.get().excess() == 0);
+                let c_is_faster =
+                    if seems_short { !self.tier.has_wide_vectors() } else { self.prefers_c() };
+                if let Some(block) = &mut block
+                    && c_is_faster
+                    && self.aggregates_in_c(block, values)
                 {
+                    return self.extreme_in_c(block, values, greatest);
+                }
+                let (nulls, flip) = (nulls_of(block), -i64::from(greatest));
+                match seems_short.then(|| short_extreme(self.tier, nulls, rows, flip)) {
                     Some(Some(short)) => short.into(),
-                    _ => wide(nulls, values, greatest),
+                    _ => wide(nulls, rows, greatest),
                 }
             }
             (_, block) => wide::<Quad>(nulls_of(block), values.typed(), greatest),
         }
+    }
+
+    #[inline(never)]
+    fn extreme_in_c(self, block: &mut Block, values: Values<'_>, greatest: bool) -> I256 {
+        let operation = if greatest { Operation::Greatest } else { Operation::Least };
+        let [low, high, ..] = self.results(operation, block, values);
+        let easy = I256::from(Uint([low, high]).low_u128() as i128);
+        if !block.has_hard_row() {
+            return easy;
+        }
+        let hard = block.take_hard().map(|row| values.get(row));
+        hard.fold(easy, if greatest { I256::max } else { I256::min })
     }
 
     #[inline(always)]
@@ -445,6 +478,7 @@ impl Kernels {
         values.width() == 16 && self.c_vector_bytes() > 0 && block.rows.len() >= LEAST_C_ROWS
     }
 
+    #[inline(always)]
     fn results(self, operation: Operation, block: &mut Block, values: Values<'_>) -> [u64; 4] {
         let mut job = Job::new(operation, block, &[values]);
         self.run(&mut job);
@@ -462,7 +496,18 @@ fn nulls_of(block: Option<&mut Block>) -> Nulls<'_> {
 pub(super) fn zero_nulls<T: Lane>(tier: Tier, block: &Block, out: &mut [Slot<T>]) {
     if size_of::<T>() > 8 || block.null_count * 6 < out.len() || out.len() < WORD_ROWS {
         let zero = Slot::new(Unaligned::new(T::default()));
-        return set_bits(&block.nulls()[..block.word_count()]).for_each(|row| out[row] = zero);
+        let (words, rest) = out.as_chunks_mut::<WORD_ROWS>();
+        if let Some(valid) = block.valid.get(words.len()) {
+            set_bits(&[!valid & ((1 << rest.len()) - 1)]).for_each(|row| rest[row] = zero);
+        }
+        for (rows, valid) in words.iter_mut().zip(&block.valid) {
+            let mut nulls = !valid;
+            while nulls != 0 {
+                rows[nulls.trailing_zeros() as usize] = zero;
+                nulls &= nulls - 1;
+            }
+        }
+        return;
     }
     // SAFETY: `Kernels::compute` and `Kernels::to_f64` write every row, and only they leave a block
     // in need of zeros.

@@ -204,8 +204,11 @@ impl Kernels {
         let is_faster = match step.formula {
             _ if cfg!(pagesum_unoptimized) => self.prefers_c(),
             Formula::Sum { .. } => self.c_vector_bytes() > 0,
-            Formula::Product => self.prefers_c(),
-            Formula::Quotient { .. } => self.prefers_c() && 4 * block.null_count < block.rows.len(),
+            Formula::Product => self.c_vector_bytes() >= 32,
+            Formula::Quotient { .. } => {
+                self.c_vector_bytes() >= if b.width() == 0 { 16 } else { 32 }
+                    && 4 * block.null_count < block.rows.len()
+            }
             Formula::Remainder { .. } => false,
         };
         is_faster
@@ -273,8 +276,8 @@ impl Kernels {
         }
     }
 
-    /// Writes the nearest floats to `values / 10^scale`, with zeros for the nulls. `failed` starts
-    /// at false, and lives from the first block to the last.
+    /// Writes the nearest floats to `values / 10^scale`, with zeros for the nulls. `failed` says
+    /// that the methods for short values have failed on an earlier block.
     pub(crate) fn to_f64(
         self,
         (scale, failed): (i32, &mut bool),
@@ -283,7 +286,13 @@ impl Kernels {
         floats: &mut [f64],
     ) {
         let mut out = ValuesMut::new(floats);
-        if self.prefers_c() && values.width() == 16 && (0..=MAX_EXPONENT as i32).contains(&scale) {
+        // The C kernel zeroes the nulls while it waits for its divisions.
+        let c_is_faster = self.prefers_c() || self.c_vector_bytes() > 0 && block.null_count > 0;
+        if c_is_faster
+            && !*failed
+            && values.width() == 16
+            && (0..=MAX_EXPONENT as i32).contains(&scale)
+        {
             let job = Job::new(Operation::ToF64(scale as u32), block, &[values]);
             return self.run(&mut Job { out, ..job });
         }

@@ -38,6 +38,12 @@ impl Tier {
         }
     }
 
+    /// Whether a vector has at least 32 bytes.
+    #[inline(always)]
+    pub(super) fn has_wide_vectors(self) -> bool {
+        matches!(self.0, InstructionSet::Avx2 | InstructionSet::Avx512)
+    }
+
     /// `work`, and all that it calls, must be `#[inline(always)]` to get the instruction set. It must
     /// be written in the argument itself, since any other closure is called through a shim.
     #[inline(always)]

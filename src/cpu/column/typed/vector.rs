@@ -372,8 +372,9 @@ pub(super) fn short_division<T: Lane>(
     let [a_factor, b_factor] = division.zeros.map(|zeros| EXACT_POWERS[zeros as usize]);
     let in_width = i64::checked_from(division.operand_limit).unwrap_or(i64::MAX) as u64;
     let most = if division.wants_remainder { MAX_OPERAND.min(in_width) } else { MAX_OPERAND };
+    let [a_unit, b_unit] = division.zeros.map(|zeros| POWERS[zeros as usize] as u64);
     let [a_limit, b_limit] =
-        division.zeros.map(|zeros| (most / POWERS[zeros as usize] as u64).min(in_width) as i64);
+        [(most / a_unit).min(in_width), most.min(in_width) / b_unit].map(|limit| limit as i64);
     let (limit, wants_remainder) = (capped::<i64>(division.limit), division.wants_remainder);
 
     let offset_for = move |divisor: f64| {
