@@ -59,35 +59,69 @@ INLINE size_t quick_add(const struct job *job, uint64_t subtracts)
     return first;
 }
 
+#if KERNEL_VECTOR_BYTES == 64
+#define MAX_PRODUCT_BOUND ((uint64_t)1 << 46)
+
 /*
  * AVX-512 has the low word of a signed product in one instruction. Under 2^110, doubles give the
  * rest to within 2^60, and so exactly.
  */
+INLINE struct wide multiply_signed(struct wide a, struct wide b, lanes *too_long)
+{
+    *too_long |= a.high ^ (lanes)((signed_lanes)a.low >> 63);
+    *too_long |= b.high ^ (lanes)((signed_lanes)b.low >> 63);
+    lanes low = a.low * b.low;
+    doubles excess = to_doubles(a.low) * to_doubles(b.low) - __builtin_convertvector(low, doubles);
+    return (struct wide){low, nearest_integer(excess * 0x1p-64)};
+}
+#elif KERNEL_VECTOR_BYTES == 32
+#define MAX_PRODUCT_BOUND TOP_BIT
+
+INLINE lanes multiply_signed_halves(lanes a, lanes b)
+{
+    return (lanes)_mm256_mul_epi32((native)a, (native)b);
+}
+
+/*
+ * Each factor is split into two signed halves. For factors under 2^62, the middle column of their
+ * products cannot overflow. AVX2 has no signed shift, so a value is biased before it is shifted.
+ */
+INLINE struct wide multiply_signed(struct wide a, struct wide b, lanes *too_long)
+{
+    const uint64_t HALF_BIAS = (uint64_t)1 << 31;
+    lanes a_sign = is_negative(a.low), b_sign = is_negative(b.low);
+    *too_long |= (a.high ^ a_sign) | (b.high ^ b_sign) | ((a.low ^ a_sign) | (b.low ^ b_sign)) >> 62;
+    lanes a_upper = (a.low + HALF_BIAS) >> 32, b_upper = (b.low + HALF_BIAS) >> 32;
+    lanes lowest = multiply_signed_halves(a.low, b.low) + TOP_BIT;
+    lanes middle = multiply_signed_halves(a_upper, b.low) + multiply_signed_halves(a.low, b_upper);
+    middle += (lowest >> 32) + (TOP_BIT - HALF_BIAS);
+    lanes low = (lanes)_mm256_blend_epi32((native)lowest, (native)(middle << 32), 0xAA);
+    return (struct wide){low, multiply_signed_halves(a_upper, b_upper) + (middle >> 32) - HALF_BIAS};
+}
+#endif
+
 INLINE size_t quick_multiply(const struct job *job)
 {
     size_t first = 0;
-#if KERNEL_VECTOR_BYTES == 64
+#if KERNEL_VECTOR_BYTES >= 32
     uint64_t bound = high_word_bound(job);
-    bound = bound < (uint64_t)1 << 46 ? bound : (uint64_t)1 << 46;
+    bound = bound < MAX_PRODUCT_BOUND ? bound : MAX_PRODUCT_BOUND;
     EACH_WHOLE_WORD(job, first, bound != 0) {
         const uint8_t *a = address(&job->a, first), *b = address(&job->b, first);
         unaligned_lanes *out = (unaligned_lanes *)address(&job->out, first);
         lanes too_long = splat(0), biased = splat(0);
         ROLLED for (size_t row = 0; row < 64; row += LANES, out += 2) {
-            struct wide left = load_128(a + 16 * row), right = load_128(b + 16 * row);
-            too_long |= left.high ^ (lanes)((signed_lanes)left.low >> 63);
-            too_long |= right.high ^ (lanes)((signed_lanes)right.low >> 63);
-            lanes low = left.low * right.low;
-            doubles product = to_doubles(left.low) * to_doubles(right.low);
-            lanes high = nearest_integer((product - __builtin_convertvector(low, doubles)) * 0x1p-64);
-            biased |= high + bound;
-            low = without_nulls(job, first + row, low);
-            high = without_nulls(job, first + row, high);
+            struct wide product = multiply_signed(load_128(a + 16 * row), load_128(b + 16 * row), &too_long);
+            biased |= product.high + bound;
+            lanes low = without_nulls(job, first + row, product.low);
+            lanes high = without_nulls(job, first + row, product.high);
             out[0] = FIRST_ROWS(low, high);
             out[1] = LAST_ROWS(low, high);
         }
         if (any_bit(too_long | (biased & -2 * bound)))
             break;
+        if (!MASKS_NULLS)
+            zero_nulls(job, first, UINT64_MAX);
     }
 #endif
     return (void)job, first;

@@ -609,10 +609,10 @@ int pagesum_column_compare(const pagesum_column *a, uint32_t comparison, const p
 
 /*
  * Copies the rows whose bit is set in `keep`, such as the result of a comparison, to the start of
- * `values`, which has room for `capacity` rows of the column's width. It must be aligned to the size of a
- * row, or to 16 bytes for 256 bits. *count gets their number.
- * If the column has a validity bitmap, that of the result goes to `validity`, which
- * then has (capacity + 7) / 8 bytes. Too small a capacity is PAGESUM_ERROR_COLUMN.
+ * `values`, and stores their number in *count. `values` has room for `capacity` rows of the column's
+ * width, and must be aligned to the size of a row, or to 16 bytes for 256 bits. If the column has a
+ * validity bitmap, that of the result goes to `validity`, which then has (capacity + 7) / 8 bytes.
+ * Too small a capacity is PAGESUM_ERROR_COLUMN.
  */
 int pagesum_column_filter(const pagesum_column *column, const uint8_t *keep, void *values,
                           uint8_t *validity, size_t capacity, size_t *count);

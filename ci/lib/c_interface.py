@@ -7,7 +7,8 @@ from pathlib import Path
 ROOT: Path = Path(__file__).resolve().parents[2]
 SCALARS: dict[str, str] = {
     "c_int": "int", "c_char": "char", "c_void": "void", "usize": "size_t", "u8": "uint8_t",
-    "u16": "uint16_t", "u32": "uint32_t", "u64": "uint64_t", "i32": "int32_t", "f64": "double",
+    "u16": "uint16_t", "u32": "uint32_t", "u64": "uint64_t", "i32": "int32_t", "i64": "int64_t",
+    "f64": "double",
 }  # fmt: skip
 POINTERS: list[tuple[str, str]] = [
     (r"OutHandle<(.+)>", "{} **"),

@@ -11,6 +11,7 @@ from . import project
 from .project import TARGET_DIR, TOOLS
 
 PACKAGES = ("pagesum", "pagesum-arrow", "pagesum-audit")
+REPR_C = "#[repr(C)] "
 
 
 def listing(tree: Path, packages: Sequence[str] = PACKAGES) -> list[str]:
@@ -19,6 +20,8 @@ def listing(tree: Path, packages: Sequence[str] = PACKAGES) -> list[str]:
     for file in _rustdoc_json(tree, packages):
         lines += project.run([lister, "--rustdoc-json", file, "--omit=blanket-impls"]).splitlines()
         lines += _closed_sets(json.loads(file.read_text()))
+    # Giving a struct a fixed layout breaks nothing, though taking that away may.
+    lines += [line.removeprefix(REPR_C) for line in lines if line.startswith(f"{REPR_C}pub struct")]
     # These two marker traits are the compiler's own, and stable Rust cannot name them.
     return [line for line in lines if "::Freeze " not in line and "::UnsafeUnpin " not in line]
 

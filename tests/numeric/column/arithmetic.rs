@@ -102,6 +102,27 @@ fn one_long_row_among_short_ones() {
     }
 }
 
+/// Vectors multiply 32-bit halves, whose carries go wrong first where a half is at its extreme.
+#[test]
+fn products_of_factors_with_extreme_halves() {
+    let lower = [0, 1, 0x7FFF_FFFF, 0x8000_0000, 0x8000_0001, 0xFFFF_FFFE, 0xFFFF_FFFF, 12_345];
+    let upper = [0, 1, 0x7F_FFFF, 0x3FFF_FFFF, 0x4000_0000, 0x7FFF_FFFF].map(|half| [half, !half]);
+    let typmod = Typmod::new(38, 0).unwrap();
+    for &a_upper in upper.as_flattened() {
+        for &b_upper in upper.as_flattened() {
+            let a: [i128; 64] = std::array::from_fn(|row| a_upper << 32 | lower[row / 8]);
+            let b: [i128; 64] = std::array::from_fn(|row| b_upper << 32 | lower[row % 8]);
+            let expected: [i128; 64] = std::array::from_fn(|row| a[row] * b[row]);
+            for kernel in kernels() {
+                let mut products = [0; 64];
+                let [a, b] = [&a, &b].map(|values| Column::new(values, typmod).unwrap());
+                Output::new(&mut products, typmod).unwrap().with_kernel(kernel).mul(a, b).unwrap();
+                assert_eq!(products, expected, "{kernel}: {a_upper:#x} and {b_upper:#x}");
+            }
+        }
+    }
+}
+
 /// One more place than `scale`, and a last 1 if anything is left: it rounds as the true quotient.
 fn quotient(a: &Numeric, b: &Numeric, scale: i32) -> Result<Numeric, numeric::Error> {
     let dividend = a * power_of_ten(scale + 1);

@@ -114,7 +114,7 @@ fn read_groups(
     let exponent = 4 * (i32::from(weight) + 1 - groups.len() as i32);
     let hidden = (-exponent - i32::from(places)).max(0);
     let (unit, rest) = *[(1, 10_000), (10, 1000), (100, 100), (1000, 10)].get(hidden as usize)?;
-    if groups.len() > MAX_GROUPS || !(1..GROUP_BASE).contains(&last) || last % unit != 0 {
+    if groups.len() > MAX_GROUPS || !(1..GROUP_BASE).contains(&last) || !last.is_multiple_of(unit) {
         return None;
     }
     let head = head.iter().map(|group| read(*group)).try_fold(0, |value, group| {
