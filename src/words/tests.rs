@@ -55,8 +55,12 @@ fn two_words_compute_as_u128_does() {
         let (a, b) = (uint::<2>(&mut rng), uint::<2>(&mut rng));
         let (x, y) = (a.low_u128(), b.low_u128());
         assert_eq!(a.checked_mul(b).map(Uint::low_u128), x.checked_mul(y), "{x} * {y}");
-        if y != 0 {
-            assert_eq!(a.div_rem(b), (Uint::from_u128(x / y), Uint::from_u128(x % y)), "{x} / {y}");
+        if let Some(quotient) = x.checked_div(y) {
+            assert_eq!(
+                a.div_rem(b),
+                (Uint::from_u128(quotient), Uint::from_u128(x % y)),
+                "{x} / {y}"
+            );
         }
     }
 }
