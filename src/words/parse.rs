@@ -3,6 +3,7 @@
 //! It takes blanks, a sign, digits with at most one point, and an exponent of up to four digits.
 //! Any other text, whether it is valid or not, is left to the full grammar in `numeric`.
 
+use super::divisor::WORD_DIGITS;
 use super::signed::Signed;
 use super::uint::{POWERS, Uint};
 
@@ -96,25 +97,42 @@ pub(crate) fn parse_plain(bytes: &[u8], start: usize) -> Option<Parsed<2>> {
     has_digit.then(|| Parsed { coefficient, scale: places.unwrap_or(0) })
 }
 
-/// Up to this many bytes are read faster one at a time.
-pub(crate) const FEW_BYTES: usize = 13;
+/// A sign, a point, and the digits that always fit one word.
+pub(crate) const FEW_BYTES: usize = WORD_DIGITS as usize + 2;
 
-/// As [`parse`], for at most [`FEW_BYTES`] without blanks or an exponent.
+/// As [`parse`], for the digits of one word without blanks or an exponent. It is short enough to be
+/// inlined, so that its result stays in registers.
 #[inline(always)]
 pub(crate) fn parse_few(text: &[u8]) -> Option<Parsed<2>> {
     let sign = *text.first()?;
-    let digits = &text[usize::from((sign == b'-') | (sign == b'+'))..];
-    let (mut value, mut end_of_whole) = (0, 0);
-    for (index, byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => value = 10 * value + u64::from(byte - b'0'),
-            b'.' if end_of_whole == 0 && digits.len() > 1 => end_of_whole = index + 1,
-            _ => return None,
+    let text = &text[usize::from((sign == b'-') | (sign == b'+'))..];
+    let (value, scale, digits) = match append_digits(0, text) {
+        (whole, []) => (whole, 0, text.len()),
+        (whole, [b'.', fraction @ ..]) => {
+            let (value, []) = append_digits(whole, fraction) else { return None };
+            (value, fraction.len() as i32, text.len() - 1)
         }
-    }
+        _ => return None,
+    };
     let coefficient = Signed { magnitude: Uint([value, 0]), negative: sign == b'-' };
-    let scale = if end_of_whole == 0 { 0 } else { (digits.len() - end_of_whole) as i32 };
-    (!digits.is_empty()).then_some(Parsed { coefficient, scale })
+    (1..=WORD_DIGITS as usize).contains(&digits).then_some(Parsed { coefficient, scale })
+}
+
+/// Returns the value, which wraps around, and the text after the digits.
+#[inline(always)]
+fn append_digits(mut value: u64, mut text: &[u8]) -> (u64, &[u8]) {
+    const EACH_BYTE: u64 = EACH as u64;
+    while let Some((eight, rest)) = text.split_first_chunk()
+        && let digits = u64::from_le_bytes(*eight) ^ (EACH_BYTE * 0x30)
+        && (digits | digits.wrapping_add(EACH_BYTE * 0x76)) & (EACH_BYTE * 0x80) == 0
+    {
+        (value, text) =
+            (value.wrapping_mul(100_000_000).wrapping_add(join_eight_digits(digits).into()), rest);
+    }
+    while let [digit @ b'0'..=b'9', rest @ ..] = text {
+        (value, text) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), rest);
+    }
+    (value, text)
 }
 
 #[inline(always)]

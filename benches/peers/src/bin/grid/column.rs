@@ -362,7 +362,8 @@ fn beside_rust_decimal(grid: &mut Grid, rng: &mut Rng, mut shape: Shape, kind: u
         .unwrap()
     };
     let (mut values, mut theirs) = (vec![0; shape.rows * shape.bits as usize / 8], Vec::new());
-    (ours(&mut values), peer(&mut theirs));
+    ours(&mut values);
+    peer(&mut theirs);
     race.check(has_rows_of(&values, &[], &array) && theirs == decimals);
     race.run(shape.rows, || peer(&mut theirs), || ours(&mut values));
 }

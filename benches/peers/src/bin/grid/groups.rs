@@ -190,7 +190,8 @@ pub fn measure(
         128 => plain!(Decimal128Type, i128),
         _ => plain!(Decimal256Type, i256),
     };
-    (ours(None), peer(None));
+    ours(None);
+    peer(None);
     race.check((0..groups.min(2000)).all(|group| ours(Some(group)) == peer(Some(group))));
     race.run(shape.rows, || peer(None), || ours(None));
 }

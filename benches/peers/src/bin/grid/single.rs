@@ -343,7 +343,10 @@ fn pass_for<'a, T: Number + 'a>(work: Work, texts: &'a [[String; 2]], places: i3
             pass(floats.map(|float| float as i64).collect(), |&integer| T::from_int(integer))
         }
         // Hashes differ between the types, so there is nothing to compare.
-        Work::Hash => pass(pairs, move |[a, _]| black_box(state.hash_one(a)) & 0),
+        Work::Hash => pass(pairs, move |[a, _]| {
+            black_box(state.hash_one(a));
+            0_u64
+        }),
         Work::Sum => pass(vec![pairs], |pairs| T::total::<false>(pairs)),
         _ => pass(vec![pairs], |pairs| T::total::<true>(pairs)),
     }
