@@ -4,6 +4,7 @@
 //! than its terms, so 2^63 rows cannot overflow it, and adding a row needs no test.
 
 use std::cell::Cell;
+use std::collections::TryReserveError;
 use std::fmt;
 
 use super::aggregate::{add_squares, square};
@@ -106,6 +107,18 @@ macro_rules! has_groups {
             pub fn resize(&mut self, groups: usize) {
                 self.table.words.resize(groups.saturating_mul(self.table.record_words), 0);
                 self.table.had_worst.truncate(groups);
+            }
+
+            /// As [`resize`](Self::resize), but it reserves no memory for further groups.
+            ///
+            /// # Errors
+            ///
+            /// Those of [`Vec::try_reserve_exact`]. The state is then unchanged.
+            pub fn try_resize(&mut self, groups: usize) -> Result<(), TryReserveError> {
+                let more = groups.saturating_sub(self.len());
+                self.table.words.try_reserve_exact(more.saturating_mul(self.table.record_words))?;
+                self.resize(groups);
+                Ok(())
             }
         }
 

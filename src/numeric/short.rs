@@ -74,6 +74,20 @@ impl SmallNumeric {
         Numeric::from_small(self.small())
     }
 
+    /// The number of digits after the point.
+    #[inline(always)]
+    pub fn scale(self) -> u32 {
+        self.scale as u32
+    }
+
+    /// The value without its point, as a column of this [`scale`](Self::scale) holds it. `None` if
+    /// its magnitude needs all 128 bits.
+    #[inline(always)]
+    pub fn coefficient(self) -> Option<i128> {
+        let magnitude = i128::try_from(self.small().coefficient).ok()?;
+        Some((magnitude ^ -i128::from(self.negative)) + i128::from(self.negative))
+    }
+
     /// The fast path of [`Numeric::try_add`].
     #[inline(always)]
     pub fn checked_add(self, other: Self) -> Option<Self> {
@@ -155,6 +169,10 @@ mod tests {
                 };
                 (small, full) = (result, reference(&full, &operand).unwrap());
                 assert_eq!(small.to_numeric().to_disk(), full.to_disk(), "{small:?}, {full}");
+                if let Some(coefficient) = small.coefficient() {
+                    let rebuilt = Numeric::from_scaled_i128(coefficient, small.scale() as i32);
+                    assert_eq!(rebuilt.unwrap().to_disk(), full.to_disk());
+                }
                 taken += 1;
             }
         }
