@@ -18,10 +18,10 @@ begin() {
     trap '[[ -z ${background:-} ]] || kill -- "-$background" 2>/dev/null || true; rm -rf "$logs"' EXIT
 }
 
-# start_in_background GROUP: its output appears when `end` has waited for it.
+# start_in_background GROUP...: their output appears when `end` has waited for them.
 start_in_background() {
     set -m
-    run_group "$1" >"$logs/background" 2>&1 &
+    for group; do run_group "$group"; done >"$logs/background" 2>&1 &
     background=$!
     set +m
 }
