@@ -95,9 +95,7 @@ static pg_attribute_always_inline Datum add(FunctionCallInfo fcinfo,
         row = tree->stored_result;
     }
     if (!change_by_row(accumulator->add, &state, context, row))
-        ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-                errmsg("a numeric value has digits that PostgreSQL never stores"),
-                errhint("SET pagesum.enable = off aggregates it as the server would."));
+        report_unreadable_value();
     PG_RETURN_POINTER(state);
 }
 

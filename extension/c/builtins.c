@@ -4,10 +4,15 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 
 #include "builtins.h"
+
+/* Beyond this, the versions' limits on the places of round and trunc differ. */
+#define MAX_PLACES 1000
 
 const Builtin builtins[] = {
     [PAGESUM_ADD] = {BINARY, true, "(", " + ", numeric_add},
@@ -61,3 +66,82 @@ const BuiltinAggregate builtin_aggregates[] = {
     {F_STDDEV_POP_NUMERIC, PAGESUM_STDDEV_POP},
     {InvalidOid, 0},
 };
+
+/* The operation that a node calls, and its arguments. PAGESUM_ARGUMENT if it is none of ours. */
+static PagesumOperation operation_of(Node *node, List **arguments)
+{
+    Oid function;
+
+    if (IsA(node, OpExpr) && ((OpExpr *)node)->opresulttype == NUMERICOID) {
+        function = ((OpExpr *)node)->opfuncid;
+        *arguments = ((OpExpr *)node)->args;
+    } else if (IsA(node, FuncExpr) && ((FuncExpr *)node)->funcresulttype == NUMERICOID) {
+        function = ((FuncExpr *)node)->funcid;
+        *arguments = ((FuncExpr *)node)->args;
+    } else {
+        return PAGESUM_ARGUMENT;
+    }
+    for (const BuiltinFunction *it = builtin_functions; OidIsValid(it->oid); it++)
+        if (it->oid == function)
+            return it->operation;
+    return PAGESUM_ARGUMENT;
+}
+
+Node *unlabelled(Node *node)
+{
+    while (IsA(node, RelabelType))
+        node = (Node *)((RelabelType *)node)->arg;
+    return node;
+}
+
+int typmod_precision(int32 typmod)
+{
+    return (typmod - VARHDRSZ) >> 16;
+}
+
+/* Eleven bits, with a sign. */
+int typmod_scale(int32 typmod)
+{
+    return (((typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400;
+}
+
+static bool read_parameter(Node *node, Operator *found)
+{
+    int32 value;
+
+    if (!IsA(node, Const) || ((Const *)node)->constisnull)
+        return false;
+    value = found->parameter = DatumGetInt32(((Const *)node)->constvalue);
+    if (found->builtin->form == WITH_PLACES)
+        return value >= -MAX_PLACES && value <= MAX_PLACES;
+    /* The cast's function can also be called by name, with any number. */
+    return value >= VARHDRSZ && typmod_precision(value) >= 1 && typmod_precision(value) <= 1000 &&
+           abs(typmod_scale(value)) <= 1000;
+}
+
+bool read_operator(Node *node, Operator *found)
+{
+    List *arguments = NIL;
+    PagesumOperation operation = operation_of(unlabelled(node), &arguments);
+
+    if (operation < PAGESUM_ADD)
+        return false;
+    *found = (Operator){.builtin = &builtins[operation], .left = linitial(arguments)};
+    if (found->builtin->form == BINARY)
+        found->right = lsecond(arguments);
+    else if (found->builtin->form != UNARY)
+        return read_parameter(lsecond(arguments), found);
+    return true;
+}
+
+Node *integer_in(Node *node)
+{
+    List *arguments = NIL;
+    Oid type;
+
+    if (operation_of(node, &arguments) != PAGESUM_INTEGER)
+        return NULL;
+    type = exprType(linitial(arguments));
+    return type == INT2OID || type == INT4OID || type == INT8OID ? linitial(arguments) : NULL;
+}
+

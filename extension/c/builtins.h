@@ -3,6 +3,7 @@
 #define PAGESUM_BUILTINS_H
 
 #include "fmgr.h"
+#include "nodes/nodes.h"
 
 #include "library.h"
 
@@ -34,5 +35,22 @@ extern const Builtin builtins[];
 /* Both end with InvalidOid. */
 extern const BuiltinFunction builtin_functions[];
 extern const BuiltinAggregate builtin_aggregates[];
+
+/* A call of one of these functions in a plan. */
+typedef struct Operator {
+    const Builtin *builtin;
+    Node *left;
+    /* NULL unless the form is BINARY. */
+    Node *right;
+    int32 parameter;
+} Operator;
+
+bool read_operator(Node *node, Operator *found);
+/* The operand of a cast from an integer, or NULL. */
+Node *integer_in(Node *node);
+/* Domains and typmods leave labels, which do nothing when the plan runs. */
+Node *unlabelled(Node *node);
+int typmod_precision(int32 typmod);
+int typmod_scale(int32 typmod);
 
 #endif

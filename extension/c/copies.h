@@ -6,6 +6,7 @@
 
 /* The survey of an earlier run of this statement, or a new one. */
 Survey survey_of(PlannedStmt *statement);
-PlanCopy *replaced_copy_of(PlannedStmt *statement, const Survey *survey, const Members *members);
+PlanCopy *replaced_copy_of(PlannedStmt *statement, const Survey *survey, const Members *members,
+                           bool may_batch);
 
 #endif

@@ -17,101 +17,11 @@
 #include "builtins.h"
 #include "fuse.h"
 
-/* Beyond this, the versions' limits on the places of round and trunc differ. */
-#define MAX_PLACES 1000
-
-typedef struct Operator {
-    const Builtin *builtin;
-    Node *left;
-    /* NULL unless the form is BINARY. */
-    Node *right;
-    int32 parameter;
-} Operator;
-
 typedef struct Writer {
     StringInfoData text;
     List *leaves;
+    const Bitmapset *subquery_results;
 } Writer;
-
-/* The operation that a node calls, and its arguments. PAGESUM_ARGUMENT if it is none of ours. */
-static PagesumOperation operation_of(Node *node, List **arguments)
-{
-    Oid function;
-
-    if (IsA(node, OpExpr) && ((OpExpr *)node)->opresulttype == NUMERICOID) {
-        function = ((OpExpr *)node)->opfuncid;
-        *arguments = ((OpExpr *)node)->args;
-    } else if (IsA(node, FuncExpr) && ((FuncExpr *)node)->funcresulttype == NUMERICOID) {
-        function = ((FuncExpr *)node)->funcid;
-        *arguments = ((FuncExpr *)node)->args;
-    } else {
-        return PAGESUM_ARGUMENT;
-    }
-    for (const BuiltinFunction *it = builtin_functions; OidIsValid(it->oid); it++)
-        if (it->oid == function)
-            return it->operation;
-    return PAGESUM_ARGUMENT;
-}
-
-/* Domains and typmods leave labels, which do nothing when the plan runs. */
-static Node *unlabelled(Node *node)
-{
-    while (IsA(node, RelabelType))
-        node = (Node *)((RelabelType *)node)->arg;
-    return node;
-}
-
-static int typmod_precision(int32 typmod)
-{
-    return (typmod - VARHDRSZ) >> 16;
-}
-
-/* Eleven bits, with a sign. */
-static int typmod_scale(int32 typmod)
-{
-    return (((typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400;
-}
-
-static bool read_parameter(Node *node, Operator *found)
-{
-    int32 value;
-
-    if (!IsA(node, Const) || ((Const *)node)->constisnull)
-        return false;
-    value = found->parameter = DatumGetInt32(((Const *)node)->constvalue);
-    if (found->builtin->form == WITH_PLACES)
-        return value >= -MAX_PLACES && value <= MAX_PLACES;
-    /* The cast's function can also be called by name, with any number. */
-    return value >= VARHDRSZ && typmod_precision(value) >= 1 && typmod_precision(value) <= 1000 &&
-           abs(typmod_scale(value)) <= 1000;
-}
-
-static bool read_operator(Node *node, Operator *found)
-{
-    List *arguments = NIL;
-    PagesumOperation operation = operation_of(unlabelled(node), &arguments);
-
-    if (operation < PAGESUM_ADD)
-        return false;
-    *found = (Operator){.builtin = &builtins[operation], .left = linitial(arguments)};
-    if (found->builtin->form == BINARY)
-        found->right = lsecond(arguments);
-    else if (found->builtin->form != UNARY)
-        return read_parameter(lsecond(arguments), found);
-    return true;
-}
-
-/* The operand of a cast from an integer, or NULL. */
-static Node *integer_in(Node *node)
-{
-    List *arguments = NIL;
-    Oid type;
-
-    if (operation_of(node, &arguments) != PAGESUM_INTEGER)
-        return NULL;
-    type = exprType(linitial(arguments));
-    return type == INT2OID || type == INT4OID || type == INT8OID ? linitial(arguments) : NULL;
-}
 
 /* Takes the tree's nodes from `room`, and stops once that is below zero. */
 static int room_after(Node *node, int room)
@@ -131,14 +41,19 @@ static bool fits_one_call(Node *node)
     return room_after(node, PAGESUM_MAX_NODES) >= 0;
 }
 
-/* Whether every leaf only fetches a value. A parameter may run a subquery. */
-static bool has_quiet_leaves(Node *node)
+/* Whether every leaf only fetches a value. */
+static bool has_quiet_leaves(const Writer *writer, Node *node)
 {
     Operator found;
 
     if (read_operator(node, &found))
-        return has_quiet_leaves(found.left) && (!found.right || has_quiet_leaves(found.right));
+        return has_quiet_leaves(writer, found.left) &&
+               (!found.right || has_quiet_leaves(writer, found.right));
     node = unlabelled(integer_in(node) ? integer_in(node) : node);
+    if (IsA(node, Param))
+        return ((Param *)node)->paramkind == PARAM_EXTERN ||
+               (((Param *)node)->paramkind == PARAM_EXEC &&
+                !bms_is_member(((Param *)node)->paramid, writer->subquery_results));
     return IsA(node, Var) || IsA(node, Const) || IsA(node, Aggref) || IsA(node, WindowFunc);
 }
 
@@ -183,7 +98,7 @@ static void write_leaf(Writer *writer, Node *node)
         index++;
     if (index == list_length(writer->leaves))
         writer->leaves = lappend(writer->leaves, leaf);
-    appendStringInfo(&writer->text, "$%d%s", index + 1, integer != NULL ? "::numeric" : "");
+    appendStringInfo(&writer->text, "#%d%s", index + 1, integer != NULL ? "::numeric" : "");
 }
 
 /* Writes a tree, or only its root's operation if it is not to be `whole`. */
@@ -201,7 +116,7 @@ static void write_tree(Writer *writer, Node *node, bool whole, bool is_operand)
     if (is_enclosed)
         appendStringInfoString(&writer->text, found.builtin->opening);
     is_operand = found.builtin->opening[0] == '(';
-    if (whole && (found.right == NULL || has_quiet_leaves(found.right)))
+    if (whole && (found.right == NULL || has_quiet_leaves(writer, found.right)))
         write_tree(writer, found.left, true, is_operand);
     else
         write_leaf(writer, found.left);
@@ -221,9 +136,9 @@ static void write_tree(Writer *writer, Node *node, bool whole, bool is_operand)
         appendStringInfoChar(&writer->text, ')');
 }
 
-FuncExpr *fuse(Node *node, Oid eval)
+FuncExpr *fuse(Node *node, Oid eval, const Bitmapset *subquery_results)
 {
-    Writer writer = {.leaves = NIL};
+    Writer writer = {.subquery_results = subquery_results};
     Const *program;
 
     initStringInfo(&writer.text);

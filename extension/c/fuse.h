@@ -6,7 +6,10 @@
 
 /* Whether this node is the root of a tree that is worth a call. */
 bool can_fuse(Node *node);
-/* The call for such a tree. Its arguments are parts of the tree, and may hold further ones. */
-FuncExpr *fuse(Node *node, Oid eval);
+/*
+ * The call for such a tree. Its arguments are parts of the tree, and may hold further ones.
+ * `subquery_results` are the parameters whose first use runs a subquery.
+ */
+FuncExpr *fuse(Node *node, Oid eval, const Bitmapset *subquery_results);
 
 #endif

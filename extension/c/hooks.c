@@ -1,5 +1,5 @@
 /*
- * The setting and the executor's hooks.
+ * The executor's hooks.
  *
  * Replacing happens when a plan starts to run. By then the planner, every other extension's planner
  * hook and the plan cache are done with it, and have seen only the built-ins. So SET, CREATE
@@ -19,9 +19,11 @@
 #include "lib/ilist.h"
 #include "utils/guc.h"
 
+#include "batch/node.h"
 #include "copies.h"
 #include "loading.h"
 #include "lookups.h"
+#include "settings.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "pagesum gives the answers of PostgreSQL 15 to 18, and has been compared with no other"
@@ -43,7 +45,6 @@ typedef struct Explained {
     MemoryContextCallback on_end;
 } Explained;
 
-static bool is_enabled = true;
 static dlist_head explained_queries = DLIST_STATIC_INIT(explained_queries);
 static ExecutorStart_hook_type next_start;
 static ExecutorFinish_hook_type next_finish;
@@ -115,11 +116,16 @@ static void start_query(QueryDesc *query, int flags)
 {
     Survey survey = {0};
     Members members;
+    bool may_batch;
 
-    if (was_loaded_on_request() && is_enabled)
+    if (was_loaded_on_request() && settings.is_enabled)
         survey = survey_of(query->plannedstmt);
-    if (survey.replaces_anything && lock_members(&members))
-        start_on_copy(query, flags, replaced_copy_of(query->plannedstmt, &survey, &members));
+    /* A worker must run the nodes that its leader has sent, for which it reports its counts. */
+    may_batch = survey.may_batch && settings.uses_batches &&
+                !(IsParallelWorker() && query->dest->mydest == DestTupleQueue);
+    if ((survey.replaces_anything || may_batch) && lock_members(&members))
+        start_on_copy(query, flags,
+                      replaced_copy_of(query->plannedstmt, &survey, &members, may_batch));
     else
         next_start(query, flags);
 }
@@ -152,9 +158,8 @@ static void end_query(QueryDesc *query)
 
 void _PG_init(void)
 {
-    DefineCustomBoolVariable("pagesum.enable",
-                             "Runs NUMERIC arithmetic and aggregates on pagesum's code.", NULL,
-                             &is_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+    define_settings();
+    RegisterCustomScanMethods(&batch_node_methods);
     watch_loading();
     MarkGUCPrefixReserved("pagesum");
     watch_members();

@@ -41,3 +41,19 @@ void report_failure(PagesumStatus status)
     ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("pagesum has failed"),
             errhint("SET pagesum.enable = off runs queries without it."));
 }
+
+void report_unreadable_value(void)
+{
+    ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+            errmsg("a numeric value has digits that PostgreSQL never stores"),
+            errhint("SET pagesum.enable = off aggregates it as the server would."));
+}
+
+bool is_done(PagesumStatus status)
+{
+    if (status == PAGESUM_DECLINED)
+        CHECK_FOR_INTERRUPTS();
+    else
+        require_done(status);
+    return status == PAGESUM_DONE;
+}

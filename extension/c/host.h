@@ -26,6 +26,9 @@ static inline PagesumBytes bytes_of(Datum datum)
 
 /* Raises the error for any status but PAGESUM_DONE. */
 void report_failure(PagesumStatus status);
+void report_unreadable_value(void);
+/* Returns false if the call was declined for another reason than a cancel. Other failures are raised. */
+bool is_done(PagesumStatus status);
 
 static inline void require_done(PagesumStatus status)
 {

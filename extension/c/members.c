@@ -143,7 +143,7 @@ static bool find_members_without_waiting(Members *members)
     return has_all;
 }
 
-static bool look_up(void)
+bool has_usable_members(void)
 {
     while (changes_at_lookup != changes) {
         uint64 changes_before = changes;
@@ -158,13 +158,13 @@ static bool look_up(void)
 
 bool lock_members(Members *members)
 {
-    if (!look_up())
+    if (!has_usable_members())
         return false;
     *members = known;
     if (!ConditionalLockRelationOid(members->anchor, AccessShareLock))
         return false;
     /* Taking the lock has brought in any DROP that was committed before it. */
-    if (look_up() && memcmp(members, &known, sizeof known) == 0)
+    if (has_usable_members() && memcmp(members, &known, sizeof known) == 0)
         return true;
     unlock_members(members);
     return false;

@@ -15,6 +15,8 @@ typedef struct Members {
 void watch_members(void);
 /* Finds the members and locks the anchor, without waiting. False if built-ins must run. */
 bool lock_members(Members *members);
+/* Whether the members exist, and anyone may run them. False too if a catalog is locked. */
+bool has_usable_members(void);
 void unlock_members(const Members *members);
 
 #endif

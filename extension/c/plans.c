@@ -7,16 +7,19 @@
 
 #include "access/transam.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
+#include "batch/insert.h"
+#include "batch/node.h"
 #include "builtins.h"
 #include "eval.h"
 #include "fuse.h"
+#include "plan_tree.h"
 #include "plans.h"
+#include "settings.h"
 
 typedef struct Patch {
     Node **field;
@@ -33,9 +36,11 @@ struct Walk {
     /* The numbers of the transition states of aggregates that we replace, and of the others. */
     Bitmapset *our_states, *other_states;
 
-    /* These are used only while replacing. */
     Survey survey;
+
+    /* These are used only while replacing. */
     PlanCopy *copy;
+    Bitmapset *subquery_results;
     /* The plan node whose expressions are being visited. */
     Plan *node;
 };
@@ -73,36 +78,16 @@ static bool may_repeat_effects(Plan *plan)
                                has_aggregate_with_effects((Node *)plan->qual, NULL));
 }
 
-static void walk_plans(List *plans, Walk *walk);
-
-static void walk_plan(Plan *plan, Walk *walk)
+static void visit_expressions(Plan *plan, Walk *walk)
 {
-    if (plan == NULL)
-        return;
-    check_stack_depth();
     walk->node = plan;
     switch (nodeTag(plan)) {
-    case T_ForeignScan:
-    case T_CustomScan:
-        return;
     case T_ModifyTable:
         /* Its own output is only a picture of RETURNING, for EXPLAIN. */
-        walk_plan(plan->lefttree, walk);
         return;
     case T_Agg:
-        if (walk->copy != NULL && may_repeat_effects(plan)) {
-            walk_plan(plan->lefttree, walk);
+        if (walk->copy != NULL && may_repeat_effects(plan))
             return;
-        }
-        break;
-    case T_Append:
-        walk_plans(((Append *)plan)->appendplans, walk);
-        break;
-    case T_MergeAppend:
-        walk_plans(((MergeAppend *)plan)->mergeplans, walk);
-        break;
-    case T_SubqueryScan:
-        walk_plan(((SubqueryScan *)plan)->subplan, walk);
         break;
     case T_Result:
         VISIT(((Result *)plan)->resconstantqual);
@@ -122,19 +107,43 @@ static void walk_plan(Plan *plan, Walk *walk)
     default:
         break;
     }
-    walk->node = plan;
     VISIT(plan->targetlist);
     VISIT(plan->qual);
-    walk_plan(plan->lefttree, walk);
-    walk_plan(plan->righttree, walk);
 }
 
-static void walk_plans(List *plans, Walk *walk)
+static void walk_plan(Plan **link, void *context)
 {
-    ListCell *cell;
+    Plan *plan = *link;
+    Walk *walk = context;
 
-    foreach (cell, plans)
-        walk_plan(lfirst(cell), walk);
+    if (is_batch_node(plan)) {
+        /* Its Agg node gets the rows that it leaves over. The scans below are its own. */
+        visit_expressions(plan, walk);
+        visit_expressions(outerPlan(plan), walk);
+    } else if (!IsA(plan, ForeignScan) && !IsA(plan, CustomScan)) {
+        walk->survey.may_batch |= walk->copy == NULL && may_become_batch(plan);
+        visit_expressions(plan, walk);
+        visit_children(plan, walk_plan, walk);
+    }
+}
+
+/* The rows of all nodes are added up, because some plans spread theirs over many partitions. */
+static void count_rows(Plan **link, void *rows)
+{
+    *(double *)rows += rows_handled_by(*link);
+    if (*(double *)rows < settings.min_rows)
+        visit_children(*link, count_rows, rows);
+}
+
+static void find_subquery_results(Plan **link, void *context)
+{
+    Walk *walk = context;
+    ListCell *subquery, *parameter;
+
+    foreach (subquery, (*link)->initPlan)
+        foreach (parameter, lfirst_node(SubPlan, subquery)->setParam)
+            walk->subquery_results = bms_add_member(walk->subquery_results, lfirst_int(parameter));
+    visit_children(*link, find_subquery_results, walk);
 }
 
 static void survey_aggregate(Aggref *aggregate, Walk *walk)
@@ -174,10 +183,14 @@ static void survey_field(Node **field, Walk *walk)
 Survey survey_plan(PlannedStmt *statement)
 {
     Walk walk = {.visit = survey_field};
-    Survey survey;
+    Survey survey = {0};
+    double rows = 0;
 
-    walk_plan(statement->planTree, &walk);
-    walk_plans(statement->subplans, &walk);
+    visit_roots(statement, count_rows, &rows);
+    if (rows < settings.min_rows)
+        return survey;
+    visit_roots(statement, walk_plan, &walk);
+    survey.may_batch = walk.survey.may_batch;
     survey.replaces_aggregates =
         walk.has_aggregates && !bms_overlap(walk.our_states, walk.other_states);
     survey.replaces_anything = walk.has_trees || walk.has_windows || survey.replaces_aggregates;
@@ -249,7 +262,7 @@ static Node *replace_node(Node *node, Walk *walk)
         return node;
     }
     if (can_fuse(node)) {
-        FuncExpr *call = fuse(node, copy->members.eval);
+        FuncExpr *call = fuse(node, copy->members.eval, walk->subquery_results);
         int32 typmod = exprTypmod(node);
 
         call->args = (List *)replace_node((Node *)call->args, walk);
@@ -284,7 +297,8 @@ static void patch_field(Node **field, Walk *walk)
     walk->copy->patches = lappend(walk->copy->patches, patch);
 }
 
-PlanCopy *copy_plan(PlannedStmt *statement, const Survey *survey, const Members *members)
+PlanCopy *copy_plan(PlannedStmt *statement, const Survey *survey, const Members *members,
+                    bool may_batch)
 {
     PlanCopy *copy = palloc(sizeof *copy);
     Walk walk = {.visit = patch_field, .survey = *survey, .copy = copy};
@@ -293,8 +307,10 @@ PlanCopy *copy_plan(PlannedStmt *statement, const Survey *survey, const Members 
     *copy->statement = *statement;
     copy->statement->planTree = copyObjectImpl(statement->planTree);
     copy->statement->subplans = copyObjectImpl(statement->subplans);
-    walk_plan(copy->statement->planTree, &walk);
-    walk_plans(copy->statement->subplans, &walk);
+    if (may_batch)
+        insert_batch_nodes(copy->statement, settings.min_rows);
+    visit_roots(copy->statement, find_subquery_results, &walk);
+    visit_roots(copy->statement, walk_plan, &walk);
     return copy;
 }
 

@@ -9,6 +9,7 @@
 typedef struct Survey {
     bool replaces_anything;
     bool replaces_aggregates;
+    bool may_batch;
 } Survey;
 
 /* It shares all but the plan trees with the original statement. */
@@ -22,8 +23,12 @@ typedef struct PlanCopy {
 } PlanCopy;
 
 Survey survey_plan(PlannedStmt *statement);
-/* The copy is in the current context. It holds the built-ins until use_replacements is called. */
-PlanCopy *copy_plan(PlannedStmt *statement, const Survey *survey, const Members *members);
+/*
+ * The copy is in the current context. It holds the built-in expressions until use_replacements is
+ * called. Its batch nodes stay, since they need nothing from the catalog.
+ */
+PlanCopy *copy_plan(PlannedStmt *statement, const Survey *survey, const Members *members,
+                    bool may_batch);
 /* Puts either our expressions or the original ones into the copy. */
 void use_replacements(const PlanCopy *copy, bool is_on);
 

@@ -19,7 +19,7 @@ use crate::program::Program;
 #[derive(Clone, Copy)]
 #[repr(C)]
 #[expect(dead_code, reason = "the C half makes them")]
-enum Statistic {
+pub enum Statistic {
     Sum,
     Avg,
     VarSamp,
@@ -178,7 +178,7 @@ macro_rules! calls {
     }};
 }
 
-fn of_sums(rows: &Accumulator, statistic: Statistic) -> Result<Option<Numeric>, Status> {
+pub fn of_sums(rows: &Accumulator, statistic: Statistic) -> Result<Option<Numeric>, Status> {
     match statistic {
         Statistic::Sum => Ok(rows.sum()?),
         Statistic::Avg => Ok(rows.avg()?),
@@ -186,7 +186,10 @@ fn of_sums(rows: &Accumulator, statistic: Statistic) -> Result<Option<Numeric>, 
     }
 }
 
-fn of_squares(rows: &VarianceAccumulator, statistic: Statistic) -> Result<Option<Numeric>, Status> {
+pub fn of_squares(
+    rows: &VarianceAccumulator,
+    statistic: Statistic,
+) -> Result<Option<Numeric>, Status> {
     match statistic {
         Statistic::VarSamp => Ok(rows.var_samp()?),
         Statistic::VarPop => Ok(rows.var_pop()?),

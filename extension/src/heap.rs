@@ -37,6 +37,7 @@ enum Source {
 struct Heap {
     context: Cell<Context>,
     outside_contexts: Cell<usize>,
+    bytes_outside_contexts: Cell<usize>,
     ran_short: Cell<bool>,
     reserve_memory: Cell<*mut u8>,
     reserve: RefCell<Reserve>,
@@ -49,6 +50,7 @@ unsafe impl Sync for Heap {}
 static HEAP: Heap = Heap {
     context: Cell::new(null_mut()),
     outside_contexts: Cell::new(0),
+    bytes_outside_contexts: Cell::new(0),
     ran_short: Cell::new(false),
     reserve_memory: Cell::new(null_mut()),
     reserve: RefCell::new(Reserve::EMPTY),
@@ -58,6 +60,11 @@ static HEAP: Heap = Heap {
 fn padded(layout: Layout) -> Option<Layout> {
     let padding = layout.align().max(size_of::<Header>());
     Layout::from_size_align(layout.size() + padding, BASE_ALIGNMENT).ok()
+}
+
+/// With our header, and an estimate for that of `malloc`.
+fn cost(layout: Layout) -> usize {
+    layout.size() + 24
 }
 
 impl Heap {
@@ -88,6 +95,7 @@ unsafe impl GlobalAlloc for Heap {
         }
         if !matches!(source, Source::Context) {
             self.outside_contexts.set(self.outside_contexts.get() + 1);
+            self.bytes_outside_contexts.update(|bytes| bytes + cost(layout));
         }
         let offset =
             (base.addr() + size_of::<Header>()).next_multiple_of(layout.align()) - base.addr();
@@ -114,6 +122,7 @@ unsafe impl GlobalAlloc for Heap {
             }
         }
         self.outside_contexts.set(self.outside_contexts.get() - 1);
+        self.bytes_outside_contexts.update(|bytes| bytes - cost(layout));
     }
 }
 
@@ -142,6 +151,12 @@ pub fn forget_shortage() {
 #[inline]
 pub fn blocks_outside_contexts() -> usize {
     HEAP.outside_contexts.get()
+}
+
+/// The memory that those blocks take.
+#[inline]
+pub fn bytes_outside_contexts() -> usize {
+    HEAP.bytes_outside_contexts.get()
 }
 
 /// Runs `work` with its allocations in `context`.

@@ -11,6 +11,8 @@ compile_error!("a panic must unwind: an abort would restart every backend");
 #[cfg(not(test))]
 mod aggregates;
 #[cfg(not(test))]
+mod batch;
+#[cfg(not(test))]
 mod boundary;
 #[cfg(not(test))]
 mod expressions;

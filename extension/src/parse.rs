@@ -4,12 +4,12 @@
 //!
 //! ```text
 //! tree    = operand " " ("+" | "-" | "*" | "/" | "%") " " operand | operand
-//! operand = "$" N | "$" N "::numeric" | number | "(" tree ")" | "(- " operand ")"
+//! operand = "#" N | "#" N "::numeric" | number | "(" tree ")" | "(- " operand ")"
 //!         | ("sqrt" | "abs" | "ceil" | "floor") "(" tree ")" | "div(" tree ", " tree ")"
 //!         | ("round" | "trunc") "(" tree ", " places ")" | "numeric(" tree ", " p ", " s ")"
 //! ```
 //!
-//! `$1::numeric` is an argument that is an integer.
+//! `#1::numeric` is an argument that is an integer.
 
 use std::mem::ManuallyDrop;
 
@@ -44,6 +44,8 @@ pub fn parse(text: &str, arguments: usize) -> Option<Program> {
         nodes: [BLANK; _],
         count: 0,
         values: [SmallNumeric::from(0); _],
+        rows_to_skip: 0,
+        has_just_failed: false,
         kept: ManuallyDrop::new(Numeric::ZERO),
     };
     let mut parser = Parser { text, rest: text, arguments, depth: 0, program };
@@ -73,7 +75,7 @@ impl<'a> Parser<'a> {
             self.enclosed(|parser| parser.call(operation))
         } else if self.skip("(").is_some() {
             self.enclosed(Self::tree)
-        } else if self.skip("$").is_some() {
+        } else if self.skip("#").is_some() {
             self.argument()
         } else {
             self.constant()
@@ -165,7 +167,7 @@ mod tests {
     use super::*;
     use crate::program::Inputs;
 
-    /// `$1` is 2.50, `$2` is the integer 7, and `$3` is NULL.
+    /// `#1` is 2.50, `#2` is the integer 7, and `#3` is NULL.
     struct Row {
         first: Vec<u8>,
         nulls: u32,
@@ -194,36 +196,36 @@ mod tests {
 
     fn run(text: &str, cancelled: bool) -> Result<String, Error> {
         let first = "2.50".parse::<Numeric>().unwrap().to_disk();
-        let row = Row { first, nulls: u32::from(text.contains("$3")) << 2, cancelled };
+        let row = Row { first, nulls: u32::from(text.contains("#3")) << 2, cancelled };
         parse(text, 3).unwrap().evaluate(&row, |it| it.map_or("NULL".into(), Numeric::to_string))
     }
 
     #[test]
     fn programs_give_their_values() {
         for (text, expected) in [
-            ("$1 * (1 - $2::numeric)", "-15.00"),
-            ("div($1 + 10, -3) % 3", "-1"),
-            ("numeric((- $1) / 3, 5, 2)", "-0.83"),
-            ("round(sqrt($1), 3) + trunc(abs(ceil($1) - floor(99.5)), -1)", "91.581"),
-            ("$3 / 0", "NULL"),
+            ("#1 * (1 - #2::numeric)", "-15.00"),
+            ("div(#1 + 10, -3) % 3", "-1"),
+            ("numeric((- #1) / 3, 5, 2)", "-0.83"),
+            ("round(sqrt(#1), 3) + trunc(abs(ceil(#1) - floor(99.5)), -1)", "91.581"),
+            ("#3 / 0", "NULL"),
         ] {
             assert_eq!(run(text, false).as_deref(), Ok(expected), "{text}");
         }
-        assert_eq!(run("$3 * ($1 / 0)", false), Err(Error::DivisionByZero));
+        assert_eq!(run("#3 * (#1 / 0)", false), Err(Error::DivisionByZero));
     }
 
     #[test]
     fn a_stop_is_seen_between_operations() {
-        assert!(run("round($1, 50) * $1", true).is_err());
-        assert!(run("round($1, 50) * $1", false).is_ok());
+        assert!(run("round(#1, 50) * #1", true).is_err());
+        assert!(run("round(#1, 50) * #1", false).is_ok());
     }
 
     #[test]
     fn other_text_is_refused() {
         let deep = "(".repeat(100_000);
-        let long = (0..25).fold("$1".to_owned(), |tree, _| format!("({tree} + $1)"));
-        let wide = format!("$1 + {}", "7".repeat(39));
-        for text in ["", "$1", "$0 + 1", "$4 + 1", "1 + 2 + 3", "abs(1", "é", &deep, &long, &wide]
+        let long = (0..25).fold("#1".to_owned(), |tree, _| format!("({tree} + #1)"));
+        let wide = format!("#1 + {}", "7".repeat(39));
+        for text in ["", "#1", "#0 + 1", "#4 + 1", "1 + 2 + 3", "abs(1", "é", &deep, &long, &wide]
         {
             assert!(parse(text, 3).is_none(), "{text}");
         }

@@ -80,6 +80,12 @@ pub fn to_server(kind: Kind, state: &[u8]) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+/// The state of an aggregate of integers is the same without the scale and the special values.
+#[cfg(not(test))]
+pub fn of_integers(state: &[u8]) -> &[u8] {
+    &state[..state.len() - 12 - 24]
+}
+
 /// Makes the input of `from_bytes`, which checks the values. All rows are counted at the largest
 /// scale. That would matter only if rows were removed, and a combined state never loses any.
 pub fn from_server(kind: Kind, state: &[u8]) -> Option<Vec<u8>> {

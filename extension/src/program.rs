@@ -62,6 +62,9 @@ pub struct Program {
     pub count: u32,
     /// Each node's value in machine integers. Those of constants stay from run to run.
     pub values: [SmallNumeric; MAX_NODES],
+    /// For how many more rows machine integers are not tried, because they have failed twice running.
+    pub rows_to_skip: u8,
+    pub has_just_failed: bool,
     /// A result that waits for its aggregate. Any limbs are in the memory context of its row.
     pub kept: ManuallyDrop<Numeric>,
 }
@@ -110,6 +113,20 @@ impl Program {
     /// `None` if a value does not fit, or an operation fails. Under a NULL the result means nothing.
     #[inline(always)]
     pub fn run_in_machine_integers(&mut self, inputs: &impl Inputs) -> Option<SmallNumeric> {
+        if self.rows_to_skip > 0 {
+            self.rows_to_skip -= 1;
+            return None;
+        }
+        let result = self.try_machine_integers(inputs);
+        if result.is_none() && self.has_just_failed {
+            self.rows_to_skip = 15;
+        }
+        self.has_just_failed = result.is_none();
+        result
+    }
+
+    #[inline(always)]
+    fn try_machine_integers(&mut self, inputs: &impl Inputs) -> Option<SmallNumeric> {
         let count = self.count as usize;
         for (index, node) in self.nodes[..count].iter().enumerate() {
             if node.arguments & inputs.nulls() != 0 {
@@ -126,7 +143,7 @@ impl Program {
                 Operation::Add => a().checked_add(b())?,
                 Operation::Subtract => a().checked_sub(b())?,
                 Operation::Multiply => a().checked_mul(b())?,
-                _ => apply_short(node, a(), b())?,
+                other => apply_short(other, node.parameter, a(), b())?,
             };
         }
         Some(self.values[count - 1])
@@ -152,25 +169,36 @@ impl Program {
                     return Err(STOPPED);
                 }
                 let (Some(a), Some(b)) = (&a, &b) else { return Ok(None) };
-                apply(node, a, b)?
+                apply(operation, node.parameter, a, b)?
             }
         }))
     }
 }
 
+/// `None` if the result is long, or is an error.
 #[inline(never)]
-fn apply_short(node: &Node, a: SmallNumeric, b: SmallNumeric) -> Option<SmallNumeric> {
-    match node.operation {
-        Operation::Divide => a.checked_div(b),
-        _ => {
-            SmallNumeric::from_numeric(apply(node, &a.to_numeric(), &b.to_numeric()).as_ref().ok()?)
-        }
+pub fn apply_short(
+    operation: Operation,
+    parameter: i32,
+    a: SmallNumeric,
+    b: SmallNumeric,
+) -> Option<SmallNumeric> {
+    if operation == Operation::Divide {
+        return a.checked_div(b);
     }
+    let result = apply(operation, parameter, &a.to_numeric(), &b.to_numeric());
+    SmallNumeric::from_numeric(result.as_ref().ok()?)
 }
 
 /// An operation with one operand ignores the second.
-fn apply(node: &Node, a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
-    match node.operation {
+#[inline]
+pub fn apply(
+    operation: Operation,
+    parameter: i32,
+    a: &Numeric,
+    b: &Numeric,
+) -> Result<Numeric, Error> {
+    match operation {
         Operation::Add => a.try_add(b),
         Operation::Subtract => a.try_sub(b),
         Operation::Multiply => a.try_mul(b),
@@ -182,10 +210,10 @@ fn apply(node: &Node, a: &Numeric, b: &Numeric) -> Result<Numeric, Error> {
         Operation::Abs => Ok(a.abs()),
         Operation::Ceil => a.ceil(),
         Operation::Floor => a.floor(),
-        Operation::Round => a.round(node.parameter),
-        Operation::Trunc => Ok(a.trunc(node.parameter)),
+        Operation::Round => a.round(parameter),
+        Operation::Trunc => Ok(a.trunc(parameter)),
         Operation::ApplyTypmod => {
-            a.apply_typmod(Typmod::from_raw(node.parameter)?.ok_or(Error::InvalidTypmod)?)
+            a.apply_typmod(Typmod::from_raw(parameter)?.ok_or(Error::InvalidTypmod)?)
         }
         leaf => unreachable!("{leaf:?} has no operands"),
     }

@@ -1,6 +1,7 @@
 //! Shared by pagesum's tests and benchmarks. Never published.
 
 pub mod grid;
+pub mod reports;
 mod sample;
 #[cfg(unix)]
 mod server;

@@ -33,7 +33,7 @@ fn a_spilled_row_fails_before_any_group_is_returned() {
     ] {
         let (outcome, draws) = outcome_and_draws(&mut session, sql);
         assert_eq!((&outcome.unwrap_err()[..5], &*draws), ("22012", "0"));
-        assert!(session.plan(sql).contains("pagesum_sum(public.pagesum_eval('$1 / $2'"));
+        assert!(session.plan(sql).contains("pagesum_sum(public.pagesum_eval('#1 / #2'"));
     }
 }
 

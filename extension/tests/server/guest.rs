@@ -31,6 +31,9 @@ fn a_failed_malloc_is_an_ordinary_error() {
         "SELECT stddev(whole - half * n), avg(half) FROM giants",
         "SELECT sum(x) OVER w, var_pop(x) OVER w FROM sales WHERE id < 9 WINDOW w AS (ROWS 2 PRECEDING)",
         "SELECT var_pop(x), sum(x) FROM sales",
+        "SET pagesum.batch = on; SELECT sum(whole * 0.1 + half * n) FROM giants",
+        "SET pagesum.batch = on;
+         SELECT max(x), sum(p * d) FROM sales WHERE shop IN (1, 2) GROUP BY item::text ORDER BY 1, 2",
     ] {
         let expected = Session::open(&cluster).run(query);
         // Each try lets more calls succeed. A new backend has yet to make the library's tables.

@@ -104,7 +104,7 @@ fn nothing_can_depend_on_a_replacement() {
          TABLE report; SELECT net()"
     ));
     assert_eq!(session.refusal("SELECT pagesum_sum(p) FROM sales"), "42883");
-    assert_eq!(session.refusal("SELECT pagesum_eval('$1 + 1'::text, 1.0)"), "42883");
+    assert_eq!(session.refusal("SELECT pagesum_eval('#1 + 1'::text, 1.0)"), "42883");
     for function in ["pagesum_eval(NULL)", "pagesum_sums_add(NULL, NULL)"] {
         session.refusal(&format!("SELECT {function}"));
     }
@@ -124,7 +124,7 @@ fn privileges_are_those_of_the_built_ins() {
          ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
          CREATE EXTENSION pagesum SCHEMA private; SET ROLE clerk"
     ));
-    session.agrees(REPORT, &["pagesum_sum('$1"]);
+    session.agrees(REPORT, &["pagesum_sum('#1"]);
     cluster.sql("REVOKE ALL ON FUNCTION private.pagesum_eval FROM PUBLIC");
     session.agrees(REPORT, &[" sum("]);
     cluster.sql("GRANT ALL ON FUNCTION private.pagesum_eval TO PUBLIC");

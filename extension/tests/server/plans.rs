@@ -1,6 +1,6 @@
 //! Every kind of plan keeps working, and the planner sees only the built-ins.
 
-use crate::session::{PARALLEL, SALES, Session, start};
+use crate::session::{BATCH_NODE, PARALLEL, SALES, Session, start};
 
 const ALL_AGGREGATES: &str = "sum(p * (1 - d)), avg(x), sum(x), var_pop(x), stddev(p), count(*)";
 
@@ -18,10 +18,10 @@ fn explain_shows_what_is_replaced() {
         let query =
             "SELECT sum(round(p * (1 - d) / id, 2)), avg(exp(d) + ln(p + 1) * p ^ 2) FROM sales";
         let plan = session.plan(query);
-        let fused = "pagesum_sum('round(($1 * (1 - $2)) / $3::numeric, 2)'::text, p, d, id)";
+        let fused = "pagesum_sum('round((#1 * (1 - #2)) / #3::numeric, 2)'::text, p, d, id)";
         for part in [
             fused,
-            "pagesum_eval('$1 + 1'::text, p)",
+            "pagesum_eval('#1 + 1'::text, p)",
             "pagesum_avg(",
             "exp(d)",
             "ln(",
@@ -202,6 +202,9 @@ fn prepared_statements_functions_and_cursors() {
                  RETURN total;
              END $$",
         );
+        session.run("SET plan_cache_mode = force_generic_plan");
+        session.agrees("EXECUTE net(2)", &["pagesum_sum('(#1 * #2) - #3'::text, p, $1, d)"]);
+        session.run("RESET plan_cache_mode");
         let calls = "SELECT pg_stat_get_xact_function_calls('pagesum_eval'::regproc) > 0";
         for round in 1..9 {
             for sql in [
@@ -247,9 +250,19 @@ fn compiled_by_jit() {
         for setting in ["SET work_mem = '64kB'; SET enable_sort = off", PARALLEL] {
             session.run(setting);
             let query = format!("SELECT {ALL_AGGREGATES} FROM sales GROUP BY item ORDER BY item");
-            session.agrees(&query, &["pagesum_sum(", "'$1 * (1 - $2)'"]);
+            session.agrees(&query, &["pagesum_sum(", "'#1 * (1 - #2)'"]);
             assert!(session.run(&format!("EXPLAIN ANALYZE {query}")).contains("Inlining true"));
         }
+        for setting in ["RESET ALL", PARALLEL] {
+            session.run(&format!(
+                "{setting}; SET jit = on; SET pagesum.batch = on; SET work_mem = '64kB'"
+            ));
+            let query = format!(
+                "SELECT {ALL_AGGREGATES} FROM sales WHERE sign(p) > 0 GROUP BY item ORDER BY item"
+            );
+            session.agrees(&query, &[BATCH_NODE]);
+        }
+        session.run("SET pagesum.batch = off");
         // It is compiled, and spills, only after the drop.
         let query = format!("SELECT {ALL_AGGREGATES} FROM sales GROUP BY item ORDER BY item");
         let expected = session.run(&query);

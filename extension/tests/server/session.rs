@@ -10,11 +10,14 @@ pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect(name))
 }
 
-/// Not yet started.
+pub const BATCH_NODE: &str = "Custom Scan (PagesumBatch)";
+
+/// Not yet started. Plans of any size are replaced, and only the tests of the batch node turn it on.
 pub fn new_cluster(settings: &[&str]) -> Cluster {
     let bin = std::env::var_os("PAGESUM_EXTENSION_BIN").expect("run ci/extension-tests");
     let cluster = Cluster::init_with(bin.into(), Some("--data-checksums"));
     cluster.configure(&["session_preload_libraries = pagesum", "jit = off", "autovacuum = off"]);
+    cluster.configure(&["pagesum.min_rows = 0", "pagesum.batch = off"]);
     cluster.configure(settings);
     cluster
 }
