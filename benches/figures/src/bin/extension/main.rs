@@ -1,5 +1,5 @@
 //! Whole queries through psql, with the extension off and on. It installs the extension in the
-//! PostgreSQL 18 of `ci/install`.
+//! PostgreSQL 18 of `ci/install`. `PAGESUM_SEED` draws other generated reports.
 
 mod tpch;
 
@@ -7,6 +7,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use pagesum_testkit::reports::Table;
 use pagesum_testkit::{
     Cluster, Contender, ROUNDS, bin_dir, factor, figure, medians, print_table, quick, stdout_of,
     time,
@@ -14,7 +15,7 @@ use pagesum_testkit::{
 
 const OFF: &str = "-c pagesum.enable=off";
 const ON: &str = "-c pagesum.enable=on";
-const FLOATS: &str = "-c pagesum.enable=off -c search_path=floats";
+const ROWS: &str = "-c pagesum.batch=off";
 const PARALLEL: &str = " -c max_parallel_workers_per_gather=1";
 
 /// One psql that stays open. A new backend would spend much of a query on mapping shared buffers.
@@ -45,7 +46,12 @@ impl Drop for Psql {
 /// Milliseconds under each of the options. The first two must give the same rows.
 fn race(cluster: &Cluster, options: &[&str], sql: &str) -> Vec<f64> {
     let mut sessions: Vec<_> = options.iter().map(|options| Psql::open(cluster, options)).collect();
-    assert!(sessions[0].run(sql) == sessions[1].run(sql), "{sql}");
+    let [stock, ours] = [0, 1].map(|index| {
+        let mut rows = sessions[index].run(sql);
+        rows.sort();
+        rows
+    });
+    assert!(stock == ours, "{sql}");
     let contender = |mut session: Psql| -> Contender<'_> {
         Box::new(move || 1e3 * time(|| drop(session.run(sql))))
     };
@@ -68,13 +74,12 @@ fn prepare() -> Cluster {
     cluster.sql("ALTER ROLE postgres SET session_preload_libraries = pagesum");
     let (scale, long_rows) = if quick() { (0.01, 100) } else { (0.3, 30_000) };
     tpch::load(&cluster, scale);
-    let floats = ["l_quantity", "l_extendedprice", "l_discount", "l_tax"];
-    let floats = floats.map(|column| format!("ALTER {column} TYPE float8")).join(", ");
     cluster.sql(&format!(
-        "CREATE EXTENSION pagesum; CREATE EXTENSION pg_prewarm; CREATE SCHEMA floats;
-         CREATE TABLE floats.lineitem AS TABLE lineitem; ALTER TABLE floats.lineitem {floats};
+        "CREATE EXTENSION pagesum; CREATE EXTENSION pg_prewarm;
          CREATE TABLE sales AS SELECT l_extendedprice p, l_discount d, l_tax t FROM lineitem;
-         CREATE TABLE floats.sales AS SELECT p::float8, d::float8, t::float8 FROM sales;
+         CREATE TABLE tokens AS SELECT random(0, 9999.999999999999999999)::numeric(38,18) x,
+             random(0, 999.999999999999999999)::numeric(38,18) y, n % 3 a, n % 5 b, n % 7 c, n % 100000 k,
+             n + 1e300 huge, 'NaN'::numeric nan FROM generate_series(1, {long_rows} * 10) n;
          CREATE TABLE long (a numeric, b numeric, twice numeric) WITH (toast_tuple_target = 8000);
          INSERT INTO long SELECT random(1e999, 9e999), random(1e999, 9e999), random(1e1999, 9e1999)
          FROM generate_series(1, {long_rows})"
@@ -87,36 +92,72 @@ fn prepare() -> Cluster {
 }
 
 fn queries(cluster: &Cluster) {
-    let q1 = tpch::query(1);
+    let (q1, q6) = (tpch::query(1), tpch::query(6));
     let work = [
-        ("TPC-H Q1", q1.as_str(), true, ""),
-        ("TPC-H Q1, on two processes", &q1, true, PARALLEL),
-        ("`sum(p * (1 - d) * (1 + t))`", "SELECT sum(p * (1 - d) * (1 + t)) FROM sales", true, ""),
-        ("`sum(p)`", "SELECT sum(p) FROM sales", true, ""),
-        ("`stddev(p)`", "SELECT stddev(p) FROM sales", true, ""),
-        ("`sum(p / (1 + t))`", "SELECT sum(p / (1 + t)) FROM sales", true, ""),
-        ("One operator: `count(p * d)`", "SELECT count(p * d) FROM sales", true, ""),
+        ("TPC-H Q1", q1.as_str(), ""),
+        ("TPC-H Q1, on two processes", &q1, PARALLEL),
+        ("TPC-H Q6", &q6, ""),
+        ("`sum(p)` over `lineitem`", "SELECT sum(l_extendedprice) FROM lineitem", ""),
+        ("`sum(p * (1 - d) * (1 + t))`", "SELECT sum(p * (1 - d) * (1 + t)) FROM sales", ""),
+        ("`stddev(p)`", "SELECT stddev(p) FROM sales", ""),
+        ("`sum(p / (1 + t))`", "SELECT sum(p / (1 + t)) FROM sales", ""),
+        ("`sum(x * y)`", "SELECT sum(x * y) FROM tokens", ""),
+        ("`sum(round(x * y, 18))`", "SELECT sum(round(x * y, 18)) FROM tokens", ""),
+        (
+            "`sum(x * y)` by `CUBE` of three",
+            "SELECT sum(x * y) FROM tokens GROUP BY CUBE (a, b, c)",
+            "",
+        ),
+        (
+            "`sum(x * y)` in 100,000 groups",
+            "SELECT max(s) FROM (SELECT sum(x * y) s FROM tokens GROUP BY k)",
+            "",
+        ),
+        ("Values near 1e300, times 2", "SELECT count(huge * 2) FROM tokens", ""),
+        ("Arithmetic on NaN", "SELECT count(nan * 2 + 1) FROM tokens", ""),
         (
             "`avg(p)` over a moving window",
             "SELECT count(mean) FROM (SELECT avg(p) OVER (ROWS 9 PRECEDING) mean
                                       FROM (TABLE sales LIMIT 300000) some_rows) means",
-            false,
             "",
         ),
-        ("Products of 1,000 digits", "SELECT sum(a * b) FROM long", false, ""),
-        ("Quotients of 1,000 digits", "SELECT sum(twice / b) FROM long", false, ""),
-        ("Quotients of two such values", "SELECT sum(a / b) FROM long", false, ""),
+        ("Products of 1,000 digits", "SELECT sum(a * b) FROM long", ""),
+        ("Quotients of 1,000 digits", "SELECT sum(twice / b) FROM long", ""),
     ];
-    let rows = work.map(|(name, sql, has_floats, more)| {
-        let options = [OFF, ON, FLOATS].map(|options| format!("{options}{more}"));
-        let options: Vec<_> = options.iter().map(String::as_str).collect();
-        let times = race(cluster, &options[..2 + usize::from(has_floats)], sql);
-        let mut row =
-            vec![name.into(), figure(times[0]), figure(times[1]), factor(times[0] / times[1])];
-        row.push(times.get(2).map_or(String::new(), |&floats| figure(floats)));
-        row
+    let rows = work.map(|(name, sql, more)| {
+        let options = [OFF, ON, ROWS].map(|options| format!("{options}{more}"));
+        let times = race(cluster, &options.each_ref().map(String::as_str), sql);
+        let speeds = [1, 2].map(|index| factor(times[0] / times[index]));
+        [[name.into(), figure(times[0]), figure(times[1])].as_slice(), &speeds].concat()
     });
-    print_table("extension", &["Query", "Off, ms", "On, ms", "Speed", "float8, ms"], &rows);
+    let header = ["Query", "Off, ms", "On, ms", "Speed", "Speed without the batch node"];
+    print_table("extension", &header, &rows);
+}
+
+/// Prints the slowest reports to the standard error.
+fn generated_reports(cluster: &Cluster) {
+    let seed = std::env::var("PAGESUM_SEED").map_or(1, |it| it.parse().expect("a number"));
+    let (mut rng, mut speeds) = (fastrand::Rng::with_seed(seed), Vec::new());
+    let (tables, rows) = if quick() { (1, 3000) } else { (8, 100_000) };
+    for number in 0..tables {
+        let table = Table::draw(&mut rng, &format!("generated{number}"), rows, false);
+        table.statements.iter().for_each(|statement| drop(cluster.sql(statement)));
+        for _ in 0..10 {
+            let sql = table.report(&mut rng).sql;
+            let times = race(cluster, &[OFF, ON], &sql);
+            let has_node = cluster.sql(&format!("EXPLAIN {sql}")).contains("PagesumBatch");
+            speeds.push((times[0] / times[1], has_node, sql));
+        }
+    }
+    speeds.sort_by(|a, b| a.0.total_cmp(&b.0));
+    speeds.iter().take(10).for_each(|(speed, _, sql)| eprintln!("{speed:.2} {sql}"));
+    let rows = [("With the batch node", true), ("All", false)].map(|(name, needs_node)| {
+        let speeds: Vec<_> =
+            speeds.iter().filter(|it| it.1 || !needs_node).map(|it| it.0).collect();
+        let mean = (speeds.iter().map(|it| it.ln()).sum::<f64>() / speeds.len() as f64).exp();
+        vec![name.into(), speeds.len().to_string(), factor(mean), factor(speeds[0])]
+    });
+    print_table("extension-reports", &["Reports", "Number", "Geometric mean", "Worst"], &rows);
 }
 
 fn other_tpch_queries(cluster: &Cluster) {
@@ -138,17 +179,28 @@ fn short_statements(cluster: &Cluster) {
         SELECT p_retailprice * 1.19 + 4.90 FROM part WHERE p_partkey = :key;\n";
     std::fs::write(&script, one_row).expect("a temporary file");
     let script = format!("--file={}", script.display());
-    cluster.sql("CREATE ROLE stock SUPERUSER LOGIN");
-    let transactions = if quick() { "-t100" } else { "-t5000" };
+    let partitions = cluster.root().join("partitions.sql");
+    let lookup = "\\set key random(0, 999)\nSELECT * FROM parted WHERE key = :key;\n";
+    std::fs::write(&partitions, lookup).expect("a temporary file");
+    let partitions = format!("--file={}", partitions.display());
+    cluster.sql(
+        "CREATE ROLE stock SUPERUSER LOGIN; CREATE TABLE parted (key int) PARTITION BY LIST (key);
+         DO $$ BEGIN FOR key IN 0..999 LOOP
+             EXECUTE format('CREATE TABLE parted_%s PARTITION OF parted FOR VALUES IN (%1$s)', key);
+         END LOOP; END $$;
+         ALTER ROLE ALL SET plan_cache_mode = force_generic_plan",
+    );
     let work = [
         ("`pgbench -S`", "--select-only", "-Msimple"),
         ("`pgbench -S`, prepared", "--select-only", "-Mprepared"),
         ("Arithmetic on one row", &script, "-Msimple"),
         ("The same, prepared", &script, "-Mprepared"),
+        ("A generic plan over 1,000 partitions", &partitions, "-Mprepared"),
     ];
     let rows = work.map(|(name, script, protocol)| {
         let mut contenders = ["stock", "postgres"].map(|user| -> Contender<'_> {
             let mut pgbench = cluster.command("pgbench");
+            let transactions = if quick() || script == partitions { "-t200" } else { "-t3000" };
             pgbench.env("PGUSER", user).args(["--no-vacuum", transactions, script, protocol]);
             Box::new(move || time(|| drop(stdout_of(&mut pgbench))))
         });
@@ -161,6 +213,7 @@ fn short_statements(cluster: &Cluster) {
 fn main() {
     let cluster = prepare();
     queries(&cluster);
+    generated_reports(&cluster);
     other_tpch_queries(&cluster);
     short_statements(&cluster);
 }
