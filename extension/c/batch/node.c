@@ -104,7 +104,7 @@ static void prepare(BatchState *node)
         /* The other half is for the server's groups. */
         node->aggregation.shape.memory_limit = get_hash_memory_limit() / 2;
         node->aggregation.shape.checks_leftovers = node->aggregation.is_sorted;
-        if (IsA(outerPlanState(agg), SortState))
+        if (node->aggregation.is_sorted)
             node->order = make_group_order(&node->aggregation, (Sort *)outerPlan(agg->plan));
         node->on_end = (MemoryContextCallback){.func = free_groups, .arg = node};
         MemoryContextRegisterResetCallback(estate->es_query_cxt, &node->on_end);
@@ -228,10 +228,8 @@ static TupleTableSlot *store_server_group(BatchState *node, TupleTableSlot *grou
     return ExecStoreVirtualTuple(slot);
 }
 
-static TupleTableSlot *next_group(ScanState *state)
+static TupleTableSlot *next_group(BatchState *node)
 {
-    BatchState *node = (BatchState *)state;
-
     if (!node->is_prepared)
         prepare(node);
     if (!node->leaves_all_to_server && !node->has_read)
@@ -265,7 +263,7 @@ static TupleTableSlot *execute(CustomScanState *state)
     for (;;) {
         CHECK_FOR_INTERRUPTS();
         ResetExprContext(context);
-        context->ecxt_scantuple = next_group(&state->ss);
+        context->ecxt_scantuple = next_group((BatchState *)state);
         if (TupIsNull(context->ecxt_scantuple))
             return NULL;
         if (ExecQual(node->qual, context))

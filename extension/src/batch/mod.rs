@@ -204,9 +204,7 @@ impl Batch {
         let values = &self.vectors.get(argument).uneven;
         self.states[state].add_values(&self.row_groups, values, uneven & !missing)?;
         for index in (unfit & !uneven).iter() {
-            let row =
-                Row { expressions: &self.program.expressions, tuples, row: rows[index].into() };
-            if let Some(value) = row.number(argument)?
+            if let Some(value) = inputs.row(index).number(argument)?
                 && !missing.get(index)
             {
                 self.states[state].add_value(self.row_groups[index] as usize, &value)?;

@@ -5,7 +5,7 @@ use pagesum::numeric::{Numeric, Rounding};
 use super::states::Total;
 use super::tuples::Datum;
 use crate::aggregates::{Statistic, of_squares, of_sums};
-use crate::boundary::{Status, put_bytes, put_value};
+use crate::boundary::{Status, put_bytes};
 use crate::partial::{self, Kind};
 
 /// `PagesumResultForm`.
@@ -43,9 +43,7 @@ fn number(value: Option<Numeric>, form: Form) -> Result<Datum, Status> {
         // A sum of smaller integers wraps around in the server.
         return Ok(word(value.to_integer::<i128>(Rounding::Exact)? as i64));
     }
-    let mut output = std::ptr::null_mut();
-    put_value(Some(&value), &mut output)?;
-    Ok(word(output.expose_provenance() as i64))
+    value.with_disk(varlena)
 }
 
 fn serialized(kind: Kind, state: &[u8], form: Form) -> Result<Datum, Status> {

@@ -205,7 +205,7 @@ impl Vectors {
             }
             Kind::Midnight => vector.convert_dates(operand(0)),
             Kind::Compare | Kind::In if is_text => {
-                vector.compare_texts(expressions, index, tuples, rows);
+                vector.compare_texts(Inputs { expressions, tuples, rows }, index);
             }
             Kind::Compare if first.value_type == Type::Bool => {
                 vector.compare_booleans(expression.parameter, operand(0), operand(1));

@@ -3,11 +3,9 @@
 use pagesum::column::Comparison;
 
 use super::leaves::nulls_of;
-use super::{Values, Vector};
-use crate::batch::expression::{Constants, EQUAL, Expression, GREATER, Kind, LESS};
+use super::{Inputs, Values, Vector};
+use crate::batch::expression::{Constants, EQUAL, GREATER, Kind, LESS};
 use crate::batch::mask::Mask;
-use crate::batch::scalar::Row;
-use crate::batch::tuples::Tuples;
 
 /// A longer list is searched for each row, instead of being compared with the whole vector.
 const SHORT_LIST: usize = 32;
@@ -51,13 +49,8 @@ impl Vector {
     }
 
     /// Texts have no kernel, so this takes the rows one by one.
-    pub(super) fn compare_texts(
-        &mut self,
-        expressions: &[Expression],
-        index: u16,
-        tuples: &Tuples<'_>,
-        rows: &[u16],
-    ) {
+    pub(super) fn compare_texts(&mut self, inputs: Inputs<'_, '_>, index: u16) {
+        let Inputs { expressions, tuples, rows } = inputs;
         let test = &expressions[usize::from(index)];
         let [left, right] = [0, 1].map(|place| &expressions[usize::from(test.operands[place])]);
         let list = if test.kind == Kind::In { &test.constants } else { &right.constants };
@@ -76,7 +69,7 @@ impl Vector {
             return;
         }
         self.truth = Mask::from_fn(rows.len(), |place| {
-            let truth = (Row { expressions, tuples, row: rows[place].into() }).truth(index);
+            let truth = inputs.row(place).truth(index);
             match truth {
                 Ok(Some(_)) => {}
                 Ok(None) => self.nulls.set(place),

@@ -10,6 +10,7 @@ use super::{Values, Vector, Vectors};
 use crate::batch::expression::{Expression, Kind, order_bit};
 use crate::batch::mask::{Mask, ROWS};
 use crate::batch::resize;
+use crate::batch::scalar::Row;
 use crate::batch::tuples::{Tuples, Type};
 use crate::boundary::Status;
 use crate::program::{Operation, apply_short};
@@ -20,6 +21,13 @@ pub struct Inputs<'a, 'b> {
     pub expressions: &'a [Expression],
     pub tuples: &'a Tuples<'b>,
     pub rows: &'a [u16],
+}
+
+impl<'a, 'b> Inputs<'a, 'b> {
+    /// The row at this place in the vectors.
+    pub fn row(self, place: usize) -> Row<'a, 'b> {
+        Row { expressions: self.expressions, tuples: self.tuples, row: self.rows[place].into() }
+    }
 }
 
 /// Returns the rows for which `value` gave one.
