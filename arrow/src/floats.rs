@@ -23,12 +23,20 @@ pub fn to_decimals<T: Scaled + DecimalType<Native: DecimalCast>>(
         (10_f64.powi(to.scale()), 0.999 * 10_f64.powi(to.precision().min(38)) - 1.0);
     let is_easy = |float: f64| (unit * float).abs() < limit;
     let mut are_all_easy = true;
-    let convert = |&float: &f64| {
+    let mut convert = |&float: &f64| {
         are_all_easy &= is_easy(float);
         T::native(rounded(unit * float, size_of::<T::Native>()))
     };
-    let mut values: Vec<_> = floats.values().iter().map(convert).collect();
     let mut nulls = floats.nulls().cloned();
+    let mut values: Vec<_> = match &nulls {
+        // A long value costs more than finding the next valid row does.
+        Some(nulls) if size_of::<T::Native>() > 8 && 3 * nulls.null_count() > nulls.len() => {
+            let mut values = vec![T::Native::default(); floats.len()];
+            nulls.valid_indices().for_each(|row| values[row] = convert(&floats.values()[row]));
+            values
+        }
+        _ => floats.values().iter().map(convert).collect(),
+    };
     if !are_all_easy {
         let mut fitting = BooleanBufferBuilder::new(floats.len());
         fitting.append_n(floats.len(), true);
@@ -52,12 +60,13 @@ pub fn to_decimals<T: Scaled + DecimalType<Native: DecimalCast>>(
 #[inline(always)]
 fn rounded(value: f64, width: usize) -> i128 {
     const JUST_UNDER_HALF: f64 = 0.499_999_999_999_999_94;
-    const WORD_LIMIT: f64 = (1_u64 << 63) as f64;
-    if width <= 8 || value.abs() < WORD_LIMIT {
-        return ((value + JUST_UNDER_HALF.copysign(value)) as i64).into();
+    let value = value + JUST_UNDER_HALF.copysign(value);
+    if width <= 8 {
+        return (value as i64).into();
     }
+    // A branch on the length would be mispredicted wherever zeros lie under nulls.
     let (bits, sign) = (value.to_bits(), -i128::from(value < 0.0));
-    let magnitude =
-        i128::from(bits << 12 >> 12 | 1 << 52).wrapping_shl((bits >> 52 & 0x7FF) as u32 - 1075);
+    let shift = (1023 + 126_u32).wrapping_sub((bits >> 52 & 0x7FF) as u32).min(127);
+    let magnitude = i128::from(bits << 12 >> 2 | 1 << 62) << 64 >> shift;
     (magnitude ^ sign).wrapping_sub(sign)
 }

@@ -2,6 +2,7 @@
 
 use std::convert::identity;
 
+use super::bitmap::Validity;
 use super::{Column, I256, bitmap, exact};
 use crate::cpu::column::{Block, Kernels, Lane, MAX_RUN_ROWS, Values, by_width, set_bits};
 use crate::numeric::internals::Lanes;
@@ -9,7 +10,7 @@ use crate::numeric::{Accumulator, Numeric, VarianceAccumulator};
 use crate::words::{Signed, Uint};
 
 /// Up to this many rows are taken one by one, since that costs less than a call to a kernel.
-const FEW_ROWS: usize = 16;
+const FEW_ROWS: usize = Validity::MAX_BITS;
 
 impl Accumulator {
     /// Adds the rows of a column that are not null.
@@ -123,9 +124,18 @@ impl Column<'_> {
             let (rows, sum) = self.total_by_kernels::<3>();
             return (rows, sum.padded(sum.sign_mask()));
         }
-        let (mut rows, mut sum) = (0, Uint::ZERO);
-        by_width!(self.values.width(), T => self.each_of_few(|value: T| (rows, sum) = (rows + 1, sum.wrapping_add(value.words()))));
-        (rows, sum)
+        by_width!(self.values.width(), T => match size_of::<T>() {
+            ..=8 => self.total_of_few::<T, 2>(),
+            16 => self.total_of_few::<T, 3>(),
+            _ => self.total_of_few::<T, 5>(),
+        })
+    }
+
+    #[inline(always)]
+    fn total_of_few<T: Lane, const N: usize>(&self) -> (u64, Uint<5>) {
+        let (mut rows, mut sum) = (0, Uint::<N>::ZERO);
+        self.each_of_few(|value: T| (rows, sum) = (rows + 1, sum.wrapping_add(value.words())));
+        (rows, sum.padded(sum.sign_mask()))
     }
 
     #[inline(never)]
@@ -144,12 +154,14 @@ impl Column<'_> {
             return self.extreme_by_kernels(GREATEST);
         }
         by_width!(self.values.width(), T => {
-            let mut best = None;
+            let greatest = I256::greatest(size_of::<T>());
+            let worst = if GREATEST { greatest.complement() } else { greatest };
+            let (mut best, mut has_row) = (T::from_words(worst.words::<4>()), false);
             self.each_of_few(|value: T| {
-                let stays = |best: &T| if GREATEST { value.is_less(*best) } else { best.is_less(value) };
-                best = best.filter(stays).or(Some(value));
+                let is_better = if GREATEST { best.is_less(value) } else { value.is_less(best) };
+                (best, has_row) = (if is_better { value } else { best }, true);
             });
-            Some(exact::to_numeric(exact::widened(best?), self.scale))
+            has_row.then(#[inline(always)] || exact::to_numeric(exact::widened(best), self.scale))
         })
     }
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::aggregate::{add_squares, square};
 use super::bitmap::Validity;
 use super::{Column, Error, I256, exact};
-use crate::cpu::column::{Lane, by_width, prefetch};
+use crate::cpu::column::{Lane, by_width, prefetch, rarely};
 use crate::numeric::internals::Lanes;
 use crate::numeric::{Accumulator, Numeric, VarianceAccumulator};
 use crate::words::{Signed, Uint};
@@ -112,6 +112,10 @@ impl Column<'_> {
         let scale = self.check_indices(indices, groups.len())?.scale;
         // A `Numeric` has no negative scale, so it has zeros appended instead.
         let (places, zeros) = (scale.max(0) as u16, (-scale).max(0) as u32);
+        let is_plain = zeros == 0 && self.values.width() <= 16;
+        if self.len() / if is_plain { 32 } else { 4 } >= groups.len() {
+            return by_width!(self.values.width(), T => self.extremes_of_large_groups::<T, I, GREATEST>(groups, indices));
+        }
         let factor = 10_i64.checked_pow(zeros);
         // The extremes of many rows have nearly always the same sign, but those of a few do not.
         let signs_vary = groups.len() > 1024.max(self.len() / 8);
@@ -136,6 +140,31 @@ impl Column<'_> {
                 keep_better(best, exact::widened(value), scale, GREATEST);
             }),
         })
+    }
+
+    /// Finds the extremes as integers, and compares only those with the `Numeric` values.
+    fn extremes_of_large_groups<T: Lane, I: Copy + TryInto<usize>, const GREATEST: bool>(
+        &self,
+        groups: &mut [Option<Numeric>],
+        indices: &[I],
+    ) -> Result<(), Error> {
+        let mut extremes = vec![None::<T>; groups.len()];
+        self.each_in_group(
+            &mut extremes,
+            indices,
+            #[inline(always)]
+            |best, value: T| {
+                let loses =
+                    |best: T| if GREATEST { best.is_less(value) } else { value.is_less(best) };
+                if best.is_none_or(loses) {
+                    *best = Some(rarely(value));
+                }
+            },
+        )?;
+        for (best, extreme) in groups.iter_mut().zip(extremes) {
+            extreme.inspect(|&it| keep_better(best, exact::widened(it), self.scale, GREATEST));
+        }
+        Ok(())
     }
 
     /// Fails for the first row that is not null and has no group.

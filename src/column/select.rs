@@ -3,7 +3,7 @@
 use super::bitmap::{self, Validity};
 use super::by_group::group_of;
 use super::{Bitmap, Coefficient, Column, Error};
-use crate::cpu::column::{Block, Kernels, Unaligned, Values, WORD_ROWS, set_bits};
+use crate::cpu::column::{Block, Kernels, Unaligned, Values, WORD_ROWS};
 
 impl<'a> Bitmap<'a> {
     /// The rows whose bit is set, among the first `rows`, in order. This turns the result of a
@@ -74,7 +74,7 @@ impl Column<'_> {
                 });
             }
             let masks = &kept.valid[..kept.word_count()];
-            copy_kept(&source[rows.clone()], masks, &mut values[count..end]);
+            kernels.copy_kept(&kept, &source[rows.clone()], &mut values[count..end]);
             if self.has_validity() {
                 let mut own = Block::new(rows);
                 bitmap::apply(kernels, &[self.validity.bitmaps()], &mut own);
@@ -149,31 +149,6 @@ impl Column<'_> {
     }
 }
 
-/// `out` has a place for each bit that is set.
-#[inline(never)]
-fn copy_kept<T: Coefficient>(source: &[Unaligned<T>], masks: &[u64], out: &mut [T]) {
-    let mut places = out.iter_mut();
-    for (rows, &mask) in source.chunks(WORD_ROWS).zip(masks) {
-        match <&[_; WORD_ROWS]>::try_from(rows) {
-            Ok(rows) if mask == u64::MAX => {
-                rows.iter().zip(&mut places).for_each(|(row, place)| *place = row.get())
-            }
-            Ok(rows) => {
-                let mut mask = mask;
-                while mask != 0
-                    && let Some(place) = places.next()
-                {
-                    (*place, mask) =
-                        (rows[mask.trailing_zeros() as usize % WORD_ROWS].get(), mask & (mask - 1));
-                }
-            }
-            Err(_) => {
-                set_bits(&[mask]).zip(&mut places).for_each(|(row, place)| *place = rows[row].get())
-            }
-        }
-    }
-}
-
 /// Appends bits to a bitmap that is known to have room for them.
 struct BitWriter<'a> {
     bytes: &'a mut [u8],
@@ -202,6 +177,15 @@ impl<'a> BitWriter<'a> {
     /// Appends the bits of `valid` that are set in `mask`.
     #[inline]
     fn push_kept(&mut self, valid: u64, mut mask: u64) {
+        if mask.count_ones() > 32 {
+            let (mut word, mut count) = (valid, 64);
+            while mask != u64::MAX {
+                let below = mask & !mask.wrapping_add(1);
+                (word, count) = (word & below | word >> 1 & !below, count - 1);
+                mask = below | mask >> 1 & !below | 1 << 63;
+            }
+            return self.push(word, count);
+        }
         let (mut word, mut count) = (0, 0);
         while mask != 0 {
             word |= (valid >> mask.trailing_zeros() & 1) << count;

@@ -86,9 +86,11 @@ impl Numeric {
     fn from_float(value: f64, digits: u32) -> Self {
         if value.is_finite()
             && let Some((coefficient, scale)) = float::to_digits(value, digits)
-            && let Ok(scaled) = Scaled::new(coefficient, scale)
         {
-            return Self::from_small(scaled.trim_scale().into());
+            return match scale {
+                ..=0 => Self::from_coefficient(coefficient, scale),
+                _ => Self::from_small(Scaled { coefficient, scale }.trim_scale().into()),
+            };
         }
         with_float(value, digits, Self::from_decoded).trim_scale()
     }

@@ -84,8 +84,7 @@ impl SmallNumeric {
     /// its magnitude needs all 128 bits.
     #[inline(always)]
     pub fn coefficient(self) -> Option<i128> {
-        let magnitude = i128::try_from(self.small().coefficient).ok()?;
-        Some((magnitude ^ -i128::from(self.negative)) + i128::from(self.negative))
+        self.small().signed()
     }
 
     /// The fast path of [`Numeric::try_add`].

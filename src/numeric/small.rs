@@ -42,6 +42,13 @@ impl Small {
         Self { coefficient, scale: 0, negative }
     }
 
+    /// The coefficient with its sign.
+    #[inline(always)]
+    pub fn signed(self) -> Option<i128> {
+        let magnitude = i128::try_from(self.coefficient).ok()?;
+        Some((magnitude ^ -i128::from(self.negative)) + i128::from(self.negative))
+    }
+
     #[inline]
     pub fn from_halves(low: u64, high: u64, scale: u16, negative: bool) -> Self {
         Self { coefficient: Uint([low, high]).low_u128(), scale: scale.into(), negative }
@@ -62,6 +69,14 @@ impl Small {
 
     #[inline(always)]
     pub fn add(self, other: Self) -> Option<Self> {
+        // A sum of two such terms fits a word, and so takes half the instructions.
+        if self.scale == other.scale && (self.coefficient | other.coefficient) >> 62 == 0 {
+            let [a, b] = [self, other].map(|it| {
+                (it.coefficient as i64 ^ -i64::from(it.negative)) + i64::from(it.negative)
+            });
+            let coefficient = (a + b).unsigned_abs().into();
+            return Some(Self { coefficient, scale: self.scale, negative: a + b < 0 });
+        }
         let [a, b] = self.beside(other)?;
         a.add(b).map(Self::from)
     }

@@ -123,9 +123,22 @@ pub(crate) fn to_digits(float: f64, digits: u32) -> Option<(Signed<2>, i32)> {
     let value = Truncated::of(&magnitude.0[..1], exponent);
     // 78913 / 2^18 is log10(2), so this is the power of ten of the first digit, or one less.
     let scale = digits as i32 - 1 - (((value.exponent + 63) * 78_913) >> 18);
-    let (product, exponent) = value.times_power(scale)?;
-    let scale = scale - i32::from(product >> -exponent >= super::POWERS[digits as usize] as u64);
-    let (product, exponent) = value.times_power(scale)?;
-    let magnitude = Uint::from_u128(nearest(product, exponent.unsigned_abs())?.into());
-    Some((Signed { magnitude, negative }, scale))
+    let (product, twos) = value.times_power(scale)?;
+    let scale = scale - i32::from(product >> -twos >= super::POWERS[digits as usize] as u64);
+    let (product, twos) = value.times_power(scale)?;
+    let rounded = nearest(product, twos.unsigned_abs())
+        .or_else(|| even_neighbour(magnitude.0[0], exponent, scale))?;
+    Some((Signed { magnitude: Uint::from_u128(rounded.into()), negative }, scale))
+}
+
+/// The even integer next to `odd * 2^twos * 10^tens`, if that product lies exactly halfway between
+/// two integers. Floats of 16 digits often do.
+#[inline(always)]
+fn even_neighbour(odd: u64, twos: i32, tens: i32) -> Option<u64> {
+    let fives = 5_u64.checked_pow(tens.unsigned_abs()).filter(|_| twos + tens == -1)?;
+    let halves = match tens {
+        0.. => odd.checked_mul(fives)?,
+        _ => odd.is_multiple_of(fives).then_some(odd / fives)?,
+    };
+    Some((halves / 2).next_multiple_of(2))
 }

@@ -176,6 +176,21 @@ fn text_is_read_as_the_standard_library_reads_it() {
 }
 
 #[test]
+fn floats_halfway_between_two_decimals_go_to_the_even_one() {
+    let mut rng = Rng::with_seed(7);
+    for _ in 0..ROUNDS / 2 {
+        // Sixteen digits that end in 5, of which up to eight are after the point.
+        let places = rng.u32(..=8);
+        let (least, fives) = (10_u64.pow(15), 5_u64.pow(places.max(1)));
+        let odd = rng.u64(least / fives + 1..9 * least / fives) | 1;
+        let tie = if places == 0 { (odd * 5) as f64 } else { odd as f64 / f64::from(1 << places) };
+        let (digits, scale) = float::to_digits(tie, 15).expect("an exact tie is not in doubt");
+        let found: f64 = format!("{}e{}", digits.magnitude.low_u128(), -scale).parse().unwrap();
+        assert_eq!(format!("{found:.14e}"), format!("{tie:.14e}"));
+    }
+}
+
+#[test]
 fn floats_are_the_nearest_and_seldom_in_doubt() {
     let (mut rng, mut doubts) = (Rng::with_seed(6), 0);
     for _ in 0..ROUNDS / 2 {

@@ -18,6 +18,9 @@ pub const WORKLOADS: &[Workload] = &[
     traced("column-by-constant-64", |on| {
         fill::<i64>(on, 18, |out, [a, _]| out.div(a, 119), |a, _| rounded(a, 119))
     }),
+    traced("column-by-constant-256", |on| {
+        fill::<I256>(on, 14, |out, [a, _]| out.div(a, 119), |a, _| rounded(a, 119))
+    }),
     traced("column-unlike-add-64", |on| {
         fill::<i64>(on, 15, |out, [a, _]| out.add(a, hundreds(&HUNDREDS)), |a, _| a + 700)
     }),

@@ -25,7 +25,7 @@ pub(crate) use job::{
     Bits, Block, Encoding, Format, Job, Operation, Staged, first_word, give_up, set_bits,
 };
 pub(crate) use kernels::{Kernels, prefetch};
-pub(crate) use typed::{Formula, Lane, MAX_RUN_ROWS, Pair, Quad, Side, Step, by_width};
+pub(crate) use typed::{Formula, Lane, MAX_RUN_ROWS, Pair, Quad, Side, Step, by_width, rarely};
 pub(crate) use values::{
     BLOCK_ROWS, Plain, Scratch, Slot, Unaligned, Values, ValuesMut, WORD_ROWS,
 };

@@ -15,7 +15,7 @@ impl Accumulator {
         if row.scale != self.lanes.pending_scale() {
             return self.add_at_other_scale(row);
         }
-        let Some(coefficient) = signed(row.coefficient, row.negative) else { return false };
+        let Some(coefficient) = row.signed() else { return false };
         self.pending_rows += 1;
         self.lanes.add_coefficient(coefficient);
         true
@@ -68,7 +68,8 @@ impl Accumulator {
     /// `None` if the row has a larger scale, or too many digits.
     #[inline]
     fn at_pending_scale(&self, row: Small) -> Option<i128> {
-        signed(shifted(row.coefficient, self.lanes.pending_scale() - row.scale)?, row.negative)
+        let coefficient = shifted(row.coefficient, self.lanes.pending_scale() - row.scale)?;
+        Small { coefficient, ..row }.signed()
     }
 
     #[inline]
@@ -122,10 +123,4 @@ impl VarianceAccumulator {
     fn squarable(&self, row: Small) -> Option<i128> {
         i64::try_from(self.values.at_pending_scale(row)?).ok().map(i128::from)
     }
-}
-
-#[inline(always)]
-fn signed(magnitude: u128, negative: bool) -> Option<i128> {
-    let magnitude = i128::try_from(magnitude).ok()?;
-    Some((magnitude ^ -i128::from(negative)) + i128::from(negative))
 }

@@ -239,7 +239,9 @@ pub(in crate::numeric) fn with_wire_order<R>(
 
 #[inline(never)]
 fn read_any(bytes: &[u8]) -> Result<Numeric, Error> {
-    match read_small(bytes) {
+    /// The long header, and nine groups.
+    const MOST_SMALL_BYTES: usize = 22;
+    match (bytes.len() <= MOST_SMALL_BYTES).then(|| read_small(bytes)).flatten() {
         Some(small) => Ok(Numeric::from_small(small)),
         None => with_decoded(bytes, Numeric::from_decoded),
     }

@@ -145,11 +145,12 @@ fn rem() {
 fn long_values_by_the_neighbours_of_each_power_of_two() {
     let mut rng = seeded();
     for bits in (1..=127).step_by(2).chain([62, 64, 126]) {
+        let width = [16, 32][rng.usize(..2)];
         let (dividends, sign) =
-            (Sample::near_ties(&mut rng, 16, 126, 1), 1 - bits as i128 / 2 % 2 * 2);
+            (Sample::near_ties(&mut rng, width, 126, 1), 1 - bits as i128 / 2 % 2 * 2);
         let divisor = sign * (i128::MAX >> (127 - bits)).saturating_add(rng.i128(0..3));
         let (typmod, rounding) = (Typmod::new(38, 0).unwrap(), rng.choice(ROUNDINGS).unwrap());
-        let target = Target { width: 16, typmod, rounding, ignores_precision: false };
+        let target = Target { width, typmod, rounding, ignores_precision: false };
         let each = |exact: fn(&Numeric, &Numeric) -> _| -> Vec<_> {
             dividends.values.iter().map(|a| Some(exact(a.as_ref()?, &divisor.into()))).collect()
         };
@@ -185,7 +186,10 @@ fn dropping_places_near_ties() {
         (16, 53),
         (16, 63),
         (16, 86),
+        (16, 126),
         (16, 127),
+        (32, 49),
+        (32, 126),
         (32, 200),
         (32, 255),
     ] {

@@ -8,7 +8,7 @@ use crate::seeded;
 
 fn check<T: Coefficient>(rng: &mut Rng, sample: &Sample) {
     let (rows, offset, column) = (sample.values.len(), rng.usize(..20), sample.column());
-    let percent = rng.choice([0, 3, 50, 99, 100]).unwrap();
+    let percent = rng.choice([0, 3, 20, 50, 80, 92, 99, 100]).unwrap();
     let byte = |_| (0..8).map(|place| u8::from(rng.u8(..100) < percent) << place).sum();
     let bits: Vec<u8> = (0..(offset + rows).div_ceil(8)).map(byte).collect();
     let (keep, mut kept) = (

@@ -335,8 +335,9 @@ fn wide_extreme<T: Lane, const GREATEST: bool>(nulls: Nulls<'_>, values: Rows<'_
     I256::from_words(best.words())
 }
 
+/// Tells the compiler that the branch which gives this value is seldom taken.
 #[inline(always)]
-fn rarely<T>(value: T) -> T {
+pub(crate) fn rarely<T>(value: T) -> T {
     #[cold]
     fn cold() {}
     cold();

@@ -79,7 +79,11 @@ impl Kernels {
                 let out = out.typed();
                 if !step.succeeds(0, block, |rows| {
                     T::short_product(tier, [a, b], limit, &mut out[..rows])
-                }) {
+                }) && (size_of::<T>() != 16
+                    || !step.succeeds(1, block, |rows| {
+                        scalar::long_product([a, b], limit, &mut out[..rows])
+                    }))
+                {
                     T::product(step, block, [a, b], out);
                 }
                 Some(())
@@ -87,7 +91,7 @@ impl Kernels {
             (Formula::Quotient { zeros } | Formula::Remainder { zeros }, Typed::Column(a), b) => {
                 let division = Division::new::<T>(zeros, step.formula, limit, rounding);
                 let mut has_zero = false;
-                if size_of::<T>() <= 16
+                if (size_of::<T>() <= 16 || tier.has_wide_vectors())
                     && step.succeeds(0, block, |rows| {
                         vector::short_division(
                             tier,
@@ -128,6 +132,16 @@ impl Kernels {
                     && !division.wants_remainder
                     && 4 * block.null_count < block.rows.len()
                     && self.compute_in_c(step, block, sides, out.again())
+                {
+                    return Some(());
+                }
+                // With fewer rows, finding the multiplier costs more than it saves.
+                if let (16.., Typed::Constant(b)) = (size_of::<T>(), b)
+                    && block.rows.len() - block.null_count >= 16
+                    && step.succeeds(2, block, |rows| {
+                        let out = &mut out.typed()[..rows];
+                        scalar::long_division_by_constant((a, b), &division, out)
+                    })
                 {
                     return Some(());
                 }

@@ -12,11 +12,12 @@ mod arithmetic;
 mod lane;
 mod methods;
 mod scalar;
+mod select;
 mod step;
 mod tier;
 mod vector;
 
-pub(crate) use aggregate::MAX_RUN_ROWS;
+pub(crate) use aggregate::{MAX_RUN_ROWS, rarely};
 pub(crate) use lane::{Lane, Pair, Quad, by_width};
 pub(crate) use step::{Formula, Side, Step};
 pub(super) use tier::Tier;

@@ -407,6 +407,28 @@ pub(super) fn short_product<T: Lane>(
     excess == 0 && biased >> (bits + 1) == 0
 }
 
+/// Products in 128 bits, where the lengths of the longest factors show that none is too long.
+#[inline(never)]
+pub(super) fn long_product<T: Lane>(
+    [a, b]: [Rows<'_, T>; 2],
+    limit: I256,
+    out: &mut [Slot<T>],
+) -> bool {
+    let [a_bits, b_bits]: [u128; 2] = map_pairs(
+        a,
+        b,
+        out,
+        #[inline(always)]
+        |a: T, b: T, bits: &mut [u128; 2]| {
+            let [a, b] = [a, b].map(|it| it.words::<2>().low_u128() as i128);
+            // The complement of a negative value is its magnitude less one.
+            *bits = [bits[0] | (a ^ a >> 127) as u128, bits[1] | (b ^ b >> 127) as u128];
+            T::from_words(Uint::<2>::from_u128(a.wrapping_mul(b) as u128))
+        },
+    );
+    (a_bits + 1).checked_mul(b_bits + 1).is_some_and(|most| most <= limit.low)
+}
+
 pub(super) fn product<T: Lane, U: Lane, const N: usize>(
     step: &Step,
     block: &mut Block,
@@ -503,6 +525,51 @@ pub(super) fn word_division<T: Lane>(
             checked((quotient as i64 ^ sign) - sign)
         },
     );
+}
+
+/// As [`division_by_constant`](super::vector::division_by_constant), for operands of up to 126 bits
+/// in a long column.
+#[inline(never)]
+pub(super) fn long_division_by_constant<T: Lane>(
+    (a, b): (Rows<'_, T>, T),
+    division: &Division,
+    out: &mut [Slot<T>],
+) -> bool {
+    const MOST: u128 = (1 << 126) - 1;
+    let Some(Signed { magnitude, negative }) = division.constant::<T, 4>(b) else { return false };
+    let Some(divisor @ 2..=MOST) = magnitude.to_u128() else { return false };
+    let (Some([positive_bias, negative_bias]), Some(factor)) =
+        (division.biases(divisor), 10_u64.checked_pow(division.zeros[0]))
+    else {
+        return false;
+    };
+    let shift = (divisor - 1).ilog2();
+    let unit = Uint::<4>::ONE.times_power_of_two(128 + shift).expect("it is under 2^254");
+    let magic = Uint::<2>::from_u128(unit.div_rem(magnitude).0.low_u128() + 1);
+    let wants_remainder = division.wants_remainder;
+    let flip = -i128::from(negative && !wants_remainder);
+    let (magnitudes, is_long): (u128, bool) = map(
+        a,
+        out,
+        #[inline(always)]
+        move |a: T, (magnitudes, is_long): &mut (u128, bool)| {
+            let value = a.words::<2>().low_u128() as i128;
+            let sign = value >> 127 ^ flip;
+            let bias = positive_bias ^ (sign as u128 & (positive_bias ^ negative_bias));
+            let dividend = value.unsigned_abs().wrapping_mul(factor.into()).wrapping_add(bias);
+            let quotient = Uint::from_u128(dividend).widening_mul(magic, 2)[1].low_u128() >> shift;
+            let result = match wants_remainder {
+                true => dividend.wrapping_sub(quotient.wrapping_mul(divisor)),
+                false => quotient,
+            };
+            *magnitudes |= value.unsigned_abs();
+            *is_long |= a.to_i128().is_none();
+            T::from_words(Uint::<2>::from_u128((result as i128 ^ sign).wrapping_sub(sign) as u128))
+        },
+    );
+    let Some(dividend @ ..=MOST) = magnitudes.checked_mul(factor.into()) else { return false };
+    let greatest = if wants_remainder { dividend.min(divisor) } else { (dividend >> shift) + 1 };
+    !is_long && I256::from(greatest as i128) <= division.limit
 }
 
 pub(super) fn division<T: Lane, const N: usize>(
@@ -607,7 +674,7 @@ impl<const N: usize> Reciprocal<N> {
     #[inline(always)]
     fn div_rem(self, dividend: Uint<N>) -> (Uint<N>, Uint<N>) {
         let Self { divisor, inverse } = self;
-        if !divisor.fits(N / 2) && dividend < divisor {
+        if !divisor.fits(1) && dividend < divisor {
             return (Uint::ZERO, dividend);
         }
         let quotient = match dividend.resized::<2>().filter(|short| N > 2 && short.sign_mask() == 0)

@@ -152,6 +152,20 @@ impl Division {
         Some([(room / a_factor?).min(in_width), in_width / b_factor?])
     }
 
+    /// Rounding is truncation once one of these is added to the dividend's magnitude. The first is for
+    /// a positive quotient, and the second for a negative one.
+    #[inline(always)]
+    pub fn biases(&self, divisor: u128) -> Option<[u128; 2]> {
+        match self.rounding {
+            Rounding::HalfAwayFromZero => Some([divisor / 2; 2]),
+            Rounding::TowardZero => Some([0; 2]),
+            Rounding::AwayFromZero => Some([divisor - 1; 2]),
+            Rounding::Floor => Some([0, divisor - 1]),
+            Rounding::Ceiling => Some([divisor - 1, 0]),
+            Rounding::HalfEven | Rounding::Exact => None,
+        }
+    }
+
     /// The divisor with its zeros, unless it is zero or too long.
     #[inline(always)]
     pub fn constant<T: Lane, const N: usize>(&self, divisor: T) -> Option<Signed<N>> {

@@ -481,15 +481,8 @@ pub(super) fn division_by_constant<T: Lane>(
         return false;
     };
     let Some(factor) = 10_u64.checked_pow(division.zeros[0]) else { return false };
-    // Rounding is truncation once this is added: for a positive quotient, and for a negative one.
-    let [positive_bias, negative_bias] = match division.rounding {
-        Rounding::HalfAwayFromZero => [divisor / 2; 2],
-        Rounding::TowardZero => [0; 2],
-        Rounding::AwayFromZero => [divisor - 1; 2],
-        Rounding::Floor => [0, divisor - 1],
-        Rounding::Ceiling => [divisor - 1, 0],
-        Rounding::HalfEven | Rounding::Exact => return false,
-    };
+    let Some(biases) = division.biases(divisor.into()) else { return false };
+    let [positive_bias, negative_bias] = biases.map(|bias| bias as u64);
     let in_width = i64::checked_from(division.operand_limit).unwrap_or(i64::MAX) as u64;
     let most =
         (i64::MAX as u64 - divisor).min(if division.wants_remainder { in_width } else { u64::MAX });
