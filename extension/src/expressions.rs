@@ -121,7 +121,7 @@ unsafe extern "C" fn pagesum_program_keep(
 /// That of [`heap::in_context`], for the result.
 #[inline(never)]
 unsafe fn run_into_context(
-    program: &Program,
+    program: &mut Program,
     arguments: &Arguments,
     context: host::Context,
 ) -> Result<Option<Numeric>, Status> {

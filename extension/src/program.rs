@@ -106,8 +106,26 @@ impl Program {
 
     /// Takes values of any length. `None` is SQL's NULL.
     #[inline(always)]
-    pub fn run_on_limbs(&self, inputs: &impl Inputs) -> Result<Option<Numeric>, Error> {
-        self.value_of(self.count as u8 - 1, inputs)
+    pub fn run_on_limbs(&mut self, inputs: &impl Inputs) -> Result<Option<Numeric>, Error> {
+        if self.is_decided_by_nan(inputs) {
+            return Ok((inputs.nulls() == 0).then_some(Numeric::NAN));
+        }
+        let mut value = Numeric::ZERO;
+        Ok(self.compute(self.count as u8 - 1, inputs, &mut value)?.then_some(value))
+    }
+
+    /// Like NULL, NaN passes through every operation without an error. So only the parts of the tree
+    /// that have neither need to be computed, to see that they do not fail.
+    #[inline(never)]
+    fn is_decided_by_nan(&mut self, inputs: &impl Inputs) -> bool {
+        let is_nan = |node: &&Node| {
+            node.operation == Operation::Argument
+                && node.arguments & inputs.nulls() == 0
+                && is_stored_nan(inputs.numeric(node.parameter as usize))
+        };
+        let leaves = self.nodes[..self.count as usize].iter().filter(is_nan);
+        let nans = leaves.fold(0, |all, node| all | node.arguments);
+        nans != 0 && self.try_machine_integers(inputs, nans | inputs.nulls()).is_some()
     }
 
     /// `None` if a value does not fit, or an operation fails. Under a NULL the result means nothing.
@@ -117,7 +135,7 @@ impl Program {
             self.rows_to_skip -= 1;
             return None;
         }
-        let result = self.try_machine_integers(inputs);
+        let result = self.try_machine_integers(inputs, inputs.nulls());
         if result.is_none() && self.has_just_failed {
             self.rows_to_skip = 15;
         }
@@ -125,11 +143,12 @@ impl Program {
         result
     }
 
+    /// Leaves out the nodes that depend on one of the `skipped` arguments.
     #[inline(always)]
-    fn try_machine_integers(&mut self, inputs: &impl Inputs) -> Option<SmallNumeric> {
+    fn try_machine_integers(&mut self, inputs: &impl Inputs, skipped: u32) -> Option<SmallNumeric> {
         let count = self.count as usize;
         for (index, node) in self.nodes[..count].iter().enumerate() {
-            if node.arguments & inputs.nulls() != 0 {
+            if node.arguments & skipped != 0 {
                 continue;
             }
             let a = || self.values[usize::from(node.left)];
@@ -149,30 +168,47 @@ impl Program {
         Some(self.values[count - 1])
     }
 
-    /// Like the server, it works out both operands before it looks for a NULL: either may fail.
-    #[inline(never)]
-    fn value_of(&self, index: u8, inputs: &impl Inputs) -> Result<Option<Numeric>, Error> {
+    /// Writes a node's value, and returns false if it is NULL. Like the server, it works out both
+    /// operands before it looks for a NULL, because either may fail. A value that was returned would
+    /// be copied just after it was written, which stalls the processor.
+    #[inline(always)]
+    fn compute(&self, index: u8, inputs: &impl Inputs, value: &mut Numeric) -> Result<bool, Error> {
         let node = &self.nodes[usize::from(index)];
         let argument = node.parameter as usize;
-        Ok(Some(match node.operation {
+        *value = match node.operation {
             Operation::Constant => self.values[usize::from(index)].to_numeric(),
-            leaf if leaf.is_leaf() && node.arguments & inputs.nulls() != 0 => return Ok(None),
+            leaf if leaf.is_leaf() && node.arguments & inputs.nulls() != 0 => return Ok(false),
             Operation::Argument => Numeric::from_disk(inputs.numeric(argument))?,
             Operation::Integer => inputs.integer(argument).into(),
-            operation => {
-                let a = self.value_of(node.left, inputs)?;
-                let b = match operation.is_binary() {
-                    true => self.value_of(node.right, inputs)?,
-                    false => Some(Numeric::ZERO),
-                };
-                if inputs.must_stop() {
-                    return Err(STOPPED);
-                }
-                let (Some(a), Some(b)) = (&a, &b) else { return Ok(None) };
-                apply(operation, node.parameter, a, b)?
-            }
-        }))
+            _ => return self.operate(node, inputs, value),
+        };
+        Ok(true)
     }
+
+    #[inline(never)]
+    fn operate(
+        &self,
+        node: &Node,
+        inputs: &impl Inputs,
+        value: &mut Numeric,
+    ) -> Result<bool, Error> {
+        let (mut a, mut b) = (Numeric::ZERO, Numeric::ZERO);
+        let has_both = self.compute(node.left, inputs, &mut a)?
+            & (!node.operation.is_binary() || self.compute(node.right, inputs, &mut b)?);
+        if inputs.must_stop() {
+            return Err(STOPPED);
+        }
+        if has_both {
+            *value = apply(node.operation, node.parameter, &a, &b)?;
+        }
+        Ok(has_both)
+    }
+}
+
+/// Whether these are the bytes that the server writes for NaN.
+#[inline(always)]
+pub fn is_stored_nan(bytes: &[u8]) -> bool {
+    bytes == 0xC000_u16.to_ne_bytes()
 }
 
 /// `None` if the result is long, or is an error.

@@ -1,6 +1,6 @@
 //! Filters and aggregates the rows of a heap table, some hundreds at a time.
 //!
-//! The C half pins pages and lists their visible tuples. [`tuples`] copies the attributes that are
+//! The C half pins pages and lists their visible tuples. [`deform`] copies the attributes that are
 //! needed into columns, and [`vector`] evaluates expressions on them with the library's column
 //! kernels. A row that the kernels cannot take is evaluated alone by [`scalar`]. [`groups`] finds
 //! each row's group, and [`states`] holds the aggregates.
@@ -10,6 +10,7 @@
 //! the C half then has the server raise it.
 
 mod calls;
+mod deform;
 mod expression;
 mod groups;
 mod mask;
@@ -19,14 +20,17 @@ mod states;
 mod tuples;
 mod vector;
 
+use pagesum::numeric::Numeric;
+
 use crate::boundary::Status;
 use crate::{heap, host};
+use deform::Deformer;
 use expression::{Expression, Kind};
 use groups::{Groups, Key};
 use mask::{Mask, ROWS};
 use scalar::Row;
 use states::State;
-use tuples::{Deformer, Tuples};
+use tuples::Tuples;
 use vector::{Inputs, Vectors};
 
 /// The least number of groups that may be created before their memory is measured again.
@@ -199,12 +203,14 @@ impl Batch {
         }
 
         let inputs = Inputs { expressions: &self.program.expressions, tuples, rows };
-        let uneven = self.vectors.evaluate_uneven(inputs, argument, unfit)?;
+        let nans = unfit & self.vectors.get(argument).nans;
+        let uneven = self.vectors.evaluate_uneven(inputs, argument, unfit & !nans)?;
         let before = heap::bytes_outside_contexts();
         let values = &self.vectors.get(argument).uneven;
         self.states[state].add_values(&self.row_groups, values, uneven & !missing)?;
         for index in (unfit & !uneven).iter() {
-            if let Some(value) = inputs.row(index).number(argument)?
+            let number = || inputs.row(index).number(argument);
+            if let Some(value) = if nans.get(index) { Some(Numeric::NAN) } else { number()? }
                 && !missing.get(index)
             {
                 self.states[state].add_value(self.row_groups[index] as usize, &value)?;

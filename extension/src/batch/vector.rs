@@ -73,6 +73,8 @@ pub struct Vector {
     pub nulls: Mask,
     /// The other masks mean nothing for these rows.
     pub unfit: Mask,
+    /// Those unfit rows that are known to be NaN. They are not null.
+    pub nans: Mask,
     /// Values with scales of their own, the rows that have one, and those that were asked for.
     pub uneven: Vec<SmallNumeric>,
     uneven_done: Mask,
@@ -84,7 +86,7 @@ pub struct Vector {
 
 impl Vector {
     fn new() -> Self {
-        let (truth, nulls, unfit, uneven, uneven_done, uneven_tried) = Default::default();
+        let (truth, nulls, unfit, nans, uneven, uneven_done, uneven_tried) = Default::default();
         let values = Values::Narrow(Vec::new());
         Self {
             values,
@@ -94,6 +96,7 @@ impl Vector {
             truth,
             nulls,
             unfit,
+            nans,
             uneven,
             uneven_done,
             uneven_tried,
@@ -185,7 +188,7 @@ impl Vectors {
         };
         let is_first_use = vector.selection == 0;
         (vector.len, vector.selection) = (rows.len(), self.selection);
-        (vector.truth, vector.nulls, vector.unfit) = Default::default();
+        (vector.truth, vector.nulls, vector.unfit, vector.nans) = Default::default();
         (vector.uneven_done, vector.uneven_tried) = Default::default();
         if is_first_use
             && matches!(expression.value_type, Type::Int2 | Type::Int4 | Type::Int8 | Type::Numeric)
@@ -213,7 +216,10 @@ impl Vectors {
             Kind::Compare => vector.compare(expression.parameter, operand(0), operand(1)),
             Kind::In => vector.search(&expression.constants, operand(0)),
             Kind::IsNull if reads_column => vector.truth = leaves::nulls_of(column_of(first), rows),
-            Kind::IsNull => (vector.truth, vector.unfit) = (operand(0).nulls, operand(0).unfit),
+            Kind::IsNull => {
+                let Vector { nulls, unfit, nans, .. } = *operand(0);
+                (vector.truth, vector.unfit) = (nulls, unfit & !nans);
+            }
             Kind::Not => vector.negate(operand(0)),
             Kind::And | Kind::Or => vector.connect(expression.kind, operand(0), operand(1)),
             Kind::Case => {

@@ -80,6 +80,31 @@ fn plans_that_cannot_gain_or_are_in_doubt_get_no_batch_node() {
 
 #[test]
 #[ignore = "needs a server"]
+fn a_nondeterministic_collation_is_left_to_the_server() {
+    let cluster = start(&["pagesum.batch = on"]);
+    cluster.sql("CREATE DATABASE unicode TEMPLATE template0 ENCODING 'UTF8'");
+    let unicode = cluster.connection_string().replace("dbname=postgres", "dbname=unicode");
+    let mut session = Session(postgres::Client::connect(&unicode, postgres::NoTls).unwrap());
+    session.run(
+        "CREATE EXTENSION pagesum;
+         CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+         CREATE TABLE names AS SELECT name COLLATE any_case AS loose, name AS strict, 1.5 AS p,
+             name::char(5) COLLATE any_case AS padded FROM unnest('{ab,AB,Ab,cd}'::text[]) name",
+    );
+    for name in ["loose", "padded", "strict COLLATE any_case"] {
+        for test in ["= 'aB'", "IN ('aB', 'x')", "<> 'CD'"] {
+            let filtered = format!("SELECT sum(p) FROM names WHERE {name} {test}");
+            session.agrees(&filtered, &[BATCH_NODE]);
+            assert_eq!(session.run(&filtered), "4.5");
+        }
+        let grouped = format!("SELECT sum(p) FROM names GROUP BY {name} ORDER BY 1");
+        assert_eq!(session.both_ways(&grouped).unwrap(), "1.5\n4.5");
+        assert!(!session.plan(&grouped).contains(BATCH_NODE));
+    }
+}
+
+#[test]
+#[ignore = "needs a server"]
 fn groups_beyond_the_memory_limit_go_to_the_server() {
     with_sales(&["work_mem = 128kB", "hash_mem_multiplier = 1"], |_, session| {
         for disabled in ["sort", "hashagg"] {

@@ -67,6 +67,9 @@ impl Vector {
         b: &Self,
     ) -> Result<(), Status> {
         (self.nulls, self.unfit) = (a.nulls | b.nulls, a.unfit | b.unfit);
+        if expression.value_type == Type::Numeric {
+            self.nans = a.nans & (b.nans | b.live()) | b.nans & a.live();
+        }
         let live = self.live();
         let Some(scale) = result_scale(expression, a.scale, b.scale).filter(|_| !live.is_empty())
         else {

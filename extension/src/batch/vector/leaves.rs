@@ -9,6 +9,7 @@ use crate::batch::mask::Mask;
 use crate::batch::resize;
 use crate::batch::tuples::{Column, Type};
 use crate::boundary::Status;
+use crate::program::is_stored_nan;
 
 pub fn nulls_of(column: &Column, rows: &[u16]) -> Mask {
     match column.has_nulls {
@@ -108,7 +109,12 @@ impl Vector {
     pub(super) fn read(&mut self, column: &Column, rows: &[u16]) -> Result<(), Status> {
         self.nulls = nulls_of(column, rows);
         match (column.value_type, &mut self.values) {
-            (Type::Numeric, _) => return self.read_numerics(column, rows),
+            (Type::Numeric, _) => {
+                self.read_numerics(column, rows)?;
+                for index in self.unfit.iter() {
+                    self.nans.set_if(index, column.bytes(rows[index]).is_some_and(is_stored_nan));
+                }
+            }
             (Type::Bool, _) => {
                 let truth = Mask::from_fn(rows.len(), |index| column.word(rows[index]) != 0);
                 self.truth = truth & !self.nulls;

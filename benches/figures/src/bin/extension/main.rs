@@ -1,30 +1,32 @@
 //! Whole queries through psql, with the extension off and on. It installs the extension in the
-//! PostgreSQL 18 of `ci/install`. `PAGESUM_SEED` draws other generated reports.
+//! PostgreSQL 18 of `ci/install`. `PAGESUM_SEED` draws other generated reports. An argument keeps
+//! only the queries of the first table whose name contains it.
 
 mod tpch;
 
+use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use pagesum_testkit::reports::Table;
 use pagesum_testkit::{
-    Cluster, Contender, ROUNDS, bin_dir, factor, figure, medians, print_table, quick, stdout_of,
-    time,
+    Cluster, Contender, ROUNDS, bin_dir, factor, figure, interleave, median, median_ratio, medians,
+    print_table, quick, stdout_of, time,
 };
 
-const OFF: &str = "-c pagesum.enable=off";
-const ON: &str = "-c pagesum.enable=on";
-const ROWS: &str = "-c pagesum.batch=off";
-const PARALLEL: &str = " -c max_parallel_workers_per_gather=1";
+const OFF: &str = "SET pagesum.enable = off";
+const ON: &str = "SET pagesum.enable = on";
+const ROWS: &str = "SET pagesum.batch = off";
+const PARALLEL: &str = "; SET max_parallel_workers_per_gather = 1";
 
 /// One psql that stays open. A new backend would spend much of a query on mapping shared buffers.
 struct Psql(Child);
 
 impl Psql {
-    fn open(cluster: &Cluster, options: &str) -> Self {
+    fn open(cluster: &Cluster) -> Self {
         let mut psql = cluster.command("psql");
-        psql.env("PGOPTIONS", options).args(["-XAtq", "-vON_ERROR_STOP=1"]);
+        psql.args(["-XAtq", "-vON_ERROR_STOP=1"]);
         Self(psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("psql"))
     }
 
@@ -33,6 +35,22 @@ impl Psql {
         let mut lines = BufReader::new(self.0.stdout.as_mut().expect("a pipe")).lines();
         let next = || Some(lines.next().expect("no error").expect("text")).filter(|it| it != "END");
         std::iter::from_fn(next).collect()
+    }
+
+    fn elapsed_milliseconds(&mut self, sql: &str) -> f64 {
+        1e3 * time(|| drop(self.run(sql)))
+    }
+
+    /// The CPU time of the backend, which leaves out the time that it waited for a core.
+    fn cpu_milliseconds(&mut self, sql: &str) -> f64 {
+        let path = format!("/proc/{}/schedstat", self.run("SELECT pg_backend_pid()")[0]);
+        let nanoseconds = || -> f64 {
+            let statistics = std::fs::read_to_string(&path).expect("the kernel has schedstat");
+            statistics.split(' ').next().and_then(|it| it.parse().ok()).expect("a number")
+        };
+        let before = nanoseconds();
+        self.run(sql);
+        (nanoseconds() - before) / 1e6
     }
 }
 
@@ -43,19 +61,32 @@ impl Drop for Psql {
     }
 }
 
-/// Milliseconds under each of the options. The first two must give the same rows.
-fn race(cluster: &Cluster, options: &[&str], sql: &str) -> Vec<f64> {
-    let mut sessions: Vec<_> = options.iter().map(|options| Psql::open(cluster, options)).collect();
+type Clock = fn(&mut Psql, &str) -> f64;
+
+/// The times of each round under each of the settings. The first two must give the same rows. All run
+/// in one backend, because two backends can differ by a tenth on the same query.
+fn race(cluster: &Cluster, settings: &[&str], sql: &str, clock: Clock) -> Vec<Vec<f64>> {
+    let session = &RefCell::new(Psql::open(cluster));
+    let apply = |settings: &str| session.borrow_mut().run(&format!("RESET ALL; {settings}"));
     let [stock, ours] = [0, 1].map(|index| {
-        let mut rows = sessions[index].run(sql);
+        apply(settings[index]);
+        let mut rows = session.borrow_mut().run(sql);
         rows.sort();
         rows
     });
     assert!(stock == ours, "{sql}");
-    let contender = |mut session: Psql| -> Contender<'_> {
-        Box::new(move || 1e3 * time(|| drop(session.run(sql))))
-    };
-    medians(ROUNDS, &mut sessions.into_iter().map(contender).collect::<Vec<_>>())
+    let mut contenders = Vec::from_iter(settings.iter().map(|settings| -> Contender<'_> {
+        Box::new(move || {
+            apply(settings);
+            clock(&mut session.borrow_mut(), sql)
+        })
+    }));
+    interleave(ROUNDS, &mut contenders)
+}
+
+fn cpu_ratio(cluster: &Cluster, sql: &str) -> f64 {
+    let times = race(cluster, &[OFF, ON], sql, Psql::cpu_milliseconds);
+    median_ratio(&times[0], &times[1])
 }
 
 fn prepare() -> Cluster {
@@ -80,6 +111,8 @@ fn prepare() -> Cluster {
          CREATE TABLE tokens AS SELECT random(0, 9999.999999999999999999)::numeric(38,18) x,
              random(0, 999.999999999999999999)::numeric(38,18) y, n % 3 a, n % 5 b, n % 7 c, n % 100000 k,
              n + 1e300 huge, 'NaN'::numeric nan FROM generate_series(1, {long_rows} * 10) n;
+         CREATE TABLE hundred AS SELECT random(1e99, 9e99) a, random(1e99, 9e99) b
+         FROM generate_series(1, {long_rows} * 10);
          CREATE TABLE long (a numeric, b numeric, twice numeric) WITH (toast_tuple_target = 8000);
          INSERT INTO long SELECT random(1e999, 9e999), random(1e999, 9e999), random(1e1999, 9e1999)
          FROM generate_series(1, {long_rows})"
@@ -91,7 +124,7 @@ fn prepare() -> Cluster {
     cluster
 }
 
-fn queries(cluster: &Cluster) {
+fn queries(cluster: &Cluster, wanted: &str) {
     let (q1, q6) = (tpch::query(1), tpch::query(6));
     let work = [
         ("TPC-H Q1", q1.as_str(), ""),
@@ -114,6 +147,7 @@ fn queries(cluster: &Cluster) {
             "",
         ),
         ("Values near 1e300, times 2", "SELECT count(huge * 2) FROM tokens", ""),
+        ("A sum of values of 100 digits", "SELECT count(a + b) FROM hundred", ""),
         ("Arithmetic on NaN", "SELECT count(nan * 2 + 1) FROM tokens", ""),
         (
             "`avg(p)` over a moving window",
@@ -124,14 +158,16 @@ fn queries(cluster: &Cluster) {
         ("Products of 1,000 digits", "SELECT sum(a * b) FROM long", ""),
         ("Quotients of 1,000 digits", "SELECT sum(twice / b) FROM long", ""),
     ];
-    let rows = work.map(|(name, sql, more)| {
+    let rows = work.into_iter().filter(|it| it.0.contains(wanted)).map(|(name, sql, more)| {
         let options = [OFF, ON, ROWS].map(|options| format!("{options}{more}"));
-        let times = race(cluster, &options.each_ref().map(String::as_str), sql);
-        let speeds = [1, 2].map(|index| factor(times[0] / times[index]));
-        [[name.into(), figure(times[0]), figure(times[1])].as_slice(), &speeds].concat()
+        let options = options.each_ref().map(String::as_str);
+        let times = race(cluster, &options, sql, Psql::elapsed_milliseconds);
+        let [off, on] = [0, 1].map(|index| figure(median(times[index].clone())));
+        let [speed, without] = [1, 2].map(|index| factor(median_ratio(&times[0], &times[index])));
+        vec![name.into(), off, on, speed, without]
     });
     let header = ["Query", "Off, ms", "On, ms", "Speed", "Speed without the batch node"];
-    print_table("extension", &header, &rows);
+    print_table("extension", &header, &Vec::from_iter(rows));
 }
 
 /// Prints the slowest reports to the standard error.
@@ -144,9 +180,8 @@ fn generated_reports(cluster: &Cluster) {
         table.statements.iter().for_each(|statement| drop(cluster.sql(statement)));
         for _ in 0..10 {
             let sql = table.report(&mut rng).sql;
-            let times = race(cluster, &[OFF, ON], &sql);
             let has_node = cluster.sql(&format!("EXPLAIN {sql}")).contains("PagesumBatch");
-            speeds.push((times[0] / times[1], has_node, sql));
+            speeds.push((cpu_ratio(cluster, &sql), has_node, sql));
         }
     }
     speeds.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -162,14 +197,12 @@ fn generated_reports(cluster: &Cluster) {
 
 fn other_tpch_queries(cluster: &Cluster) {
     let cells: Vec<_> = (2..=22)
-        .map(|number| {
-            let times = race(cluster, &[OFF, ON], &tpch::query(number));
-            [format!("Q{number}"), factor(times[0] / times[1])]
-        })
+        .filter(|&number| number != 6)
+        .map(|number| [format!("Q{number}"), factor(cpu_ratio(cluster, &tpch::query(number)))])
         .collect();
     let rows: Vec<_> =
-        (0..7).map(|row| [0, 7, 14].map(|it| cells[row + it].clone()).concat()).collect();
-    print_table("extension-tpch", &["Query", "Speed"].repeat(3), &rows);
+        (0..5).map(|row| [0, 5, 10, 15].map(|it| cells[row + it].clone()).concat()).collect();
+    print_table("extension-tpch", &["Query", "Speed"].repeat(4), &rows);
 }
 
 /// Statements so short that only our cost shows. The stock server has not even loaded the library.
@@ -212,7 +245,10 @@ fn short_statements(cluster: &Cluster) {
 
 fn main() {
     let cluster = prepare();
-    queries(&cluster);
+    if let Some(wanted) = std::env::args().nth(1) {
+        return queries(&cluster, &wanted);
+    }
+    queries(&cluster, "");
     generated_reports(&cluster);
     other_tpch_queries(&cluster);
     short_statements(&cluster);
