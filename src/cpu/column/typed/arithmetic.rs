@@ -135,6 +135,15 @@ impl Kernels {
                 {
                     return Some(());
                 }
+                if let (32, Typed::Column(b), [..=MAX_EXPONENT, 0]) = (size_of::<T>(), b, division.zeros)
+                    && block.rows.len() >= LEAST_C_ROWS
+                    && step.succeeds(2, block, |rows| {
+                        [a, b].iter().all(|it| vector::are_within(tier, &it[..rows], i64::MAX / 2))
+                    })
+                {
+                    self.in_128_bits(step, block, sides, out);
+                    return Some(());
+                }
                 // With fewer rows, finding the multiplier costs more than it saves.
                 if let (16.., Typed::Constant(b)) = (size_of::<T>(), b)
                     && block.rows.len() - block.null_count >= 16
@@ -152,6 +161,21 @@ impl Kernels {
             }
             _ => None,
         }
+    }
+
+    /// Divides short values of 256-bit columns by the faster methods for 128 bits.
+    #[inline(never)]
+    fn in_128_bits(self, step: &Step, block: &mut Block, [a, b]: [Side<'_>; 2], out: ValuesMut<'_>) {
+        let limit = step.limit.min(I256::greatest(16));
+        let copy = || Step::new(Formula::Product, I256::greatest(16), step.rounding);
+        let one = Side::Constant(1.into());
+        let new = Scratch::<i128>::new;
+        let (mut left, mut right, mut results) = (new(), new(), new());
+        let a = self.compute_into(&mut copy(), block, [a, one], (&mut left, 16));
+        let b = self.compute_into(&mut copy(), block, [b, one], (&mut right, 16));
+        let division = &mut Step::new(step.formula, limit, step.rounding);
+        let results = self.compute_into(division, block, [a, b].map(Side::Column), (&mut results, 16));
+        self.compute(&mut copy(), block, [Side::Column(results), one], out);
     }
 
     /// Makes a column of a constant dividend. That costs little beside the divisions.
