@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
@@ -28,6 +29,8 @@ const VERIFY_EXAMPLES: &[Example] = &[
     ("Check one table with its indexes", "pagesum verify -d shop -t public.sales /srv/db"),
     ("Check a backup and the WAL it needs", "pagesum verify --wal-dir /archive /backups/monday"),
     ("Check an incremental backup with its parent", "pagesum verify /backups/full /backups/next"),
+    ("Check every backup in a repository", "pagesum verify /var/lib/pgbackrest"),
+    ("Check for two hours each night", "pagesum verify --state nightly --for 2h s3://backups/db"),
 ];
 const ENABLE_EXAMPLES: &[Example] = &[
     ("Count the pages that would be written", "pagesum enable --dry-run /srv/db"),
@@ -58,7 +61,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Check a cluster (stopped or running), a part of one, or a backup
+    /// Check a cluster (stopped or running), a part of one, a backup, or a repository of backups
     #[command(after_help = after_help(VERIFY_EXAMPLES, EXIT_STATUS))]
     Verify(VerifyArgs),
     /// Give every page of a stopped cluster its checksum, and turn checksums on
@@ -174,8 +177,8 @@ pub struct SizeArgs {
 
 #[derive(Args)]
 pub struct VerifyArgs {
-    /// Data directories, directories in them, relation files, backups, tar archives, or - for a tar on
-    /// standard input [default: $PGDATA]
+    /// Data directories, directories in them, relation files, backups, tar archives, repositories
+    /// of pgBackRest or Barman, s3://BUCKET/PREFIX, or - for a tar on standard input [default: $PGDATA]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// A data directory, or a Debian configuration directory. With a PATH such as base/5/1259, only
@@ -207,7 +210,7 @@ pub struct VerifyArgs {
     /// pages can be checked
     #[arg(long)]
     pub deep: bool,
-    /// A WAL archive in which to look for the segments that recovery needs
+    /// A WAL archive in which to look for the segments that recovery needs, and to follow to its end
     #[arg(long, value_name = "DIR")]
     pub wal_dir: Option<PathBuf>,
     /// The checksum algorithm of a manifest that comes at the end of a pipe [default: compute all]
@@ -235,7 +238,44 @@ pub struct VerifyArgs {
     #[arg(long, value_name = "MS", default_value_t = RECHECK_MS)]
     pub recheck_ms: u64,
     #[command(flatten)]
+    pub repository: RepositoryArgs,
+    #[command(flatten)]
+    pub unattended: UnattendedArgs,
+    #[command(flatten)]
     pub reading: ReadingArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Repositories")]
+pub struct RepositoryArgs {
+    /// Check only the backup with this label, or the newest one with `latest`
+    #[arg(long, value_name = "LABEL")]
+    pub backup: Option<String>,
+    /// A file with the passphrase of an encrypted pgBackRest repository [default:
+    /// $PGBACKREST_REPO1_CIPHER_PASS]
+    #[arg(long, value_name = "FILE")]
+    pub passphrase_file: Option<PathBuf>,
+    /// The address of the S3 service [default: $AWS_ENDPOINT_URL, or Amazon's]
+    #[arg(long, value_name = "URL")]
+    pub endpoint_url: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Unattended runs")]
+pub struct UnattendedArgs {
+    /// Keep the progress and the findings in this file, and go on from where the last run stopped
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["filenode", "database", "table", "pages_only", "checksums_only"])]
+    pub state: Option<PathBuf>,
+    /// Stop after this long, such as 2h or 90min
+    #[arg(long = "for", value_name = "TIME", requires = "state", value_parser = humantime::parse_duration)]
+    pub time_limit: Option<Duration>,
+    /// Read an unchanged file of a repository or a WAL archive again after this long [default: 7d]
+    #[arg(long, value_name = "TIME", requires = "state", value_parser = humantime::parse_duration)]
+    pub recheck_after: Option<Duration>,
+    /// Write the outcome to this file, for node_exporter's textfile collector
+    #[arg(long, value_name = "FILE")]
+    pub prometheus: Option<PathBuf>,
 }
 
 impl VerifyArgs {

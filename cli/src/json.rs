@@ -123,7 +123,7 @@ pub fn of_report(report: &Report, time: Duration) -> Value {
     })
 }
 
-fn of_discrepancy(discrepancy: &Discrepancy) -> Value {
+pub fn of_discrepancy(discrepancy: &Discrepancy) -> Value {
     let fields = json!({
         "path": printable(&discrepancy.path),
         "kind": discrepancy.kind.name(),
@@ -143,7 +143,7 @@ fn of_names(names: &Names) -> Value {
     })
 }
 
-fn of_warning(warning: &Warning) -> Value {
+pub fn of_warning(warning: &Warning) -> Value {
     json!({ "path": printable(&warning.path), "kind": warning.kind.name(), "detail": warning.detail })
 }
 
@@ -151,7 +151,7 @@ fn of_skipped(skipped: &Skipped) -> Value {
     json!({ "path": printable(&skipped.path), "reason": skipped.reason })
 }
 
-fn of_damage(damage: &Damage) -> Value {
+pub fn of_damage(damage: &Damage) -> Value {
     let fields = json!({
         "path": printable(&damage.path),
         "block": damage.block,

@@ -3,6 +3,7 @@
 mod advice;
 mod args;
 mod audit;
+mod backups;
 mod bench;
 mod console;
 mod data_dir;

@@ -129,19 +129,23 @@ pub fn name_queries(damaged: &[Damage]) -> Vec<String> {
     lines
 }
 
-/// Any warnings, and then the summary, which opens with the verdict.
-pub fn of_verify(report: &Report, args: &VerifyArgs, time: Duration) -> Vec<String> {
+/// Any warnings, and then the summary, which opens with the report's verdict or with `overruling`.
+pub fn of_verify(
+    report: &Report,
+    overruling: Option<String>,
+    args: &VerifyArgs,
+    time: Duration,
+) -> Vec<String> {
     if report.targets.is_empty() {
-        return Vec::from_iter(
-            (report.outcome() == Outcome::Damaged).then(|| verdict(report, args)),
-        );
+        let own = (report.outcome() == Outcome::Damaged).then(|| verdict(report, args));
+        return Vec::from_iter(overruling.or(own));
     }
     let warnings = report.warnings.iter().take(MAX_WARNINGS);
     let mut lines: Vec<_> = warnings.map(|warning| format!("warning: {warning}")).collect();
     lines.extend(
         more(report.warning_count as usize, lines.len()).map(|it| format!("warning: {it}")),
     );
-    lines.push(verdict(report, args));
+    lines.push(overruling.unwrap_or_else(|| verdict(report, args)));
     lines.extend(origin(report, true));
     let rate = size((report.bytes as f64 / time.as_secs_f64()) as u64);
     lines.push(format!("Checked {} ({rate}/s, {}).", amounts(report, time), args.common.kernel()));

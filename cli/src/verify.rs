@@ -1,61 +1,136 @@
 //! `pagesum verify`
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pagesum::cluster::{self, Outcome, VerifyOptions};
+use pagesum::cluster::{self, Outcome, Report, VerifyOptions, printable};
 use pagesum::stream::{EngineOptions, StreamOptions};
+use pagesum_backups::{Checker, PathsReport};
 
 use crate::args::{CommonArgs, Format, RECHECK_MS, SizeArgs, VerifyArgs};
+use crate::backups::{self, prometheus::Metrics};
 use crate::console::{self, Exit};
 use crate::findings::Printer;
 use crate::progress::Progress;
 use crate::{advice, json, paths, signals, summary};
 
 pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
-    let paths = paths::to_verify(args.pgdata.as_ref(), &args.paths)?;
-    let from_stdin = paths.iter().any(|path| path.as_os_str() == "-");
-    if from_stdin && paths.len() > 1 {
-        return Err("standard input (-) must be the only path".into());
+    let paths = paths::to_verify(args.pgdata.as_ref(), &args.paths);
+    let shown =
+        paths.as_ref().unwrap_or(&args.paths).iter().map(|it| pagesum_backups::without_secret(it));
+    let mut metrics = Metrics::new(Vec::from_iter(shown.map(printable)).join(" "));
+    let result = paths.and_then(|paths| check(args, &paths, &mut metrics));
+    // A run that failed must not leave the last run's "sound" behind.
+    let exit = *result.as_ref().unwrap_or(&Exit::Trouble);
+    if let Some(path) = &args.unattended.prometheus
+        && let Err(cause) = metrics.write(path, exit)
+    {
+        console::error(format!("{}: cannot write the metrics: {cause}", printable(path)));
+        return result.map(|exit| if exit == Exit::Damage { exit } else { Exit::Trouble });
     }
-    if from_stdin && io::stdin().is_terminal() {
-        return Err("standard input is a terminal; pipe a tar archive into it".into());
-    }
+    result
+}
 
+fn check(args: &VerifyArgs, paths: &[PathBuf], metrics: &mut Metrics) -> Result<Exit, String> {
     let (oids, names) = args.databases()?;
     let format = args.common.format(args.json_lines);
     let (max_lines, max_kept) = format.caps(args.max_report);
+    let options = options(args).databases(oids).database_names(names).max_report(max_kept);
+    let from_stdin = paths.iter().any(|path| path.as_os_str() == "-");
+    if from_stdin {
+        refuse_for_stdin(args, paths)?;
+    }
+    let nightly = backups::options(args)?;
     let printer = Printer::new(format, max_lines, true, Progress::start(args.common.no_progress));
     printer.set_deep(!args.pages_only);
-    let options = options(args).databases(oids).database_names(names);
-    let options = options.max_report(max_kept).observer(printer.clone());
+    let nightly = nightly.observer(printer.clone());
     signals::catch();
     let began = Instant::now();
-    let report = match from_stdin.then(signals::Stdin::new) {
-        Some(Ok(stdin)) => Ok(cluster::verify_archive(stdin, "-", &options)),
-        Some(Err(cause)) => Err(format!("cannot read standard input: {cause}")),
-        None => cluster::verify(&paths, &options).map_err(|error| error.to_string()),
+    let fail = |error: &dyn std::fmt::Display| {
+        printer.finish(None);
+        error.to_string()
     };
-    let time = began.elapsed();
-    printer.finish(report.as_ref().ok());
-    let report = report?;
+    if from_stdin {
+        let stdin = signals::Stdin::new()
+            .map_err(|it| fail(&format!("cannot read standard input: {it}")))?;
+        let report = cluster::verify_archive(stdin, "-", &options.observer(printer.clone()));
+        return Ok(conclude(&report, None, &printer, args, began.elapsed()));
+    }
 
-    let exit = match report.outcome() {
+    let kept = options.clone().max_report(max_lines.clamp(1, backups::MAX_KEPT));
+    let checker = Checker::new(nightly.clone().verify(kept));
+    let found = paths.iter().map_while(|path| checker.find_repository(path).transpose());
+    let repositories = found.collect::<Result<Vec<_>, _>>().map_err(|it| fail(&it))?;
+    if repositories.len() == paths.len() {
+        let report = checker.verify_repositories(&repositories).map_err(|it| fail(&it))?;
+        printer.finish(None);
+        metrics.add_repositories(&report);
+        backups::print_report(&report, args, began.elapsed());
+        return Ok(console::conclude(exit_for(report.outcome(), args)));
+    }
+    if args.repository.backup.is_some() {
+        return Err(fail(&"--backup needs a repository, or a directory of backups"));
+    }
+    let whole =
+        Checker::new(nightly.verify(options)).verify_paths(paths).map_err(|it| fail(&it))?;
+    metrics.add_paths(&whole);
+    Ok(conclude(&whole.report, Some(&whole), &printer, args, began.elapsed()))
+}
+
+fn refuse_for_stdin(args: &VerifyArgs, paths: &[PathBuf]) -> Result<(), &'static str> {
+    match () {
+        () if paths.len() > 1 => Err("standard input (-) must be the only path"),
+        () if io::stdin().is_terminal() => {
+            Err("standard input is a terminal; pipe a tar archive into it")
+        }
+        () if args.unattended.state.is_some() || args.repository.backup.is_some() => {
+            Err("--state and --backup cannot be used with standard input")
+        }
+        () => Ok(()),
+    }
+}
+
+fn exit_for(outcome: Outcome, args: &VerifyArgs) -> Exit {
+    match outcome {
         Outcome::Sound => Exit::Success,
         Outcome::NeedsReplay if args.trust_replay => Exit::Success,
         Outcome::Damaged => Exit::Damage,
         _ => Exit::Trouble,
-    };
-    let plans = advice::plans(&report, &printer.take_evidence(), &lasting_flags(args));
+    }
+}
+
+/// Prints the summary of a check of paths, or of standard input if there is no `whole`.
+fn conclude(
+    report: &Report,
+    whole: Option<&PathsReport>,
+    printer: &Arc<Printer>,
+    args: &VerifyArgs,
+    time: Duration,
+) -> Exit {
+    let format = args.common.format(args.json_lines);
+    printer.finish(Some(report));
+    whole.iter().for_each(|it| backups::print_problems(&it.problems, format));
+    let exit = exit_for(whole.map_or(report.outcome(), PathsReport::outcome), args);
+    let plans = advice::plans(report, &printer.take_evidence(), &lasting_flags(args));
     if format == Format::Text {
-        let lines = [summary::of_verify(&report, args, time), advice::as_text(&plans)].concat();
-        return Ok(console::print_lines(&lines, exit));
+        let lines = [
+            whole.map(|it| backups::text::of_earlier(&it.earlier)).unwrap_or_default(),
+            summary::of_verify(report, whole.and_then(backups::text::overruling), args, time),
+            whole
+                .map(|it| backups::text::of_paths(it, args.unattended.state.is_some()))
+                .unwrap_or_default(),
+            advice::as_text(&plans),
+        ];
+        return console::print_lines(&lines.concat(), exit);
     }
     let advice = serde_json::json!({ "advice": advice::as_json(&plans) });
-    let fields = json::merge([json::of_verify(&report, args, time), advice]);
-    json::print_summary(fields, &report, format);
-    Ok(console::conclude(exit))
+    let fields =
+        [json::of_verify(report, args, time), whole.map(backups::json::of_paths).into(), advice];
+    json::print_summary(json::merge(fields), report, format);
+    console::conclude(exit)
 }
 
 /// The options that describe a cluster or spare its disks, which the next check of it needs too.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::error::Error;
 use super::format::catalog::CatalogRows;
+use super::format::codec::{Codec, codec_for_struct};
 use super::format::digest::{Digest, ManifestChecksum};
 use super::format::index::IndexMethod;
 use super::format::names::RelationName;
@@ -35,6 +36,34 @@ pub(crate) enum OtherContent {
     Timeline(TargetTimeline),
 }
 
+impl Codec for OtherContent {
+    /// A failed test is not stored.
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Unknown | Self::Tested(Err(_)) => out.push(0),
+            Self::Bytes(bytes) => (1_u8, bytes.to_vec()).put(out),
+            Self::Tested(Ok(())) => out.push(2),
+            Self::Offsets(offsets) => (3_u8, offsets.to_vec()).put(out),
+            Self::Timeline(TargetTimeline::Latest) => out.push(4),
+            Self::Timeline(TargetTimeline::Current) => out.push(5),
+            Self::Timeline(TargetTimeline::Number(number)) => (6_u8, *number).put(out),
+        }
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some(match u8::take(input)? {
+            0 => Self::Unknown,
+            1 => Self::Bytes(Vec::take(input)?.into()),
+            2 => Self::Tested(Ok(())),
+            3 => Self::Offsets(Vec::take(input)?.into()),
+            4 => Self::Timeline(TargetTimeline::Latest),
+            5 => Self::Timeline(TargetTimeline::Current),
+            6 => Self::Timeline(TargetTimeline::Number(u32::take(input)?)),
+            _ => return None,
+        })
+    }
+}
+
 /// What the sound pages of a relation file tell about the rest of the cluster.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct PageSummary {
@@ -45,6 +74,8 @@ pub(crate) struct PageSummary {
     pub index_blocks: u32,
     pub table_blocks: u32,
 }
+
+codec_for_struct!(PageSummary { newest_lsn, method, index_blocks, table_blocks; ..PageSummary::default() });
 
 pub(crate) struct CatalogFile {
     pub directory: u32,

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::contents::Contents;
 use super::error::Error;
+use super::format::codec::codec_for_struct;
 use super::format::control::ControlFile;
 use super::format::guess::SizeGuess;
 use super::format::incremental::Flaw;
@@ -20,6 +21,7 @@ use super::format::manifest::Manifest;
 use super::format::names::{self, RelationName};
 use super::format::paths::{Place, Position};
 use super::report::builder::ReportBuilder;
+use super::report::discrepancy::Discrepancy;
 use super::sys::lock;
 
 /// A directory of relation files.
@@ -98,12 +100,25 @@ pub(crate) struct FailingPage {
     pub keeps_changing: bool,
 }
 
+codec_for_struct!(FailingPage {
+    block,
+    has_sane_header,
+    stored,
+    computed,
+    lsn,
+    looks_foreign,
+    keeps_changing
+});
+
 /// Receives failures as they occur, instead of at the end.
 pub(crate) trait FailureSink: Sync {
     fn fault(&self, directory: &Directory, name: RelationName, fault: Fault);
 
     /// After all its faults.
     fn file(&self, directory: &Directory, file: &FileFacts);
+
+    /// The storage has found a file, which may be a relation's, to be lost or altered.
+    fn lost_or_altered(&self, relation: Option<(Place, RelationName)>, found: Discrepancy);
 }
 
 /// A metadata file, and what it says or why it does not.
@@ -180,6 +195,8 @@ pub(crate) struct Listing {
     pub links: BTreeSet<Vec<u8>>,
     /// Whether something that is no relation, and may be a directory, could not be listed.
     pub has_unlisted_directory: bool,
+    /// Whether a summary stood in for the archive, so that none of its files was kept.
+    pub was_recalled: bool,
 }
 
 impl Listing {
@@ -251,12 +268,21 @@ impl<'a> FactCollector<'a> {
     }
 
     pub(crate) fn error(&self, error: Error) {
-        self.had_error.store(true, Relaxed);
+        self.note_error();
         if !self.is_quiet {
             return self.builder.error(error);
         }
         let unreported = &mut *lock(&self.unreported);
         unreported.extend((unreported.len() < MAX_UNREPORTED).then_some(error));
+    }
+
+    /// For a failure that is reported in another way.
+    pub(crate) fn note_error(&self) {
+        self.had_error.store(true, Relaxed);
+    }
+
+    pub(crate) fn has_had_error(&self) -> bool {
+        self.had_error.load(Relaxed)
     }
 
     pub(crate) fn note_valid_page(&self) {

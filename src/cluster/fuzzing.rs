@@ -112,6 +112,12 @@ pub fn wal(bytes: &[u8]) {
     super::format::wal::samples::follow_garbage(bytes);
 }
 
+/// Decodes the summary of a file or an archive, and a recovery point.
+pub fn summary(bytes: &[u8]) {
+    super::scan::memory::decode_garbage(bytes);
+    let _ = super::report::recovery::RecoveryPoint::from_bytes(bytes);
+}
+
 /// Checks an archive, plain or compressed, on one thread.
 #[cfg(feature = "archive")]
 pub fn archive(bytes: &[u8]) {

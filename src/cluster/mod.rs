@@ -24,6 +24,7 @@
 //!
 //! To check files that lie elsewhere than in the local file system, implement [`Storage`] and call
 //! [`verify_in`]. To check another tool's backups, implement [`Layout`] and call [`verify_layouts`].
+//! [`follow_wal`] then tells how far each backup can be recovered.
 #![cfg_attr(
     not(feature = "deep"),
     allow(dead_code, reason = "only its setters turn the full check on")
@@ -69,14 +70,19 @@ pub use report::damage::{Damage, DamageKind};
 pub use report::discrepancy::{Discrepancy, DiscrepancyKind};
 pub use report::names::{Names, RelationKind};
 pub use report::observer::{Finding, Observer, Phase};
+pub use report::recovery::{RecoveryPoint, WalLimit, WalRange};
 pub use report::result::{Outcome, Report, Skipped};
 pub use report::target::{ClusterState, Target, TargetKind};
 pub use report::warning::{Warning, WarningKind};
+#[cfg(feature = "archive")]
+pub use storage::decoding::decompress;
 pub use storage::interface::{Content, DirectoryEntry, Entries, FileInfo, FileKind, Storage};
 pub use storage::local::LocalStorage;
+pub use storage::summaries::{Recalled, Summaries};
 pub use switch::{OnDamage, SwitchOptions, SwitchOutcome, SwitchReport, SyncMethod};
 pub use switch::{disable, enable};
 pub use text::printable;
+pub use verify::label::BackupLabel;
 #[cfg(feature = "archive")]
 pub use verify::verify_archive;
-pub use verify::{verify, verify_in, verify_layouts};
+pub use verify::{detect_layout, follow_wal, read_backup_label, verify, verify_in, verify_layouts};

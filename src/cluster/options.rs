@@ -33,6 +33,7 @@ pub struct VerifyOptions {
     /// Whether it is an error if the deep checks cannot run at all.
     pub(crate) requires_deep: bool,
     pub(crate) wal_dir: Option<PathBuf>,
+    pub(crate) any_timeline: bool,
     pub(crate) manifest_checksum: Option<ManifestChecksum>,
     pub(crate) max_report: usize,
     pub(crate) max_rate: Option<NonZeroU64>,
@@ -58,6 +59,7 @@ impl Default for VerifyOptions {
             deep: false,
             requires_deep: false,
             wal_dir: None,
+            any_timeline: false,
             manifest_checksum: None,
             max_report: 1000,
             max_rate: None,
@@ -232,6 +234,13 @@ impl VerifyOptions {
     /// lie in subdirectories. For a backup or a standby they are tried first, as they are in recovery.
     pub fn wal_dir(self, directory: impl Into<PathBuf>) -> Self {
         Self { wal_dir: Some(directory.into()), ..self }
+    }
+
+    /// Accepts a backup that can be recovered to any timeline, and not only to the one that its
+    /// configuration or the server's default would choose. That suits a repository, in which backups
+    /// from an abandoned timeline stay useful. Default: no.
+    pub fn any_timeline(self, any_timeline: bool) -> Self {
+        Self { any_timeline, ..self }
     }
 
     /// The algorithm of a manifest that comes last in its archive. Without this, a pipe gets all of

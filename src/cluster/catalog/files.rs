@@ -138,7 +138,7 @@ impl Files for InArchives<'_> {
         for (part, path) in self.candidates(directory, name) {
             let other = part.contents.other(&path).map(|file| &file.content);
             let may_be_relation = RelationName::parse(name.as_bytes()).is_some()
-                && !keep::is_kept(&path)
+                && (part.listing.was_recalled || !keep::is_kept(&path))
                 && part.listing.has_directory_of(&path);
             match (other, part.contents.kept.get(&path)) {
                 (Some(OtherContent::Bytes(bytes)), _) => return Ok(Some(Box::new(&bytes[..]))),

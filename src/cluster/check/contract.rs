@@ -1,25 +1,13 @@
 //! What the scan asks of a check, and what it gives it.
 
 use std::path::Path;
-use std::sync::Arc;
 
+use super::record::{FileRecord, RelationFile};
 use crate::checksum::{PageSize, Verdict};
 use crate::cluster::error::Error;
-use crate::cluster::facts::{Directory, FactCollector};
+use crate::cluster::facts::FactCollector;
 use crate::cluster::format::names::RelationName;
 use crate::cluster::format::sizes::Sizes;
-
-/// A file that is about to be read.
-#[derive(Clone)]
-pub(crate) struct RelationFile<'a> {
-    pub collector: &'a FactCollector<'a>,
-    pub directory: Arc<Directory>,
-    pub name: RelationName,
-    /// Its number in its volume.
-    pub entry: u32,
-    /// Otherwise a filter leaves it out, and it is offered only because it may be a catalog.
-    pub is_selected: bool,
-}
 
 /// A file that is not a relation's. Only a deep check is offered these.
 pub(crate) struct OtherFile<'a, 'p> {
@@ -104,5 +92,7 @@ pub(crate) trait FileCheck: Send + Sync {
     fn take(&self, extent: Extent<'_>) -> Result<(), Error>;
 
     /// No more will come, be it that the file was read or that it could not be.
-    fn end(&mut self) -> Result<(), Error>;
+    fn end(&mut self, _: &mut FileRecord) -> Result<(), Error> {
+        Ok(())
+    }
 }

@@ -5,9 +5,9 @@ use std::sync::{Mutex, OnceLock};
 use sha2::digest::DynDigest;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
-use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile, RelationFile};
+use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile};
+use super::record::{FileRecord, RelationFile};
 use crate::cluster::error::Error;
-use crate::cluster::facts::FactCollector;
 use crate::cluster::format::crc;
 use crate::cluster::format::digest::{Digest, ManifestChecksum};
 use crate::cluster::format::paths;
@@ -16,7 +16,7 @@ use crate::cluster::sys::lock;
 pub(crate) struct DigestCheck(pub Vec<ManifestChecksum>);
 
 impl DigestCheck {
-    fn of_file<'a>(&self, collector: &'a FactCollector<'a>, entry: u32) -> Box<FileDigests<'a>> {
+    fn of_file(&self) -> Box<FileDigests> {
         let hasher = |&algorithm| -> Option<(_, Box<dyn DynDigest + Send>)> {
             match algorithm {
                 ManifestChecksum::Crc32c => None,
@@ -28,8 +28,6 @@ impl DigestCheck {
         };
         let hashers: Vec<_> = self.0.iter().filter_map(hasher).collect();
         Box::new(FileDigests {
-            collector,
-            entry,
             len: OnceLock::new(),
             crc_pieces: self.0.contains(&ManifestChecksum::Crc32c).then(Mutex::default),
             hashes: (!hashers.is_empty()).then(|| Mutex::new((0, hashers))),
@@ -39,13 +37,11 @@ impl DigestCheck {
 
 impl Check for DigestCheck {
     fn begin<'a>(&'a self, file: &RelationFile<'a>) -> Option<Box<dyn FileCheck + 'a>> {
-        (!self.0.is_empty() && file.is_selected)
-            .then(|| self.of_file(file.collector, file.entry) as _)
+        (!self.0.is_empty() && file.is_selected).then(|| self.of_file() as _)
     }
 
     fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
-        (!self.0.is_empty() && !paths::is_in_wal_directory(file.path))
-            .then(|| self.of_file(file.collector, file.entry) as _)
+        (!self.0.is_empty() && !paths::is_in_wal_directory(file.path)).then(|| self.of_file() as _)
     }
 }
 
@@ -58,9 +54,7 @@ struct Piece {
 
 type Hashers = Vec<(ManifestChecksum, Box<dyn DynDigest + Send>)>;
 
-struct FileDigests<'a> {
-    collector: &'a FactCollector<'a>,
-    entry: u32,
+struct FileDigests {
     len: OnceLock<u64>,
     /// CRCs can be joined, so jobs may share the file.
     crc_pieces: Option<Mutex<Vec<Piece>>>,
@@ -68,7 +62,7 @@ struct FileDigests<'a> {
     hashes: Option<Mutex<(u64, Hashers)>>,
 }
 
-impl FileCheck for FileDigests<'_> {
+impl FileCheck for FileDigests {
     fn requirement(&self) -> InputRequirement {
         if self.hashes.is_some() {
             InputRequirement::EveryByteInOrder
@@ -100,8 +94,8 @@ impl FileCheck for FileDigests<'_> {
     }
 
     /// Where a read has failed there is no digest, and an error has said so.
-    fn end(&mut self) -> Result<(), Error> {
-        let (len, mut digests) = (self.len.get().copied(), Vec::new());
+    fn end(&mut self, record: &mut FileRecord) -> Result<(), Error> {
+        let (len, digests) = (self.len.get().copied(), &mut record.digests);
         if let Some(pieces) = &self.crc_pieces {
             let pieces = &mut *lock(pieces);
             pieces.sort_unstable_by_key(|piece| piece.start);
@@ -125,8 +119,6 @@ impl FileCheck for FileDigests<'_> {
                 );
             }
         }
-        let digests = digests.into_iter().map(|digest| (self.entry, digest));
-        lock(&self.collector.contents).digests.extend(digests);
         Ok(())
     }
 }

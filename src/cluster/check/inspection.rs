@@ -1,19 +1,15 @@
 //! Notes what the pages of a relation file tell beyond their own soundness: the newest LSN, the
 //! pages of zeros, the bits of a visibility map, the references of an index, and a catalog's rows.
 
-use super::contract::RelationFile;
+use super::record::{FileRecord, MAX_BYTES, RelationFile};
 use crate::checksum::{self, Verdict};
-use crate::cluster::contents::{CatalogFile, PageSummary};
-use crate::cluster::error::{Error, ErrorKind};
+use crate::cluster::contents::PageSummary;
 use crate::cluster::format::catalog::CatalogRows;
 use crate::cluster::format::index::{self, IndexMethod};
 use crate::cluster::format::names::Fork;
 use crate::cluster::format::page_set::PageSet;
 use crate::cluster::format::paths::Place;
-use crate::cluster::sys::lock;
 
-/// Enough for a bit for each page of 64 TiB, or for twenty million relations.
-const MAX_BYTES: usize = 1 << 30;
 /// Reading every entry of an index costs as much as its checksum, so only its start is read in full.
 const BLOCKS_READ_IN_FULL: u32 = 64;
 
@@ -79,36 +75,14 @@ impl Inspection {
         }
     }
 
-    pub(super) fn finish(mut self, file: &RelationFile<'_>) -> Result<(), Error> {
-        let RelationFile { collector, directory, name, entry, is_selected } = file;
+    pub(super) fn finish(mut self, is_selected: bool, record: &mut FileRecord) {
         // A crash can leave pages of zeros in any index, but none that is linked to.
         if self.summary.method == Some(IndexMethod::BTree) {
             self.blocks.retain(&self.linked);
         }
-        let (is_catalog, has_blocks) = (self.is_catalog == Some(true), !self.blocks.is_empty());
-        if !is_catalog
-            && !has_blocks
-            && self.summary.newest_lsn == 0
-            && self.summary.method.is_none()
-        {
-            return Ok(());
-        }
-        self.rows.shrink();
-        let bytes = self.blocks.shrink() + self.rows.bytes();
-        let contents = &mut *lock(&collector.contents);
-        if contents.bytes + bytes >= MAX_BYTES {
-            let message = "there are too many pages or relations to keep track of";
-            return Err(Error::at(ErrorKind::Unsupported, &directory.path_of(*name), message));
-        }
-        contents.bytes += bytes;
-        if *is_selected {
-            contents.summaries.push(PageSummary { entry: *entry, ..self.summary });
-            contents.page_sets.extend(has_blocks.then_some((*entry, self.blocks)));
-        }
-        if is_catalog {
-            let (directory, rows) = (directory.number, self.rows);
-            contents.catalogs.push(CatalogFile { directory, name: *name, entry: *entry, rows });
-        }
-        Ok(())
+        let has_summary = self.summary.newest_lsn != 0 || self.summary.method.is_some();
+        record.summary = Some(self.summary).filter(|_| is_selected && has_summary);
+        record.page_set = Some(self.blocks).filter(|blocks| is_selected && !blocks.is_empty());
+        record.catalog = Some(self.rows).filter(|_| self.is_catalog == Some(true));
     }
 }

@@ -3,8 +3,9 @@
 
 use std::sync::atomic::AtomicUsize;
 
-use super::contract::{Check, FileCheck, RelationFile};
+use super::contract::{Check, FileCheck};
 use super::other_files::WholeFile;
+use super::record::RelationFile;
 use crate::cluster::format::catalog::{PG_CLASS, PG_DATABASE, PG_INDEX, PG_INHERITS, PG_NAMESPACE};
 use crate::cluster::format::names::{self, split_path};
 use crate::cluster::sys::lock;
@@ -33,7 +34,7 @@ impl Check for KeepCheck {
         let name = Some(file.name).filter(|name| CATALOGS.contains(&name.filenode))?;
         let path = file.directory.path_in_volume(name.to_string().as_bytes());
         let collector = Some(file.collector).filter(|_| is_kept(&path))?;
-        Some(WholeFile::boxed(ROOM_BYTES, Some(&self.0), move |_, bytes| {
+        Some(WholeFile::boxed(ROOM_BYTES, Some(&self.0), move |_, bytes, _| {
             lock(&collector.contents).kept.insert(path, bytes);
         }))
     }

@@ -7,5 +7,7 @@ mod inspection;
 pub(super) mod keep;
 pub(super) mod other_files;
 pub(super) mod pages;
+pub(super) mod read_all;
+pub(super) mod record;
 pub(super) mod references;
 pub(super) mod wal;

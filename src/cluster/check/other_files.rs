@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile};
-use crate::cluster::contents::{OtherContent, OtherFacts};
+use super::record::FileRecord;
+use crate::cluster::contents::OtherContent;
 use crate::cluster::error::Error;
 use crate::cluster::format::catalog::MAP_FILE;
 use crate::cluster::format::names::split_path;
@@ -60,7 +61,7 @@ fn kind_of(path: &[u8]) -> Option<Kind> {
 
 pub(crate) struct OtherFileCheck {
     /// Whether it also notes the files that only a manifest cares about.
-    notes_all: bool,
+    pub notes_all: bool,
     /// For a second pass, the only paths that are wanted. They are kept whatever their size.
     only: Option<BTreeSet<Vec<u8>>>,
     room: AtomicUsize,
@@ -90,8 +91,7 @@ impl Check for OtherFileCheck {
             Kind::State(_) => (MAX_STATE_BYTES, None),
             Kind::Offsets | Kind::Configuration => (MAX_TEXT_BYTES, None),
         };
-        let (collector, path, entry) = (file.collector, Box::from(file.path), file.entry);
-        Some(WholeFile::boxed(most, room, move |len, bytes| {
+        Some(WholeFile::boxed(most, room, move |len, bytes, record| {
             let content = bytes.and_then(|bytes| match kind {
                 Kind::Length => None,
                 Kind::Tiny | Kind::Kept => Some(OtherContent::Bytes(bytes.into())),
@@ -101,8 +101,8 @@ impl Check for OtherFileCheck {
                     TargetTimeline::configured(&bytes).map(OtherContent::Timeline)
                 }
             });
-            let content = content.unwrap_or(OtherContent::Unknown);
-            lock(&collector.contents).others.push(OtherFacts { path, entry, len, content });
+            record.is_partial |= matches!(content, Some(OtherContent::Tested(Err(_))));
+            record.other = Some((len, content.unwrap_or(OtherContent::Unknown)));
         }))
     }
 }
@@ -118,7 +118,9 @@ pub(super) struct WholeFile<'a, F> {
     finish: Option<F>,
 }
 
-impl<'a, F: FnOnce(Option<u64>, Option<Vec<u8>>) + Send + Sync + 'a> WholeFile<'a, F> {
+impl<'a, F: FnOnce(Option<u64>, Option<Vec<u8>>, &mut FileRecord) + Send + Sync + 'a>
+    WholeFile<'a, F>
+{
     pub(super) fn boxed(
         most: usize,
         room: Option<&'a AtomicUsize>,
@@ -129,7 +131,9 @@ impl<'a, F: FnOnce(Option<u64>, Option<Vec<u8>>) + Send + Sync + 'a> WholeFile<'
     }
 }
 
-impl<F: FnOnce(Option<u64>, Option<Vec<u8>>) + Send + Sync> FileCheck for WholeFile<'_, F> {
+impl<F: FnOnce(Option<u64>, Option<Vec<u8>>, &mut FileRecord) + Send + Sync> FileCheck
+    for WholeFile<'_, F>
+{
     fn requirement(&self) -> InputRequirement {
         InputRequirement::EveryByteInOrder
     }
@@ -160,11 +164,11 @@ impl<F: FnOnce(Option<u64>, Option<Vec<u8>>) + Send + Sync> FileCheck for WholeF
         Ok(())
     }
 
-    fn end(&mut self) -> Result<(), Error> {
+    fn end(&mut self, record: &mut FileRecord) -> Result<(), Error> {
         let len = self.len.get().copied();
         let bytes = lock(&self.bytes).take().filter(|it| Some(it.len() as u64) == len);
         if let Some(finish) = self.finish.take() {
-            finish(len, bytes);
+            finish(len, bytes, record);
         }
         Ok(())
     }

@@ -7,17 +7,21 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
-use super::contract::{Check, Extent, FileCheck, Needs, RelationFile};
+use super::contract::{Check, Extent, FileCheck, Needs};
 use super::incremental::IncrementalFile;
 use super::inspection::Inspection;
+use super::record::{FileRecord, PageCounts, RelationFile};
 use crate::checksum::{self, Checksummer, Verdict};
 use crate::cluster::error::{Error, ErrorKind};
-use crate::cluster::facts::{FailingPage, Fault, FileFacts};
+use crate::cluster::facts::{FailingPage, Fault};
 use crate::cluster::format::byte_order;
 use crate::cluster::format::sizes::Sizes;
 use crate::cluster::sys::lock;
 use crate::cpu::Kernel;
 use crate::stream::Verified;
+
+/// A file with more failing pages gets no summary.
+const MAX_RECORDED_PAGES: u32 = 1000;
 
 pub(crate) struct PageCheck<'a> {
     pub check: checksum::Check,
@@ -41,6 +45,7 @@ impl Check for PageCheck<'_> {
             pages: 0.into(),
             new_pages: 0.into(),
             failing_pages: 0.into(),
+            failing: Mutex::default(),
         }))
     }
 }
@@ -56,6 +61,7 @@ struct FilePages<'a> {
     pages: AtomicU32,
     new_pages: AtomicU32,
     failing_pages: AtomicU32,
+    failing: Mutex<Vec<FailingPage>>,
 }
 
 impl FilePages<'_> {
@@ -134,7 +140,9 @@ impl FilePages<'_> {
                 looks_foreign,
                 keeps_changing: extent.keeps_changing,
             };
-            self.failing_pages.fetch_add(1, Relaxed);
+            if self.failing_pages.fetch_add(1, Relaxed) < MAX_RECORDED_PAGES {
+                lock(&self.failing).push(failing);
+            }
             collector.add_fault(directory, *name, *entry, Fault::Page(failing));
         }
         Ok(())
@@ -194,24 +202,31 @@ impl FileCheck for FilePages<'_> {
         )
     }
 
-    fn end(&mut self) -> Result<(), Error> {
+    fn end(&mut self, record: &mut FileRecord) -> Result<(), Error> {
         let RelationFile { collector, directory, name, entry, is_selected } = &self.file;
-        let inspection = self.inspection.take().map(|it| std::mem::take(&mut *lock(&it)));
-        let inspected = inspection.map_or(Ok(()), |it| it.finish(&self.file));
-        if !is_selected {
-            return inspected;
+        if let Some(inspection) = self.inspection.take() {
+            std::mem::take(&mut *lock(&inspection)).finish(*is_selected, record);
         }
-        let mut facts = FileFacts::new(directory, *name, *entry, self.len.get().copied());
-        (facts.pages, facts.new_pages) = (*self.pages.get_mut(), *self.new_pages.get_mut());
-        facts.failing_pages = *self.failing_pages.get_mut();
+        if !is_selected {
+            return Ok(());
+        }
+        let counts = record.pages.insert(PageCounts {
+            len: self.len.get().copied(),
+            pages: *self.pages.get_mut(),
+            new_pages: *self.new_pages.get_mut(),
+            failing_pages: *self.failing_pages.get_mut(),
+            segment_pages_needed: 0,
+        });
+        record.failing = std::mem::take(&mut lock(&self.failing));
+        record.is_partial |= record.failing.len() < counts.failing_pages as usize;
         if let Some(incremental) = self.incremental.as_deref().map(lock) {
-            facts.segment_pages_needed = incremental.segment_pages_needed;
-            let flaw = incremental.flaw.or_else(|| incremental.ensure_len(facts.len()?).err());
+            counts.segment_pages_needed = incremental.segment_pages_needed;
+            let flaw = incremental.flaw.or_else(|| incremental.ensure_len(counts.len?).err());
             if let Some(flaw) = flaw {
+                record.is_partial = true;
                 collector.add_fault(directory, *name, *entry, Fault::Incremental(flaw));
             }
         }
-        collector.add_file(directory, facts);
-        inspected
+        Ok(())
     }
 }

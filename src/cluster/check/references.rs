@@ -5,7 +5,8 @@
 
 use std::sync::OnceLock;
 
-use super::contract::{Check, Extent, FileCheck, Needs, RelationFile};
+use super::contract::{Check, Extent, FileCheck, Needs};
+use super::record::RelationFile;
 use crate::cluster::error::Error;
 use crate::cluster::format::heap;
 use crate::cluster::format::names::{Fork, RelationName};
@@ -57,10 +58,6 @@ impl FileCheck for FileRows<'_> {
                 found.get_or_init(|| number);
             }
         }
-        Ok(())
-    }
-
-    fn end(&mut self) -> Result<(), Error> {
         Ok(())
     }
 }

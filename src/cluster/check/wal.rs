@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
 use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile};
+use super::record::FileRecord;
 use crate::cluster::contents::WalFile;
 use crate::cluster::error::Error;
 use crate::cluster::facts::FactCollector;
@@ -78,7 +79,8 @@ impl FileCheck for SegmentFile<'_> {
         Ok(())
     }
 
-    fn end(&mut self) -> Result<(), Error> {
+    fn end(&mut self, record: &mut FileRecord) -> Result<(), Error> {
+        record.is_partial = true;
         let parser = lock(&self.parser).take().filter(|it| Some(&it.len()) == self.len.get());
         let (name, path, entry) = (self.name, std::mem::take(&mut self.path), self.entry);
         let file = WalFile { name, path, entry, segment: parser.map(Parser::finish).ok_or(None) };

@@ -1,5 +1,6 @@
 //! The columns that we need of five catalogs, and `pg_filenode.map`, in PostgreSQL 12 to 18.
 
+use super::codec::codec_for_struct;
 use super::heap::{self, Visibility};
 use super::paths::Place;
 use super::{crc, half_word, word};
@@ -169,6 +170,22 @@ pub(crate) struct CatalogRows {
     /// Whether a page failed or a row was malformed, so that rows may be missing.
     pub is_incomplete: bool,
 }
+
+codec_for_struct!(Database { oid, name, tablespace, encoding, is_half_dropped });
+codec_for_struct!(Class {
+    oid,
+    namespace,
+    filenode,
+    tablespace,
+    pages,
+    toast,
+    method,
+    is_shared,
+    persistence,
+    kind
+});
+codec_for_struct!(Index { oid, table, is_valid });
+codec_for_struct!(CatalogRows { classes, indexes, databases, is_incomplete });
 
 impl CatalogRows {
     /// Adds the rows of a page. Returns whether they are a catalog's, or `None` if there are none.

@@ -1,5 +1,7 @@
 //! The checksums that a manifest has for its files.
 
+use super::codec::{codec_as, codec_for_struct};
+
 /// An algorithm of `pg_basebackup --manifest-checksums`.
 ///
 /// Needs the feature `cluster`.
@@ -54,3 +56,6 @@ impl Digest {
         Self { algorithm, folded }
     }
 }
+
+codec_as!(ManifestChecksum, u8, |&it| it as u8, |it| Self::ALL.get(usize::from(it)).copied());
+codec_for_struct!(Digest { algorithm, folded });

@@ -4,6 +4,7 @@
 //! A guess is made once and kept, so that `pg_control` can confirm all that rests on it.
 
 use super::byte_order::{LAYOUT_VERSION, SIZE_AND_VERSION_AT};
+use super::codec::{codec_as, codec_for_struct};
 use super::sizes::Sizes;
 use crate::checksum::{Checksummer, PageSize, Verdict};
 
@@ -19,6 +20,9 @@ pub(crate) struct SizeGuess {
     /// In bytes. It is a full segment, if one has gone by.
     pub largest_file: u64,
 }
+
+codec_as!(PageSize, u32, |it| it.bytes() as u32, |it| Self::new(it as usize).ok());
+codec_for_struct!(SizeGuess { page_size, segment_pages, segment_is_known, largest_file });
 
 /// The usual size comes last, where it wins a tie.
 fn page_sizes() -> impl DoubleEndedIterator<Item = PageSize> {

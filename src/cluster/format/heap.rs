@@ -3,6 +3,7 @@
 //! A page holds dead and aborted versions too. Hint bits tell of some; for the others the
 //! transaction log decides, as it would in the server.
 
+use super::codec::codec_for_struct;
 use super::slru::Slru;
 use super::{half_word, word};
 
@@ -28,6 +29,8 @@ pub(crate) struct Visibility {
     xmax: u32,
     flags: u16,
 }
+
+codec_for_struct!(Visibility { xmin, xmax, flags });
 
 pub(crate) struct Row<'a> {
     pub visibility: Visibility,

@@ -3,6 +3,7 @@
 //! An index never shrinks, and VACUUM removes a table's index entries before it truncates the table.
 //! So a reference beyond the end of either file proves that the file was cut.
 
+use super::codec::codec_as;
 use super::heap::items;
 use super::{half_word, word};
 
@@ -20,6 +21,8 @@ pub(crate) enum IndexMethod {
     Brin = 3580,
     SpGist = 4000,
 }
+
+codec_as!(IndexMethod, u32, |&it| it as u32, Self::of);
 
 impl IndexMethod {
     pub(crate) fn of(oid: u32) -> Option<Self> {

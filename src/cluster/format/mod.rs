@@ -3,6 +3,7 @@
 pub(super) mod byte_order;
 pub(super) mod catalog;
 pub(super) mod checkpoint;
+pub(super) mod codec;
 pub(super) mod control;
 mod control_layout;
 pub(super) mod crc;

@@ -1,10 +1,14 @@
 //! Sets of a relation's blocks, at a bit each, and the one that a visibility map holds.
 
+use super::codec::codec_for_struct;
+
 const PAGE_HEADER_BYTES: usize = 24;
 
 /// It takes memory up to its last block.
 #[derive(Default)]
 pub(crate) struct PageSet(Vec<u32>);
+
+codec_for_struct!(PageSet { 0 });
 
 impl PageSet {
     pub(crate) fn insert(&mut self, block: u32) {

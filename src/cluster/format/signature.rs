@@ -30,7 +30,7 @@ pub(crate) fn of_content(start: &[u8]) -> Option<&'static str> {
 pub(crate) fn of_name(name: &[u8]) -> Option<&'static str> {
     Some(match name {
         b"backup.manifest" | b"backup.info.copy" | b"archive.info" => {
-            "a pgBackRest repository, which is not read; restore a backup, and check that"
+            "a part of a pgBackRest repository; give `pagesum verify` the repository as its only path"
         }
         b"backup.control" | b"backup_content.control" | b"pg_probackup.conf" => {
             "a pg_probackup catalog, which is not read; restore a backup, and check that"

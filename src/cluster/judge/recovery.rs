@@ -106,6 +106,21 @@ impl Recovery {
         })
     }
 
+    /// For a backup that is already consistent, and gets all further WAL from an archive.
+    pub(crate) fn from_archive(identity: Identity, start: u64) -> Self {
+        Self {
+            kind: RecoveryKind::Backup,
+            identity,
+            start,
+            checkpoint: 0,
+            consistent_at: start,
+            awaited_backup: None,
+            was_consistent: true,
+            known_points: Vec::new(),
+            target_timeline: None,
+        }
+    }
+
     /// The newest timeline that the target itself has been on.
     pub(super) fn own_timeline(&self) -> u32 {
         self.known_points.iter().map(|point| point.1).max().unwrap_or(1)

@@ -36,8 +36,19 @@ const USUAL_DIRECTORIES: [&str; 3] = ["pg_dynshmem", "pg_serial", "pg_snapshots"
 /// The same holds for these, except that recovery before PostgreSQL 15 must be able to empty them.
 const STATISTICS_DIRECTORIES: [&str; 2] = ["pg_stat", "pg_stat_tmp"];
 
-pub(crate) fn check(judge: &Judge<'_>, control: &ControlFile, files: &ServerFiles<'_>) {
-    check_directories(judge, control, files);
+/// `has_empty_directories` says whether the storage can hold a directory without files.
+pub(crate) fn check(
+    judge: &Judge<'_>,
+    control: &ControlFile,
+    files: &ServerFiles<'_>,
+    has_empty_directories: bool,
+) {
+    if has_empty_directories {
+        check_directories(judge, control, files);
+    } else {
+        let detail = "this storage keeps no empty directories, so create them after a download";
+        judge.builder.warn(WarningKind::Hint, judge.path.into(), detail.into());
+    }
     check_links(judge, files);
     check_version(judge, control, files);
     check_configuration(judge, files);

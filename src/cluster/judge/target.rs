@@ -12,7 +12,7 @@ use crate::cluster::facts::{Directory, FailingPage, FailureSink, Fault, FileFact
 use crate::cluster::filter::Filter;
 use crate::cluster::format::incremental::Flaw;
 use crate::cluster::format::names::{Fork, RelationName};
-use crate::cluster::format::paths::Position;
+use crate::cluster::format::paths::{Place, Position};
 use crate::cluster::report::builder::ReportBuilder;
 use crate::cluster::report::damage::{Damage, DamageKind};
 use crate::cluster::report::discrepancy::Discrepancy;
@@ -270,6 +270,13 @@ impl FailureSink for Judge<'_> {
                     flaw.to_string(),
                 ));
             }
+        }
+    }
+
+    fn lost_or_altered(&self, relation: Option<(Place, RelationName)>, found: Discrepancy) {
+        match relation {
+            Some((place, name)) => self.report.discrepancy(place, Some(name), found),
+            None => self.builder.discrepancy(found),
         }
     }
 

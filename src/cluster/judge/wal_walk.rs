@@ -14,9 +14,13 @@ use crate::cluster::format::wal::event::{Event, Interest};
 use crate::cluster::format::wal::follow::Follower;
 use crate::cluster::format::wal::page::SegmentName;
 use crate::cluster::format::wal::segment::Segment;
+use crate::cluster::report::recovery::RecoveryPoint;
 
 /// After this many segments that are missing or faulty, the rest is not looked for.
 pub(super) const MAX_FAULTS: usize = 64;
+
+/// The length of the record that ends a backup.
+const BACKUP_END_BYTES: u64 = 34;
 
 /// What the names in a target's `pg_wal` and in its WAL archive tell.
 #[derive(Default)]
@@ -110,6 +114,26 @@ impl<'a> WalWalk<'a> {
 
     pub(crate) fn is_whole(&self) -> bool {
         self.faults.is_empty() && self.is_consistent()
+    }
+
+    /// `None` unless this is a backup that has all the WAL that it needs.
+    pub(crate) fn recovery_point(&self) -> Option<RecoveryPoint> {
+        let is_backup = self.recovery.kind == RecoveryKind::Backup;
+        let end = self.end.filter(|_| is_backup && self.is_whole())?;
+        // A backup of an idle standby can end before its checkpoint does.
+        let end = if end > self.recovery.checkpoint { end } else { self.follower.reached };
+        let on_timeline = |lsn: u64| Some((lsn, self.history.timeline_at(lsn.checked_sub(1)?)?));
+        Some(RecoveryPoint {
+            identity: self.recovery.identity,
+            consistent: on_timeline(end)?,
+            reached: on_timeline(self.follower.reached)?,
+            transaction: self
+                .follower
+                .transactions
+                .0
+                .map(|it| it.1)
+                .filter(|it| (end..self.follower.reached).contains(&it.lsn)),
+        })
     }
 
     fn goes_on(&self) -> bool {
@@ -208,7 +232,8 @@ impl<'a> WalWalk<'a> {
         for (lsn, event) in self.follower.events.iter().skip(known_events) {
             if matches!(event, Event::BackupEnd(start) if Some(*start) == self.recovery.awaited_backup)
             {
-                self.end.get_or_insert(self.recovery.consistent_at.max(lsn + 1));
+                let end = self.recovery.identity.end_of_record(*lsn, BACKUP_END_BYTES);
+                self.end.get_or_insert(self.recovery.consistent_at.max(end));
             }
         }
         match outcome {

@@ -59,6 +59,14 @@ pub trait Layout: Send + Sync {
     fn end_lsn(&self) -> Option<u64> {
         None
     }
+
+    /// Whether the storage of the data directory lists the files from the tool's own manifest, and
+    /// compares each with its checksum when it has been read to its end. A full check then reads
+    /// every file, needs no `backup_manifest`, and reports a file that is listed but `NotFound` as
+    /// lost. By default, it does not.
+    fn verifies_files(&self) -> bool {
+        false
+    }
 }
 
 /// A directory or an archive that holds a part of a cluster or a backup.

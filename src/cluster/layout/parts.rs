@@ -22,13 +22,14 @@ pub(crate) struct Parts {
     /// Whether the archives need not make up a whole backup.
     pub is_partial: bool,
     pub end_lsn: Option<u64>,
+    pub verifies_files: bool,
 }
 
 impl Parts {
     pub(crate) fn of(layout: &dyn Layout) -> Result<Self, Error> {
         let path = layout.path();
         let parts = Self::sort(path, layout.parts().cannot("read", path)?)?;
-        Ok(Self { end_lsn: layout.end_lsn(), ..parts })
+        Ok(Self { end_lsn: layout.end_lsn(), verifies_files: layout.verifies_files(), ..parts })
     }
 
     pub(crate) fn sort(path: &Path, unsorted: Vec<Part>) -> Result<Self, Error> {

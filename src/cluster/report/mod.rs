@@ -8,6 +8,7 @@ pub(super) mod meter;
 pub(super) mod named;
 pub(super) mod names;
 pub(super) mod observer;
+pub(super) mod recovery;
 pub(super) mod result;
 pub(super) mod target;
 pub(super) mod warning;

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use super::coverage::NotCovered;
 use super::damage::Damage;
 use super::discrepancy::Discrepancy;
+use super::recovery::RecoveryPoint;
 use super::target::Target;
 use super::warning::Warning;
 use crate::cluster::error::Error;
@@ -106,6 +107,8 @@ pub struct Report {
     pub warning_count: u64,
     /// Those things. The first hundred are kept whatever `max_report` is.
     pub warnings: Vec<Warning>,
+    /// For each backup that a deep check has found all its WAL for: its path, and where it ends.
+    pub recovery_points: Vec<(PathBuf, RecoveryPoint)>,
     /// Whether the check was a deep one.
     pub deep: bool,
     /// What this check says nothing about, however it came out.

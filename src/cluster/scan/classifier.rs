@@ -2,19 +2,20 @@
 
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::file::{FileInProgress, Tee};
+use super::memory::{Memory, Plan};
 use super::metadata;
 use super::roots::{Root, Roots};
-use crate::cluster::check::contract::{Check, OtherFile, RelationFile};
+use super::selection::{Input, Selection, Top};
+use crate::cluster::check::contract::{FileCheck, OtherFile};
+use crate::cluster::check::record::{RelationFile, Subject};
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{
     Directory, FactCollector, Facts, FileFacts, Listing, Tablespace, Unknown,
 };
-use crate::cluster::filter::Filter;
-use crate::cluster::format::manifest::Manifest;
 use crate::cluster::format::names::{self, RelationName, split_path};
 use crate::cluster::format::paths::{self, Level, Metadata, Place, Position, Reached, Role};
 use crate::cluster::storage::location::Location;
@@ -28,59 +29,10 @@ const MAX_ARCHIVE_FILES: u32 = 1 << 24;
 const MAX_ARCHIVE_NAME_BYTES: usize = 64 << 20;
 const MAX_DEFERRED: usize = 4096;
 
-/// What all volumes of a target are asked for.
-#[derive(Clone, Copy)]
-pub(crate) struct Selection<'a> {
-    pub checks: &'a [&'a dyn Check],
-    pub filter: &'a Filter,
-    /// The cluster's catalog version, if it is known beforehand.
-    pub catalog: Option<u32>,
-    pub is_live: bool,
-    /// Whether the checks are offered the files that are not relations.
-    pub takes_others: bool,
-    /// With a manifest, every directory is entered, and not only those that a server needs.
-    pub manifest: Option<&'a Manifest>,
-    /// The files outside the filter that are offered as well, because they may be catalogs.
-    pub may_be_catalog: &'a (dyn Fn(Place, RelationName) -> bool + Sync),
-    /// The tablespaces that are volumes of their own, so that their links are not followed.
-    pub separate_tablespaces: &'a [u32],
-}
-
-impl<'a> Selection<'a> {
-    pub(crate) fn new(checks: &'a [&'a dyn Check], filter: &'a Filter) -> Self {
-        Self {
-            checks,
-            filter,
-            catalog: None,
-            is_live: false,
-            takes_others: false,
-            manifest: None,
-            may_be_catalog: &|_, _| false,
-            separate_tablespaces: &[],
-        }
-    }
-}
-
-/// A volume that is to be read, and what is known about it.
-pub(crate) struct Input<'a> {
-    pub volume: Box<dyn Volume<'a> + 'a>,
-    /// What its entries' paths are appended to.
-    pub path: &'a Path,
-    pub top: Top,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Top {
-    /// A directory of a cluster, and what a compressor has added to its files' names.
-    At(Position, &'static str),
-    /// An archive, in which only the paths tell where the cluster begins.
-    Unknown,
-    /// None of its files is a relation, whatever its name.
-    OtherFiles,
-}
-
 pub(crate) struct Classifier<'a> {
     volume: Box<dyn Volume<'a> + 'a>,
+    memory: Memory<'a>,
+    prefetch_count: usize,
     /// Whether all its files are offered as other files, whatever their names.
     has_only_others: bool,
     /// What its entries' paths are appended to.
@@ -103,7 +55,7 @@ pub(crate) struct Classifier<'a> {
 
 impl<'a> Classifier<'a> {
     pub(crate) fn new(
-        Input { volume, path, top }: Input<'a>,
+        Input { mut volume, storage, path, top }: Input<'a>,
         collector: &'a FactCollector<'a>,
         selection: Selection<'a>,
     ) -> Self {
@@ -117,8 +69,17 @@ impl<'a> Classifier<'a> {
                 (Roots::unknown(names::archive_tablespace(stem)), holds, "")
             }
         };
+        let memory = match (storage, selection.signature) {
+            (Some(storage), Some(checks)) => {
+                Memory::new((storage, path), &mut volume, collector, checks)
+            }
+            _ => Memory::None,
+        };
+        let was_recalled = matches!(memory, Memory::Replaying(..));
         let mut classifier = Self {
             volume,
+            memory,
+            prefetch_count: storage.map_or(0, |storage| storage.prefetch_count()),
             has_only_others: matches!(top, Top::OtherFiles),
             path: path.to_owned(),
             collector,
@@ -126,7 +87,7 @@ impl<'a> Classifier<'a> {
             roots,
             holds,
             ending,
-            listing: Listing::default(),
+            listing: Listing { was_recalled, ..Listing::default() },
             deferred: Vec::new(),
             present: None,
             last_directory: Vec::new(),
@@ -146,6 +107,10 @@ impl<'a> Classifier<'a> {
 
     pub(super) fn volume(&mut self) -> &mut dyn Volume<'a> {
         &mut *self.volume
+    }
+
+    pub(super) fn prefetch_count(&self) -> usize {
+        self.prefetch_count
     }
 
     /// See [`Volume::locate`].
@@ -171,7 +136,9 @@ impl<'a> Classifier<'a> {
     }
 
     fn step(&mut self) -> Result<Option<FileInProgress<'a>>, Error> {
-        let Some(entry) = self.volume.next_entry()? else {
+        let entry = self.volume.next_entry()?;
+        self.memory.advance(entry.as_ref());
+        let Some(entry) = entry else {
             self.listing.is_whole = true;
             return Ok(None);
         };
@@ -223,11 +190,12 @@ impl<'a> Classifier<'a> {
 
     /// Enters a directory that holds no relations, if a server or a manifest needs what is in it.
     fn visit_other(&mut self, entry: &Entry) {
-        let Selection { takes_others, manifest, .. } = self.selection;
+        let Selection { takes_others, manifest, storage_verifies, .. } = self.selection;
         let top = entry.path.split(|&byte| byte == b'/').next().unwrap_or_default();
         let is_needed = paths::is_needed_at_start(top);
         // The WAL is listed separately, and a link that is not expected may lead in a circle.
-        if !takes_others || top == b"pg_wal" || !is_needed && manifest.is_none() {
+        let is_wanted = top != b"pg_wal" && (is_needed || manifest.is_some());
+        if !takes_others || !(is_wanted || storage_verifies) {
             return;
         }
         let is_expected = || {
@@ -250,6 +218,10 @@ impl<'a> Classifier<'a> {
 
     /// For the entry that the volume is at.
     fn begin_other(&mut self, entry: &Entry) -> Option<FileInProgress<'a>> {
+        self.offer_other(entry, true)
+    }
+
+    fn offer_other(&mut self, entry: &Entry, may_recall: bool) -> Option<FileInProgress<'a>> {
         if !self.selection.takes_others || !matches!(entry.kind, Kind::File) {
             return None;
         }
@@ -265,7 +237,38 @@ impl<'a> Classifier<'a> {
         let checks =
             self.selection.checks.iter().filter_map(|check| check.begin_other(&file)).collect();
         self.present = Some(entry.clone());
-        FileInProgress::begin(checks, self.collector, shown, entry.len)
+        let subject = Subject::Other {
+            collector: self.collector,
+            path: entry.path[..].into(),
+            entry: self.files,
+        };
+        self.begin(checks, subject, (shown, entry.len), may_recall)
+    }
+
+    /// `None` if no check wants the file, or if a summary stands in for it.
+    fn begin(
+        &mut self,
+        checks: Vec<Box<dyn FileCheck + 'a>>,
+        subject: Subject<'a>,
+        (path, len): (PathBuf, Option<u64>),
+        may_recall: bool,
+    ) -> Option<FileInProgress<'a>> {
+        let is_live_relation = self.selection.is_live && matches!(subject, Subject::Relation(_));
+        let plan =
+            (may_recall && !checks.is_empty()).then(|| self.memory.plan(&path, is_live_relation));
+        let recorder = match plan {
+            Some(Plan::Read(recorder)) => recorder,
+            Some(Plan::Recall(record)) => {
+                let len = record.pages.and_then(|it| it.len).filter(|_| !self.listing.was_recalled);
+                self.collector.builder.meter.observer.advance(len.unwrap_or(0));
+                record.replay(&subject);
+                return None;
+            }
+            None => None,
+        };
+        let mut file = FileInProgress::begin(checks, subject, path, len)?;
+        (file.recorder, file.is_vouched_for) = (recorder, self.selection.storage_verifies);
+        Some(file)
     }
 
     /// Its content is past, or has been offered already.
@@ -333,9 +336,10 @@ impl<'a> Classifier<'a> {
         kind: Metadata,
     ) -> Result<Option<FileInProgress<'a>>, Error> {
         let path = self.shown(&entry.path);
-        let file = self.begin_other(entry);
+        let file = self.offer_other(entry, false);
         let Some(content) = self.volume.content() else { return Ok(file) };
-        let mut content = Tee { content, file, offset: 0 };
+        let copy = matches!(self.memory, Memory::Recording(_)).then(Vec::new);
+        let mut content = Tee { content, file, offset: 0, copy };
         let files = &mut self.listing.metadata;
         if kind == Metadata::Control && files.control.as_ref().is_some_and(|it| it.path != path) {
             let message = "the archive holds more than one cluster; check each by itself";
@@ -346,7 +350,7 @@ impl<'a> Classifier<'a> {
             _ => Err(Error::at(ErrorKind::Layout, &path, "it is not a regular file")),
         };
         metadata::read(files, kind, path, readable, self.collector.builder.is_deep);
-        content.finish();
+        content.finish().into_iter().for_each(|bytes| self.memory.keep_content(bytes));
         // A failure of the archive itself is not the file's, and ends the listing.
         if let Some(Err(cause)) = self.volume.content().map(|content| content.read(&mut [])) {
             files.forget(&volume::path_under(&self.path, &entry.path));
@@ -493,11 +497,7 @@ impl<'a> Classifier<'a> {
                 let len = self.present.insert(entry).len;
                 let checks =
                     self.selection.checks.iter().filter_map(|it| it.begin(&file)).collect();
-                let mut file = FileInProgress::begin(checks, self.collector, path, len);
-                if let Some(file) = &mut file {
-                    (file.is_selected, file.is_relation) = (is_selected, is_selected);
-                }
-                return Ok(file);
+                return Ok(self.begin(checks, Subject::Relation(file), (path, len), true));
             }
             Kind::Directory | Kind::LinkedDirectory | Kind::Other => {
                 let message = "it has a relation's name, but is not a regular file";

@@ -103,6 +103,8 @@ impl<'a> Driver<'a> {
         let sequential = Cell::new(None);
         self.read_through_stream(queue, batch, &sequential);
         if let Some((file, content)) = sequential.take() {
+            // This file may take long, and other jobs may have nothing left to do.
+            queue.give_back(batch);
             in_order::read_file(&file, content, self.reader, buffer)
                 .unwrap_or_else(|it| file.fail(it));
         }
@@ -240,7 +242,7 @@ impl<'a> Driver<'a> {
         match error {
             stream::Error::PastEnd { .. } if self.recheck_policy.is_some() => file.note_change(),
             // A bad sector costs only its own page.
-            stream::Error::Read { .. } => file.collector.error(Error::of_stream(&file.path, error)),
+            stream::Error::Read { .. } => file.skip_part(Error::of_stream(&file.path, error)),
             _ => file.fail(Error::of_stream(&file.path, error)),
         }
     }

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::memory::{MAX_METADATA_BYTES, Recorder};
 use crate::cluster::check::contract::{Extent, FileCheck, InputRequirement, Needs};
+use crate::cluster::check::record::{FileRecord, Subject};
 use crate::cluster::error::Error;
 use crate::cluster::facts::FactCollector;
+use crate::cluster::report::discrepancy::{Discrepancy, DiscrepancyKind};
 use crate::cluster::storage::location::Location;
 
 /// All who still have a part of it to read share this. When the last lets go, the checks end.
@@ -16,40 +19,49 @@ pub(super) struct FileInProgress<'a> {
     pub collector: &'a FactCollector<'a>,
     /// If the volume told it.
     pub listed_len: Option<u64>,
-    /// Otherwise it is read only as far as is needed to tell whether it is a catalog.
-    pub is_selected: bool,
-    pub is_relation: bool,
+    pub recorder: Option<Recorder<'a>>,
+    /// Whether its storage vouches for it, so that its loss or a wrong checksum is damage.
+    pub is_vouched_for: bool,
+    subject: Subject<'a>,
     pub location: OnceLock<Location<'a>>,
     checks: Vec<Box<dyn FileCheck + 'a>>,
     requirement: InputRequirement,
     len: OnceLock<u64>,
     has_failed: AtomicBool,
     has_changed: AtomicBool,
+    has_gap: AtomicBool,
 }
 
 impl<'a> FileInProgress<'a> {
     /// `None` if no check wants it.
     pub(super) fn begin(
         checks: Vec<Box<dyn FileCheck + 'a>>,
-        collector: &'a FactCollector<'a>,
+        subject: Subject<'a>,
         path: PathBuf,
         listed_len: Option<u64>,
     ) -> Option<Self> {
         let requirement = checks.iter().map(|check| check.requirement()).max()?;
-        let (location, len, has_failed, has_changed) = Default::default();
+        let (location, len, has_failed, has_changed, has_gap) = Default::default();
         Some(Self {
             path,
-            collector,
+            collector: subject.collector(),
             listed_len,
-            is_selected: true,
-            is_relation: false,
+            recorder: None,
+            is_vouched_for: false,
+            subject,
             location,
             checks,
             requirement,
             len,
             has_failed,
             has_changed,
+            has_gap,
         })
+    }
+
+    /// Otherwise it is read only as far as is needed to tell whether it is a catalog.
+    pub(super) fn is_selected(&self) -> bool {
+        !matches!(&self.subject, Subject::Relation(file) if !file.is_selected)
     }
 
     /// Whether several jobs may read it at once.
@@ -106,9 +118,26 @@ impl<'a> FileInProgress<'a> {
 
     /// Gives the file up, with one error however many jobs meet it.
     pub(super) fn fail(&self, error: Error) {
-        if !self.has_failed.swap(true, Relaxed) {
-            self.collector.error(error);
+        if self.has_failed.swap(true, Relaxed) {
+            return;
         }
+        let (sink, kind) = match self.collector.sink.filter(|_| self.is_vouched_for) {
+            Some(sink) if error.is_not_found() => (sink, DiscrepancyKind::LostFile),
+            Some(sink) if error.proves_damage() => (sink, DiscrepancyKind::AlteredFile),
+            _ => return self.collector.error(error),
+        };
+        let relation = match &self.subject {
+            Subject::Relation(file) => Some((file.directory.position.place, file.name)),
+            Subject::Other { .. } => None,
+        };
+        self.collector.note_error();
+        sink.lost_or_altered(relation, Discrepancy::new(kind, self.path.clone(), error.message()));
+    }
+
+    /// A part of it could not be read, and the rest still is.
+    pub(super) fn skip_part(&self, error: Error) {
+        self.has_gap.store(true, Relaxed);
+        self.collector.error(error);
     }
 
     /// A running server has shortened or removed it.
@@ -124,14 +153,17 @@ pub(super) struct Tee<'c, 'a> {
     pub content: &'c mut (dyn Read + Send),
     pub file: Option<FileInProgress<'a>>,
     pub offset: u64,
+    /// The bytes so far, if they are wanted for a summary.
+    pub copy: Option<Vec<u8>>,
 }
 
 impl Tee<'_, '_> {
     /// Gives them the rest. The volume keeps a failure, and gives it again.
-    pub(super) fn finish(mut self) {
+    pub(super) fn finish(mut self) -> Option<Vec<u8>> {
         if self.file.is_some() && io::copy(&mut self, &mut io::sink()).is_ok() {
             self.file.iter().for_each(|file| file.set_len(self.offset));
         }
+        self.copy
     }
 }
 
@@ -145,6 +177,9 @@ impl Read for Tee<'_, '_> {
             keeps_changing: false,
         };
         self.file.iter().for_each(|file| file.deliver(extent));
+        if let Some(copy) = self.copy.as_mut().filter(|it| it.len() <= MAX_METADATA_BYTES) {
+            copy.extend(extent.bytes);
+        }
         self.offset += count as u64;
         Ok(count)
     }
@@ -156,10 +191,19 @@ impl Drop for FileInProgress<'_> {
         if std::thread::panicking() {
             return;
         }
-        if let Err(error) = self.checks.iter_mut().try_for_each(|check| check.end()) {
-            self.collector.error(error);
+        let mut record = FileRecord::default();
+        if let Err(error) = self.checks.iter_mut().try_for_each(|check| check.end(&mut record)) {
+            self.skip_part(error);
         }
-        if self.collector.sink.is_some() && self.is_relation {
+        if let Some(recorder) = self.recorder.take() {
+            let has_flaw =
+                [&self.has_failed, &self.has_changed, &self.has_gap].map(|it| it.load(Relaxed));
+            let was_read = has_flaw == [false; 3] && !self.collector.builder.meter.is_stopped();
+            recorder.finish(&self.path, &mut record, was_read);
+        }
+        record.add_to_facts(&self.subject);
+        let is_relation = matches!(self.subject, Subject::Relation(_)) && self.is_selected();
+        if self.collector.sink.is_some() && is_relation {
             self.collector.builder.meter.observer.file_done(&self.path);
         }
     }

@@ -96,7 +96,7 @@ fn read_member<'a>(
     while file.listed_len != Some(offset) && file.wants_more() && !meter.is_stopped() {
         if let Some(len) = file.listed_len.filter(|len| len - offset >= MIN_STRETCH_BYTES)
             && file.may_be_handed_over()
-            && (offset > 0 || file.is_selected)
+            && (offset > 0 || file.is_selected())
             && queue.has_room_for_stretch()
             && let Some(location) = classifier.locate()
         {

@@ -68,6 +68,8 @@ struct State<'b, 'a> {
     in_order: VecDeque<&'b mut Classifier<'a>>,
     /// Any job takes their next file.
     listed: VecDeque<&'b mut Classifier<'a>>,
+    /// Files that have been listed, and that no job has taken.
+    waiting: VecDeque<Arc<FileInProgress<'a>>>,
     stretches: VecDeque<Stretch<'a>>,
     files_listed: usize,
     pending: usize,
@@ -106,7 +108,8 @@ impl<'b, 'a> WorkQueue<'b, 'a> {
                 state.pending += 1;
                 return Some(Task::InOrder(classifier, PendingWork(self)));
             }
-            if !state.stretches.is_empty() || !state.listed.is_empty() {
+            if !(state.stretches.is_empty() && state.listed.is_empty() && state.waiting.is_empty())
+            {
                 return Some(Task::Located);
             }
             if state.pending == 0 {
@@ -135,20 +138,39 @@ impl<'b, 'a> WorkQueue<'b, 'a> {
         }
         // Batches grow with the count of files, so that a few are still spread over all jobs.
         let wanted = (1 + state.files_listed / (4 * BATCH_FILES)).min(BATCH_FILES);
-        while let Some(classifier) = state.listed.front_mut().filter(|_| batch.files.len() < wanted)
+        let ahead = state.listed.front().map_or(0, |classifier| classifier.prefetch_count());
+        // Files that are waiting were prefetched or given back, and are handed out one by one.
+        let wanted = if ahead > 0 || !state.waiting.is_empty() { 1 } else { wanted };
+        while state.waiting.len() < wanted + ahead
+            && let Some(classifier) = state.listed.front_mut()
         {
             let Some(file) = classifier.next_file() else {
                 state.listed.pop_front();
                 continue;
             };
-            let _ = classifier.locate().map(|location| file.location.set(location));
-            batch.files.push_back(Arc::new(file));
+            if let Some(location) = classifier.locate() {
+                if ahead > 0 {
+                    location.storage.prefetch(&location.path);
+                }
+                let _ = file.location.set(location);
+            }
+            state.waiting.push_back(Arc::new(file));
         }
-        state.files_listed += batch.files.len();
+        let count = wanted.min(state.waiting.len());
+        batch.files.extend(state.waiting.drain(..count));
+        state.files_listed += count;
         let file = batch.files.pop_front()?;
         state.pending += 1;
         batch.pending = Some(PendingWork(self));
         Some(Located::File(file))
+    }
+
+    /// Lets other jobs take the files of a batch.
+    pub(super) fn give_back(&self, batch: &mut Batch<'b, 'a>) {
+        if !batch.files.is_empty() {
+            self.lock().waiting.append(&mut batch.files);
+            self.changed.notify_all();
+        }
     }
 
     /// Asks `split` for work if a job has none. That job is then certain to do it.

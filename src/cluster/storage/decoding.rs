@@ -19,6 +19,17 @@ pub(crate) fn decompressed<'a>(
     })
 }
 
+/// Decompresses gzip, lz4 or, with the features of those names, zstd, bzip2 or xz. The first bytes
+/// tell which it is.
+///
+/// Reading fails with `Unsupported` for a format or a window that this build cannot read. An error of
+/// the input is passed on, and any other means that the bytes are corrupt or not compressed.
+///
+/// Needs the feature `archive`.
+pub fn decompress(bytes: impl BufRead + Send + 'static) -> impl Read + Send {
+    Decoder::new(Peekable::new(bytes))
+}
+
 /// What an error of the tar reader or of a decoder means. Only a fault in the data proves damage.
 pub(crate) fn error(path: &Path, cause: io::Error) -> Error {
     let corrupt = |message| Error::at(ErrorKind::BadBackup, path, message).proving_damage();

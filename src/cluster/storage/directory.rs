@@ -33,7 +33,8 @@ impl<'a> DirectoryVolume<'a> {
     }
 
     pub(crate) fn of_data_directory(storage: &'a dyn Storage, root: &Path) -> Self {
-        let required = ["global", "base", "pg_tblspc"].map(Into::into).into();
+        let count = if storage.has_empty_directories() { 3 } else { 2 };
+        let required = ["global", "base", "pg_tblspc"][..count].iter().map(Into::into).collect();
         Self { required, ..Self::new(storage, root) }
     }
 

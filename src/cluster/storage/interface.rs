@@ -7,6 +7,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::summaries::Summaries;
 use crate::stream::ReadAt;
 
 /// A place that holds files: the local file system, an object store, or a view of a backup tool's
@@ -54,6 +55,28 @@ pub trait Storage: Send + Sync {
     /// running only on such a data directory. By default, no path has one.
     fn local_path(&self, path: &Path) -> Option<PathBuf> {
         let _ = path;
+        None
+    }
+
+    /// Whether a directory can exist without any file in it, which is the default. In an object
+    /// store it cannot, and a missing directory is then no damage.
+    fn has_empty_directories(&self) -> bool {
+        true
+    }
+
+    /// How many files should be announced through [`prefetch`](Self::prefetch) before they are
+    /// opened. By default, none is.
+    fn prefetch_count(&self) -> usize {
+        0
+    }
+
+    /// Says that a file will probably be opened soon. It must not wait.
+    fn prefetch(&self, path: &Path) {
+        let _ = path;
+    }
+
+    /// Where summaries of the checked files are kept. By default, none are.
+    fn summaries(&self) -> Option<&dyn Summaries> {
         None
     }
 }
@@ -148,7 +171,7 @@ impl Content {
     }
 
     /// Reads the bytes in order on the calling thread, which suits the start of a file.
-    pub(crate) fn into_reader(self) -> Box<dyn Read + Send> {
+    pub fn into_reader(self) -> Box<dyn Read + Send> {
         struct Cursor(Arc<dyn ReadAt>, u64);
 
         impl Read for Cursor {

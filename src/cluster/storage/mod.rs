@@ -26,6 +26,7 @@ mod peekable;
 mod problem;
 #[cfg(feature = "archive")]
 mod sparse;
+pub(super) mod summaries;
 #[cfg(feature = "archive")]
 mod tar;
 #[cfg(feature = "archive")]

@@ -13,7 +13,8 @@ use super::lock::{Writer, open_for_writing};
 use super::options::{OnDamage, SwitchOptions, SyncMethod};
 use super::sync::Syncer;
 use crate::checksum::{self, Checksummer, Verdict};
-use crate::cluster::check::contract::{Check, Extent, FileCheck, Needs, RelationFile};
+use crate::cluster::check::contract::{Check, Extent, FileCheck, Needs};
+use crate::cluster::check::record::{FileRecord, RelationFile};
 use crate::cluster::error::{Context, Error, ErrorKind};
 use crate::cluster::format::names::RelationName;
 use crate::cluster::format::sizes::Sizes;
@@ -138,7 +139,7 @@ impl FileCheck for FileStamp<'_> {
         Ok(())
     }
 
-    fn end(&mut self) -> Result<(), Error> {
+    fn end(&mut self, _: &mut FileRecord) -> Result<(), Error> {
         self.stamp.written.files.fetch_add((*self.has_changed.get_mut()).into(), Relaxed);
         let Some(lock) = self.stamp.lock.filter(|_| !self.stamp.meter.is_stopped()) else {
             return Ok(());

@@ -23,7 +23,7 @@ use crate::cluster::format::paths::{Level, Place};
 use crate::cluster::judge::copies;
 use crate::cluster::layout::detect::or_here;
 use crate::cluster::layout::parts::Parts;
-use crate::cluster::scan::classifier::Selection;
+use crate::cluster::scan::selection::Selection;
 
 /// Why a target's catalogs cannot be read, wherever they lie.
 fn obstacle(control: &ControlFile, label: Option<&Label>) -> Option<&'static str> {

@@ -11,6 +11,7 @@ use crate::cluster::check::contract::Check;
 use crate::cluster::check::digests::DigestCheck;
 use crate::cluster::check::keep::KeepCheck;
 use crate::cluster::check::other_files::OtherFileCheck;
+use crate::cluster::check::read_all::ReadAll;
 use crate::cluster::check::references::ReferenceCheck;
 use crate::cluster::check::wal::WalCheck;
 use crate::cluster::facts::{Facts, MetadataFiles};
@@ -34,13 +35,14 @@ use crate::cluster::judge::wal::{EndOfWal, WalJudge};
 use crate::cluster::judge::{checksums, databases, startup, status_logs};
 use crate::cluster::layout::parts::Parts;
 use crate::cluster::report::coverage::NotCovered;
-use crate::cluster::scan::classifier::Selection;
+use crate::cluster::scan::selection::Selection;
 use crate::cluster::sys::lock;
 
 /// The checks that run beside that of the pages.
 pub(super) struct FirstPassChecks {
     digests: DigestCheck,
     other_files: OtherFileCheck,
+    read_all: Option<ReadAll>,
     /// For what cannot be found again in an archive without another pass.
     in_passing: Option<(KeepCheck, WalCheck)>,
 }
@@ -69,9 +71,16 @@ impl FirstPassChecks {
         Self {
             digests: DigestCheck(algorithms),
             other_files: OtherFileCheck::new(manifest.is_some() || metadata.is_none()),
+            read_all: parts.verifies_files.then_some(ReadAll),
             in_passing: (is_pipe || !parts.tars.is_empty())
                 .then(|| (KeepCheck::new(), WalCheck::new(interest, 0))),
         }
+    }
+
+    /// What they ask of a file, as bytes.
+    pub fn signature(&self) -> impl Iterator<Item = u8> {
+        let algorithms = self.digests.0.iter().map(|&algorithm| algorithm as u8);
+        [self.other_files.notes_all.into()].into_iter().chain(algorithms)
     }
 
     /// The check of the pages comes first, because it learns an archive's page size.
@@ -79,6 +88,7 @@ impl FirstPassChecks {
         let mut checks = vec![pages];
         if let Some(more) = more {
             checks.extend([&more.digests as &dyn Check, &more.other_files]);
+            checks.extend(more.read_all.iter().map(|it| it as &dyn Check));
             checks.extend(more.in_passing.iter().flat_map(|(keep, wal)| [keep as &dyn Check, wal]));
         }
         checks
@@ -107,12 +117,21 @@ pub(super) fn check(
     let files = &ServerFiles::new(volumes, metadata.manifest.map(|(_, manifest)| manifest));
     let mut second_pass = SecondPass::new(first_pass, parts, checks, judge, volumes);
     judge.builder.leave_out([NotCovered::PageStructure]);
+    let compare_checksums = || {
+        if !parts.verifies_files || metadata.manifest.is_some() {
+            checksums::compare(judge, concluded, files);
+        }
+    };
     let Some(control) = judge.control_for_full_check(verifier.options.requires_deep) else {
         second_pass.run();
-        return checksums::compare(judge, concluded, files);
+        return compare_checksums();
     };
 
-    let recovery = Recovery::of(metadata, control, files, WalFiles::has_archive(verifier, parts));
+    let mut recovery =
+        Recovery::of(metadata, control, files, WalFiles::has_archive(verifier, parts));
+    if let Some(recovery) = recovery.as_mut().filter(|_| verifier.options.any_timeline) {
+        recovery.target_timeline = None;
+    }
     let wal =
         recovery.as_ref().map(|it| WalFiles::list(verifier, parts, volumes, files, it, judge.path));
     let mut recovered = wal.as_ref().map_or_else(Recovered::default, |wal| {
@@ -130,7 +149,9 @@ pub(super) fn check(
     let checkpoint =
         recovered.checkpoint.or(metadata.label.is_none().then(|| control.checkpoint_copy()));
     let transactions = Transactions::new(judge, control, checkpoint, files, &recovered.replay);
-    startup::check(judge, control, files);
+    let has_empty_directories =
+        parts.whole_directory().is_none_or(|it| it.storage.has_empty_directories());
+    startup::check(judge, control, files, has_empty_directories);
     databases::check(judge, concluded, control, transactions, recovered.end_of_wal);
     if !judge.is_running() {
         let gaps =
@@ -149,7 +170,7 @@ pub(super) fn check(
     if judge.builder.meter.is_stopped() {
         return;
     }
-    checksums::compare(judge, concluded, files);
+    compare_checksums();
     status_logs::report_gaps(judge, &second_pass.gaps, referred_to.as_deref());
     if !judge.is_running() {
         let replay = detailed.as_ref().unwrap_or(&recovered.replay);
@@ -175,6 +196,8 @@ fn recover(judge: &WalJudge<'_>, wal: &WalFiles<'_>) -> Recovered {
     }
     if !judge.judge.builder.meter.is_stopped() {
         judge.report(&walked, &timelines);
+        let point = walked.recovery_point().map(|point| (judge.judge.path.to_owned(), point));
+        judge.judge.builder.lock().recovery_points.extend(point);
     }
     Recovered {
         replay: Replay::new(wal.recovery, &walked, newest_page),
@@ -234,7 +257,7 @@ impl<'a> SecondPass<'a> {
             self.questions.blocks.clone().map(|interest| WalCheck::new(interest, self.wal_start));
         let mut checks: Vec<&dyn Check> = vec![&references, &digests, &xact_files];
         checks.extend(wal.iter().map(|wal| wal as &dyn Check));
-        let selection = Selection { checks: &checks, ..self.first_pass.selection };
+        let selection = Selection { checks: &checks, signature: None, ..self.first_pass.selection };
         let pass = Pass {
             selection,
             sizes: SizeGuess::known(self.sizes),

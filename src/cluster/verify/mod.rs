@@ -4,11 +4,13 @@ mod archives;
 pub(super) mod beforehand;
 mod catalogs;
 mod full;
+pub(super) mod label;
 pub(super) mod pass;
 mod running;
 mod target;
 pub(super) mod verifier;
 mod wal_files;
+mod wal_ranges;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,11 +22,13 @@ use super::layout::parts::Parts;
 use super::options::VerifyOptions;
 use super::report::builder::ReportBuilder;
 use super::report::meter::Meter;
+use super::report::recovery::{RecoveryPoint, WalRange};
 use super::report::result::Report;
 use super::scan::driver::count_jobs;
 use super::storage::interface::Storage;
 use super::storage::local::LocalStorage;
 use crate::stream::{self, Engine, Method};
+use label::BackupLabel;
 use target::verify_target;
 use verifier::Verifier;
 
@@ -78,6 +82,75 @@ pub fn verify_layouts(layouts: &[&dyn Layout], options: &VerifyOptions) -> Resul
     verify_all(layouts.iter().map(|&layout| Parts::of(layout)).collect(), options)
 }
 
+/// Finds out what one path is, as [`verify_in`] does. The result can be wrapped in a [`Layout`] of
+/// your own that adds parts to it.
+///
+/// Needs the feature `cluster`.
+///
+/// # Errors
+/// The path holds nothing that can be checked.
+pub fn detect_layout(storage: Arc<dyn Storage>, path: &Path) -> Result<Box<dyn Layout>, Error> {
+    let nothing = || Error::at(ErrorKind::NothingToCheck, path, "it holds no pages");
+    Ok(Box::new(detect(&storage, &[path.into()]).pop().ok_or_else(nothing)??))
+}
+
+/// Reads the label of a backup, and nothing else. `None` if the label is not valid, or is not among
+/// the first members of an archive.
+///
+/// Needs the feature `cluster`.
+///
+/// # Errors
+/// A file cannot be read.
+pub fn read_backup_label(layout: &dyn Layout) -> Result<Option<BackupLabel>, Error> {
+    let parts = Parts::of(layout)?;
+    with_verifier(&VerifyOptions::default(), |verifier| label::read(&verifier.reader, &parts))?
+}
+
+/// Tells how far each backup can be recovered with the WAL in an archive, and checks every record
+/// on the way. A segment that several backups need is read once.
+///
+/// Each point gets one range for each timeline that it leads to. The newest timeline comes first.
+/// The archive is laid out as for [`Part::wal_archive`].
+///
+/// Needs the feature `cluster`.
+///
+/// # Errors
+/// As for [`verify`].
+pub fn follow_wal(
+    storage: Arc<dyn Storage>,
+    archive: &Path,
+    points: &[RecoveryPoint],
+    options: &VerifyOptions,
+) -> Result<Vec<Vec<WalRange>>, Error> {
+    let archive = Part::wal_archive(storage, archive);
+    with_verifier(options, |verifier| {
+        let clusters = points.chunk_by(|a, b| a.identity == b.identity);
+        clusters.flat_map(|points| wal_ranges::follow(verifier, &archive, points)).collect()
+    })
+}
+
+/// For work that reads files in order, and whose result is not a report.
+fn with_verifier<R>(
+    options: &VerifyOptions,
+    work: impl FnOnce(&Verifier<'_>) -> R,
+) -> Result<R, Error> {
+    let meter = Meter::new(&options.observer, options.max_rate);
+    let (builder, jobs) = (ReportBuilder::for_check(&meter, 0, false), count_jobs(options.jobs));
+    Ok(work(&Verifier::new(options, &builder, engine_for(options, jobs, true)?, jobs, 1)))
+}
+
+/// With `may_fall_back`, another method takes the place of an io_uring that cannot be had.
+fn engine_for(options: &VerifyOptions, jobs: usize, may_fall_back: bool) -> Result<Engine, Error> {
+    let wanted = options.engine.clone().cores(jobs);
+    let engine = match Engine::new(&wanted) {
+        Err(stream::Error::IoUringUnavailable { .. }) if may_fall_back => {
+            Engine::new(&wanted.method(Method::Auto))
+        }
+        engine => engine,
+    };
+    engine.map_err(|error| Error::new(ErrorKind::Options, error.to_string()).caused_by(error))
+}
+
 fn verify_all(
     targets: Vec<Result<Parts, Error>>,
     options: &VerifyOptions,
@@ -85,19 +158,8 @@ fn verify_all(
     let meter = Meter::new(&options.observer, options.max_rate);
     let builder = ReportBuilder::for_check(&meter, options.max_report, options.deep);
     let jobs = count_jobs(options.jobs);
-    let wanted = options.engine.clone().cores(jobs);
-    let engine = match Engine::new(&wanted) {
-        Err(stream::Error::IoUringUnavailable { .. })
-            if targets
-                .iter()
-                .all(|it| it.as_ref().is_ok_and(|parts| parts.directory.is_none())) =>
-        {
-            Engine::new(&wanted.method(Method::Auto))
-        }
-        engine => engine,
-    };
-    let engine = engine
-        .map_err(|error| Error::new(ErrorKind::Options, error.to_string()).caused_by(error))?;
+    let is_archives = |it: &Result<Parts, _>| it.as_ref().is_ok_and(|it| it.directory.is_none());
+    let engine = engine_for(options, jobs, targets.iter().all(is_archives))?;
     let verifier = Verifier::new(options, &builder, engine, jobs, targets.len());
     if meter.observer.wants_total() {
         let sizes = targets.iter().flatten().map(|parts| pass::total_bytes(parts, &options.filter));

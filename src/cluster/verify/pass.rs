@@ -16,9 +16,10 @@ use crate::cluster::format::names::split_ending;
 use crate::cluster::format::paths::{Level, Place, Position};
 use crate::cluster::layout::interface::Part;
 use crate::cluster::layout::parts::Parts;
-use crate::cluster::scan::classifier::{Classifier, Input, Selection, Top};
+use crate::cluster::scan::classifier::Classifier;
 use crate::cluster::scan::driver::Driver;
 use crate::cluster::scan::live::RecheckPolicy;
+use crate::cluster::scan::selection::{Input, Selection, Top};
 use crate::cluster::scan::total;
 use crate::cluster::storage::archive;
 use crate::cluster::storage::directory::DirectoryVolume;
@@ -75,20 +76,28 @@ impl<'a> Source<'a> {
         sources
     }
 
-    pub(super) fn path(&self) -> &'a Path {
+    fn part(&self) -> Option<&'a Part> {
         match self {
             Self::Directory(part, _) | Self::Files { directory: part, .. } | Self::Tar(part) => {
-                &part.path
+                Some(part)
             }
-            Self::Pipe(_, name) => name,
+            Self::Pipe(..) => None,
+        }
+    }
+
+    pub(super) fn path(&self) -> &'a Path {
+        match (self, self.part()) {
+            (Self::Pipe(_, name), _) => name,
+            (_, part) => &part.expect("only a pipe has none").path,
         }
     }
 
     fn open(self, reader: &'a Reader<'a>) -> Input<'a> {
-        let path = self.path();
+        let (path, storage) = (self.path(), self.part().map(|part| &*part.storage));
         match self {
             Self::Directory(part, position) => Input {
                 volume: Box::new(directory_volume(part, position)),
+                storage,
                 path,
                 top: Top::At(position, ""),
             },
@@ -101,16 +110,20 @@ impl<'a> Source<'a> {
                         ""
                     });
                 }
-                Input { volume: Box::new(volume), path, top }
+                Input { volume: Box::new(volume), storage, path, top }
             }
             Self::Tar(part) => Input {
                 volume: archive::tar(reader, &*part.storage, path),
+                storage,
                 path,
                 top: Top::Unknown,
             },
-            Self::Pipe(pipe, _) => {
-                Input { volume: archive::piped_tar(reader, pipe, path), path, top: Top::Unknown }
-            }
+            Self::Pipe(pipe, _) => Input {
+                volume: archive::piped_tar(reader, pipe, path),
+                storage,
+                path,
+                top: Top::Unknown,
+            },
         }
     }
 }

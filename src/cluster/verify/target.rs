@@ -26,8 +26,8 @@ use crate::cluster::layout::interface::Selected;
 use crate::cluster::layout::parts::Parts;
 use crate::cluster::report::named::NamedReport;
 use crate::cluster::report::target::TargetKind;
-use crate::cluster::scan::classifier::Selection;
 use crate::cluster::scan::live::RecheckPolicy;
+use crate::cluster::scan::selection::Selection;
 use crate::cluster::sys::lock;
 
 /// A pipe holds the target's one archive. Unlike any other part, it can be read only once.
@@ -85,7 +85,11 @@ pub(super) fn verify_target(
     let separate_tablespaces = &Vec::from_iter(parts.tablespaces.iter().map(|(_, oid)| *oid));
     let recheck_policy =
         known.is_running.then(|| RecheckPolicy::new(builder.meter, options.recheck_time));
+    let mut signature = vec![page_check as u8, is_full.into(), parts.verifies_files.into()];
+    signature.extend(more_checks.iter().flat_map(FirstPassChecks::signature));
     let selection = Selection {
+        storage_verifies: is_full && parts.verifies_files,
+        signature: filter.is_all().then_some(&signature),
         catalog: control.map(ControlFile::catalog_version),
         is_live: known.is_running,
         takes_others: is_full,

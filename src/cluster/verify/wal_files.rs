@@ -27,7 +27,7 @@ use crate::cluster::judge::server_files::ServerFiles;
 use crate::cluster::judge::wal_walk::{WalListing, WalWalk};
 use crate::cluster::layout::interface::Part;
 use crate::cluster::layout::parts::Parts;
-use crate::cluster::scan::classifier::{Selection, Top};
+use crate::cluster::scan::selection::{Selection, Top};
 use crate::cluster::storage::decoding;
 use crate::cluster::storage::interface::{DirectoryEntry, FileKind};
 use crate::cluster::storage::local::LocalStorage;
@@ -48,6 +48,10 @@ pub(super) struct WalFiles<'a> {
     directories: Vec<WalDirectory>,
     /// The best file for each segment that is not taken from one of the volumes.
     found: BTreeMap<SegmentName, Found>,
+    /// The history files that are proved to be corrupt, and how. To the server they are missing.
+    pub corrupt_histories: BTreeMap<u32, (PathBuf, String)>,
+    /// The first segment of the last backup that has a backup history file.
+    pub last_backup: Option<SegmentName>,
 }
 
 struct WalDirectory {
@@ -60,6 +64,8 @@ struct WalDirectory {
 struct Found {
     /// Otherwise it is partial, encrypted or in some other form that is not read.
     is_unknown_form: bool,
+    /// Whether it is partial or still being copied, so that a server would never get it.
+    is_unfinished: bool,
     is_second_choice: bool,
     directory: usize,
     /// In that directory.
@@ -68,8 +74,9 @@ struct Found {
 
 /// What a file name in a directory of WAL stands for.
 enum Name {
-    Segment { name: SegmentName, is_unknown_form: bool },
+    Segment { name: SegmentName, is_unknown_form: bool, is_unfinished: bool },
     History(u32),
+    BackupHistory(SegmentName),
     Other,
 }
 
@@ -85,10 +92,14 @@ impl Name {
             rest.strip_prefix(b"-").is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
         let is_known =
             if is_archive { rest.is_empty() || is_checksum } else { file_name.len() == 24 };
-        let is_other =
-            rest.windows(7).any(|part| part == b".backup") || !is_archive && rest == b".partial";
-        match SegmentName::parse(name).filter(|_| !is_other) {
-            Some(name) => Self::Segment { name, is_unknown_form: !is_known },
+        let has = |part: &[u8]| rest.windows(part.len()).any(|it| it == part);
+        match SegmentName::parse(name) {
+            Some(name) if has(b".backup") => Self::BackupHistory(name),
+            Some(_) if !is_archive && rest == b".partial" => Self::Other,
+            Some(name) => {
+                let is_unfinished = has(b".partial") || has(b".tmp");
+                Self::Segment { name, is_unknown_form: !is_known, is_unfinished }
+            }
             None => Self::Other,
         }
     }
@@ -127,12 +138,56 @@ impl<'a> WalFiles<'a> {
         let directories = directories
             .chain(archive.map(|part| WalDirectory { part, is_archive: true }))
             .collect();
-        let mut wal =
-            Self { verifier, volumes, recovery, listing, directories, found: BTreeMap::new() };
+        let mut wal = Self { volumes, ..Self::new(verifier, recovery, listing, directories) };
         wal.list_volumes(parts, files);
         (0..wal.directories.len()).for_each(|index| wal.list_directory(index));
         wal.listing.segments.extend(wal.found.keys());
+        for (path, detail) in
+            wal.corrupt_histories.values().filter(|_| !verifier.options.any_timeline)
+        {
+            verifier.builder.error(Error::at(ErrorKind::BadBackup, path, detail).proving_damage());
+        }
         wal
+    }
+
+    /// The complete segments of an archive, and whether all of it could be listed.
+    pub fn of_archive(
+        verifier: &'a Verifier<'a>,
+        archive: &Part,
+        recovery: &'a Recovery,
+    ) -> (Self, Result<(), Error>) {
+        let listing = WalListing { directory: archive.path.clone(), ..WalListing::default() };
+        let directories = vec![WalDirectory { part: archive.clone(), is_archive: true }];
+        let mut wal = Self::new(verifier, recovery, listing, directories);
+        let listed = wal.search(0, Path::new(""), &mut false);
+        wal.found.retain(|_, found| !found.is_unfinished);
+        wal.listing.segments.extend(wal.found.keys());
+        (wal, listed)
+    }
+
+    fn new(
+        verifier: &'a Verifier<'a>,
+        recovery: &'a Recovery,
+        listing: WalListing,
+        directories: Vec<WalDirectory>,
+    ) -> Self {
+        let (volumes, found, corrupt_histories, last_backup) = Default::default();
+        Self {
+            verifier,
+            volumes,
+            recovery,
+            listing,
+            directories,
+            found,
+            corrupt_histories,
+            last_backup,
+        }
+    }
+
+    /// For a segment that was found in a directory.
+    pub fn path_of(&self, name: SegmentName) -> PathBuf {
+        let found = &self.found[&name];
+        self.directories[found.directory].part.path.join(&found.path)
     }
 
     fn list_volumes(&mut self, parts: &Parts, files: &ServerFiles<'_>) {
@@ -227,7 +282,10 @@ impl<'a> WalFiles<'a> {
                         _ => self.search(index, &inner.join(file_name), has_segments)?,
                     }
                 }
-                (Some(FileKind::File) | None, Name::Segment { name, is_unknown_form }) => {
+                (
+                    Some(FileKind::File) | None,
+                    Name::Segment { name, is_unknown_form, is_unfinished },
+                ) => {
                     *has_segments = true;
                     self.listing.last_own =
                         self.listing.last_own.max(Some(name).filter(|_| !is_archive));
@@ -235,6 +293,7 @@ impl<'a> WalFiles<'a> {
                     if name >= first && !(is_in_volume && (is_second_choice || is_unknown_form)) {
                         let found = Found {
                             is_unknown_form,
+                            is_unfinished,
                             is_second_choice,
                             directory: index,
                             path: inner.join(file_name).into(),
@@ -247,11 +306,19 @@ impl<'a> WalFiles<'a> {
                 // The server asks the archive for a history first, and that is listed last.
                 (Some(FileKind::File), Name::History(timeline)) => {
                     let path = directory.join(file_name);
-                    let stored =
-                        storage.read_start(&path, MAX_HISTORY_BYTES).cannot("read", &path)?;
-                    let text =
-                        decompress(&stored).map_err(|cause| decoding::error(&path, cause))?;
-                    self.listing.histories.insert(timeline, (path, text));
+                    let stored = storage.read_start(&path, MAX_HISTORY_BYTES).cannot("read", &path);
+                    match stored
+                        .and_then(|it| decompress(&it).map_err(|it| decoding::error(&path, it)))
+                    {
+                        Ok(text) => drop(self.listing.histories.insert(timeline, (path, text))),
+                        Err(error) if error.proves_damage() => {
+                            self.corrupt_histories.insert(timeline, (path, error.message().into()));
+                        }
+                        Err(error) => return Err(error),
+                    }
+                }
+                (_, Name::BackupHistory(name)) => {
+                    self.last_backup = self.last_backup.max(Some(name))
                 }
                 _ => {}
             }
@@ -289,7 +356,11 @@ impl<'a> WalFiles<'a> {
         walk
     }
 
-    fn read(&self, names: impl Iterator<Item = SegmentName>, check: &dyn Check) -> Vec<WalFile> {
+    pub fn read(
+        &self,
+        names: impl Iterator<Item = SegmentName>,
+        check: &dyn Check,
+    ) -> Vec<WalFile> {
         let wanted = Vec::from_iter(names.filter_map(|name| Some((name, self.found.get(&name)?))));
         let sources = self.directories.iter().enumerate().map(
             |(index, WalDirectory { part, is_archive })| {
@@ -318,8 +389,8 @@ impl<'a> WalFiles<'a> {
             errors.extend(volume.unreported);
         }
         let file = |(name, found): (SegmentName, &Found)| {
-            let WalDirectory { part, is_archive } = &self.directories[found.directory];
-            let path: PathBuf = part.path.join(&found.path);
+            let (path, is_archive) =
+                (self.path_of(name), self.directories[found.directory].is_archive);
             let unknown = || {
                 Error::at(
                     ErrorKind::Unsupported,
@@ -330,9 +401,7 @@ impl<'a> WalFiles<'a> {
             let error = errors.iter().find(|error| error.path() == Some(&path)).cloned();
             let segment = match (segments.remove(&name), error) {
                 (_, Some(error)) => Err(Some(error)),
-                (Some(it), _)
-                    if !(*is_archive && it.is_of_other_format(self.recovery.identity)) =>
-                {
+                (Some(it), _) if !(is_archive && it.is_of_other_format(self.recovery.identity)) => {
                     Ok(it)
                 }
                 _ => Err(Some(unknown())),

@@ -3,7 +3,7 @@
 use super::Fault;
 use super::event::{Event, Interest};
 use super::page::Identity;
-use super::record::Pieces;
+use super::record::{Pieces, Transactions};
 use super::segment::{BROKEN_CHAIN, NOT_CONTINUED, RecordRun, Segment, Stop};
 use crate::cluster::format::label::show_lsn;
 
@@ -12,12 +12,14 @@ use crate::cluster::format::label::show_lsn;
 pub(crate) struct Follower<'a> {
     identity: Identity,
     interest: &'a Interest,
-    start: u64,
+    pub start: u64,
     /// The first LSN of the segment that comes next.
     pub next_segment: u64,
     /// The end of the last whole record.
     pub reached: u64,
-    previous: Option<u64>,
+    /// Where that record begins, if it is known.
+    pub last_record: Option<u64>,
+    pub transactions: Transactions,
     open: Option<(Pieces, u64)>,
     /// After a fault, the next segment is taken up at its first record.
     is_adrift: bool,
@@ -35,7 +37,8 @@ impl<'a> Follower<'a> {
             start,
             next_segment: start - start % u64::from(identity.segment_bytes),
             reached: start,
-            previous: None,
+            last_record: None,
+            transactions: Transactions::default(),
             open: None,
             is_adrift: false,
             events: Vec::new(),
@@ -47,7 +50,7 @@ impl<'a> Follower<'a> {
     /// Passes over the next segment, which is missing or faulty.
     pub(crate) fn skip(&mut self) {
         self.next_segment = self.next_segment.saturating_add(self.identity.segment_bytes.into());
-        (self.reached, self.previous, self.open) = (self.next_segment, None, None);
+        (self.reached, self.last_record, self.open) = (self.next_segment, None, None);
         self.is_adrift = true;
     }
 
@@ -103,10 +106,13 @@ impl<'a> Follower<'a> {
         };
         let Some(run) = run else { return Ok(()) };
         if let Some((before_first, last)) = run.links {
-            if self.previous.replace(last).is_some_and(|previous| previous != before_first) {
+            // A run that began before the start has been followed through it.
+            let previous = self.last_record.replace(last).filter(|_| run.first >= self.start);
+            if previous.is_some_and(|previous| previous != before_first) {
                 return Err(Fault { lsn: run.first, cause: BROKEN_CHAIN });
             }
             self.reached = run.end;
+            self.transactions.extend(run.transactions, self.start..u64::MAX);
             let needed = self.start.max(run.first)..=last;
             for &(lsn, event) in segment.events.iter().filter(|(lsn, _)| needed.contains(lsn)) {
                 self.note(lsn, event);
@@ -157,11 +163,12 @@ impl<'a> Follower<'a> {
             return segment.early_fault.map_or(Ok(false), Err);
         }
         let record = pieces.check().map_err(|cause| Fault { lsn, cause })?;
-        if self.previous.replace(lsn).is_some_and(|previous| previous != record.previous()) {
+        if self.last_record.replace(lsn).is_some_and(|previous| previous != record.previous()) {
             return Err(Fault { lsn, cause: BROKEN_CHAIN });
         }
         let whole_segment = self.next_segment + u64::from(self.identity.segment_bytes);
         self.reached = if record.is_switch() { whole_segment } else { end };
+        self.transactions.add(record.transaction_end(lsn));
         let (interest, major) = (self.interest, self.identity.major);
         interest.collect(record, major, |event| self.note(lsn, event));
         Ok(!record.is_switch())

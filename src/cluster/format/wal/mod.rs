@@ -11,7 +11,7 @@ pub(crate) mod event;
 pub(crate) mod follow;
 mod image;
 pub(crate) mod page;
-mod record;
+pub(crate) mod record;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod samples;
 pub(crate) mod segment;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::ALIGNMENT;
+use crate::cluster::format::codec::codec_for_struct;
 use crate::cluster::format::{half_word, long_word, word};
 
 pub(super) const SHORT_HEADER_BYTES: usize = 20_usize.next_multiple_of(ALIGNMENT);
@@ -38,7 +39,7 @@ impl SegmentName {
         Self { position: ((lsn >> 32) as u32, lsn as u32 / segment_bytes), timeline }
     }
 
-    pub(super) fn first_lsn(self, segment_bytes: u32) -> Option<u64> {
+    pub(crate) fn first_lsn(self, segment_bytes: u32) -> Option<u64> {
         let (upper, number) = self.position;
         Some(u64::from(upper) << 32 | u64::from(number.checked_mul(segment_bytes)?))
     }
@@ -65,7 +66,21 @@ pub(crate) struct Identity {
     pub page_bytes: u32,
 }
 
+codec_for_struct!(Identity { major, system, segment_bytes, page_bytes });
+
 impl Identity {
+    /// The LSN after a record that is shorter than a page.
+    pub(crate) fn end_of_record(&self, lsn: u64, len: u64) -> u64 {
+        let end = lsn + len.next_multiple_of(ALIGNMENT as u64);
+        match (lsn + 1).next_multiple_of(self.page_bytes.into()) {
+            page if end <= page => end,
+            page if page.is_multiple_of(self.segment_bytes.into()) => {
+                end + LONG_HEADER_BYTES as u64
+            }
+            _ => end + SHORT_HEADER_BYTES as u64,
+        }
+    }
+
     pub(super) fn parse(start: &[u8; LONG_HEADER_BYTES]) -> Result<Self, &'static str> {
         let version = MAGICS.iter().position(|&magic| magic == half_word(start, 0));
         let identity = Self {

@@ -1,6 +1,10 @@
 //! A record's header and CRC, also where it comes in pieces.
 
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
 use super::ALIGNMENT;
+use crate::cluster::format::codec::codec_for_struct;
 use crate::cluster::format::{crc, long_word, word};
 
 pub(super) const HEADER_BYTES: usize = 24;
@@ -74,9 +78,76 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Whether a record with this header is a commit or an abort, prepared or not.
+    #[inline]
+    fn ends_transaction(header: &[u8]) -> bool {
+        header[17] == TRANSACTION && matches!(header[16] & 0x70, 0x00 | 0x20 | 0x30 | 0x40)
+    }
+
+    /// The time is the first field of the main data, which follows the headers of the record's parts.
+    #[inline]
+    pub fn transaction_end(self, lsn: u64) -> Option<TransactionEnd> {
+        let mut rest = Self::ends_transaction(self.bytes).then(|| &self.bytes[HEADER_BYTES..])?;
+        loop {
+            rest = match rest {
+                [253, _, _, rest @ ..] | [252, _, _, _, _, rest @ ..] => rest,
+                [255, _, main @ ..] | [254, _, _, _, _, main @ ..] => {
+                    return Some(TransactionEnd {
+                        lsn,
+                        time: i64::from_ne_bytes(*main.first_chunk()?),
+                    });
+                }
+                _ => return None,
+            };
+        }
+    }
+
     /// The rest of its segment is then unused.
     pub fn is_switch(self) -> bool {
         self.kind() == (XLOG, 0x40)
+    }
+}
+
+/// The record of a commit or an abort.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TransactionEnd {
+    pub lsn: u64,
+    /// In microseconds since the year 2000 began.
+    time: i64,
+}
+
+codec_for_struct!(TransactionEnd { lsn, time });
+
+impl TransactionEnd {
+    /// A time outside the years 2000 to 9999 is moved to the nearest one within them.
+    pub fn time(self) -> SystemTime {
+        const YEAR_2000: Duration = Duration::from_secs(946_684_800);
+        const YEAR_9999: i64 = 252_423_993_600_000_000;
+        SystemTime::UNIX_EPOCH
+            + YEAR_2000
+            + Duration::from_micros(self.time.clamp(0, YEAR_9999) as u64)
+    }
+}
+
+/// The first and the last transaction that end in some stretch of the WAL.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Transactions(pub Option<(TransactionEnd, TransactionEnd)>);
+
+codec_for_struct!(Transactions { 0 });
+
+impl Transactions {
+    #[inline]
+    pub fn add(&mut self, later: Option<TransactionEnd>) {
+        if let Some(later) = later {
+            self.0.get_or_insert((later, later)).1 = later;
+        }
+    }
+
+    /// Adds those of a later stretch that lie in the range.
+    pub fn extend(&mut self, later: Self, range: Range<u64>) {
+        for end in later.0.into_iter().flat_map(<[_; 2]>::from) {
+            self.add(Some(end).filter(|it| range.contains(&it.lsn)));
+        }
     }
 }
 
@@ -85,7 +156,7 @@ impl<'a> Record<'a> {
 pub(super) struct Scratch {
     message: Vec<u8>,
     /// Where the records of a rare kind lie among those that were last checked.
-    pub rare: Vec<std::ops::Range<usize>>,
+    pub rare: Vec<Range<usize>>,
 }
 
 /// Records in a row whose chain and CRCs hold.
@@ -95,6 +166,7 @@ pub(super) struct Stretch {
     pub last: u64,
     /// Their bytes, with padding.
     pub len: usize,
+    pub transactions: Transactions,
 }
 
 /// Checks the records at the start of `bytes`, up to one that crosses its end or is of the WAL's own
@@ -109,6 +181,7 @@ pub(super) fn check_many(bytes: &[u8], lsn: u64, scratch: &mut Scratch) -> Optio
     message.resize(message.len().max(bytes.len() + USUAL_BODY_BYTES), 0);
     let previous = long_word(bytes.get(..HEADER_BYTES)?, 8);
     let (mut at, mut filled, mut last) = (0, 0, previous);
+    let (mut first_end, mut last_end) = (usize::MAX, usize::MAX);
     while let Some((header, rest)) =
         bytes.get(at..).and_then(<[u8]>::split_first_chunk::<HEADER_BYTES>)
     {
@@ -136,13 +209,21 @@ pub(super) fn check_many(bytes: &[u8], lsn: u64, scratch: &mut Scratch) -> Optio
         if Record::has_rare_kind(header) {
             rare.push(at..at + HEADER_BYTES + body_len);
         }
+        if Record::ends_transaction(header) {
+            (first_end, last_end) = (first_end.min(at), at);
+        }
         last = lsn + at as u64;
         at += (HEADER_BYTES + body_len).next_multiple_of(ALIGNMENT);
+    }
+    let mut transactions = Transactions::default();
+    for at in [first_end, last_end].into_iter().filter(|&at| at != usize::MAX) {
+        transactions.add(Record { bytes: &bytes[at..] }.transaction_end(lsn + at as u64));
     }
     (at > 0 && (filled == 0 || crc::of(&message[..filled]) == !0)).then_some(Stretch {
         previous,
         last,
         len: at,
+        transactions,
     })
 }
 

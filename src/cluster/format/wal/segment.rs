@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::event::{Event, Interest};
 use super::page::{Identity, LONG_HEADER_BYTES, NOT_WAL, PageHeader, SegmentName};
-use super::record::{self, Pieces, Record, Scratch};
+use super::record::{self, Pieces, Record, Scratch, Transactions};
 use super::{ALIGNMENT, Fault};
 
 /// A segment with more is not read on.
@@ -29,6 +29,7 @@ pub(super) struct RecordRun {
     /// Just after the last whole record.
     pub end: u64,
     pub stop: Stop,
+    pub transactions: Transactions,
 }
 
 #[derive(Clone, Copy)]
@@ -232,12 +233,14 @@ impl<'a> Parser<'a> {
                 links: None,
                 end: lsn,
                 stop: Stop::EndOfSegment,
+                transactions: Transactions::default(),
             });
             if std::mem::take(&mut in_bulk)
                 && let Some(stretch) = record::check_many(rest, lsn, &mut self.scratch)
                 && run.links.is_none_or(|(_, last)| last == stretch.previous)
             {
                 run.links = Some((run.links.map_or(stretch.previous, |it| it.0), stretch.last));
+                run.transactions.extend(stretch.transactions, 0..u64::MAX);
                 (run.end, at) = (lsn + stretch.len as u64, at + stretch.len);
                 for index in 0..self.scratch.rare.len() {
                     let range = self.scratch.rare[index].clone();
@@ -325,6 +328,7 @@ impl<'a> Parser<'a> {
             None => run.links = Some((record.previous(), lsn)),
         }
         run.end = end;
+        run.transactions.add(record.transaction_end(lsn));
         if record.is_switch() {
             (run.stop, self.is_done) = (Stop::Switch, true);
         }

@@ -135,7 +135,8 @@ impl Kernels {
                 {
                     return Some(());
                 }
-                if let (32, Typed::Column(b), [..=MAX_EXPONENT, 0]) = (size_of::<T>(), b, division.zeros)
+                if let (32, Typed::Column(b), [..=MAX_EXPONENT, 0]) =
+                    (size_of::<T>(), b, division.zeros)
                     && block.rows.len() >= LEAST_C_ROWS
                     && step.succeeds(2, block, |rows| {
                         [a, b].iter().all(|it| vector::are_within(tier, &it[..rows], i64::MAX / 2))
@@ -165,7 +166,13 @@ impl Kernels {
 
     /// Divides short values of 256-bit columns by the faster methods for 128 bits.
     #[inline(never)]
-    fn in_128_bits(self, step: &Step, block: &mut Block, [a, b]: [Side<'_>; 2], out: ValuesMut<'_>) {
+    fn in_128_bits(
+        self,
+        step: &Step,
+        block: &mut Block,
+        [a, b]: [Side<'_>; 2],
+        out: ValuesMut<'_>,
+    ) {
         let limit = step.limit.min(I256::greatest(16));
         let copy = || Step::new(Formula::Product, I256::greatest(16), step.rounding);
         let one = Side::Constant(1.into());
@@ -174,7 +181,8 @@ impl Kernels {
         let a = self.compute_into(&mut copy(), block, [a, one], (&mut left, 16));
         let b = self.compute_into(&mut copy(), block, [b, one], (&mut right, 16));
         let division = &mut Step::new(step.formula, limit, step.rounding);
-        let results = self.compute_into(division, block, [a, b].map(Side::Column), (&mut results, 16));
+        let results =
+            self.compute_into(division, block, [a, b].map(Side::Column), (&mut results, 16));
         self.compute(&mut copy(), block, [Side::Column(results), one], out);
     }
 

@@ -1,0 +1,247 @@
+//! Checks one backup of a repository.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use pagesum::cluster::{self, Finding, Layout, Outcome, Part, RecoveryPoint};
+
+use super::Run;
+use super::tracked::Tracked;
+use crate::catalog::{Archive, BEING_REMOVED, BEING_WRITTEN, Backup, Fingerprint, Status, Tool};
+use crate::find::Server;
+use crate::key::Key;
+use crate::problem::Problem;
+use crate::report::{BackupReport, Verdict, combined};
+use crate::state::{SoundBackup, now, time_of};
+use crate::sync::lock;
+
+/// Nothing records that a plain backup is being written or removed, so it is watched for this long.
+const SETTLING_TIME: Duration = Duration::from_millis(500);
+/// A plain backup that lacks its last files counts as being written for this long after a change.
+const STALL_TIME: Duration = Duration::from_secs(600);
+
+pub struct Job<'a> {
+    pub run: &'a Run<'a>,
+    pub server: &'a Server,
+    /// The beginning of the scopes of this server.
+    pub prefix: &'a str,
+    /// The backups that it needs, oldest first, and then the backup itself.
+    pub chain: Vec<&'a Backup>,
+    pub archive: Option<&'a Result<Archive, Problem>>,
+}
+
+pub struct Checked {
+    pub report: BackupReport,
+    pub point: Option<RecoveryPoint>,
+    /// Whether the check was not cut short.
+    pub is_finished: bool,
+}
+
+/// What is known of the backup besides its report.
+#[derive(Default)]
+struct Trail {
+    fingerprint: Option<Fingerprint>,
+    tracked: Vec<Arc<Tracked>>,
+    to_remember: Option<SoundBackup>,
+    point: Option<RecoveryPoint>,
+}
+
+impl Job<'_> {
+    fn backup(&self) -> &Backup {
+        self.chain[self.chain.len() - 1]
+    }
+
+    fn scopes_of(&self, backup: &Backup) -> Vec<String> {
+        let labels = [&backup.label].into_iter().chain(&backup.relatives);
+        labels.map(|label| format!("{}{label}", self.prefix)).collect()
+    }
+
+    pub fn scopes(&self) -> impl Iterator<Item = String> {
+        self.chain.iter().flat_map(|backup| self.scopes_of(backup))
+    }
+
+    pub fn verify(&self) -> Checked {
+        let (backup, mut trail) = (self.backup(), Trail::default());
+        let scope = format!("{}{}", self.prefix, backup.label);
+        let mut report = BackupReport::pending(backup);
+        match &backup.status {
+            Status::Skipped(reason) => return self.skipped(reason),
+            Status::Refused(problem) => report.problems.push(problem.clone()),
+            Status::Complete if self.run.is_stopped() => {}
+            Status::Complete => {
+                let failure = self.check(&scope, &mut report, &mut trail).err();
+                report.problems.extend(failure);
+            }
+        }
+        self.run.checker.store.forget_prefetched();
+        let outcome = combined(report.report.outcome(), &report.problems, &[]);
+        let is_sound = self.run.checker.is_sound(outcome);
+        let is_finished = is_sound || !self.run.is_stopped();
+        let has_finding = outcome == Outcome::Damaged || is_finished && !is_sound;
+        if let Some(reason) = has_finding.then(|| self.excuse(&report, &trail)).flatten() {
+            return self.skipped(reason);
+        }
+
+        self.record(&scope, &mut report, &trail, is_finished);
+        report.verdict = match () {
+            () if outcome == Outcome::Damaged || !report.earlier.is_empty() => Verdict::Damaged,
+            () if is_sound => Verdict::Sound,
+            () if is_finished => Verdict::Incomplete,
+            () => Verdict::Pending,
+        };
+        if report.verdict == Verdict::Pending {
+            // Its errors only say that it was stopped.
+            (report.report, report.problems) = Default::default();
+        }
+        let state = &mut *lock(&self.run.state);
+        if has_finding || trail.to_remember.is_some() {
+            state.set_verdict(&scope, trail.to_remember.filter(|_| outcome == Outcome::Sound));
+        }
+        state.save_if_due();
+        Checked { report, point: trail.point, is_finished }
+    }
+
+    fn skipped(&self, reason: &str) -> Checked {
+        let problems = vec![Problem::warning(&self.backup().path, reason)];
+        let report = BackupReport {
+            verdict: Verdict::Skipped,
+            problems,
+            ..BackupReport::pending(self.backup())
+        };
+        Checked { report, point: None, is_finished: true }
+    }
+
+    fn check(
+        &self,
+        scope: &str,
+        report: &mut BackupReport,
+        trail: &mut Trail,
+    ) -> Result<(), Problem> {
+        let Run { checker, state, since } = self.run;
+        let opened = self.chain.iter().map(|backup| self.server.catalog.open(backup));
+        let opened = opened.collect::<Result<Vec<_>, _>>()?;
+        let own = &opened[opened.len() - 1];
+        trail.fingerprint = Some(own.fingerprint);
+        report.problems.extend_from_slice(&own.warnings);
+        report.problems.extend(self.archive.and_then(|it| it.as_ref().err()).cloned());
+        let archive = self.archive.and_then(|it| it.as_ref().ok());
+
+        let settings = format!("{} {:?}", env!("CARGO_PKG_VERSION"), checker.options.verify);
+        let keys = opened.iter().map(|it| &it.fingerprint.key.0[..]);
+        let fingerprint = Key::of(keys.chain([settings.as_bytes()]));
+        let is_unchanged = |(path, version): (&String, &Key)| {
+            archive
+                .and_then(|it| it.files.key(path.as_ref()))
+                .is_some_and(|it| it.version == *version)
+        };
+        let known = lock(state).verdict(scope).filter(|it| {
+            it.fingerprint == fingerprint && (*since..=now()).contains(&it.oldest_check)
+        });
+        if let Some(known) = known.filter(|it| it.wal.iter().all(is_unchanged)) {
+            let counts = &mut report.report;
+            (counts.files, counts.pages) = (known.files, known.pages);
+            (counts.bytes, counts.new_pages) = (known.bytes, known.new_pages);
+            report.oldest_check = Some(time_of(known.oldest_check));
+            trail.point = RecoveryPoint::from_bytes(&known.recovery_point);
+            return Ok(());
+        }
+
+        let began = now();
+        let wal = archive
+            .map(|it| (Tracked::new(Arc::clone(&it.files), state, Vec::new(), *since), &it.path));
+        let mut layouts = Vec::new();
+        for (backup, opened) in self.chain.iter().zip(&opened) {
+            let tracked =
+                Tracked::new(Arc::clone(&opened.files), state, self.scopes_of(backup), *since);
+            let mut layout = (opened.describe)(tracked.clone())?;
+            layout
+                .parts
+                .extend(wal.iter().map(|(files, path)| Part::wal_archive(files.clone(), path)));
+            trail.tracked.push(tracked);
+            layouts.push(layout);
+        }
+        let all = Vec::from_iter(layouts.iter().map(|it| it as &dyn Layout));
+        let found = cluster::verify_layouts(&all, &checker.quiet_options());
+        let found = found.map_err(|error| Problem::of_check(&report.path, &error))?;
+
+        let own_path = &layouts[layouts.len() - 1].path;
+        trail.point =
+            found.recovery_points.iter().rfind(|it| it.0 == *own_path).map(|it| it.1.clone());
+        let oldest_check =
+            trail.tracked.iter().filter_map(|it| it.oldest_check()).fold(began, u64::min);
+        report.oldest_check = Some(time_of(oldest_check));
+        trail.to_remember = Some(SoundBackup {
+            fingerprint,
+            oldest_check,
+            files: found.files,
+            pages: found.pages,
+            bytes: found.bytes,
+            new_pages: found.new_pages,
+            recovery_point: trail.point.as_ref().map(RecoveryPoint::to_bytes).unwrap_or_default(),
+            wal: wal.map(|it| it.0.opened()).unwrap_or_default(),
+        });
+        report.report = found;
+        for place in report.places() {
+            report.bad_since.extend(own.files.stored_in(&place.0).map(|label| (place, label)));
+        }
+        lock(state).prune(scope, *since);
+        Ok(())
+    }
+
+    /// Why a backup that is not sound raises no alarm, if it is being written or removed.
+    fn excuse(&self, report: &BackupReport, trail: &Trail) -> Option<&'static str> {
+        let catalog = &self.server.catalog;
+        if self.server.tool == Tool::PgBaseBackup {
+            thread::sleep(SETTLING_TIME);
+        }
+        let listing = catalog.list().ok()?;
+        let backup = match listing.backups.iter().find(|it| it.label == report.label) {
+            None => return Some(BEING_REMOVED),
+            Some(Backup { status: Status::Skipped(_), .. })
+                if self.backup().status == Status::Complete =>
+            {
+                return Some(BEING_REMOVED);
+            }
+            Some(Backup { status: Status::Skipped(reason), .. }) => return Some(reason),
+            Some(backup) => backup,
+        };
+        if self.server.tool != Tool::PgBaseBackup {
+            return None;
+        }
+        let (before, opened) = (trail.fingerprint?, catalog.open(backup).ok()?);
+        let after = opened.fingerprint;
+        let is_recent =
+            after.newest.is_some_and(|it| it.elapsed().unwrap_or_default() < STALL_TIME);
+        // pg_basebackup writes pg_control after all other files of the cluster.
+        let lacks_control =
+            report.report.targets.last().is_none_or(|it| it.system_identifier.is_none());
+        match () {
+            () if after.files < before.files
+                && !(opened.is_finished && after.newest > before.newest) =>
+            {
+                Some(BEING_REMOVED)
+            }
+            () if after.newest > before.newest => Some(BEING_WRITTEN),
+            () if !opened.is_finished && is_recent && lacks_control => Some(BEING_WRITTEN),
+            () => None,
+        }
+    }
+
+    fn record(&self, scope: &str, report: &mut BackupReport, trail: &Trail, is_finished: bool) {
+        let found = &report.report;
+        let discrepancies =
+            found.discrepancies.iter().filter(|_| found.deep).map(Finding::Discrepancy);
+        for finding in found.damaged.iter().map(Finding::Damaged).chain(discrepancies) {
+            trail.tracked.iter().for_each(|tracked| tracked.record(scope, finding));
+        }
+        let is_conclusive = self.run.record_problems(scope, &report.problems)
+            && is_finished
+            && found.error_count == 0
+            && found.files > 0;
+        let was_read = |path: &_| trail.tracked.iter().any(|it| it.was_read_sound(path));
+        let was_checked =
+            |path: &_, is_page| is_conclusive || (is_page || is_finished) && was_read(path);
+        report.earlier = lock(&self.run.state).settle_findings(scope, was_checked);
+    }
+}
