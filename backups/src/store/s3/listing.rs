@@ -148,8 +148,12 @@ impl Snapshot {
             empty.partition(|it| self.under(it).next().is_some());
         parents.iter().for_each(|path| drop(self.objects.remove(path)));
         let may_be_directory = |path: &&Box<str>| {
-            let name = path.rsplit('/').next().unwrap_or_default();
-            name.starts_with(|it: char| it.is_ascii_alphabetic()) && !name.contains('.')
+            let mut names = path.rsplit('/');
+            let name = names.next().unwrap_or_default();
+            // A database's directory in a tablespace can be empty, and its name is a number.
+            let is_database = names.next().is_some_and(|parent| parent.starts_with("PG_"));
+            let is_word = name.starts_with(|it: char| it.is_ascii_alphabetic());
+            (is_word || is_database) && !name.contains('.')
         };
         let doubtful = Vec::from_iter(others.iter().filter(may_be_directory));
         for paths in doubtful.chunks(64) {

@@ -25,7 +25,8 @@ pub struct ObjectReader {
     rest: Range<u64>,
     requested: VecDeque<(Pending<Vec<u8>>, Option<OwnedSemaphorePermit>)>,
     present: Cursor<Vec<u8>>,
-    /// How many chunks have been taken. A reader that wants only the start of a file takes one.
+    /// How many chunks have been taken. The look-ahead grows with it, since some readers want only
+    /// the start of a file.
     taken: usize,
 }
 
