@@ -1,0 +1,1 @@
+"""Tests of `pagesum verify` on backups in S3."""
