@@ -170,18 +170,9 @@ impl Finder<'_> {
         Ok(servers.map(|(_, path)| self.barman_server(path)).collect())
     }
 
-    /// Not if it has archives or clusters of its own, which would then go unchecked.
     fn holds_plain_backups(&self, path: &Path, names: &Names) -> bool {
-        let is_archive =
-            |name: &OsStr| [".tar", ".tgz"].iter().any(|it| name.to_string_lossy().contains(it));
-        let mut has_backup = false;
-        for inner in directories(names).filter_map(|name| self.store.names(&path.join(name)).ok()) {
-            match plain::is_backup(&inner) {
-                true => has_backup = true,
-                false if has(&inner, "global") => return false,
-                false => {}
-            }
-        }
-        has_backup && !names.iter().any(|(name, is_directory)| !is_directory && is_archive(name))
+        let mut inner =
+            directories(names).filter_map(|name| self.store.names(&path.join(name)).ok());
+        !plain::is_backup(names) && inner.any(|names| plain::is_backup(&names))
     }
 }

@@ -29,6 +29,9 @@ mod check;
 mod decode;
 mod files;
 mod find;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod key;
 mod options;
 mod pgbackrest;
@@ -47,4 +50,4 @@ pub use problem::{Problem, Severity};
 pub use report::{
     BackupReport, EarlierFinding, PathsReport, RepositoryReport, Round, ServerReport, Verdict,
 };
-pub use store::without_secret;
+pub use store::{is_s3, without_secret};

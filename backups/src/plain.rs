@@ -1,5 +1,6 @@
 //! A directory that has one subdirectory for each backup, as pg_basebackup writes them.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -25,10 +26,14 @@ fn has_name_with(names: &Names, start: &str) -> bool {
 /// A cluster that was restored from a backup keeps the manifest, but has options of its own.
 pub fn is_backup(names: &Names) -> bool {
     let has = |name| has_name_with(names, name);
-    let has_label = names.contains_key("backup_label".as_ref() as &std::ffi::OsStr);
+    let has_label = names.contains_key(OsStr::new("backup_label"));
     has_label
         || has("base.tar")
         || has("backup_manifest") && !has("postmaster.") && !has("backup_label.old")
+}
+
+fn is_archive(name: &OsStr) -> bool {
+    [".tar", ".tgz"].iter().any(|it| name.to_string_lossy().contains(it))
 }
 
 impl Directory {
@@ -41,7 +46,7 @@ impl Directory {
         let read = layout.and_then(|layout| read_backup_label(&layout).ok()?);
         let mut backup = Backup::new(label, path.into(), Status::Complete);
         backup.archive = self.wal_dir.as_ref().map(|_| String::new());
-        if read.is_some_and(|it| it.builds_on.is_some()) {
+        if read.as_ref().is_some_and(|it| it.builds_on.is_some()) {
             backup.kind = "incremental";
         }
         (backup, read)
@@ -54,13 +59,31 @@ impl Catalog for Directory {
             self.store.names(&self.path).map_err(|it| Problem::of_listing(&self.path, &it))?;
         let (mut listing, mut found) = (Listing::default(), Vec::new());
         for (name, _) in
+            names.iter().filter(|(name, is_directory)| !**is_directory && is_archive(name))
+        {
+            let detail =
+                "it is not in a backup's directory, and was not checked; give it by its own path";
+            listing.problems.push(Problem::error(&self.path.join(name), detail));
+        }
+        for (name, _) in
             names.into_iter().filter(|(name, is_directory)| *is_directory && name != "lost+found")
         {
             let (label, path) = (printable(&name), self.path.join(&name));
-            let is_archive = |it: &PathBuf| self.store.canonical(it) == self.store.canonical(&path);
+            let is_wal = |it: &PathBuf| self.store.canonical(it) == self.store.canonical(&path);
             match self.store.names(&path) {
-                _ if self.wal_dir.as_ref().is_some_and(is_archive) => {}
+                _ if self.wal_dir.as_ref().is_some_and(is_wal) => {}
                 Ok(names) if is_backup(&names) => found.push(self.describe(&label, &path)),
+                Ok(names)
+                    if ["pg_wal.tar", "PG_VERSION", "global"]
+                        .iter()
+                        .any(|it| has_name_with(&names, it)) =>
+                {
+                    let problem = Problem::error(
+                        &path,
+                        "it has files of a cluster, but is not a whole backup",
+                    );
+                    found.push((Backup::new(&label, path, Status::Refused(problem)), None));
+                }
                 Ok(_) => listing
                     .problems
                     .push(Problem::warning(&path, "it is not a backup, and was left out")),
@@ -71,12 +94,15 @@ impl Catalog for Directory {
             }
         }
         // A backup without a readable label comes last, so that `latest` cannot pass over it.
-        found.sort_by_key(|(_, label)| (label.is_none(), label.map(|it| it.start)));
-        for (index, (backup, label)) in found.iter().enumerate() {
-            let wanted = label.and_then(|it| it.builds_on);
-            let parent = found[..index]
+        // LSNs do not order the backups of different clusters or timelines, so the time comes first.
+        found.sort_by_key(|(_, label)| {
+            (label.is_none(), label.as_ref().map(|it| (it.start_time.clone(), it.start)))
+        });
+        for (backup, label) in &found {
+            let wanted = label.as_ref().and_then(|it| it.builds_on);
+            let parent = found
                 .iter()
-                .rfind(|it| wanted.is_some() && it.1.map(|it| it.start) == wanted);
+                .rfind(|it| wanted.is_some() && it.1.as_ref().map(|it| it.start) == wanted);
             let mut backup =
                 Backup { parent: parent.map(|it| it.0.label.clone()), ..backup.clone() };
             if wanted.is_some() && parent.is_none() {

@@ -100,9 +100,6 @@ def findings(result, root=ROOT):
     """The report without what may differ between a directory and a bucket."""
 
     def essence(fields):
-        # The target of a piece of advice has a test of its own.
-        if "action" in fields:
-            del fields["target"]
         if "warnings" in fields:
             kept = [it for it in fields["warnings"] if EMPTY_DIRECTORIES not in str(it)]
             if "warning_count" in fields:

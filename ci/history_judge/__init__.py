@@ -6,4 +6,6 @@ oracle     restores that copy and reads all of it with a real server
 trial      runs these three and pagesum
 judgement  compares pagesum's exit status with the oracle's verdict
 allowed    lists the disagreements that are not failures
+
+`ci/repositories` runs `repositories`, which does the same for what the backup `tools` write.
 """

@@ -75,7 +75,7 @@ def consult(
         verdict.started = True
         _note_wal_range(server, verdict)
         found = read_contents(server)
-        _read_everything(server, verdict)
+        read_everything(server, verdict)
         known = target.acceptable
         if target.kind != "stopped":
             found, known = without_unlogged_rows(found), list(map(without_unlogged_rows, known))
@@ -118,7 +118,7 @@ def _note_wal_range(server: Server, verdict: Verdict) -> None:
         verdict.wal_range = position(first), position(last)
 
 
-def _read_everything(server: Server, verdict: Verdict) -> None:
+def read_everything(server: Server, verdict: Verdict) -> None:
     with server.connect() as session:
         for name in session.column("SELECT gid FROM pg_prepared_xacts ORDER BY 1"):
             session.rows(f"COMMIT PREPARED '{name}'")

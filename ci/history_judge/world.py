@@ -27,6 +27,8 @@ class World:
         self._numbers = itertools.count()
         self._servers: list[Server] = []
         self.archive = self.new_path("archive")
+        # That of a backup tool, which takes the place of the plain archive.
+        self.archive_command = ""
         self.primary = self.new_server()
 
     def begin(self) -> None:
@@ -79,7 +81,9 @@ class World:
         # The copy is renamed into place, so that a crash leaves no partial segment in the archive.
         partial = server.root / "archiving"
         command = f"cp %p {partial} && mv {partial} {self.archive}/%f"
-        server.launch(archive_mode="on", archive_command=command, **settings)
+        server.launch(
+            archive_mode="on", archive_command=self.archive_command or command, **settings
+        )
 
     def start(self, server: Server, **settings: str) -> None:
         """Starts a server that becomes the primary once its recovery is over."""

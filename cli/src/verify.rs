@@ -18,6 +18,12 @@ use crate::progress::Progress;
 use crate::{advice, json, paths, signals, summary};
 
 pub fn run(args: &VerifyArgs) -> Result<Exit, String> {
+    let files = [&args.unattended.state, &args.unattended.prometheus];
+    if let [Some(state), Some(metrics)] = files.map(|it| std::path::absolute(it.as_ref()?).ok())
+        && state == metrics
+    {
+        return Err("--state and --prometheus must name different files".into());
+    }
     let paths = paths::to_verify(args.pgdata.as_ref(), &args.paths);
     let shown =
         paths.as_ref().unwrap_or(&args.paths).iter().map(|it| pagesum_backups::without_secret(it));

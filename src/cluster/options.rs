@@ -248,4 +248,17 @@ impl VerifyOptions {
     pub fn manifest_checksum(self, algorithm: ManifestChecksum) -> Self {
         Self { manifest_checksum: Some(algorithm), ..self }
     }
+
+    /// Whether these options leave out nothing: no relation, no test of a page, and no deep check.
+    pub fn checks_everything(&self) -> bool {
+        self.deep && self.check == Check::Full && self.filter.is_all()
+    }
+
+    /// Text that is the same for two sets of options if they give the same verdict, however they read
+    /// and report. It may change in any release.
+    pub fn signature(&self) -> String {
+        let Self { check, page_size, segment_pages, filter, end_lsn, deep, requires_deep, .. } =
+            self;
+        format!("{:?}", (check, page_size, segment_pages, filter, end_lsn, deep, requires_deep))
+    }
 }

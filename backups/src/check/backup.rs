@@ -67,7 +67,10 @@ impl Job<'_> {
         let mut report = BackupReport::pending(backup);
         match &backup.status {
             Status::Skipped(reason) => return self.skipped(reason),
-            Status::Refused(problem) => report.problems.push(problem.clone()),
+            Status::Refused(problem) => {
+                report.problems.push(problem.clone());
+                trail.fingerprint = self.server.catalog.open(backup).ok().map(|it| it.fingerprint);
+            }
             Status::Complete if self.run.is_stopped() => {}
             Status::Complete => {
                 let failure = self.check(&scope, &mut report, &mut trail).err();
@@ -127,7 +130,8 @@ impl Job<'_> {
         report.problems.extend(self.archive.and_then(|it| it.as_ref().err()).cloned());
         let archive = self.archive.and_then(|it| it.as_ref().ok());
 
-        let settings = format!("{} {:?}", env!("CARGO_PKG_VERSION"), checker.options.verify);
+        let settings =
+            format!("{} {}", env!("CARGO_PKG_VERSION"), checker.options.verify.signature());
         let keys = opened.iter().map(|it| &it.fingerprint.key.0[..]);
         let fingerprint = Key::of(keys.chain([settings.as_bytes()]));
         let is_unchanged = |(path, version): (&String, &Key)| {
@@ -211,8 +215,9 @@ impl Job<'_> {
         }
         let (before, opened) = (trail.fingerprint?, catalog.open(backup).ok()?);
         let after = opened.fingerprint;
-        let is_recent =
-            after.newest.is_some_and(|it| it.elapsed().unwrap_or_default() < STALL_TIME);
+        let is_recent = after
+            .newest
+            .is_some_and(|it| it.elapsed().unwrap_or_else(|ahead| ahead.duration()) < STALL_TIME);
         // pg_basebackup writes pg_control after all other files of the cluster.
         let lacks_control =
             report.report.targets.last().is_none_or(|it| it.system_identifier.is_none());
@@ -223,6 +228,7 @@ impl Job<'_> {
                 Some(BEING_REMOVED)
             }
             () if after.newest > before.newest => Some(BEING_WRITTEN),
+            () if matches!(backup.status, Status::Refused(_)) => None,
             () if !opened.is_finished && is_recent && lacks_control => Some(BEING_WRITTEN),
             () => None,
         }

@@ -122,7 +122,11 @@ impl Checker {
 
     fn begin(&self, subjects: Subjects) -> Result<Run<'_>, Problem> {
         self.options.wal_dir.as_deref().into_iter().try_for_each(refuse_secret)?;
-        let state = State::open(self.options.state.as_deref(), subjects)?;
+        let state = State::open(
+            self.options.state.as_deref(),
+            subjects,
+            self.options.verify.checks_everything(),
+        )?;
         let since = state.valid_since(self.options.recheck_after);
         Ok(Run { checker: self, state: Arc::new(Mutex::new(state)), since })
     }
@@ -164,7 +168,13 @@ impl Run<'_> {
         if is_finished {
             state.end_round(is_complete);
         }
-        let problems = state.save().err().into_iter().collect();
+        let mut problems = Vec::from_iter(state.save().err());
+        let Options { state: file, observer, .. } = &self.checker.options;
+        if !is_finished && !state.has_advanced && !observer.iter().any(|it| it.is_cancelled()) {
+            let detail = "this run made no progress, because a file or an archive cannot be read within \
+                          the time limit; allow more time, or a higher rate";
+            problems.extend(file.iter().map(|path| Problem::error(path, detail)));
+        }
         let progress = if is_finished { 1.0 } else { progress.min(0.999) };
         (
             Round {

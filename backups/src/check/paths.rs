@@ -68,12 +68,14 @@ pub fn verify(checker: &Checker, paths: &[&Path]) -> Result<PathsReport, Problem
         is_finished &= !ranges.iter().any(|it| wal::was_stopped(it));
     }
 
-    let is_complete =
-        run.record_problems(&scope, &problems) && report.error_count + report.undecided_pages == 0;
+    let is_complete = run.record_problems(&wal_scope, &problems)
+        && report.error_count + report.undecided_pages == 0;
     let was_checked = |path: &_, is_page| {
         is_finished && is_complete || (is_page || is_finished) && tracked.was_read_sound(path)
     };
-    let earlier = lock(&run.state).settle_findings(&scope, was_checked);
+    let mut earlier = lock(&run.state).settle_findings(&scope, was_checked);
+    let was_followed = is_finished && is_complete && !ranges.is_empty();
+    earlier.extend(lock(&run.state).settle_findings(&wal_scope, |_, _| was_followed));
     lock(&run.state).prune(&scope, if is_finished { u64::MAX } else { since });
     let (round, unsaved) = run.end(is_finished, is_complete, watch.progress());
     problems.extend(unsaved);
@@ -97,7 +99,7 @@ fn follow_wal(
     let archive = open_archive(&run.checker.store, directory, Form::Backup)?;
     let ranges = wal::follow(run, &archive, scope.into(), points)?.ranges;
     let starts = points.iter().zip(&ranges).map(|(point, ranges)| Some(Start { point, ranges }));
-    let mut problems = wal::judge(&Vec::from_iter(starts), true);
+    let mut problems = wal::judge(directory, &Vec::from_iter(starts), true);
     let mut seen = std::collections::HashSet::new();
     problems.retain(|it| seen.insert(it.path.clone()));
     Ok((ranges, problems))

@@ -1,14 +1,14 @@
 //! Checks one server's backups, beginning with the newest full backup and those that build on it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use pagesum::cluster::RecoveryPoint;
 
 use super::Run;
 use super::backup::{Checked, Job};
 use super::wal::{self, Start};
-use crate::catalog::{Archive, Backup, Listing, Status, Tool};
+use crate::catalog::{Archive, Backup, Listing, Status};
 use crate::find::Server;
 use crate::problem::{Problem, Severity};
 use crate::report::{BackupReport, ServerReport, Verdict};
@@ -25,7 +25,9 @@ pub fn verify(
     let (backups, problems, earlier) = Default::default();
     let mut report = ServerReport { name, tool: server.tool, path, backups, problems, earlier };
     let wanted = server.only.as_ref().or(run.checker.options.backup.as_ref());
-    let is_listed = listing.is_ok();
+    // What was found in a WAL archive stays if no archive is given now.
+    let is_listed =
+        listing.as_ref().is_ok_and(|it| it.backups.iter().any(|it| it.archive.is_some()));
     let is_finished = match listing {
         Ok(listing) => {
             report.problems = listing.problems;
@@ -84,7 +86,7 @@ impl<'a> Check<'a> {
         }
         let is_finished = checked.values().all(|it| it.is_finished);
         report.backups = checked.into_values().map(|it| it.report).collect();
-        trace_findings(&mut report.backups);
+        trace_findings(&mut report.backups, all);
         if report.backups.iter().all(|it| it.verdict == Verdict::Skipped) {
             report
                 .problems
@@ -175,25 +177,30 @@ impl<'a> Check<'a> {
             let it = checked.get(&index)?;
             Some(Start { point: it.point.as_ref()?, ranges: &it.report.ranges })
         });
-        let problems = wal::judge(&Vec::from_iter(starts), self.server.tool == Tool::PgBaseBackup);
+        let problems = wal::judge(&archive.path, &Vec::from_iter(starts), false);
         [problems, archive.warnings.clone()].concat()
     }
 }
 
-/// A finding that the backup before has too is as old as that one's.
-fn trace_findings(backups: &mut [BackupReport]) {
+/// A finding that the backup before has too is as old as that one's. One in the directory of another
+/// backup, which this one builds on, is at least as old as that backup.
+fn trace_findings(backups: &mut [BackupReport], all: &[Backup]) {
     let mut before = BTreeMap::<(PathBuf, Option<u32>), String>::new();
     for backup in
         backups.iter_mut().filter(|it| matches!(it.verdict, Verdict::Sound | Verdict::Damaged))
     {
         let mut present = BTreeMap::new();
         for place in backup.places() {
-            let inner =
-                (Path::to_owned(place.0.strip_prefix(&backup.path).unwrap_or(&place.0)), place.1);
-            if let Some(label) = before.get(&inner) {
-                backup.bad_since.insert(place.clone(), label.clone());
+            let owner =
+                all.iter().find_map(|it| Some((&it.label, place.0.strip_prefix(&it.path).ok()?)));
+            let (owner, inner) = owner.unwrap_or((&backup.label, &place.0));
+            let inner = (inner.to_owned(), place.1);
+            let label =
+                before.get(&inner).or(backup.bad_since.get(&place)).unwrap_or(owner).clone();
+            if label != backup.label {
+                backup.bad_since.insert(place, label.clone());
             }
-            present.insert(inner, backup.bad_since.get(&place).unwrap_or(&backup.label).clone());
+            present.insert(inner, label);
         }
         before = present;
     }

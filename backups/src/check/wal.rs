@@ -1,6 +1,7 @@
 //! Follows a WAL archive, and judges what ends each backup's range.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -9,7 +10,7 @@ use pagesum::cluster::{self, ErrorKind, RecoveryPoint, WalLimit, WalRange, print
 use super::Run;
 use super::tracked::Tracked;
 use crate::catalog::Archive;
-use crate::problem::Problem;
+use crate::problem::{Problem, Severity};
 use crate::state::time_of;
 use crate::sync::lock;
 
@@ -54,7 +55,7 @@ pub struct Start<'a> {
 
 /// `starts` has the backups of one archive, oldest first, with `None` for one whose range is unknown.
 /// `may_lack_backups` says that there may be later backups elsewhere.
-pub fn judge(starts: &[Option<Start<'_>>], may_lack_backups: bool) -> Vec<Problem> {
+pub fn judge(archive: &Path, starts: &[Option<Start<'_>>], may_lack_backups: bool) -> Vec<Problem> {
     // Retention keeps the WAL that makes an old backup consistent, and removes what follows.
     let segment_after =
         |start: &Start<'_>| start.point.lsn().next_multiple_of(start.point.segment_bytes().into());
@@ -68,6 +69,12 @@ pub fn judge(starts: &[Option<Start<'_>>], may_lack_backups: bool) -> Vec<Proble
             let is_best =
                 index == 0 && knows_later && reached.iter().all(|&it| it < range.timeline);
             problems.extend(match &range.limit {
+                WalLimit::Behind if age == 0 => Some(Problem::new(
+                    if may_lack_backups { Severity::Warning } else { Severity::Error },
+                    archive,
+                    "it has no WAL from the end of the newest backup on; check that it is mounted, \
+                     and that archiving works",
+                )),
                 WalLimit::Damaged { path, detail, .. } => Some(Problem::damage(path, detail)),
                 WalLimit::Unchecked(error) if !is_stopped(&range.limit) => {
                     Some(Problem::of_check("".as_ref(), error))

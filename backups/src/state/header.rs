@@ -52,5 +52,7 @@ pub struct SoundBackup {
 pub struct StoredFinding {
     pub path: String,
     pub is_page: bool,
+    /// Whether it was made with all checks, and so needs all checks to be cleared.
+    pub needs_all_checks: bool,
     pub found_at: Moment,
 }

@@ -48,10 +48,17 @@ pub struct State {
     run_started: Moment,
     next_save: Instant,
     is_dirty: bool,
+    has_all_checks: bool,
+    /// Whether this run has finished with a file or a backup that no earlier one had.
+    pub has_advanced: bool,
 }
 
 impl State {
-    pub fn open(path: Option<&Path>, subjects: Subjects) -> Result<Self, Problem> {
+    pub fn open(
+        path: Option<&Path>,
+        subjects: Subjects,
+        has_all_checks: bool,
+    ) -> Result<Self, Problem> {
         let opened = path.map(|path| StateFile::open(path).map_err(|it| Problem::error(path, it)));
         let (file, header) = opened.transpose()?.unzip();
         let mut header = header.unwrap_or_default();
@@ -84,6 +91,8 @@ impl State {
             run_started,
             next_save: Instant::now(),
             is_dirty: true,
+            has_all_checks,
+            has_advanced: false,
         };
         // A file that cannot be written is better noticed before hours of work.
         state.save()?;
@@ -119,8 +128,13 @@ impl State {
 
     pub fn insert(&mut self, scope: &str, identity: Key, entry: Entry) {
         let (section, is_changed) = self.section(scope);
-        section.insert(identity, entry);
+        let (is_sound, checked_at) = (entry.is_sound, entry.checked_at);
+        let old = section.insert(identity, entry);
         (*is_changed, self.is_dirty) = (true, true);
+        let round = self.header.round_started.unwrap_or(0);
+        self.has_advanced |= is_sound
+            && checked_at >= self.run_started
+            && old.is_none_or(|it| it.checked_at < round);
     }
 
     /// The next run will read this file again.
@@ -155,6 +169,7 @@ impl State {
 
     pub fn set_verdict(&mut self, scope: &str, verdict: Option<SoundBackup>) {
         self.is_dirty = true;
+        self.has_advanced |= verdict.is_some();
         match verdict {
             Some(verdict) => self.header.verdicts.insert(scope.into(), verdict),
             None => self.header.verdicts.remove(scope),
@@ -165,7 +180,10 @@ impl State {
         let findings = self.header.findings.entry(scope.into()).or_default();
         if findings.len() < MAX_FINDINGS || findings.contains_key(&text) {
             let (path, found_at) = (path.to_string_lossy().into(), now().max(self.run_started));
-            findings.insert(text, StoredFinding { path, is_page, found_at });
+            findings.insert(
+                text,
+                StoredFinding { path, is_page, needs_all_checks: self.has_all_checks, found_at },
+            );
             self.is_dirty = true;
         }
     }
@@ -179,7 +197,11 @@ impl State {
     ) -> Vec<EarlierFinding> {
         let Some(findings) = self.header.findings.get_mut(scope) else { return Vec::new() };
         let is_new = |it: &StoredFinding| (self.run_started..=now()).contains(&it.found_at);
-        findings.retain(|_, it| is_new(it) || !was_checked(it.path.as_ref(), it.is_page));
+        findings.retain(|_, it| {
+            is_new(it)
+                || it.needs_all_checks && !self.has_all_checks
+                || !was_checked(it.path.as_ref(), it.is_page)
+        });
         let earlier = findings.iter().filter(|(_, it)| !is_new(it));
         earlier
             .map(|(text, it)| EarlierFinding { found_at: time_of(it.found_at), text: text.clone() })
@@ -216,5 +238,42 @@ impl State {
         self.loaded.values_mut().for_each(|(_, is_changed)| *is_changed = false);
         self.is_dirty = false;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pagesum::cluster::RecoveryPoint;
+
+    use super::*;
+
+    /// The sample is from a check of `block-incremental.tar` without a bundle of its last backup, and
+    /// from a second run that was stopped at once.
+    #[test]
+    fn a_state_of_version_1_opens_whole() {
+        let directory = tempfile::tempdir().unwrap();
+        let (path, stanza) = (directory.path().join("state"), "/srv/pgbackrest/backup/main");
+        std::fs::write(&path, include_bytes!("state-v1.bin")).unwrap();
+        let subjects = |id: &str| Subjects::from([(stanza.into(), [id.to_owned()].into())]);
+        assert!(State::open(Some(&path), subjects("1"), true).is_err());
+        // The second pass reads what the first has written.
+        for _ in 0..2 {
+            let mut state =
+                State::open(Some(&path), subjects("7725678922100169355"), true).unwrap();
+            assert!(
+                state.last_complete_round().is_some()
+                    && state.valid_since(Duration::ZERO) < state.run_started
+            );
+            let full = format!("{stanza}\n20270101-033958F");
+            let verdict = state.verdict(&full).unwrap();
+            assert_eq!((verdict.files, verdict.pages, verdict.wal.len()), (365, 2512, 1));
+            assert_eq!(
+                RecoveryPoint::from_bytes(&verdict.recovery_point).unwrap().lsn(),
+                0x100_0120
+            );
+            assert!(state.section(&full).0.len() > 200);
+            let findings = state.settle_findings(&format!("{full}_20270101-034004I"), |_, _| false);
+            assert!(findings.iter().any(|it| it.text.contains("bundle/1")), "{findings:?}");
+        }
     }
 }

@@ -33,6 +33,7 @@ pub struct Store {
     s3: S3,
 }
 
+/// Whether the path begins with `s3://`.
 pub fn is_s3(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().starts_with(b"s3://")
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pagesum::cluster::printable;
+use pagesum_backups::is_s3;
 use serde_json::{Value, json};
 
 use super::evidence::Relation;
@@ -136,7 +137,9 @@ impl Step {
 /// A path as one word for a shell. It is absolute, so that no command takes it for an option.
 pub fn quote_path(path: impl AsRef<Path>) -> String {
     let path = path.as_ref();
-    quote_printable(&printable(std::path::absolute(path).as_deref().unwrap_or(path)))
+    quote_printable(&printable(
+        std::path::absolute(path).ok().filter(|_| !is_s3(path)).as_deref().unwrap_or(path),
+    ))
 }
 
 fn quote_printable(text: &str) -> String {

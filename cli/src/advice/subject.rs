@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pagesum::cluster::{ClusterState, ErrorKind, NotCovered, Report, Target, TargetKind};
+use pagesum_backups::is_s3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Situation {
@@ -87,7 +88,7 @@ pub fn nearest(subjects: &[Subject], path: &Path) -> Option<usize> {
 }
 
 fn root_of(target: &Target) -> PathBuf {
-    if target.kind == TargetKind::Archive {
+    if target.kind == TargetKind::Archive || is_s3(&target.path) {
         return target.path.clone();
     }
     let path = std::path::absolute(&target.path).unwrap_or_else(|_| target.path.clone());

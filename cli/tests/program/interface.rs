@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::fixture::Fixture;
 use crate::program::{pagesum, ran, run};
 
+const ROUNDS: &str = "ranges round problems earlier_findings";
 const COMMON_FLAGS: &str = "-j --jobs --kernel --json --no-progress -h --help";
 const SWITCH_FLAGS: &str = "-D --pgdata --json-lines -n --dry-run --sync-method -N --no-sync";
 const REPORT: &str = "outcome files pages bytes new_pages damaged_pages damaged_files damaged \
@@ -31,7 +32,8 @@ fn every_flag_stays() {
     let verify = "--max-report -f --filenode -d --database --headers-only --checksums-only \
         --page-size --segment-pages --trust-replay --live --recheck-ms --max-rate --direct --io \
         --placement --strict-placement --io-workers --depth --stats -D --pgdata --json-lines \
-        --end-lsn -t --table --pages-only --deep --wal-dir --manifest-checksums";
+        --end-lsn -t --table --pages-only --deep --wal-dir --manifest-checksums --backup \
+        --passphrase-file --endpoint-url --state --for --recheck-after --prometheus";
     let commands: [(&str, &[&str]); 7] = [
         ("", &["-h --help -V --version"]),
         ("verify", &[COMMON_FLAGS, verify]),
@@ -76,7 +78,7 @@ fn every_field_of_verify_stays() {
     let own = "check io io_used io_fallback placement strict_placement placement_used direct stats";
     assert_fields(
         &report,
-        &[REPORT, own, "not_covered deep replayed warning_count warnings advice"],
+        &[REPORT, own, "not_covered deep replayed warning_count warnings advice", ROUNDS],
     );
     let names = "database_name relation owner relation_kind";
     let finding = &format!(

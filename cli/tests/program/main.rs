@@ -11,6 +11,7 @@ mod manifests;
 mod output;
 mod paths;
 mod program;
+mod repositories;
 mod samples;
 mod server;
 mod storage;

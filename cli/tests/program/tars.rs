@@ -144,8 +144,7 @@ fn a_compressed_relation_file_is_checked() {
 #[test]
 fn other_formats_are_named() {
     let named = [
-        ("backup/main/backup.info.copy", &b""[..], "", "pgBackRest"),
-        ("backups/main/pg_probackup.conf", b"", "", "pg_probackup"),
+        ("backups/main/pg_probackup.conf", &b""[..], "", "pg_probackup"),
         ("basebackups_005/x.json", b"", "", "WAL-G"),
         ("toc.dat", b"PGDMP", "", "logical dump"),
         ("x", b"PGDMP", "x", "logical dump"),

@@ -84,6 +84,8 @@ pub struct WalRange {
 pub enum WalLimit {
     /// The archive has no later segment on the way to this timeline.
     Newest,
+    /// The archive has no WAL from the backup's end on, so the range is that of the backup's own WAL.
+    Behind,
     /// A file is missing, although later WAL is there.
     #[non_exhaustive]
     Hole {
@@ -113,6 +115,7 @@ impl WalLimit {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Newest => "newest",
+            Self::Behind => "behind",
             Self::Hole { .. } => "hole",
             Self::Damaged { .. } => "damaged",
             Self::Unchecked(_) => "unchecked",

@@ -18,11 +18,14 @@ const MAX_ENTRIES: usize = 8;
 /// an LSN.
 ///
 /// Needs the feature `cluster`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BackupLabel {
     /// Where the backup began.
     pub start: (u32, u64),
+    /// When it began, as `2027-01-01 03:39:58` in the server's time zone. It is empty if the label
+    /// does not say.
+    pub start_time: String,
     /// For an incremental backup, where the one that it builds on began.
     pub builds_on: Option<(u32, u64)>,
 }
@@ -48,8 +51,12 @@ pub(super) fn read(reader: &Reader<'_>, parts: &Parts) -> Result<Option<BackupLa
             }
         }
     }
+    let time = text
+        .split(|&byte| byte == b'\n')
+        .find_map(|it| it.strip_prefix(b"START TIME: ")?.get(..19));
     Ok(parse_label(&text).map(|label| BackupLabel {
         start: (label.timeline.unwrap_or(1), label.start),
+        start_time: String::from_utf8_lossy(time.unwrap_or_default()).into(),
         builds_on: label.builds_on.map(|(lsn, timeline)| (timeline.unwrap_or(1), lsn)),
     }))
 }

@@ -50,8 +50,8 @@ pub(super) struct WalFiles<'a> {
     found: BTreeMap<SegmentName, Found>,
     /// The history files that are proved to be corrupt, and how. To the server they are missing.
     pub corrupt_histories: BTreeMap<u32, (PathBuf, String)>,
-    /// The first segment of the last backup that has a backup history file.
-    pub last_backup: Option<SegmentName>,
+    /// The first segment of each backup that has a backup history file.
+    pub backups: Vec<SegmentName>,
 }
 
 struct WalDirectory {
@@ -171,7 +171,7 @@ impl<'a> WalFiles<'a> {
         listing: WalListing,
         directories: Vec<WalDirectory>,
     ) -> Self {
-        let (volumes, found, corrupt_histories, last_backup) = Default::default();
+        let (volumes, found, corrupt_histories, backups) = Default::default();
         Self {
             verifier,
             volumes,
@@ -180,7 +180,7 @@ impl<'a> WalFiles<'a> {
             directories,
             found,
             corrupt_histories,
-            last_backup,
+            backups,
         }
     }
 
@@ -317,9 +317,7 @@ impl<'a> WalFiles<'a> {
                         Err(error) => return Err(error),
                     }
                 }
-                (_, Name::BackupHistory(name)) => {
-                    self.last_backup = self.last_backup.max(Some(name))
-                }
+                (_, Name::BackupHistory(name)) => self.backups.push(name),
                 _ => {}
             }
         }

@@ -67,6 +67,9 @@ pub(super) fn follow(
             let mut range = walker.walk(point, &history);
             match &listed {
                 Err(error) => range.limit = WalLimit::Unchecked(error.clone()),
+                Ok(()) if range.limit == WalLimit::Newest && walker.ends_before(point) => {
+                    range.limit = WalLimit::Behind;
+                }
                 Ok(()) if ranges.is_empty() && range.limit == WalLimit::Newest => {
                     range.limit = walker.lost_timeline(&range).unwrap_or(WalLimit::Newest);
                 }
@@ -127,6 +130,10 @@ impl Walker<'_> {
             })
         };
         all.iter().filter(is_a_goal).cloned().collect()
+    }
+
+    fn ends_before(&self, point: &RecoveryPoint) -> bool {
+        self.files.listing.segments.range(self.name_at(point.lsn() - 1, 0)..).next().is_none()
     }
 
     /// The file that the server would read for the segment that begins at this LSN.
@@ -267,11 +274,14 @@ impl Walker<'_> {
     }
 
     fn hole(&self, missing: String, lsn: u64, next: SegmentName) -> WalLimit {
+        // A backup on an abandoned timeline is of no use for the WAL that was cut off.
+        let is_later =
+            |it: &SegmentName| it.position >= next.position && it.timeline >= next.timeline;
         WalLimit::Hole {
             missing: self.files.listing.directory.join(missing),
             lsn,
             next: self.files.path_of(next),
-            has_later_backup: self.files.last_backup.is_some_and(|it| it.position >= next.position),
+            has_later_backup: self.files.backups.iter().any(is_later),
         }
     }
 

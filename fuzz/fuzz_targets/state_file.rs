@@ -1,0 +1,6 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    pagesum_backups::fuzzing::state_section(bytes);
+    pagesum::cluster::fuzzing::summary(bytes);
+});
