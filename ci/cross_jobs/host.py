@@ -6,13 +6,13 @@ from lib import builds, project, toolchains
 from lib.project import HOST, ROOT, TARGET_DIR
 
 from .outcome import Outcome, kernels
-from .suite import FROM_NOTHING, LEAN, STRICT, UNOPTIMISED, Suite, host_suite
+from .suite import FROM_NOTHING, LEAN, STRICT, UNOPTIMISED, WITHOUT_S3, Suite, host_suite
 from .targets import build_suite
 
 # qemu's processor, and the widest variant that it runs.
 X86_MODELS = {"qemu64": "portable", "Nehalem": "sse42", "Haswell": "avx2"}
 # The program and the C library need Unix.
-UNIX = ["--package=pagesum", "--package=pagesum-cli", "--package=pagesum-capi"]
+UNIX = ["--package=pagesum", "--package=pagesum-cli", "--package=pagesum-capi", *WITHOUT_S3]
 TYPE_CHECKS = {
     "macOS": ("aarch64-apple-darwin", UNIX),
     "FreeBSD": ("x86_64-unknown-freebsd", UNIX),

@@ -29,6 +29,13 @@ SYSTEM_SINE = "roots_are_the_nearest_doubles"
 LONG_ARITHMETIC = "identities::"
 # Slow under an emulator, and only another byte order or word size could change them.
 PROGRAM_LOGIC = ["equality::", "manifests::", "output::", "tars::"]
+# The sample repositories are those of a little-endian 64-bit machine, and take minutes to emulate.
+REPOSITORIES = "repositories::"
+# The client for S3 has none of our kernels, takes minutes to build, and needs the target's C headers.
+WITHOUT_S3 = [
+    "--no-default-features",
+    "--features=pagesum/default,pagesum-capi/default,pagesum-cli/c-kernels,pagesum-cli/zstd",
+]
 EMULATORS_LIKE_THE_HOST = ("qemu-aarch64", "qemu-ppc64le")
 # For one test binary, so that a hang is a failure with a name.
 TIME_LIMIT = "10m"
@@ -64,7 +71,10 @@ class Suite:
     ) -> list[str]:
         """Returns the faults. `kernels` must be exactly the ones that run, best first. `only` is a
         pattern for the names of test binaries. `quick` is for the host's own architecture."""
-        skips = [MODEL_CHECKS[1], *([REAL_RING, FORK_BESIDE_A_READER] if runner else [])]
+        skips = [
+            MODEL_CHECKS[1],
+            *([REAL_RING, FORK_BESIDE_A_READER, REPOSITORIES] if runner else []),
+        ]
         skips += [LONG_ARITHMETIC] if quick else []
         if runner and Path(runner[0]).name.startswith(EMULATORS_LIKE_THE_HOST):
             skips += PROGRAM_LOGIC

@@ -10,7 +10,7 @@ from lib.builds import Probe
 from lib.project import HOST, TOOLS
 
 from .outcome import Outcome, kernels
-from .suite import FROM_NOTHING, LEAN, STRICT, UNOPTIMISED, Suite, host_suite
+from .suite import FROM_NOTHING, LEAN, STRICT, UNOPTIMISED, WITHOUT_S3, Suite, host_suite
 
 HERE = Path(__file__).parent
 
@@ -103,7 +103,7 @@ def on_linux(target: Target) -> Outcome:
     if target.architecture == HOST:
         suite = host_suite()
     else:
-        suite = build_suite(target.triple, target.gcc(), FROM_NOTHING, link=True)
+        suite = build_suite(target.triple, target.gcc(), FROM_NOTHING + WITHOUT_S3, link=True)
     expected = kernels(project.variants_of(target.architecture))
     faults = suite.run(target.runner(), expected) + suite.verify(target.runner(), expected, cluster)
     if target in (S390X, I686):

@@ -10,13 +10,16 @@ from typing import Any
 from . import project
 from .project import TARGET_DIR, TOOLS
 
-PACKAGES = ("pagesum", "pagesum-arrow", "pagesum-audit")
+PACKAGES = ("pagesum", "pagesum-arrow", "pagesum-audit", "pagesum-backups")
 REPR_C = "#[repr(C)] "
 
 
 def listing(tree: Path, packages: Sequence[str] = PACKAGES) -> list[str]:
     lister = project.need(str(TOOLS / "cargo/bin/cargo-public-api"), "tools")
     lines: list[str] = []
+    # A release may be older than one of the packages.
+    lock = tree / "Cargo.lock"
+    packages = [it for it in packages if not lock.exists() or f'"{it}"' in lock.read_text()]
     for file in _rustdoc_json(tree, packages):
         lines += project.run([lister, "--rustdoc-json", file, "--omit=blanket-impls"]).splitlines()
         lines += _closed_sets(json.loads(file.read_text()))

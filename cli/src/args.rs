@@ -63,7 +63,7 @@ pub struct Cli {
 pub enum Command {
     /// Check a cluster (stopped or running), a part of one, a backup, or a repository of backups
     #[command(after_help = after_help(VERIFY_EXAMPLES, EXIT_STATUS))]
-    Verify(VerifyArgs),
+    Verify(Box<VerifyArgs>),
     /// Give every page of a stopped cluster its checksum, and turn checksums on
     #[command(after_help = after_help(ENABLE_EXAMPLES, EXIT_STATUS))]
     Enable(EnableArgs),

@@ -195,3 +195,22 @@ impl Manifest {
         Ok(File { name, len, checksum, holder, bundle: entry.bni, stored, blocks })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_leads_out_of_its_backup() {
+        let parts = ["pg_data", "pg_tblspc", "..", ".", "", "base", "a\0b"];
+        for (first, second, third) in
+            (0..343).map(|it| (parts[it % 7], parts[it / 7 % 7], parts[it / 49]))
+        {
+            let is_plain = |part: &str| part.starts_with("pg_") || part == "base";
+            let is_inside = first.starts_with("pg_") && is_plain(second) && is_plain(third);
+            let name = [first, second, third].join("/");
+            assert_eq!(checked_name(name.as_bytes()).is_ok(), is_inside, "{name}");
+        }
+        assert!(Manifest::default().index_of("../20270101-033958F").is_err());
+    }
+}

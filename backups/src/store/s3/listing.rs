@@ -147,7 +147,7 @@ impl Snapshot {
         let (parents, others): (Vec<_>, Vec<_>) =
             empty.partition(|it| self.under(it).next().is_some());
         parents.iter().for_each(|path| drop(self.objects.remove(path)));
-        let may_be_directory = |path: &&Box<str>| {
+        let may_be_directory = |path: &str| {
             let mut names = path.rsplit('/');
             let name = names.next().unwrap_or_default();
             // A database's directory in a tablespace can be empty, and its name is a number.
@@ -155,15 +155,16 @@ impl Snapshot {
             let is_word = name.starts_with(|it: char| it.is_ascii_alphabetic());
             (is_word || is_database) && !name.contains('.')
         };
-        let doubtful = Vec::from_iter(others.iter().filter(may_be_directory));
+        let doubtful = Vec::from_iter(others.iter().filter(|path| may_be_directory(path)));
         for paths in doubtful.chunks(64) {
-            let ask = |path: &&Box<str>| {
+            let ask = |path: &str| {
                 let key = object_store::path::Path::parse(prefix_of(place) + path)
                     .map_err(io::Error::other)?;
                 Ok(request_head(&Place { key, ..place.clone() }))
             };
-            for (&path, answer) in
-                paths.iter().zip(paths.iter().map(ask).collect::<io::Result<Vec<_>>>()?)
+            for (&path, answer) in paths
+                .iter()
+                .zip(paths.iter().map(|path| ask(path)).collect::<io::Result<Vec<_>>>()?)
             {
                 if place.client.wait(&answer)?.is_none() {
                     self.objects.remove(path);
