@@ -23,7 +23,7 @@ pub use stamp::Stamp;
 /// No file of a backup lies deeper.
 const MAX_DEPTH: usize = 12;
 /// The requests that are kept in flight, so that their latency does not add up.
-const PREFETCHED_FILES: usize = 128;
+const PREFETCHED_FILES: usize = 256;
 
 /// Tells whether to stop waiting.
 pub type IsStopped = Arc<dyn Fn() -> bool + Send + Sync>;
