@@ -54,6 +54,7 @@ pub(super) fn follow(
         corrupt: files.corrupt_histories.clone(),
         files: &files,
         passages: BTreeMap::new(),
+        is_pg_wal: archive.storage.examine(&archive.path.join("archive_status")).is_ok(),
     };
     for (&timeline, (path, text)) in &files.listing.histories {
         match History::parse(timeline, text) {
@@ -91,6 +92,8 @@ struct Walker<'a> {
     /// The history files that cannot be used, and why.
     corrupt: BTreeMap<u32, (PathBuf, String)>,
     passages: BTreeMap<SegmentName, Vec<Passage>>,
+    /// Whether the archive is really the WAL directory of a server.
+    is_pg_wal: bool,
 }
 
 /// One walk along one history.
@@ -253,10 +256,25 @@ impl Walker<'_> {
             let span =
                 history.within(lsn..lsn + self.segment_bytes()).find(|it| it.0 == name.timeline);
             let begin = span.map(|(_, span)| span.start).filter(|&it| it > 0);
-            walk.follower.take(segment, begin).map_err(damaged)?;
+            if let Err(detail) = walk.follower.take(segment, begin) {
+                let may_be_unwritten = self.is_pg_wal || segment.is_recycled();
+                let is_end = may_be_unwritten && !self.has_wal_after(history, lsn);
+                return Err(if is_end { WalLimit::Newest } else { damaged(detail) });
+            }
             walk.follower.events.clear();
         }
         Ok(())
+    }
+
+    /// A server's own directory ends with a segment that is partly written, and some that are not yet.
+    fn has_wal_after(&self, history: &History, lsn: u64) -> bool {
+        let later =
+            self.files.listing.segments.range(self.name_at(lsn + self.segment_bytes(), 0)..);
+        let check = WalCheck::new(Interest::Nothing, lsn).taking_all();
+        later.filter(|name| Some(name.timeline) >= history.timeline_at(lsn)).any(|&name| {
+            let files = self.files.read([name].into_iter(), &check);
+            files.iter().any(|file| file.segment.as_ref().map_or(true, |it| it.has_header()))
+        })
     }
 
     /// What it means that the segment at this LSN is not there.

@@ -109,6 +109,8 @@ pub(super) struct PageHeader {
     pub overwrites: bool,
 }
 
+pub(super) const MISPLACED: &str = "the page is from another place in the WAL";
+
 impl PageHeader {
     pub(super) fn parse(page: &[u8], lsn: u64, identity: &Identity) -> Result<Self, &'static str> {
         let (flags, is_first) =
@@ -120,7 +122,7 @@ impl PageHeader {
             return Err("the page header has wrong flags");
         }
         if long_word(page, 8) != lsn {
-            return Err("the page is from another place in the WAL");
+            return Err(MISPLACED);
         }
         Ok(Self {
             len: if is_first { LONG_HEADER_BYTES } else { SHORT_HEADER_BYTES },

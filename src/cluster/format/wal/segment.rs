@@ -61,6 +61,18 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
+    /// Whether the server has begun to write it.
+    pub fn has_header(&self) -> bool {
+        self.identity.is_ok()
+    }
+
+    /// Whether it holds other WAL, as a file does that the server has renamed for later use.
+    pub fn is_recycled(&self) -> bool {
+        self.identity.as_ref().is_err_and(|cause| *cause == super::page::MISPLACED)
+    }
+}
+
+impl Segment {
     /// Whether it begins with the header that its name calls for. A recycled segment does not.
     pub(crate) fn is_in_use(&self) -> bool {
         self.identity.is_ok()
