@@ -7,18 +7,16 @@ from pathlib import Path
 
 import pytest
 
+from history_judge.workers import build_program
 from lib import postgres, project
 from lib.s3 import Minio, Proxy
 
 
 @pytest.fixture(scope="session")
 def program():
-    """Builds what `cargo test` builds, so that nothing is compiled again after it."""
     if given := os.environ.get("PAGESUM_PROGRAM"):
         return Path(given).resolve()
-    messages = project.cargo_messages(["cargo", "test", "--no-run"], {})
-    programs = (it for it in messages if it.get("executable") and not it["profile"]["test"])
-    return next(Path(it["executable"]) for it in programs if it["target"]["name"] == "pagesum")
+    return build_program()
 
 
 @pytest.fixture(scope="session")
