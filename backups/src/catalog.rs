@@ -41,7 +41,7 @@ pub trait Catalog: Send + Sync {
     fn list(&self) -> Result<Listing, Problem>;
 
     /// For a backup whose status is [`Status::Complete`].
-    fn open(&self, backup: &Backup) -> Result<Opened, Problem>;
+    fn open(&self, backup: &Backup) -> Result<Opened<'_>, Problem>;
 
     /// The archive of this name, from [`Backup::archive`].
     fn open_archive(&self, name: &str) -> Result<Archive, Problem>;
@@ -127,17 +127,18 @@ impl Fingerprint {
     }
 }
 
-/// Tells the parts of a backup, on a storage that presents its [`Opened::files`].
-pub type Describe = Box<dyn Fn(Arc<dyn Storage>) -> Result<Described, Problem>>;
+/// Makes the storage through which a backup's files are checked.
+pub type Track<'a> = &'a mut dyn FnMut(Arc<dyn Files>) -> Arc<dyn Storage>;
+
+/// Tells the parts of a backup. It is not called if the state knows the backup's fingerprint.
+pub type Describe<'a> = Box<dyn FnOnce(Track<'_>) -> Result<Described, Problem> + 'a>;
 
 /// A backup that is ready to be checked.
-pub struct Opened {
-    pub files: Arc<dyn Files>,
+pub struct Opened<'a> {
     pub fingerprint: Fingerprint,
     /// Whether a file that is written last proves that the backup was finished.
     pub is_finished: bool,
-    pub warnings: Vec<Problem>,
-    pub describe: Describe,
+    pub describe: Describe<'a>,
 }
 
 #[derive(Default)]
@@ -146,6 +147,7 @@ pub struct Described {
     pub parts: Vec<Part>,
     pub end_lsn: Option<u64>,
     pub verifies_files: bool,
+    pub warnings: Vec<Problem>,
 }
 
 impl Described {
@@ -180,11 +182,7 @@ impl Layout for Described {
 pub struct Archive {
     pub files: Arc<dyn Files>,
     pub path: PathBuf,
-    pub warnings: Vec<Problem>,
-}
-
-pub fn parse_lsn(text: &str) -> Option<u64> {
-    let (high, low) = text.split_once('/')?;
-    let half = |text| u32::from_str_radix(text, 16).ok().map(u64::from);
-    Some(half(high)? << 32 | half(low)?)
+    /// Whether a tool fills it, which takes only complete segments.
+    pub is_managed: bool,
+    pub problems: Vec<Problem>,
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use pagesum::cluster::{Content, DirectoryEntry, Entries, FileInfo, Storage};
 
-use crate::decode::without_snappy;
+use crate::decode::{Bytes, without_snappy};
 use crate::key::{FileKey, Key};
 use crate::store::{Snapshot, Store, is_s3};
 
@@ -91,6 +91,10 @@ impl Storage for StoredFiles {
             return self.store.open(path);
         }
         without_snappy(self.store.read_all(&self.stored_path(path))?).map(Content::sequential)
+    }
+
+    fn open_from(&self, path: &Path, offset: u64) -> Option<io::Result<Bytes>> {
+        (self.form != Form::MaybeSnappy).then(|| self.store.open_from(path, offset))?
     }
 
     fn read_link(&self, path: &Path) -> Option<PathBuf> {

@@ -133,7 +133,8 @@ impl Finder<'_> {
     }
 
     fn barman_server(&self, path: &Path) -> Server {
-        let catalog = Box::new(barman::Server { store: Arc::clone(self.store), path: path.into() });
+        let (store, wal_dir) = (Arc::clone(self.store), self.options.wal_dir.clone());
+        let catalog = Box::new(barman::Server { store, path: path.into(), wal_dir });
         Server {
             name: printable(name_of(path)),
             tool: Tool::Barman,

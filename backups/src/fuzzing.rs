@@ -8,7 +8,8 @@ use crate::state::section;
 
 /// The entries of pgBackRest's records are parsed before their checksum is known, so they are reached.
 pub fn records(bytes: &[u8]) {
-    let _ = (StanzaInfo::parse(bytes), barman::Info::parse(bytes));
+    let _ =
+        (StanzaInfo::parse(bytes), barman::info::Info::parse(bytes), barman::index::parse(bytes));
     for file in Manifest::parse(bytes).into_iter().flat_map(|it| it.files) {
         assert!(file.name.split(|&byte| byte == b'/').all(|part| part != b".."));
     }

@@ -33,6 +33,7 @@ mod find;
 #[doc(hidden)]
 pub mod fuzzing;
 mod key;
+mod managed;
 mod options;
 mod pgbackrest;
 mod plain;

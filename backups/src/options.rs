@@ -21,6 +21,7 @@ pub struct Options {
     pub(crate) time_limit: Option<Duration>,
     pub(crate) recheck_after: Duration,
     pub(crate) trust_replay: bool,
+    pub(crate) max_report_per_backup: usize,
 }
 
 impl Default for Options {
@@ -36,6 +37,7 @@ impl Default for Options {
             time_limit: None,
             recheck_after: Duration::from_secs(7 * 24 * 3600),
             trust_replay: false,
+            max_report_per_backup: 1000,
         }
     }
 }
@@ -57,13 +59,18 @@ impl Options {
         Self { backup: Some(label.into()), ..self }
     }
 
+    /// How many findings of each kind the report of a backup in a repository lists. Default: 1,000.
+    pub fn max_report_per_backup(self, max_report_per_backup: usize) -> Self {
+        Self { max_report_per_backup: max_report_per_backup.max(1), ..self }
+    }
+
     /// Adds a passphrase to try on an encrypted pgBackRest repository.
     pub fn passphrase(mut self, passphrase: impl Into<Vec<u8>>) -> Self {
         self.passphrases.push(passphrase.into());
         self
     }
 
-    /// The WAL archive of backups that do not lie in the repository of a backup tool.
+    /// The WAL archive of backups that no tool manages, or the `wals_directory` of a server of Barman.
     pub fn wal_dir(self, directory: impl Into<PathBuf>) -> Self {
         Self { wal_dir: Some(directory.into()), ..self }
     }

@@ -115,27 +115,31 @@ impl Catalog for Directory {
         Ok(listing)
     }
 
-    fn open(&self, backup: &Backup) -> Result<Opened, Problem> {
+    fn open(&self, backup: &Backup) -> Result<Opened<'_>, Problem> {
         let path = backup.path.clone();
         let unlisted = |cause| Problem::of_listing(&path, &cause);
         let files = StoredFiles::new(&self.store, &path, Form::Backup).map_err(unlisted)?;
         let names = self.store.names(&path).map_err(unlisted)?;
         Ok(Opened {
-            files: Arc::new(files),
             fingerprint: Fingerprint::of_directory(&self.store, &path),
             is_finished: has_name_with(&names, "backup_manifest")
                 && !has_name_with(&names, "backup_manifest.tmp"),
-            warnings: Vec::new(),
-            describe: Box::new(move |storage| Described::detect(storage, &path)),
+            describe: Box::new(move |track| Described::detect(track(Arc::new(files)), &path)),
         })
     }
 
     fn open_archive(&self, _: &str) -> Result<Archive, Problem> {
-        open_archive(&self.store, self.wal_dir.as_deref().unwrap_or(&self.path), Form::Backup)
+        open_archive(&self.store, self.wal_dir.as_deref().unwrap_or(&self.path))
     }
 }
 
-pub fn open_archive(store: &Arc<Store>, path: &Path, form: Form) -> Result<Archive, Problem> {
-    let files = StoredFiles::new(store, path, form).map_err(|it| Problem::of_listing(path, &it))?;
-    Ok(Archive { files: Arc::new(files), path: path.into(), warnings: Vec::new() })
+pub fn open_archive(store: &Arc<Store>, path: &Path) -> Result<Archive, Problem> {
+    let files =
+        StoredFiles::new(store, path, Form::Backup).map_err(|it| Problem::of_listing(path, &it))?;
+    Ok(Archive {
+        files: Arc::new(files),
+        path: path.into(),
+        is_managed: false,
+        problems: Vec::new(),
+    })
 }

@@ -40,6 +40,13 @@ pub struct Problem {
     pub detail: String,
 }
 
+/// What is wrong with one file is said once, with the greatest severity.
+pub(crate) fn remove_repetitions(problems: &mut Vec<Problem>) {
+    problems.sort_by_key(|it| (it.path.clone(), it.severity as u8, it.detail.clone()));
+    problems
+        .dedup_by(|a, b| a.path == b.path && (a.detail == b.detail || a.severity != b.severity));
+}
+
 impl Problem {
     pub(crate) fn new(severity: Severity, path: &Path, detail: impl fmt::Display) -> Self {
         // The detail may quote a file.

@@ -84,15 +84,22 @@ def write_repository(world: World, tool: Tool) -> None:
     tool.finish()
 
 
-def plant_fault(copy: Path, rng: Random) -> tuple[Path, str]:
+def plant_fault(copy: Path, rng: Random, only: str) -> tuple[Path, str]:
     """Most files are those of small catalogs, so a class of files is drawn first."""
     classes: dict[str, list[Path]] = {}
     for entry in walk(copy):
         if entry.is_file(follow_symlinks=False) and entry.stat().st_size:
-            is_record = re.search(r"\.info|manifest|\.history|\.backup|xlog\.db", entry.name)
+            is_record = re.search(
+                r"\.info|manifest|backup_label|\.history|\.backup|xlog\.db", entry.name
+            )
             kind = "record" if is_record else "WAL" if SEGMENT.match(entry.name) else "data"
             classes.setdefault(kind, []).append(Path(entry.path))
     path = rng.choice(classes[rng.choice(["record", "WAL", "WAL", "data", "data"])])
+    path = (
+        rng.choice(sorted(it for it in copy.rglob(only) if it.is_file()) or [path])
+        if only
+        else path
+    )
     content, how = bytearray(path.read_bytes()), rng.choice(["deleted", "cut", "flipped"])
     at = rng.randrange(len(content))
     if how == "deleted":
@@ -145,8 +152,17 @@ def compare(world: World, tool: Tool, copy: Path, label: str, backup: Json) -> s
     return ""
 
 
-def excuse(difference: str, tool: Tool, path: Path, server: Json) -> str:
-    if difference == "damaged, but it restores":
+def names_file(backup: Json, path: Path, labels: list[str]) -> bool:
+    """Whether a finding has the file's name, without its endings, and the backup that stores it."""
+    words = [re.split(r"[.-]", path.name)[0], *(it for it in labels if it in path.parts)]
+    findings = [
+        it for key in ("damaged", "discrepancies", "problems") for it in backup.get(key, [])
+    ]
+    return any(all(word in json.dumps(it) for word in words) for it in findings)
+
+
+def excuse(difference: str, tool: Tool, path: Path, server: Json, is_named: bool) -> str:
+    if difference == "damaged, but it restores" and is_named:
         return "the file is not what was stored, but the server does not notice"
     is_vouched_for = tool.has_checksums() or RELATION.search(str(path)) or SEGMENT.match(path.name)
     is_record = re.search(r"\.info|xlog\.db", path.name)
@@ -158,18 +174,25 @@ def excuse(difference: str, tool: Tool, path: Path, server: Json) -> str:
         is_within_segment = 0 < int(ends[0][1], 16) - int(ends[0][0], 16) < 4 << 20
         if is_within_segment and ".history" in path.name and server["outcome"] == "damaged":
             return "without the history, the tool also serves the old timeline's partial segment"
-    if difference.startswith("incomplete, but") and path.name.endswith("-backup.info"):
+    if difference.startswith("incomplete, but") and path.name.endswith(("-backup.info", ".db")):
         return "Barman's record has no checksum, and a changed value looks like an unknown form"
     if difference.startswith("unlisted, but it does not") and server["outcome"] == "damaged":
         return "the damage is in the list of backups"
     return ""
 
 
-def try_fault(world: World, tool: Tool, program: str, seed: str, labels: list[str]) -> Trial:
+def try_fault(
+    world: World, tool: Tool, program: str, seed: str, labels: list[str], only: str = ""
+) -> Trial:
     """Without labels, it plants no fault, and fills them in."""
     copy, rng = world.new_path("copy"), Random(seed)
     run(["cp", "-al", tool.repository, copy])
-    path, how = plant_fault(copy, rng) if labels else (copy, "no fault")
+    for link in [Path(it.path) for it in walk(copy) if it.is_symlink()]:
+        if (target := link.readlink()).is_relative_to(tool.repository):
+            link.unlink()
+            link.symlink_to(copy / target.relative_to(tool.repository))
+    path, how = plant_fault(copy, rng, only) if labels else (copy, "no fault")
+    tool.is_index_at_fault = path.name.endswith("xlog.db")
     command = [program, "verify", "--json", tool.publish(copy)]
     result = subprocess.run(command, env=tool.environment, capture_output=True, check=False)
     trial = Trial(f"{path.relative_to(copy)} {how}")
@@ -187,14 +210,16 @@ def try_fault(world: World, tool: Tool, program: str, seed: str, labels: list[st
     for label in {labels[first or 0], rng.choice(labels[first or 0 :])}:
         backup = backups.get(label, {"verdict": "unlisted"})
         if difference := compare(world, tool, copy, label, backup):
-            reason = excuse(difference, tool, path, server)
+            reason = excuse(difference, tool, path, server, names_file(backup, path, labels))
             if not trial.difference or not reason:
                 trial.difference, trial.excuse = f"{label}: {difference}", reason
     shutil.rmtree(copy)
     return trial
 
 
-def try_history(number: int, faults: int, program: str, scratch: Path) -> tuple[str, list[Trial]]:
+def try_history(
+    number: int, faults: int, only: str, program: str, scratch: Path
+) -> tuple[str, list[Trial]]:
     name, major, create_tool = FORMS[number % len(FORMS)]
     (directory := scratch / str(number)).mkdir()
     world = World(directory, scratch / "templates", Random(f"repository {number}"), major)
@@ -208,5 +233,5 @@ def try_history(number: int, faults: int, program: str, scratch: Path) -> tuple[
         labels: list[str] = []
         trials = [try_fault(world, tool, program, f"{number}", labels)]
         for index in range(0 if trials[0].difference else faults):
-            trials.append(try_fault(world, tool, program, f"{number} {index}", labels))
+            trials.append(try_fault(world, tool, program, f"{number} {index}", labels, only))
     return f"{name}, PostgreSQL {major}", trials

@@ -27,6 +27,7 @@ class Tool(ABC):
     def __init__(self, world: World) -> None:
         self.world, self.repository = world, world.new_path("repository")
         self.repository.mkdir()
+        self.is_index_at_fault = False
         self.environment = {"PGBACKREST_REPO1_CIPHER_PASS": PASSPHRASE}
 
     @abstractmethod
@@ -153,8 +154,13 @@ class Barman(Tool):
         return self._command(self.repository, "backup", "--wait", *parent, "main")
 
     def restore(self, copy: Path, label: str, server: Server) -> str:
-        flags = ["--get-wal", *_tablespace_flags(self.world, server)]
-        run(self._command(copy, "restore", *flags, "main", label, str(server.data)))
+        flags = _tablespace_flags(self.world, server)
+        if self.is_index_at_fault:
+            # Without get-wal, Barman copies the segments that its index lists.
+            flags += ["--no-get-wal", "--target-tli", "latest"]
+            run(self._command(copy, "restore", *flags, "main", label, str(server.data)))
+            return f"cp {server.data}/barman_wal/%f %p"
+        run(self._command(copy, "restore", "--get-wal", *flags, "main", label, str(server.data)))
         return " ".join(self._command(copy, "get-wal", "main", "%f", ">", "%p"))
 
     def has_checksums(self) -> bool:

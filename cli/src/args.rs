@@ -419,9 +419,7 @@ pub struct BenchArgs {
 }
 
 fn lsn(text: &str) -> Result<u64, String> {
-    let half = |text| u32::from_str_radix(text, 16).ok().map(u64::from);
-    let lsn =
-        text.trim().split_once('/').and_then(|(high, low)| Some(half(high)? << 32 | half(low)?));
+    let lsn = pagesum::cluster::parse_lsn(text.trim());
     lsn.ok_or_else(|| "give an LSN as PostgreSQL prints it, such as 0/3000158".into())
 }
 

@@ -66,8 +66,8 @@ fn check(args: &VerifyArgs, paths: &[PathBuf], metrics: &mut Metrics) -> Result<
         return Ok(conclude(&report, None, &printer, args, began.elapsed()));
     }
 
-    let kept = options.clone().max_report(max_lines.clamp(1, backups::MAX_KEPT));
-    let checker = Checker::new(nightly.clone().verify(kept));
+    let nightly = nightly.max_report_per_backup(max_lines.min(backups::MAX_KEPT));
+    let checker = Checker::new(nightly.verify(options));
     let found = paths.iter().map_while(|path| checker.find_repository(path).transpose());
     let repositories = found.collect::<Result<Vec<_>, _>>().map_err(|it| fail(&it))?;
     if repositories.len() == paths.len() {
@@ -80,8 +80,7 @@ fn check(args: &VerifyArgs, paths: &[PathBuf], metrics: &mut Metrics) -> Result<
     if args.repository.backup.is_some() {
         return Err(fail(&"--backup needs a repository, or a directory of backups"));
     }
-    let whole =
-        Checker::new(nightly.verify(options)).verify_paths(paths).map_err(|it| fail(&it))?;
+    let whole = checker.verify_paths(paths).map_err(|it| fail(&it))?;
     metrics.add_paths(&whole);
     Ok(conclude(&whole.report, Some(&whole), &printer, args, began.elapsed()))
 }

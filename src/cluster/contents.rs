@@ -92,6 +92,19 @@ pub(crate) struct WalFile {
     pub segment: Result<Segment, Option<Error>>,
 }
 
+impl Codec for WalFile {
+    /// The path and the entry are not stored.
+    fn put(&self, out: &mut Vec<u8>) {
+        self.name.put(out);
+        self.segment.iter().for_each(|segment| segment.put(out));
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        let (name, segment) = Codec::take(input)?;
+        Some(Self { name, path: PathBuf::new(), entry: 0, segment: Ok(segment) })
+    }
+}
+
 /// Files are known by the number of their entry.
 #[derive(Default)]
 pub(crate) struct Contents {

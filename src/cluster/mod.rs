@@ -62,6 +62,7 @@ mod verify;
 pub use error::{Error, ErrorKind, ErrorReason};
 pub use format::control::ControlFile;
 pub use format::digest::ManifestChecksum;
+pub use format::label::parse_lsn;
 pub use format::names::Fork;
 pub use layout::interface::{Layout, Part};
 pub use options::VerifyOptions;

@@ -13,6 +13,7 @@ use crate::find::Server;
 use crate::key::Key;
 use crate::problem::Problem;
 use crate::report::{BackupReport, Verdict, combined};
+use crate::state::scope::ServerScopes;
 use crate::state::{SoundBackup, now, time_of};
 use crate::sync::lock;
 
@@ -24,8 +25,7 @@ const STALL_TIME: Duration = Duration::from_secs(600);
 pub struct Job<'a> {
     pub run: &'a Run<'a>,
     pub server: &'a Server,
-    /// The beginning of the scopes of this server.
-    pub prefix: &'a str,
+    pub names: &'a ServerScopes,
     /// The backups that it needs, oldest first, and then the backup itself.
     pub chain: Vec<&'a Backup>,
     pub archive: Option<&'a Result<Archive, Problem>>,
@@ -54,7 +54,7 @@ impl Job<'_> {
 
     fn scopes_of(&self, backup: &Backup) -> Vec<String> {
         let labels = [&backup.label].into_iter().chain(&backup.relatives);
-        labels.map(|label| format!("{}{label}", self.prefix)).collect()
+        labels.map(|label| self.names.backup(label)).collect()
     }
 
     pub fn scopes(&self) -> impl Iterator<Item = String> {
@@ -63,7 +63,7 @@ impl Job<'_> {
 
     pub fn verify(&self) -> Checked {
         let (backup, mut trail) = (self.backup(), Trail::default());
-        let scope = format!("{}{}", self.prefix, backup.label);
+        let scope = self.names.backup(&backup.label);
         let mut report = BackupReport::pending(backup);
         match &backup.status {
             Status::Skipped(reason) => return self.skipped(reason),
@@ -97,9 +97,11 @@ impl Job<'_> {
             // Its errors only say that it was stopped.
             (report.report, report.problems) = Default::default();
         }
+        // A warning about the backup must be given again by the next run.
+        let is_clean = outcome == Outcome::Sound && report.problems.is_empty();
         let state = &mut *lock(&self.run.state);
         if has_finding || trail.to_remember.is_some() {
-            state.set_verdict(&scope, trail.to_remember.filter(|_| outcome == Outcome::Sound));
+            state.set_verdict(&scope, trail.to_remember.filter(|_| is_clean));
         }
         state.save_if_due();
         Checked { report, point: trail.point, is_finished }
@@ -122,12 +124,13 @@ impl Job<'_> {
         trail: &mut Trail,
     ) -> Result<(), Problem> {
         let Run { checker, state, since } = self.run;
+        if let Some(lost) = &self.chain[0].parent {
+            let detail = format!("it builds on the backup {lost}, which is missing");
+            return Err(Problem::damage(&self.chain[0].path, detail));
+        }
         let opened = self.chain.iter().map(|backup| self.server.catalog.open(backup));
         let opened = opened.collect::<Result<Vec<_>, _>>()?;
-        let own = &opened[opened.len() - 1];
-        trail.fingerprint = Some(own.fingerprint);
-        report.problems.extend_from_slice(&own.warnings);
-        report.problems.extend(self.archive.and_then(|it| it.as_ref().err()).cloned());
+        trail.fingerprint = opened.last().map(|it| it.fingerprint);
         let archive = self.archive.and_then(|it| it.as_ref().ok());
 
         let settings =
@@ -152,17 +155,24 @@ impl Job<'_> {
         }
 
         let began = now();
-        let wal = archive
-            .map(|it| (Tracked::new(Arc::clone(&it.files), state, Vec::new(), *since), &it.path));
+        let wal = archive.map(|archive| {
+            let scopes = self.chain.iter().rev().map(|it| self.names.backup(&it.label)).collect();
+            let tracked = Tracked::new(Arc::clone(&archive.files), state, scopes, *since);
+            tracked.record_uses();
+            trail.tracked.push(Arc::clone(&tracked));
+            (tracked, &archive.path)
+        });
         let mut layouts = Vec::new();
-        for (backup, opened) in self.chain.iter().zip(&opened) {
-            let tracked =
-                Tracked::new(Arc::clone(&opened.files), state, self.scopes_of(backup), *since);
-            let mut layout = (opened.describe)(tracked.clone())?;
+        for (backup, opened) in self.chain.iter().zip(opened) {
+            let mut layout = (opened.describe)(&mut |files| {
+                let tracked = Tracked::new(files, state, self.scopes_of(backup), *since);
+                trail.tracked.push(Arc::clone(&tracked));
+                tracked
+            })?;
             layout
                 .parts
                 .extend(wal.iter().map(|(files, path)| Part::wal_archive(files.clone(), path)));
-            trail.tracked.push(tracked);
+            report.problems.append(&mut layout.warnings);
             layouts.push(layout);
         }
         let all = Vec::from_iter(layouts.iter().map(|it| it as &dyn Layout));
@@ -183,11 +193,15 @@ impl Job<'_> {
             bytes: found.bytes,
             new_pages: found.new_pages,
             recovery_point: trail.point.as_ref().map(RecoveryPoint::to_bytes).unwrap_or_default(),
-            wal: wal.map(|it| it.0.opened()).unwrap_or_default(),
+            wal: wal.map(|it| it.0.used()).unwrap_or_default(),
         });
+        // A backup that brings its own WAL does not need the archive.
+        let failure = self.archive.and_then(|it| it.as_ref().err());
+        report.problems.extend(failure.filter(|_| !checker.is_sound(found.outcome())).cloned());
         report.report = found;
         for place in report.places() {
-            report.bad_since.extend(own.files.stored_in(&place.0).map(|label| (place, label)));
+            let label = trail.tracked.last().and_then(|own| own.files.stored_in(&place.0));
+            report.bad_since.extend(label.map(|label| (place, label)));
         }
         lock(state).prune(scope, *since);
         Ok(())
@@ -219,8 +233,8 @@ impl Job<'_> {
             .newest
             .is_some_and(|it| it.elapsed().unwrap_or_else(|ahead| ahead.duration()) < STALL_TIME);
         // pg_basebackup writes pg_control after all other files of the cluster.
-        let lacks_control =
-            report.report.targets.last().is_none_or(|it| it.system_identifier.is_none());
+        let mut own = report.report.targets.iter().filter(|it| it.path.starts_with(&backup.path));
+        let lacks_control = own.all(|it| it.system_identifier.is_none());
         match () {
             () if after.files < before.files
                 && !(opened.is_finished && after.newest > before.newest) =>

@@ -13,6 +13,7 @@ use std::time::Instant;
 
 use pagesum::cluster::{Outcome, VerifyOptions, printable};
 
+use crate::catalog::Tool;
 use crate::find::{Finder, Repository};
 use crate::options::Options;
 use crate::problem::{Problem, Severity};
@@ -66,12 +67,20 @@ impl Checker {
     /// Gives a verdict for every backup, and follows the WAL archive from its end.
     ///
     /// # Errors
-    /// The state file cannot be used, or no server has the backup that the options name.
+    /// The state file cannot be used, or the options name a backup or a WAL archive that does not fit.
     pub fn verify_repositories(
         &self,
         repositories: &[Repository],
     ) -> Result<RepositoryReport, Problem> {
         let servers = repositories.iter().flat_map(|it| &it.servers);
+        let mut managed = servers.clone().filter(|it| it.tool != Tool::PgBaseBackup);
+        if let (Some(path), Some(server)) = (&self.options.wal_dir, managed.next())
+            && (server.tool == Tool::PgBackRest || servers.clone().count() > 1)
+        {
+            let detail =
+                "a WAL archive can be named for plain backups, or for one server of Barman";
+            return Err(Problem::error(path, detail));
+        }
         let mut listed = Vec::from_iter(servers.map(|server| (server, server.catalog.list())));
         let subjects = listed.iter().map(|(server, listing)| {
             (
@@ -142,7 +151,8 @@ impl Checker {
 
     /// For a check whose findings are reported later.
     fn quiet_options(&self) -> VerifyOptions {
-        self.options.verify.clone().any_timeline(true).observer(Arc::new(self.watch(false)))
+        let verify = self.options.verify.clone().max_report(self.options.max_report_per_backup);
+        verify.any_timeline(true).observer(Arc::new(self.watch(false)))
     }
 
     fn is_sound(&self, outcome: Outcome) -> bool {
@@ -171,8 +181,9 @@ impl Run<'_> {
         let mut problems = Vec::from_iter(state.save().err());
         let Options { state: file, observer, .. } = &self.checker.options;
         if !is_finished && !state.has_advanced && !observer.iter().any(|it| it.is_cancelled()) {
-            let detail = "this run made no progress, because a file or an archive cannot be read within \
-                          the time limit; allow more time, or a higher rate";
+            let detail = "this run made no progress, because a file cannot be read within the time \
+                          limit; a compressed archive counts as one file; allow more \
+                          time, or a higher rate";
             problems.extend(file.iter().map(|path| Problem::error(path, detail)));
         }
         let progress = if is_finished { 1.0 } else { progress.min(0.999) };

@@ -1,25 +1,26 @@
 //! Checks clusters and backups that are given one by one.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pagesum::cluster::{self, RecoveryPoint, Storage, WalRange};
+use pagesum::cluster::{self, ControlFile, RecoveryPoint, Storage, WalRange};
 
 use super::tracked::Tracked;
 use super::wal::{self, Start};
 use super::{Checker, Run};
+use crate::decode::read_at_most;
 use crate::files::{Form, StoredFiles};
 use crate::plain::open_archive;
-use crate::problem::{Problem, Severity};
+use crate::problem::{Problem, remove_repetitions};
 use crate::report::{PathsReport, Round};
-use crate::state::time_of;
+use crate::state::{Subjects, scope, time_of};
 use crate::store::is_s3;
 use crate::sync::lock;
 
 /// The deepest path in a data directory is a relation file in a tablespace.
 const MAX_DEPTH: usize = 6;
+const CONTROL_FILE_BYTES: u64 = 8192;
 
 pub fn verify(checker: &Checker, paths: &[&Path]) -> Result<PathsReport, Problem> {
     let (options, first) = (&checker.options, paths.first().copied().unwrap_or("".as_ref()));
@@ -27,12 +28,11 @@ pub fn verify(checker: &Checker, paths: &[&Path]) -> Result<PathsReport, Problem
     let subject = |path: &&Path| {
         (checker.name_of(path), system_identifier(checker, path).into_iter().collect())
     };
-    let subjects: crate::state::Subjects =
-        paths.iter().filter(|_| has_state).map(subject).collect();
-    let scope = Vec::from_iter(subjects.keys().map(String::as_str)).join("\t");
+    let subjects: Subjects = paths.iter().filter(|_| has_state).map(subject).collect();
+    let [scope, wal_scope] = scope::of_paths(subjects.keys());
     let run = checker.begin(subjects)?;
-    let wal_scope = format!("{scope}\n\nWAL");
     lock(&run.state).activate([scope.clone(), wal_scope.clone()]);
+    lock(&run.state).keep_only_active_sections();
 
     let roots = Vec::from_iter(paths.iter().copied().chain(options.wal_dir.as_deref()));
     let files = StoredFiles::of_paths(&checker.store, &roots, Form::Live);
@@ -54,17 +54,14 @@ pub fn verify(checker: &Checker, paths: &[&Path]) -> Result<PathsReport, Problem
     let mut points = report.recovery_points.clone();
     points.sort_by_key(|(_, point)| point.lsn());
     let (backups, points): (Vec<PathBuf>, Vec<_>) = points.into_iter().unzip();
-    let (mut ranges, mut problems) = Default::default();
+    let (mut ranges, mut problems) = (Vec::new(), Vec::new());
     if let Some(directory) = options.wal_dir.as_ref().filter(|_| !points.is_empty()) {
-        let follow = || {
-            follow_wal(&run, directory, &wal_scope, &points)
-                .unwrap_or_else(|it| (Vec::new(), vec![it]))
-        };
-        (ranges, problems) = follow();
-        if problems.iter().any(|it| it.severity != Severity::Warning) && !run.is_stopped() {
-            std::thread::sleep(wal::SETTLING_TIME);
-            (ranges, problems) = follow();
-        }
+        problems = wal::settled(&run, |_| {
+            let problems;
+            let followed = follow_wal(&run, directory, &wal_scope, &points);
+            (ranges, problems) = followed.unwrap_or_else(|it| (Vec::new(), vec![it]));
+            problems
+        });
         is_finished &= !ranges.iter().any(|it| wal::was_stopped(it));
     }
 
@@ -96,26 +93,19 @@ fn follow_wal(
     scope: &str,
     points: &[RecoveryPoint],
 ) -> Result<(Vec<Vec<WalRange>>, Vec<Problem>), Problem> {
-    let archive = open_archive(&run.checker.store, directory, Form::Backup)?;
+    let archive = open_archive(&run.checker.store, directory)?;
     let ranges = wal::follow(run, &archive, scope.into(), points)?.ranges;
     let starts = points.iter().zip(&ranges).map(|(point, ranges)| Some(Start { point, ranges }));
-    let mut problems = wal::judge(directory, &Vec::from_iter(starts), true);
-    let mut seen = std::collections::HashSet::new();
-    problems.retain(|it| seen.insert(it.path.clone()));
+    let mut problems = wal::judge(&archive, &Vec::from_iter(starts), true);
+    remove_repetitions(&mut problems);
     Ok((ranges, problems))
 }
 
-/// `pg_control` begins with it. It is only compared, so its byte order does not matter.
 fn system_identifier(checker: &Checker, path: &Path) -> Option<String> {
     let (path, depth) = (checker.store.canonical(path), if is_s3(path) { 1 } else { MAX_DEPTH });
     path.ancestors().take(depth).find_map(|directory| {
-        let mut bytes = [0; 8];
-        checker
-            .store
-            .read(&directory.join("global/pg_control"), 0..8)
-            .ok()?
-            .read_exact(&mut bytes)
-            .ok()?;
-        Some(u64::from_le_bytes(bytes).to_string())
+        let file = checker.store.read_all(&directory.join("global/pg_control")).ok()?;
+        let control = ControlFile::parse(&read_at_most(file, CONTROL_FILE_BYTES).ok()??).ok()?;
+        Some(control.system_identifier().to_string())
     })
 }

@@ -10,8 +10,9 @@ use super::backup::{Checked, Job};
 use super::wal::{self, Start};
 use crate::catalog::{Archive, Backup, Listing, Status};
 use crate::find::Server;
-use crate::problem::{Problem, Severity};
+use crate::problem::{Problem, remove_repetitions};
 use crate::report::{BackupReport, ServerReport, Verdict};
+use crate::state::scope::ServerScopes;
 use crate::sync::lock;
 
 /// Also tells whether the check came to its end.
@@ -20,7 +21,7 @@ pub fn verify(
     server: &Server,
     listing: Result<Listing, Problem>,
 ) -> (ServerReport, bool) {
-    let prefix = format!("{}\n", run.checker.name_of(&server.path));
+    let names = &ServerScopes::new(&run.checker.name_of(&server.path));
     let (name, path) = (server.name.clone(), server.path.clone());
     let (backups, problems, earlier) = Default::default();
     let mut report = ServerReport { name, tool: server.tool, path, backups, problems, earlier };
@@ -32,7 +33,7 @@ pub fn verify(
         Ok(listing) => {
             report.problems = listing.problems;
             let archives = BTreeMap::new();
-            Check { run, server, prefix: &prefix, all: &listing.backups, archives }
+            Check { run, server, names, all: &listing.backups, archives }
                 .verify(wanted, &mut report)
         }
         Err(problem) => {
@@ -40,8 +41,7 @@ pub fn verify(
             !run.is_stopped()
         }
     };
-    // A check of one backup follows only a part of the archive, so its findings are kept apart.
-    let scope = format!("{}\t{}", prefix.trim_end(), wanted.map_or("", String::as_str));
+    let scope = names.problems(wanted.map(String::as_str));
     let is_conclusive = run.record_problems(&scope, &report.problems) && is_finished && is_listed;
     report.earlier = lock(&run.state).settle_findings(&scope, |_, _| is_conclusive);
     (report, is_finished)
@@ -50,7 +50,7 @@ pub fn verify(
 struct Check<'a> {
     run: &'a Run<'a>,
     server: &'a Server,
-    prefix: &'a str,
+    names: &'a ServerScopes,
     all: &'a [Backup],
     archives: BTreeMap<&'a str, Result<Archive, Problem>>,
 }
@@ -58,9 +58,9 @@ struct Check<'a> {
 impl<'a> Check<'a> {
     fn verify(&mut self, wanted: Option<&String>, report: &mut ServerReport) -> bool {
         let all = self.all;
-        let wal_scopes = all.iter().filter_map(|it| Some(self.wal_scope(it.archive.as_ref()?)));
-        let scopes = all.iter().map(|it| format!("{}{}", self.prefix, it.label)).chain(wal_scopes);
-        lock(&self.run.state).keep_only(self.prefix, &HashSet::from_iter(scopes));
+        let wal_scopes = all.iter().filter_map(|it| Some(self.names.archive(it.archive.as_ref()?)));
+        let scopes = all.iter().map(|it| self.names.backup(&it.label)).chain(wal_scopes);
+        lock(&self.run.state).keep_only(self.names.prefix(), &HashSet::from_iter(scopes));
 
         let mut checked = BTreeMap::new();
         match wanted.map(String::as_str) {
@@ -92,16 +92,8 @@ impl<'a> Check<'a> {
                 .problems
                 .push(Problem::error(&report.path, "there is no finished backup to check"));
         }
-        // What is wrong with one file is said once, with the greatest severity.
-        report.problems.sort_by_key(|it| (it.path.clone(), it.severity as u8));
-        report.problems.dedup_by(|a, b| {
-            a.path == b.path && (a.detail == b.detail || a.severity != b.severity)
-        });
+        remove_repetitions(&mut report.problems);
         is_finished
-    }
-
-    fn wal_scope(&self, archive: &str) -> String {
-        format!("{}\nWAL {archive}", self.prefix)
     }
 
     fn open_archive(&mut self, name: &'a str) {
@@ -130,19 +122,18 @@ impl<'a> Check<'a> {
                 Vec::from_iter(std::iter::successors(Some(&all[index]), parent).take(all.len()));
             chain.reverse();
             let archive = name.and_then(|it| self.archives.get(it));
-            let job =
-                Job { run: self.run, server: self.server, prefix: self.prefix, chain, archive };
-            lock(&self.run.state).activate(job.scopes().chain(name.map(|it| self.wal_scope(it))));
+            let job = Job { run: self.run, server: self.server, names: self.names, chain, archive };
+            lock(&self.run.state)
+                .activate(job.scopes().chain(name.map(|it| self.names.archive(it))));
             checked.insert(index, job.verify());
         }
         let Some(name) = name else { return };
-        let mut problems = self.follow_wal(name, group, checked);
-        if problems.iter().any(|it| it.severity != Severity::Warning) && !self.run.is_stopped() {
-            std::thread::sleep(wal::SETTLING_TIME);
-            self.open_archive(name);
-            problems = self.follow_wal(name, group, checked);
-        }
-        report.problems.extend(problems);
+        report.problems.extend(wal::settled(self.run, |is_second| {
+            if is_second {
+                self.open_archive(name);
+            }
+            self.follow_wal(name, group, checked)
+        }));
     }
 
     fn follow_wal(
@@ -151,10 +142,13 @@ impl<'a> Check<'a> {
         group: &[usize],
         checked: &mut BTreeMap<usize, Checked>,
     ) -> Vec<Problem> {
-        let Some(Ok(archive)) = self.archives.get(name) else { return Vec::new() };
+        let archive = match self.archives.get(name) {
+            Some(Ok(archive)) => archive,
+            failed => return Vec::from_iter(failed.and_then(|it| it.as_ref().err()).cloned()),
+        };
         let started = group.iter().filter_map(|it| Some((*it, checked[it].point.clone()?)));
         let (indexes, points): (Vec<_>, Vec<RecoveryPoint>) = started.unzip();
-        let ranges = match wal::follow(self.run, archive, self.wal_scope(name), &points) {
+        let ranges = match wal::follow(self.run, archive, self.names.archive(name), &points) {
             Ok(followed) => followed,
             Err(problem) => return vec![problem],
         };
@@ -177,8 +171,8 @@ impl<'a> Check<'a> {
             let it = checked.get(&index)?;
             Some(Start { point: it.point.as_ref()?, ranges: &it.report.ranges })
         });
-        let problems = wal::judge(&archive.path, &Vec::from_iter(starts), false);
-        [problems, archive.warnings.clone()].concat()
+        let problems = wal::judge(archive, &Vec::from_iter(starts), false);
+        [problems, archive.problems.clone()].concat()
     }
 }
 

@@ -1,7 +1,6 @@
 //! Follows a WAL archive, and judges what ends each backup's range.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -16,7 +15,7 @@ use crate::sync::lock;
 
 /// Segments may arrive out of order, be half copied or be expired, so trouble is looked at again after
 /// this long.
-pub const SETTLING_TIME: Duration = Duration::from_millis(500);
+const SETTLING_TIME: Duration = Duration::from_millis(500);
 
 pub struct Followed {
     /// One list for each point.
@@ -40,6 +39,17 @@ pub fn follow(
     Ok(Followed { ranges, oldest_check: tracked.oldest_check().map(time_of) })
 }
 
+/// Makes a second attempt after a while if the first one finds trouble. Each is told whether it is the
+/// second.
+pub fn settled(run: &Run<'_>, mut attempt: impl FnMut(bool) -> Vec<Problem>) -> Vec<Problem> {
+    let problems = attempt(false);
+    if problems.iter().all(|it| it.severity == Severity::Warning) || run.is_stopped() {
+        return problems;
+    }
+    std::thread::sleep(SETTLING_TIME);
+    attempt(true)
+}
+
 fn is_stopped(limit: &WalLimit) -> bool {
     matches!(limit, WalLimit::Unchecked(error) if error.kind() == ErrorKind::Cancelled)
 }
@@ -55,7 +65,11 @@ pub struct Start<'a> {
 
 /// `starts` has the backups of one archive, oldest first, with `None` for one whose range is unknown.
 /// `may_lack_backups` says that there may be later backups elsewhere.
-pub fn judge(archive: &Path, starts: &[Option<Start<'_>>], may_lack_backups: bool) -> Vec<Problem> {
+pub fn judge(
+    archive: &Archive,
+    starts: &[Option<Start<'_>>],
+    may_lack_backups: bool,
+) -> Vec<Problem> {
     // Retention keeps the WAL that makes an old backup consistent, and removes what follows.
     let segment_after =
         |start: &Start<'_>| start.point.lsn().next_multiple_of(start.point.segment_bytes().into());
@@ -71,9 +85,14 @@ pub fn judge(archive: &Path, starts: &[Option<Start<'_>>], may_lack_backups: boo
             problems.extend(match &range.limit {
                 WalLimit::Behind if age == 0 => Some(Problem::new(
                     if may_lack_backups { Severity::Warning } else { Severity::Error },
-                    archive,
+                    &archive.path,
                     "it has no WAL from the end of the newest backup on; check that it is mounted, \
                      and that archiving works",
+                )),
+                WalLimit::Unfinished { path, .. } => Some(Problem::new(
+                    if archive.is_managed { Severity::Damage } else { Severity::Warning },
+                    path,
+                    "this segment is not written to its end",
                 )),
                 WalLimit::Damaged { path, detail, .. } => Some(Problem::damage(path, detail)),
                 WalLimit::Unchecked(error) if !is_stopped(&range.limit) => {

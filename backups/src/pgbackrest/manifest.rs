@@ -3,12 +3,12 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
+use pagesum::cluster::parse_lsn;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::encoding::{COMPRESSIONS, Encoding};
 use super::info::{self, Line};
-use crate::catalog::parse_lsn;
 use crate::problem::{corrupt, unsupported};
 
 const MAX_ENTRIES: usize = 1 << 24;

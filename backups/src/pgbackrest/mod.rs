@@ -20,14 +20,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use pagesum::cluster::{Part, Storage};
+use pagesum::cluster::Part;
 
-use crate::catalog::{Archive, BEING_WRITTEN, Backup, Catalog, Described, Listing, Opened, Status};
+use crate::catalog::{
+    Archive, BEING_WRITTEN, Backup, Catalog, Described, Fingerprint, Listing, Opened, Status, Track,
+};
 use crate::decode::{Bytes, decoded, read_at_most};
+use crate::files::{Form, StoredFiles};
+use crate::key::Key;
+use crate::managed::ManagedArchive;
 use crate::problem::{Problem, Severity, unsupported};
 use crate::store::{Snapshot, Store};
 use crate::sync::lock;
-use archive::ArchiveView;
+use archive::ArchiveRules;
 use cipher::{Decryptor, MAGIC};
 use info::StanzaInfo;
 use manifest::Manifest;
@@ -41,10 +46,21 @@ pub struct Stanza {
     backups: PathBuf,
     archives: PathBuf,
     passphrases: Vec<Vec<u8>>,
-    /// That of the manifests, from the last listing.
-    manifest_passphrase: Mutex<Option<String>>,
-    /// Of the backups that the last one to be opened refers to.
-    snapshots: Mutex<HashMap<String, Option<Arc<Snapshot>>>>,
+    known: Mutex<Known>,
+}
+
+/// What holds until the next listing.
+#[derive(Default)]
+struct Known {
+    manifest_passphrase: Option<String>,
+    labels: Vec<String>,
+    /// Those of the backups that the last one to be opened may refer to.
+    directories: HashMap<String, (Fingerprint, Option<Arc<Snapshot>>)>,
+}
+
+/// Whether the second is the same backup as the first, or an earlier one with the same full backup.
+fn may_refer_to(label: &str, other: &str) -> bool {
+    other <= label && other.split('_').next() == label.split('_').next()
 }
 
 /// Reads a file or, failing that, its copy. The loss of one of them is only a warning.
@@ -86,8 +102,7 @@ impl Stanza {
             backups: root.join("backup").join(name),
             archives: root.join("archive").join(name),
             passphrases: passphrases.into(),
-            manifest_passphrase: Mutex::default(),
-            snapshots: Mutex::default(),
+            known: Mutex::default(),
         }
     }
 
@@ -117,7 +132,7 @@ impl Stanza {
     }
 
     fn load_manifest(&self, directory: &Path) -> Result<(Manifest, Vec<Problem>), Problem> {
-        let passphrase = lock(&self.manifest_passphrase).clone();
+        let passphrase = lock(&self.known).manifest_passphrase.clone();
         let load = |path: &Path| {
             let stored = self.store.read_all(path)?;
             Manifest::parse(match &passphrase {
@@ -130,32 +145,63 @@ impl Stanza {
         load_either(&directory.join("backup.manifest"), load, false)
     }
 
-    /// Keeps the snapshots of these backups and no others, and gives them.
-    fn snapshots_of(&self, labels: &[String]) -> Result<Vec<Arc<Snapshot>>, Problem> {
-        let kept = &mut *lock(&self.snapshots);
-        kept.retain(|label, _| labels.contains(label));
-        for label in labels {
-            if !kept.contains_key(label) {
-                let path = self.backups.join(label);
-                kept.insert(
-                    label.clone(),
-                    self.store.snapshot(&path).map_err(|it| Problem::of_listing(&path, &it))?,
-                );
+    /// It covers every directory that may hold a file of the backup, so the manifest need not be read.
+    fn fingerprint(&self, label: &str) -> Result<Fingerprint, Problem> {
+        let Known { labels, directories, .. } = &mut *lock(&self.known);
+        directories.retain(|other, _| may_refer_to(label, other));
+        let mut all = Fingerprint::default();
+        for other in labels.iter().filter(|other| may_refer_to(label, other)) {
+            if !directories.contains_key(other) {
+                let path = self.backups.join(other);
+                let snapshot =
+                    self.store.snapshot(&path).map_err(|it| Problem::of_listing(&path, &it))?;
+                let fingerprint = Fingerprint::of_directory(&self.store, &path);
+                directories.insert(other.clone(), (fingerprint, snapshot));
             }
+            all.key.include(Key::of([other.as_bytes(), &directories[other].0.key.0]));
         }
-        Ok(kept.values().flatten().cloned().collect())
+        Ok(all)
+    }
+
+    fn describe(&self, backup: &Backup, track: Track<'_>) -> Result<Described, Problem> {
+        let (manifest, mut warnings) = self.load_manifest(&backup.path)?;
+        if manifest.label != backup.label {
+            let detail = format!("it has the manifest of {}", manifest.label);
+            return Err(Problem::damage(&backup.path, detail));
+        }
+        if let Some(other) = manifest.labels.iter().find(|it| !may_refer_to(&backup.label, it)) {
+            let detail = format!("it refers to {other}, which is not an earlier backup of its set");
+            return Err(Problem::error(&backup.path, detail));
+        }
+        let end_lsn = manifest.end_lsn;
+        let offline = "it was taken with --no-online, so a restore uses no archived WAL, and none was \
+                       checked for it";
+        warnings.extend(end_lsn.is_none().then(|| Problem::warning(&backup.path, offline)));
+        let view = BackupView::new(&self.store, &self.backups, manifest);
+        let path = view.root.clone();
+        let parts = vec![Part::data_directory(track(Arc::new(view)), &path)];
+        Ok(Described { path, parts, end_lsn, verifies_files: true, warnings })
     }
 }
 
 impl Catalog for Stanza {
     fn list(&self) -> Result<Listing, Problem> {
-        lock(&self.snapshots).clear();
+        lock(&self.known).directories.clear();
         let names = self
             .store
             .names(&self.backups)
             .map_err(|it| Problem::of_listing(&self.backups, &it))?;
-        let (info, problems) = self.load_info(&self.backups.join("backup.info"))?;
-        *lock(&self.manifest_passphrase) = info.passphrase;
+        let (info, mut problems) = self.load_info(&self.backups.join("backup.info"))?;
+        if let Some((id, current)) = info.clusters.last_key_value()
+            && !info.backups.is_empty()
+            && info.backups.values().all(|it| it.cluster != *id)
+        {
+            let detail = format!(
+                "the stanza has been upgraded to a cluster of PostgreSQL {}, which has no backup yet",
+                current.version
+            );
+            problems.push(Problem::error(&self.backups, detail));
+        }
         let unlisted = |label: &str| {
             let status = Status::Skipped(BEING_WRITTEN);
             (label.to_owned(), Backup::new(label, self.backups.join(label), status))
@@ -182,6 +228,9 @@ impl Catalog for Stanza {
             };
             backup.relatives.extend((backup.base != *label).then(|| backup.base.clone()));
         }
+        let labels = backups.keys().cloned().collect();
+        *lock(&self.known) =
+            Known { manifest_passphrase: info.passphrase, labels, ..Known::default() };
         let mut backups = Vec::from_iter(backups.into_values());
         // A label ends with the time at which its backup began.
         backups.sort_by_key(|it| it.label.rsplit('_').next().map(str::to_owned));
@@ -189,23 +238,10 @@ impl Catalog for Stanza {
         Ok(Listing { backups, clusters, problems })
     }
 
-    fn open(&self, backup: &Backup) -> Result<Opened, Problem> {
-        let (manifest, warnings) = self.load_manifest(&backup.path)?;
-        if manifest.label != backup.label {
-            return Err(Problem::damage(
-                &backup.path,
-                format!("it has the manifest of {}", manifest.label),
-            ));
-        }
-        let (snapshots, end_lsn) = (self.snapshots_of(&manifest.labels)?, manifest.end_lsn);
-        let view = BackupView::new(&self.store, &self.backups, manifest, snapshots);
-        let path = view.root.clone();
-        let describe = move |storage: Arc<dyn Storage>| {
-            let parts = vec![Part::data_directory(storage, &path)];
-            Ok(Described { path: path.clone(), parts, end_lsn, verifies_files: true })
-        };
-        let (fingerprint, describe) = (view.fingerprint(), Box::new(describe));
-        Ok(Opened { files: Arc::new(view), fingerprint, is_finished: true, warnings, describe })
+    fn open(&self, backup: &Backup) -> Result<Opened<'_>, Problem> {
+        let (fingerprint, backup) = (self.fingerprint(&backup.label)?, backup.clone());
+        let describe = Box::new(move |track: Track<'_>| self.describe(&backup, track));
+        Ok(Opened { fingerprint, is_finished: true, describe })
     }
 
     /// The two info files may number their clusters differently.
@@ -219,8 +255,10 @@ impl Catalog for Stanza {
         let (id, cluster) = found
             .ok_or_else(|| Problem::damage(&info_path, "it does not list the backup's cluster"))?;
         let path = self.archives.join(format!("{}-{id}", cluster.version));
-        let view = ArchiveView::new(&self.store, &path, info.passphrase)
+        let stored = StoredFiles::new(&self.store, &path, Form::Backup)
             .map_err(|it| Problem::of_listing(&path, &it))?;
-        Ok(Archive { files: Arc::new(view), path, warnings })
+        let rules = ArchiveRules::new(&self.store, info.passphrase);
+        let files = Arc::new(ManagedArchive::new(stored, &path, rules));
+        Ok(Archive { files, path, is_managed: true, problems: warnings })
     }
 }

@@ -18,7 +18,7 @@ use crate::decode::Bytes;
 use crate::files::Files;
 use crate::key::{FileKey, Key};
 use crate::problem::corrupt;
-use crate::store::{Snapshot, Store};
+use crate::store::Store;
 
 pub struct BackupView {
     store: Arc<Store>,
@@ -29,7 +29,6 @@ pub struct BackupView {
     manifest: Arc<Manifest>,
     /// For each label, a key of all its bundles.
     bundles: Vec<OnceLock<Key>>,
-    _snapshots: Vec<Arc<Snapshot>>,
 }
 
 fn stored_path(
@@ -65,12 +64,7 @@ fn children<'a, T>(
 }
 
 impl BackupView {
-    pub fn new(
-        store: &Arc<Store>,
-        backups: &Path,
-        manifest: Manifest,
-        _snapshots: Vec<Arc<Snapshot>>,
-    ) -> Self {
+    pub fn new(store: &Arc<Store>, backups: &Path, manifest: Manifest) -> Self {
         let (root, bundles) = (
             backups.join(&manifest.label).join("pg_data"),
             vec![OnceLock::new(); manifest.labels.len()],
@@ -81,7 +75,6 @@ impl BackupView {
             root,
             manifest: Arc::new(manifest),
             bundles,
-            _snapshots,
         }
     }
 
@@ -144,19 +137,6 @@ impl BackupView {
             [file.len, file.bundle, file.stored.start, file.stored.end].map(u64::to_le_bytes);
         let version = Key::of([&self.version(file)?.0[..], place.as_flattened(), &file.checksum]);
         Some(FileKey { identity: Key::of([label, &file.name]), version })
-    }
-
-    pub fn fingerprint(&self) -> Fingerprint {
-        let mut all = Fingerprint::default();
-        for FileKey { identity, version } in
-            self.manifest.files.iter().filter_map(|it| self.key_of(it))
-        {
-            all.key.include(Key::of([&identity.0[..], &version.0]));
-            all.files += 1;
-        }
-        all.key.include(Key::of(self.manifest.directories.iter().map(|it| &**it)));
-        all.key.include(Key::of([&self.manifest.files.len().to_le_bytes()[..]]));
-        all
     }
 
     fn read(&self, index: usize) -> io::Result<Bytes> {

@@ -4,6 +4,7 @@
 
 mod file;
 mod header;
+pub mod scope;
 pub mod section;
 
 use std::collections::{HashMap, HashSet};
@@ -128,13 +129,19 @@ impl State {
 
     pub fn insert(&mut self, scope: &str, identity: Key, entry: Entry) {
         let (section, is_changed) = self.section(scope);
-        let (is_sound, checked_at) = (entry.is_sound, entry.checked_at);
-        let old = section.insert(identity, entry);
+        section.insert(identity, entry);
         (*is_changed, self.is_dirty) = (true, true);
+    }
+
+    /// For an entry that this run has made.
+    pub fn insert_new(&mut self, scope: &str, identity: Key, entry: Entry) {
         let round = self.header.round_started.unwrap_or(0);
-        self.has_advanced |= is_sound
-            && checked_at >= self.run_started
-            && old.is_none_or(|it| it.checked_at < round);
+        let is_progress = self.entry(scope, identity).is_none_or(|old| {
+            old.checked_at < round || old.version == entry.version && old.summary != entry.summary
+        });
+        self.has_advanced |= entry.is_sound && is_progress;
+        self.insert(scope, identity, entry);
+        self.save_if_due();
     }
 
     /// The next run will read this file again.
@@ -161,6 +168,11 @@ impl State {
         self.header.findings.retain(|scope, _| stays(scope));
         self.header.sections.retain(|scope, _| stays(scope));
         self.loaded.retain(|scope, _| stays(scope));
+    }
+
+    /// Forgets the files of all other scopes. Their findings stay.
+    pub fn keep_only_active_sections(&mut self) {
+        self.header.sections.retain(|scope, _| self.active.contains(scope));
     }
 
     pub fn verdict(&self, scope: &str) -> Option<SoundBackup> {

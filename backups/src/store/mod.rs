@@ -163,6 +163,10 @@ impl Storage for Store {
         }
     }
 
+    fn open_from(&self, path: &Path, offset: u64) -> Option<io::Result<Bytes>> {
+        Some(self.read(path, offset..u64::MAX))
+    }
+
     fn read_link(&self, path: &Path) -> Option<PathBuf> {
         self.local.read_link(Some(path).filter(|path| !is_s3(path))?)
     }

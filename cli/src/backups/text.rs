@@ -24,6 +24,7 @@ fn of_range(range: &WalRange) -> String {
     let limit = match range.limit {
         WalLimit::Newest => "which is the newest WAL",
         WalLimit::Behind => "which the WAL archive has not reached",
+        WalLimit::Unfinished { .. } => "where the newest segment breaks off",
         WalLimit::Hole { .. } => "after which WAL is missing",
         WalLimit::Damaged { .. } => "after which the WAL is damaged",
         _ => "after which the WAL was not checked",

@@ -124,6 +124,41 @@ fn a_hole_is_damage_unless_retention_could_have_made_it() {
 }
 
 #[test]
+fn a_segment_counts_only_if_pgbackrest_would_give_it() {
+    let it = Sample::new();
+    it.verify("--state state").exits(0);
+    let needed = it.segment(0x16);
+    let (directory, name) =
+        (needed.parent().unwrap(), needed.file_name().unwrap().to_str().unwrap());
+    let twin = directory.join(format!("{}{}{}", &name[..25], "0".repeat(40), &name[65..]));
+    fs::copy(&needed, &twin).unwrap();
+    it.verify("--state state --backup latest").exits(1).says("two checksums");
+    fs::remove_file(&twin).unwrap();
+    for wrong in
+        [directory.with_file_name(name), directory.join(format!("{}{}", &name[..24], &name[65..]))]
+    {
+        fs::rename(&needed, &wrong).unwrap();
+        it.verify("--state state --backup latest").exits(1);
+        fs::rename(&wrong, &needed).unwrap();
+        it.verify("--state state --backup latest").exits(0);
+    }
+    it.verify("--wal-dir repo").exits(2).says("for plain backups");
+}
+
+#[test]
+fn a_state_does_not_hide_a_change_to_a_file_of_an_earlier_backup() {
+    let it = Sample::new();
+    it.verify("--state state").exits(0);
+    fs::remove_file(it.stored(LAST, "backup.manifest")).unwrap();
+    for _ in 0..2 {
+        it.verify("--state state").exits(0).says("uses the other copy");
+    }
+    File::options().write(true).open(it.stored(FULL, "bundle/1")).unwrap().set_len(9).unwrap();
+    let report = it.verify("--json --state state").exits(1).json();
+    assert_eq!(of_backups(&report, "verdict"), ["damaged"; 4]);
+}
+
+#[test]
 fn a_backup_that_is_being_written_raises_no_alarm() {
     let it = Sample::new();
     fs::create_dir_all(it.stored("20270102-000000F", "pg_data")).unwrap();

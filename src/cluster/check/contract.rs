@@ -1,22 +1,10 @@
 //! What the scan asks of a check, and what it gives it.
 
-use std::path::Path;
-
 use super::record::{FileRecord, RelationFile};
 use crate::checksum::{PageSize, Verdict};
 use crate::cluster::error::Error;
-use crate::cluster::facts::FactCollector;
 use crate::cluster::format::names::RelationName;
 use crate::cluster::format::sizes::Sizes;
-
-/// A file that is not a relation's. Only a deep check is offered these.
-pub(crate) struct OtherFile<'a, 'p> {
-    pub collector: &'a FactCollector<'a>,
-    /// In its volume.
-    pub path: &'p [u8],
-    pub shown: &'p Path,
-    pub entry: u32,
-}
 
 /// Each gives `None` if the check has no use for the file.
 pub(crate) trait Check: Sync {
@@ -24,7 +12,8 @@ pub(crate) trait Check: Sync {
         None
     }
 
-    fn begin_other<'a>(&'a self, _: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
+    /// For a file that is not a relation's, with its path in its volume. Only a deep check is offered these.
+    fn begin_other(&self, _path: &[u8]) -> Option<Box<dyn FileCheck + '_>> {
         None
     }
 }

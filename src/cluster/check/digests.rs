@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 use sha2::digest::DynDigest;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
-use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile};
+use super::contract::{Check, Extent, FileCheck, InputRequirement};
 use super::record::{FileRecord, RelationFile};
 use crate::cluster::error::Error;
 use crate::cluster::format::crc;
@@ -40,8 +40,8 @@ impl Check for DigestCheck {
         (!self.0.is_empty() && file.is_selected).then(|| self.of_file() as _)
     }
 
-    fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
-        (!self.0.is_empty() && !paths::is_in_wal_directory(file.path)).then(|| self.of_file() as _)
+    fn begin_other(&self, path: &[u8]) -> Option<Box<dyn FileCheck + '_>> {
+        (!self.0.is_empty() && !paths::is_in_wal_directory(path)).then(|| self.of_file() as _)
     }
 }
 

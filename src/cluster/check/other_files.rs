@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
-use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile};
+use super::contract::{Check, Extent, FileCheck, InputRequirement};
 use super::record::FileRecord;
 use crate::cluster::contents::OtherContent;
 use crate::cluster::error::Error;
@@ -78,15 +78,15 @@ impl OtherFileCheck {
 }
 
 impl Check for OtherFileCheck {
-    fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
-        let is_listed = self.notes_all && !paths::is_in_wal_directory(file.path);
-        let kind = kind_of(file.path).or(is_listed.then_some(Kind::Length));
-        let kind = kind.filter(|_| self.only.as_ref().is_none_or(|it| it.contains(file.path)))?;
+    fn begin_other(&self, path: &[u8]) -> Option<Box<dyn FileCheck + '_>> {
+        let is_listed = self.notes_all && !paths::is_in_wal_directory(path);
+        let kind = kind_of(path).or(is_listed.then_some(Kind::Length));
+        let kind = kind.filter(|_| self.only.as_ref().is_none_or(|it| it.contains(path)))?;
         let (most, room) = match kind {
             Kind::Length => (0, None),
             Kind::Tiny => (MAX_TINY_BYTES, None),
             // Histories are few and short, and must not lose their room to `pg_xact`.
-            Kind::Kept if file.path.ends_with(b".history") => (MAX_TEXT_BYTES, None),
+            Kind::Kept if path.ends_with(b".history") => (MAX_TEXT_BYTES, None),
             Kind::Kept => (MAX_TEXT_BYTES, Some(&self.room)),
             Kind::State(_) => (MAX_STATE_BYTES, None),
             Kind::Offsets | Kind::Configuration => (MAX_TEXT_BYTES, None),

@@ -1,8 +1,9 @@
 //! What all checks together have learnt about one file, before it joins the facts of its volume.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::cluster::contents::{CatalogFile, OtherContent, OtherFacts, PageSummary};
+use crate::cluster::contents::{CatalogFile, OtherContent, OtherFacts, PageSummary, WalFile};
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{Directory, FactCollector, FailingPage, Fault, FileFacts};
 use crate::cluster::format::catalog::CatalogRows;
@@ -26,6 +27,7 @@ pub(crate) struct FileRecord {
     pub digests: Vec<Digest>,
     /// The length and the content of a file that is not a relation's.
     pub other: Option<(Option<u64>, OtherContent)>,
+    pub wal: Option<Box<WalFile>>,
     /// Whether a check has learnt more than this, so that the record cannot stand in for the file.
     pub is_partial: bool,
 }
@@ -41,7 +43,7 @@ pub(crate) struct PageCounts {
 }
 
 codec_for_struct!(PageCounts { len, pages, new_pages, failing_pages, segment_pages_needed });
-codec_for_struct!(FileRecord { pages, failing, summary, page_set, catalog, digests, other; ..FileRecord::default() });
+codec_for_struct!(FileRecord { pages, failing, summary, page_set, catalog, digests, other, wal; ..FileRecord::default() });
 
 /// A file that is about to be read.
 #[derive(Clone)]
@@ -72,7 +74,7 @@ impl<'a> Subject<'a> {
 
 impl FileRecord {
     /// For a record that stands in for the file.
-    pub(crate) fn replay(self, subject: &Subject<'_>) {
+    pub(crate) fn replay(self, subject: &Subject<'_>, path: &Path) {
         if let (Subject::Relation(file), Some(counts)) = (subject, self.pages) {
             if counts.pages > counts.new_pages.saturating_add(counts.failing_pages) {
                 file.collector.note_valid_page();
@@ -81,20 +83,21 @@ impl FileRecord {
                 file.collector.add_fault(&file.directory, file.name, file.entry, Fault::Page(page));
             }
         }
-        self.add_to_facts(subject);
+        self.add_to_facts(subject, path);
     }
 
-    pub(crate) fn add_to_facts(self, subject: &Subject<'_>) {
+    pub(crate) fn add_to_facts(self, subject: &Subject<'_>, path: &Path) {
         let collector = subject.collector();
         let (Subject::Relation(RelationFile { entry, .. }) | Subject::Other { entry, .. }) =
             *subject;
-        let Self { summary, mut page_set, mut catalog, digests, other, .. } = self;
+        let Self { summary, mut page_set, mut catalog, digests, other, wal, .. } = self;
         catalog.iter_mut().for_each(CatalogRows::shrink);
         let bytes = page_set.as_mut().map_or(0, PageSet::shrink)
             + catalog.as_ref().map_or(0, CatalogRows::bytes);
 
         let mut contents = lock(&collector.contents);
         contents.digests.extend(digests.into_iter().map(|digest| (entry, digest)));
+        contents.wal.extend(wal.map(|it| WalFile { path: path.into(), entry, ..*it }));
         let RelationFile { directory, name, .. } = match subject {
             Subject::Relation(file) => file,
             Subject::Other { path, .. } => {

@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
-use super::contract::{Check, Extent, FileCheck, InputRequirement, OtherFile};
+use super::contract::{Check, Extent, FileCheck, InputRequirement};
 use super::record::FileRecord;
 use crate::cluster::contents::WalFile;
 use crate::cluster::error::Error;
-use crate::cluster::facts::FactCollector;
 use crate::cluster::format::names::split_path;
 use crate::cluster::format::wal::event::Interest;
 use crate::cluster::format::wal::page::SegmentName;
-use crate::cluster::format::wal::segment::{Parser, Request};
+use crate::cluster::format::wal::segment::{Parser, Request, Segment};
 use crate::cluster::sys::lock;
 
 /// Of each of the two kinds of events. They take 48 bytes each.
@@ -29,24 +28,26 @@ impl WalCheck {
         Self { request: Request::new(interest, start, MAX_EVENTS), takes_all: false }
     }
 
+    /// What it asks of a file, as bytes.
+    pub(crate) fn signature(&self) -> Vec<u8> {
+        format!("{} {:?}", self.request.start, self.request.interest).into()
+    }
+
     pub(crate) fn taking_all(self) -> Self {
         Self { takes_all: true, ..self }
     }
 }
 
 impl Check for WalCheck {
-    fn begin_other<'a>(&'a self, file: &OtherFile<'a, '_>) -> Option<Box<dyn FileCheck + 'a>> {
-        let (directory, name) = split_path(file.path);
+    fn begin_other(&self, path: &[u8]) -> Option<Box<dyn FileCheck + '_>> {
+        let (directory, name) = split_path(path);
         let name = match split_path(directory).1 {
             _ if self.takes_all => SegmentName::parse(name.get(..24)?)?,
             b"" | b"pg_wal" => SegmentName::parse(name)?,
             _ => return None,
         };
         Some(Box::new(SegmentFile {
-            collector: file.collector,
-            entry: file.entry,
             name,
-            path: file.shown.to_owned(),
             len: OnceLock::new(),
             parser: Mutex::new(Some(Parser::new(name, &self.request))),
         }))
@@ -54,10 +55,7 @@ impl Check for WalCheck {
 }
 
 struct SegmentFile<'a> {
-    collector: &'a FactCollector<'a>,
-    entry: u32,
     name: SegmentName,
-    path: PathBuf,
     len: OnceLock<u64>,
     parser: Mutex<Option<Parser<'a>>>,
 }
@@ -80,11 +78,11 @@ impl FileCheck for SegmentFile<'_> {
     }
 
     fn end(&mut self, record: &mut FileRecord) -> Result<(), Error> {
-        record.is_partial = true;
         let parser = lock(&self.parser).take().filter(|it| Some(&it.len()) == self.len.get());
-        let (name, path, entry) = (self.name, std::mem::take(&mut self.path), self.entry);
-        let file = WalFile { name, path, entry, segment: parser.map(Parser::finish).ok_or(None) };
-        lock(&self.collector.contents).wal.push(file);
+        let segment = parser.map(Parser::finish).ok_or(None);
+        record.is_partial |= segment.as_ref().map_or(true, Segment::has_fault);
+        record.wal =
+            Some(Box::new(WalFile { name: self.name, path: PathBuf::new(), entry: 0, segment }));
         Ok(())
     }
 }

@@ -58,7 +58,7 @@ macro_rules! codec_as {
 
             fn take(input: &mut &[u8]) -> Option<Self> {
                 let from: fn($Stored) -> Option<Self> = $from;
-                from(<$Stored>::take(input)?)
+                from($crate::cluster::format::codec::Codec::take(input)?)
             }
         }
     };
@@ -83,6 +83,7 @@ pub(crate) use {codec_as, codec_for_struct};
 
 codec_as!(u16, u64, |&it| it.into(), |it| it.try_into().ok());
 codec_as!(u32, u64, |&it| it.into(), |it| it.try_into().ok());
+codec_as!(usize, u64, |&it| it as u64, |it| it.try_into().ok());
 codec_as!(i64, u64, |&it| it as u64, |it| Some(it as i64));
 codec_as!(bool, u8, |&it| it.into(), |it| (it < 2).then_some(it == 1));
 
@@ -94,6 +95,16 @@ impl<T: Codec> Codec for Option<T> {
 
     fn take(input: &mut &[u8]) -> Option<Self> {
         if bool::take(input)? { T::take(input).map(Some) } else { Some(None) }
+    }
+}
+
+impl<T: Codec> Codec for Box<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        T::put(self, out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        T::take(input).map(Box::new)
     }
 }
 

@@ -83,7 +83,10 @@ pub(crate) fn parse_tablespace_map(text: &[u8]) -> Vec<(u32, PathBuf)> {
     text.split(|&byte| byte == b'\n').filter_map(parse_line).collect()
 }
 
-pub(crate) fn parse_lsn(text: &str) -> Option<u64> {
+/// Reads an LSN as PostgreSQL prints it, such as `0/3000158`.
+///
+/// Needs the feature `cluster`.
+pub fn parse_lsn(text: &str) -> Option<u64> {
     let (high, low) = text.split_once('/')?;
     let half = |text| u32::from_str_radix(text, 16).ok().map(u64::from);
     Some(half(high)? << 32 | half(low)?)

@@ -208,6 +208,9 @@ impl<'a> Judge<'a> {
                 self.counts.replay_pages.fetch_add(1, Relaxed);
                 return self.report_or_defer(Deferred::Replay(fault.damage.clone()));
             }
+            _ if self.asks_wal() && self.builder.meter.is_stopped() => {
+                "the check was stopped before the WAL could show whether replay repairs that"
+            }
             Subject::Relation(fault) if self.is_proved_without_wal(fault) => {
                 return self.confirm(suspect);
             }

@@ -86,6 +86,13 @@ pub enum WalLimit {
     Newest,
     /// The archive has no WAL from the backup's end on, so the range is that of the backup's own WAL.
     Behind,
+    /// The newest segment is not written to its end. That is normal in a copy of `pg_wal`, but a server
+    /// never archives such a file.
+    #[non_exhaustive]
+    Unfinished {
+        /// The segment.
+        path: PathBuf,
+    },
     /// A file is missing, although later WAL is there.
     #[non_exhaustive]
     Hole {
@@ -116,6 +123,7 @@ impl WalLimit {
         match self {
             Self::Newest => "newest",
             Self::Behind => "behind",
+            Self::Unfinished { .. } => "unfinished",
             Self::Hole { .. } => "hole",
             Self::Damaged { .. } => "damaged",
             Self::Unchecked(_) => "unchecked",

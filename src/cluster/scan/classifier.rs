@@ -10,7 +10,7 @@ use super::memory::{Memory, Plan};
 use super::metadata;
 use super::roots::{Root, Roots};
 use super::selection::{Input, Selection, Top};
-use crate::cluster::check::contract::{FileCheck, OtherFile};
+use crate::cluster::check::contract::FileCheck;
 use crate::cluster::check::record::{RelationFile, Subject};
 use crate::cluster::error::{Error, ErrorKind};
 use crate::cluster::facts::{
@@ -70,8 +70,8 @@ impl<'a> Classifier<'a> {
             }
         };
         let memory = match (storage, selection.signature) {
-            (Some(storage), Some(checks)) => {
-                Memory::new((storage, path), &mut volume, collector, checks)
+            (Some(storage), Some(signature)) => {
+                Memory::new((storage, path), &mut volume, collector, signature)
             }
             _ => Memory::None,
         };
@@ -136,9 +136,7 @@ impl<'a> Classifier<'a> {
     }
 
     fn step(&mut self) -> Result<Option<FileInProgress<'a>>, Error> {
-        let entry = self.volume.next_entry()?;
-        self.memory.advance(entry.as_ref());
-        let Some(entry) = entry else {
+        let Some(entry) = self.memory.next_entry(&mut *self.volume)? else {
             self.listing.is_whole = true;
             return Ok(None);
         };
@@ -228,14 +226,12 @@ impl<'a> Classifier<'a> {
         self.files = self.files.wrapping_add(1);
         self.name_bytes += entry.path.len() + size_of::<Entry>();
         let shown = self.shown(&entry.path);
-        let file = OtherFile {
-            collector: self.collector,
-            path: &entry.path,
-            shown: &shown,
-            entry: self.files,
-        };
-        let checks =
-            self.selection.checks.iter().filter_map(|check| check.begin_other(&file)).collect();
+        let checks = self
+            .selection
+            .checks
+            .iter()
+            .filter_map(|check| check.begin_other(&entry.path))
+            .collect();
         self.present = Some(entry.clone());
         let subject = Subject::Other {
             collector: self.collector,
@@ -259,9 +255,10 @@ impl<'a> Classifier<'a> {
         let recorder = match plan {
             Some(Plan::Read(recorder)) => recorder,
             Some(Plan::Recall(record)) => {
-                let len = record.pages.and_then(|it| it.len).filter(|_| !self.listing.was_recalled);
+                // An archive counts its own bytes as progress.
+                let len = record.pages.and_then(|it| it.len).filter(|_| self.content().is_none());
                 self.collector.builder.meter.observer.advance(len.unwrap_or(0));
-                record.replay(&subject);
+                record.replay(&subject, &path);
                 return None;
             }
             None => None,
@@ -338,7 +335,7 @@ impl<'a> Classifier<'a> {
         let path = self.shown(&entry.path);
         let file = self.offer_other(entry, false);
         let Some(content) = self.volume.content() else { return Ok(file) };
-        let copy = matches!(self.memory, Memory::Recording(_)).then(Vec::new);
+        let copy = matches!(self.memory, Memory::Recording(..)).then(Vec::new);
         let mut content = Tee { content, file, offset: 0, copy };
         let files = &mut self.listing.metadata;
         if kind == Metadata::Control && files.control.as_ref().is_some_and(|it| it.path != path) {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::memory::{MAX_METADATA_BYTES, Recorder};
+use super::archive_log::MAX_METADATA_BYTES;
+use super::memory::Recorder;
 use crate::cluster::check::contract::{Extent, FileCheck, InputRequirement, Needs};
 use crate::cluster::check::record::{FileRecord, Subject};
 use crate::cluster::error::Error;
@@ -201,7 +202,7 @@ impl Drop for FileInProgress<'_> {
             let was_read = has_flaw == [false; 3] && !self.collector.builder.meter.is_stopped();
             recorder.finish(&self.path, &mut record, was_read);
         }
-        record.add_to_facts(&self.subject);
+        record.add_to_facts(&self.subject, &self.path);
         let is_relation = matches!(self.subject, Subject::Relation(_)) && self.is_selected();
         if self.collector.sink.is_some() && is_relation {
             self.collector.builder.meter.observer.file_done(&self.path);

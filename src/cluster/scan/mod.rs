@@ -5,6 +5,7 @@
 //! from one extent and file into the next. A volume that can only be read in order belongs to one
 //! job: see [`in_order`].
 
+mod archive_log;
 pub(super) mod classifier;
 pub(super) mod driver;
 mod file;
@@ -15,4 +16,5 @@ pub(super) mod metadata;
 mod queue;
 mod roots;
 pub(super) mod selection;
+mod shelf;
 pub(super) mod total;

@@ -28,8 +28,16 @@ pub(crate) struct Selection<'a> {
     pub separate_tablespaces: &'a [u32],
     /// Whether the storage vouches for every file, all of which are then read.
     pub storage_verifies: bool,
-    /// A description of the checks, if summaries that were made by the same ones may stand in for files.
-    pub signature: Option<&'a [u8]>,
+    /// It is there if summaries that were made by the same checks may stand in for files.
+    pub signature: Option<Signature<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Signature<'a> {
+    /// A description of the checks.
+    pub checks: &'a [u8],
+    /// Whether the files have had a first pass, whose summaries must stay.
+    pub is_second_pass: bool,
 }
 
 impl<'a> Selection<'a> {

@@ -13,6 +13,9 @@ use super::tar_input::{BLOCK_BYTES, Input, is_header, needs_decoding};
 use super::volume::{Entry, Helper, Volume};
 use crate::cluster::error::{Context, Error};
 
+/// It is faster to open an archive again than to read this much of it.
+const REOPEN_BYTES: u64 = 1 << 20;
+
 /// What the first bytes of a file tell.
 pub(crate) struct Start {
     pub is_tar: bool,
@@ -42,6 +45,7 @@ enum State<'a> {
 struct TarVolume<'a> {
     /// A pipe has none.
     storage: Option<&'a dyn Storage>,
+    reader: &'a Reader<'a>,
     path: PathBuf,
     state: State<'a>,
 }
@@ -53,7 +57,7 @@ pub(crate) fn tar<'a>(
 ) -> Box<dyn Volume<'a> + 'a> {
     let open = move || reader.open(storage, path).map(|bytes| bytes.with_progress(reader));
     let state = State::Waiting(Box::new(open));
-    Box::new(TarVolume { storage: Some(storage), path: path.into(), state })
+    Box::new(TarVolume { storage: Some(storage), reader, path: path.into(), state })
 }
 
 pub(crate) fn piped_tar<'a>(
@@ -62,13 +66,29 @@ pub(crate) fn piped_tar<'a>(
     name: &'a Path,
 ) -> Box<dyn Volume<'a> + 'a> {
     let open = move || Ok(Bytes::sequential(pipe, name).with_progress(reader));
-    Box::new(TarVolume { storage: None, path: name.into(), state: State::Waiting(Box::new(open)) })
+    Box::new(TarVolume {
+        storage: None,
+        reader,
+        path: name.into(),
+        state: State::Waiting(Box::new(open)),
+    })
 }
 
 impl TarVolume<'_> {
     fn advance(&mut self) -> io::Result<Option<Entry>> {
         match &mut self.state {
-            State::Open(tar) => tar.next_entry(),
+            State::Open(tar) => {
+                let (reader, path, bytes) = (self.reader, &self.path, tar.bytes_in_the_way());
+                if let Some(storage) = self.storage.filter(|_| bytes >= REOPEN_BYTES)
+                    && let Some(rest) = storage.open_from(path, tar.offset())
+                {
+                    let rest = rest.cannot("open", path).map_err(io::Error::other)?;
+                    let rest = Bytes::sequential(rest, path).with_progress(reader);
+                    tar.go_on_with(Input::InOrder(Box::new(rest.in_order())));
+                    reader.meter.observer.advance(bytes);
+                }
+                tar.next_entry()
+            }
             State::Failed(error) => Err(io::Error::other(error.clone())),
             State::Ended => Ok(None),
             State::Waiting(_) => {
@@ -98,6 +118,14 @@ impl<'a> Volume<'a> for TarVolume<'a> {
             self.state = State::Ended;
         }
         Ok(entry)
+    }
+
+    fn offset(&self) -> Option<u64> {
+        if let State::Open(tar) = &self.state { Some(tar.offset()) } else { None }
+    }
+
+    fn pass_over(&mut self, offset: u64) -> bool {
+        if let State::Open(tar) = &mut self.state { tar.pass_over(offset) } else { false }
     }
 
     fn content(&mut self) -> Option<&mut (dyn Read + Send)> {

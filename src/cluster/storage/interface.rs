@@ -45,6 +45,13 @@ pub trait Storage: Send + Sync {
     /// The file cannot be opened.
     fn open(&self, path: &Path) -> io::Result<Content>;
 
+    /// The bytes of a file from an offset on. It lets a check pass over members of an uncompressed
+    /// archive whose content is [sequential](Content::sequential). By default, they are read.
+    fn open_from(&self, path: &Path, offset: u64) -> Option<io::Result<Box<dyn Read + Send>>> {
+        let _ = (path, offset);
+        None
+    }
+
     /// The target of a symbolic link. By default, no path is a link.
     fn read_link(&self, path: &Path) -> Option<PathBuf> {
         let _ = path;

@@ -19,6 +19,13 @@ pub trait Summaries: Send + Sync {
     /// Offers the summary of a file that [`recall`](Self::recall) was asked about. If `is_sound` is
     /// false, the file has failing pages, which are reported again whenever the summary is used.
     fn remember(&self, path: &Path, summary: Vec<u8>, is_sound: bool);
+
+    /// Offers a summary that does not show the whole file to be sound. It covers the members of an
+    /// archive that have been read so far, or adds what a second pass has learnt. It replaces the
+    /// summary that was recalled, and may rest on it. By default, it is dropped.
+    fn remember_part(&self, path: &Path, summary: Vec<u8>) {
+        let _ = (path, summary);
+    }
 }
 
 /// The answer of [`Summaries::recall`].

@@ -265,6 +265,29 @@ impl<'a> Tar<'a> {
         ))
     }
 
+    pub(super) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// Makes the entry at a later offset the next one.
+    pub(super) fn pass_over(&mut self, offset: u64) -> bool {
+        let Some(more) = offset.checked_sub(self.offset) else { return false };
+        let Stored { len, unread, .. } = &mut self.stored;
+        (*unread, *len, self.offset) = (*unread + padding(*len) + more, 0, offset);
+        true
+    }
+
+    /// The bytes before the next entry that would have to be read, although they are not compressed.
+    pub(super) fn bytes_in_the_way(&self) -> u64 {
+        let Stored { input, len, unread } = &self.stored;
+        if let Input::InOrder(_) = input { unread + padding(*len) } else { 0 }
+    }
+
+    /// Goes on with input that begins at the [`offset`](Self::offset).
+    pub(super) fn go_on_with(&mut self, input: Input<'a>) {
+        self.stored = Stored { input, len: 0, unread: 0 };
+    }
+
     pub(super) fn split_off_decoder(&mut self) -> Option<Helper<'a>> {
         self.stored.input.split_off_decoder()
     }

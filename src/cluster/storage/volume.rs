@@ -51,6 +51,16 @@ pub(crate) trait Volume<'a>: Send {
     /// the last entry's content is given again here.
     fn next_entry(&mut self) -> Result<Option<Entry>, Error>;
 
+    /// Where the last entry ends, in an archive.
+    fn offset(&self) -> Option<u64> {
+        None
+    }
+
+    /// Passes over the entries up to an [`offset`](Self::offset) of an earlier pass, if it can.
+    fn pass_over(&mut self, _offset: u64) -> bool {
+        false
+    }
+
     /// Asks for the entries of the directory that came last. An archive gives them unasked.
     fn enter(&mut self, _directory: &Entry) -> Result<(), Error> {
         Ok(())

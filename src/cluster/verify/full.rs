@@ -35,7 +35,7 @@ use crate::cluster::judge::wal::{EndOfWal, WalJudge};
 use crate::cluster::judge::{checksums, databases, startup, status_logs};
 use crate::cluster::layout::parts::Parts;
 use crate::cluster::report::coverage::NotCovered;
-use crate::cluster::scan::selection::Selection;
+use crate::cluster::scan::selection::{Selection, Signature};
 use crate::cluster::sys::lock;
 
 /// The checks that run beside that of the pages.
@@ -257,7 +257,13 @@ impl<'a> SecondPass<'a> {
             self.questions.blocks.clone().map(|interest| WalCheck::new(interest, self.wal_start));
         let mut checks: Vec<&dyn Check> = vec![&references, &digests, &xact_files];
         checks.extend(wal.iter().map(|wal| wal as &dyn Check));
-        let selection = Selection { checks: &checks, signature: None, ..self.first_pass.selection };
+        let mut described = Vec::from_iter(self.algorithms.iter().map(|&it| it as u8));
+        described.extend(wal.iter().flat_map(WalCheck::signature));
+        // No summary has the references of rows, or all of a long file.
+        let fits_summaries = self.gaps.is_empty() && self.questions.xact_files.is_empty();
+        let signature = self.first_pass.selection.signature.filter(|_| fits_summaries);
+        let signature = signature.map(|_| Signature { checks: &described, is_second_pass: true });
+        let selection = Selection { checks: &checks, signature, ..self.first_pass.selection };
         let pass = Pass {
             selection,
             sizes: SizeGuess::known(self.sizes),

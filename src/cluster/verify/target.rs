@@ -27,7 +27,7 @@ use crate::cluster::layout::parts::Parts;
 use crate::cluster::report::named::NamedReport;
 use crate::cluster::report::target::TargetKind;
 use crate::cluster::scan::live::RecheckPolicy;
-use crate::cluster::scan::selection::Selection;
+use crate::cluster::scan::selection::{Selection, Signature};
 use crate::cluster::sys::lock;
 
 /// A pipe holds the target's one archive. Unlike any other part, it can be read only once.
@@ -89,7 +89,9 @@ pub(super) fn verify_target(
     signature.extend(more_checks.iter().flat_map(FirstPassChecks::signature));
     let selection = Selection {
         storage_verifies: is_full && parts.verifies_files,
-        signature: filter.is_all().then_some(&signature),
+        signature: filter
+            .is_all()
+            .then_some(Signature { checks: &signature, is_second_pass: false }),
         catalog: control.map(ControlFile::catalog_version),
         is_live: known.is_running,
         takes_others: is_full,

@@ -27,7 +27,7 @@ use crate::cluster::judge::server_files::ServerFiles;
 use crate::cluster::judge::wal_walk::{WalListing, WalWalk};
 use crate::cluster::layout::interface::Part;
 use crate::cluster::layout::parts::Parts;
-use crate::cluster::scan::selection::{Selection, Top};
+use crate::cluster::scan::selection::{Selection, Signature, Top};
 use crate::cluster::storage::decoding;
 use crate::cluster::storage::interface::{DirectoryEntry, FileKind};
 use crate::cluster::storage::local::LocalStorage;
@@ -37,6 +37,8 @@ use crate::cluster::storage::volume::path_under;
 const MAX_BATCH: usize = 256;
 /// Barman keeps segments one level down, and pgBackRest two.
 const MAX_ARCHIVE_DEPTH: usize = 2;
+/// Those of `pg_wal` have files whose names begin as a segment's does.
+const OTHER_DIRECTORIES: [&str; 3] = ["archive_status", "summaries", "lost+found"];
 const MAX_HISTORY_BYTES: u64 = 1 << 20;
 
 pub(super) struct WalFiles<'a> {
@@ -278,7 +280,7 @@ impl<'a> WalFiles<'a> {
                     let last = SegmentName::parse(&[file_name.as_bytes(), b"FFFFFFFF"].concat());
                     match last {
                         Some(last) if last < first => *has_segments = true,
-                        _ if file_name == "lost+found" => {}
+                        _ if OTHER_DIRECTORIES.iter().any(|it| file_name == *it) => {}
                         _ => self.search(index, &inner.join(file_name), has_segments)?,
                     }
                 }
@@ -333,14 +335,16 @@ impl<'a> WalFiles<'a> {
     ) -> WalWalk<'w> {
         let mut walk = WalWalk::new(self.recovery, &self.listing, history, interest, newest_page);
         let check = WalCheck::new(interest.clone(), self.recovery.start).taking_all();
+        let is_second_pass = !matches!(interest, Interest::Nothing);
+        let signature = Signature { checks: &check.signature(), is_second_pass };
         // Where the end is not known, the batches begin with one segment and double.
         let (mut batch, mut guesses) = (Vec::<WalFile>::new(), 0);
         while let Some(name) =
             walk.next_segment().filter(|_| !self.verifier.builder.meter.is_stopped())
         {
             if self.found.contains_key(&name) && batch.iter().all(|file| file.name != name) {
-                batch = self
-                    .read([name].into_iter().chain(walk.upcoming(guesses)).take(MAX_BATCH), &check);
+                let names = [name].into_iter().chain(walk.upcoming(guesses)).take(MAX_BATCH);
+                batch = self.read(names, &check, Some(signature));
                 guesses = MAX_BATCH.min(2 * guesses + 1);
             }
             let in_volume = || {
@@ -358,6 +362,7 @@ impl<'a> WalFiles<'a> {
         &self,
         names: impl Iterator<Item = SegmentName>,
         check: &dyn Check,
+        signature: Option<Signature<'_>>,
     ) -> Vec<WalFile> {
         let wanted = Vec::from_iter(names.filter_map(|name| Some((name, self.found.get(&name)?))));
         let sources = self.directories.iter().enumerate().map(
@@ -375,7 +380,8 @@ impl<'a> WalFiles<'a> {
             },
         );
         let (checks, all) = ([check], Filter::default());
-        let selection = Selection { takes_others: true, ..Selection::new(&checks, &all) };
+        let selection =
+            Selection { takes_others: true, signature, ..Selection::new(&checks, &all) };
         // A segment that was read ahead may not be needed, and then its errors do not matter.
         let volumes =
             Pass { is_quiet: true, ..Pass::new(self.verifier, selection) }.run(sources.collect());

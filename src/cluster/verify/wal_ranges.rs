@@ -241,7 +241,7 @@ impl Walker<'_> {
                     names.push(later);
                 }
                 let check = WalCheck::new(Interest::Nothing, walk.follower.start).taking_all();
-                walk.batch = self.files.read(names.into_iter(), &check);
+                walk.batch = self.files.read(names.into_iter(), &check, None);
             }
             let file = walk.batch.iter().find(|file| file.name == name);
             let WalFile { path, segment, .. } = file.expect("the batch begins with it");
@@ -257,9 +257,13 @@ impl Walker<'_> {
                 history.within(lsn..lsn + self.segment_bytes()).find(|it| it.0 == name.timeline);
             let begin = span.map(|(_, span)| span.start).filter(|&it| it > 0);
             if let Err(detail) = walk.follower.take(segment, begin) {
-                let may_be_unwritten = self.is_pg_wal || segment.is_recycled();
-                let is_end = may_be_unwritten && !self.has_wal_after(history, lsn);
-                return Err(if is_end { WalLimit::Newest } else { damaged(detail) });
+                let may_be_unwritten = self.is_pg_wal
+                    || segment.len == self.segment_bytes() && segment.is_partly_written();
+                return Err(match may_be_unwritten && !self.has_wal_after(history, lsn) {
+                    true if self.is_pg_wal => WalLimit::Newest,
+                    true => WalLimit::Unfinished { path: path.clone() },
+                    false => damaged(detail),
+                });
             }
             walk.follower.events.clear();
         }
@@ -272,8 +276,8 @@ impl Walker<'_> {
             self.files.listing.segments.range(self.name_at(lsn + self.segment_bytes(), 0)..);
         let check = WalCheck::new(Interest::Nothing, lsn).taking_all();
         later.filter(|name| Some(name.timeline) >= history.timeline_at(lsn)).any(|&name| {
-            let files = self.files.read([name].into_iter(), &check);
-            files.iter().any(|file| file.segment.as_ref().map_or(true, |it| it.has_header()))
+            let files = self.files.read([name].into_iter(), &check, None);
+            files.iter().any(|file| file.segment.as_ref().map_or(true, |it| it.is_in_use()))
         })
     }
 

@@ -90,7 +90,7 @@ impl Event {
 }
 
 /// The blocks about which events are wanted.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) enum Interest {
     Nothing,
     /// Every page that is rewritten. It is for a pipe, which cannot be read again.

@@ -15,6 +15,7 @@ pub(crate) mod record;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod samples;
 pub(crate) mod segment;
+mod stored;
 
 /// Records and page headers are padded to it, as the server's `MAXALIGN` does.
 const ALIGNMENT: usize = align_of::<f64>();

@@ -240,6 +240,8 @@ pub(super) struct Pieces {
     pub missing: usize,
 }
 
+codec_for_struct!(Pieces { kept, room, skipped, crc, len, missing });
+
 impl Pieces {
     /// For a record from its start. It keeps `room` bytes, which are more than a header.
     pub fn of_record(total_len: usize, room: usize) -> Self {

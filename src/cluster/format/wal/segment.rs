@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::event::{Event, Interest};
-use super::page::{Identity, LONG_HEADER_BYTES, NOT_WAL, PageHeader, SegmentName};
+use super::page::{Identity, LONG_HEADER_BYTES, MISPLACED, NOT_WAL, PageHeader, SegmentName};
 use super::record::{self, Pieces, Record, Scratch, Transactions};
 use super::{ALIGNMENT, Fault};
 
@@ -58,21 +58,45 @@ pub(crate) struct Segment {
     /// Whether events that are not about single blocks did not fit in memory.
     pub(super) has_lost_events: bool,
     pub(super) has_lost_blocks: bool,
+    pub(super) is_all_zeros: bool,
+    /// Whether a fault lies in anything but zeros or an old page.
+    pub(super) has_garbage: bool,
 }
 
 impl Segment {
-    /// Whether the server has begun to write it.
-    pub fn has_header(&self) -> bool {
-        self.identity.is_ok()
+    pub(super) fn new() -> Self {
+        Self {
+            len: 0,
+            identity: Err("it is too short for a WAL segment"),
+            lead: None,
+            overwrites: false,
+            early_fault: None,
+            runs: Vec::new(),
+            open: None,
+            last_inherited_page: None,
+            events: Vec::new(),
+            has_lost_events: false,
+            has_lost_blocks: false,
+            is_all_zeros: true,
+            has_garbage: false,
+        }
     }
 
-    /// Whether it holds other WAL, as a file does that the server has renamed for later use.
-    pub fn is_recycled(&self) -> bool {
-        self.identity.as_ref().is_err_and(|cause| *cause == super::page::MISPLACED)
+    pub(crate) fn has_fault(&self) -> bool {
+        let stops_early = |run: &RecordRun| matches!(run.stop, Stop::Fault(_));
+        self.identity.is_err() || self.early_fault.is_some() || self.runs.iter().any(stops_early)
     }
-}
 
-impl Segment {
+    /// Whether its records, if it has any, are followed only by what a server has yet to overwrite.
+    /// That is zeros, or the pages of an old segment that it has renamed for later use.
+    pub(crate) fn is_partly_written(&self) -> bool {
+        let faults_and_runs = usize::from(self.early_fault.is_some()) + self.runs.len();
+        match self.identity {
+            Ok(_) => self.has_fault() && !self.has_garbage && faults_and_runs == 1,
+            Err(cause) => self.is_all_zeros || cause == MISPLACED,
+        }
+    }
+
     /// Whether it begins with the header that its name calls for. A recycled segment does not.
     pub(crate) fn is_in_use(&self) -> bool {
         self.identity.is_ok()
@@ -87,6 +111,10 @@ impl Segment {
     pub(crate) fn has_record_after(&self, lsn: u64) -> bool {
         self.runs.iter().any(|run| run.first > lsn && run.links.is_some())
     }
+}
+
+fn is_zeros(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
 }
 
 /// What the parsers of all segments share.
@@ -123,24 +151,11 @@ pub(crate) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub(crate) fn new(name: SegmentName, request: &'a Request) -> Self {
-        let segment = Segment {
-            len: 0,
-            identity: Err("it is too short for a WAL segment"),
-            lead: None,
-            overwrites: false,
-            early_fault: None,
-            runs: Vec::new(),
-            open: None,
-            last_inherited_page: None,
-            events: Vec::new(),
-            has_lost_events: false,
-            has_lost_blocks: false,
-        };
         let (held, scratch) = (Vec::new(), Scratch::default());
         Self {
             request,
             name,
-            segment,
+            segment: Segment::new(),
             held,
             next_page: 0,
             timeline: 0,
@@ -159,6 +174,7 @@ impl<'a> Parser<'a> {
 
     pub(crate) fn push(&mut self, mut bytes: &[u8]) {
         self.segment.len += bytes.len() as u64;
+        self.segment.is_all_zeros = self.segment.is_all_zeros && is_zeros(bytes);
         while !self.is_done && !bytes.is_empty() {
             let Ok(identity) = self.segment.identity else {
                 if self.hold(&mut bytes, LONG_HEADER_BYTES) {
@@ -209,6 +225,8 @@ impl<'a> Parser<'a> {
         if self.next_page > self.request.start
             && let Err(fault) = self.read_page(page, lsn, identity)
         {
+            let rest = fault.lsn.checked_sub(lsn).and_then(|at| page.get(at as usize..));
+            self.segment.has_garbage |= fault.cause != MISPLACED && !rest.is_some_and(is_zeros);
             self.segment.open = None;
             match self.run.take() {
                 Some(run) => self.segment.runs.push(RecordRun { stop: Stop::Fault(fault), ..run }),

@@ -2,13 +2,17 @@
 //!
 //! | Path | Content |
 //! |---|---|
-//! | `meta/ID-backup.info`, or `base/ID/backup.info` | Lines of `name=value`, with Python's values |
+//! | `meta/ID-backup.info`, or `base/ID/backup.info` | The record of a backup |
 //! | `base/ID/data` | The data directory, or the archives that pg_basebackup wrote |
 //! | `base/ID/OID` | A tablespace |
 //! | `base/ID/data.tar`, `data_0001.tar`, `OID.tar` | The archives of barman-cloud, perhaps compressed |
 //! | `wals` | The WAL archive. Only barman-cloud gives a compressed segment an ending |
 
-use std::collections::{BTreeMap, BTreeSet};
+mod archive;
+pub mod index;
+pub mod info;
+
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,14 +22,14 @@ use pagesum::cluster::{Part, Storage};
 
 use crate::catalog::{
     Archive, BEING_REMOVED, BEING_WRITTEN, Backup, Catalog, Described, Fingerprint, Listing,
-    Opened, Status, parse_lsn, relate,
+    Opened, Status, Track, relate,
 };
 use crate::decode::read_at_most;
 use crate::files::{Form, StoredFiles};
 use crate::key::Key;
-use crate::plain::open_archive;
-use crate::problem::{Problem, corrupt, unsupported};
+use crate::problem::{Problem, unsupported};
 use crate::store::{Names, Store};
+use info::Info;
 
 const MAX_INFO_BYTES: u64 = 1 << 20;
 const INFO_ENDING: &str = "-backup.info";
@@ -33,6 +37,8 @@ const INFO_ENDING: &str = "-backup.info";
 pub struct Server {
     pub store: Arc<Store>,
     pub path: PathBuf,
+    /// Its `wals_directory`, if that is not the usual one.
+    pub wal_dir: Option<PathBuf>,
 }
 
 /// Such as `20270101T033958`.
@@ -58,69 +64,6 @@ pub fn is_server(store: &Store, path: &Path, names: &Names) -> io::Result<bool> 
     }
 }
 
-/// What a `backup.info` says.
-#[derive(Debug)]
-pub struct Info {
-    /// Why Barman would not restore it.
-    unfinished: Option<&'static str>,
-    end_lsn: Option<u64>,
-    parent: Option<String>,
-    system_identifier: Option<String>,
-    tablespaces: Vec<u32>,
-}
-
-impl Info {
-    pub fn parse(bytes: &[u8]) -> io::Result<Self> {
-        let text = str::from_utf8(bytes).map_err(|_| corrupt("it is not text"))?;
-        let lines = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
-        let fields: Option<BTreeMap<_, _>> = lines.map(|line| line.split_once('=')).collect();
-        let fields = fields.ok_or_else(|| corrupt("a line is not a name with a value"))?;
-        let field = |name| fields.get(name).map(|it| it.trim()).filter(|it| *it != "None");
-        let lacks = |name| corrupt(format!("it has no valid {name}"));
-        let unfinished = match field("status").ok_or_else(|| lacks("status"))? {
-            "DONE" => None,
-            "FAILED" => Some("Barman has marked it as failed"),
-            "WAITING_FOR_WALS" => Some("Barman is waiting for its WAL"),
-            "EMPTY" | "STARTED" | "SYNCING" => Some(BEING_WRITTEN),
-            other => return Err(unsupported(format!("its status {other} is not known"))),
-        };
-        let info = Self {
-            unfinished,
-            end_lsn: field("end_xlog").and_then(parse_lsn),
-            parent: field("parent_backup_id").map(Into::into),
-            system_identifier: field("systemid").map(Into::into),
-            tablespaces: field("tablespaces").map(oids_in).unwrap_or_default(),
-        };
-        let is_tested = matches!(field("mode"), None | Some("postgres" | "rsync-concurrent"));
-        let refusal = match () {
-            () if unfinished.is_some() => return Ok(info),
-            () if info.end_lsn.is_none() => return Err(lacks("end_xlog")),
-            () if field("version").is_none() => return Err(lacks("version")),
-            () if field("snapshots_info").is_some() => "consists of disk snapshots",
-            () if field("encryption").is_some() => "is encrypted",
-            () if !is_tested => "was taken with a method other than rsync or postgres",
-            () => return Ok(info),
-        };
-        Err(unsupported(format!(
-            "the backup {refusal}, which is not read; restore it, and check that"
-        )))
-    }
-}
-
-/// The numbers outside the strings of a list such as `[('space', 16384, '/srv/space')]`.
-fn oids_in(list: &str) -> Vec<u32> {
-    let (mut outside, mut quote, mut characters) = (String::new(), None, list.chars());
-    while let Some(character) = characters.next() {
-        match (quote, character) {
-            (None, '\'' | '"') => quote = Some(character),
-            (None, _) => outside.push(character),
-            (Some(_), '\\') => _ = characters.next(),
-            (Some(open), _) => quote = quote.filter(|_| character != open),
-        }
-    }
-    outside.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok()).collect()
-}
-
 impl Server {
     /// Also gives a key of the fields that matter. Barman rewrites the file when a child is added.
     fn read_info(&self, id: &str) -> Result<(Info, Key), Problem> {
@@ -129,7 +72,9 @@ impl Server {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 let path = self.path.join(format!("base/{id}/backup.info"));
                 let file = self.store.read_all(&path);
-                (path, file)
+                let is_lost = file.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::NotFound);
+                let has_meta = || self.store.examine(&self.path.join("meta")).is_ok();
+                (if is_lost && has_meta() { in_meta } else { path }, file)
             }
             file => (in_meta, file),
         };
@@ -179,7 +124,9 @@ impl Catalog for Server {
                 {
                     backup.status = Status::Skipped(BEING_WRITTEN);
                 }
-                Err(problem) => backup.status = Status::Refused(problem),
+                Err(problem) => {
+                    (backup.status, backup.kind) = (Status::Refused(problem), "unknown")
+                }
             }
             listing.backups.push(backup);
         }
@@ -187,7 +134,7 @@ impl Catalog for Server {
         Ok(listing)
     }
 
-    fn open(&self, backup: &Backup) -> Result<Opened, Problem> {
+    fn open(&self, backup: &Backup) -> Result<Opened<'_>, Problem> {
         let ((info, key), path) = (self.read_info(&backup.label)?, backup.path.clone());
         let names = self.names(&path)?;
         let names = Vec::from_iter(names.keys().filter_map(|it| it.to_str()).map(str::to_owned));
@@ -202,37 +149,48 @@ impl Catalog for Server {
         let mut fingerprint = Fingerprint::of_directory(&self.store, &path);
         fingerprint.key.include(key);
         let has_data = names.iter().any(|name| name == "data");
-        let describe = move |storage: Arc<dyn Storage>| {
+        let describe = move |track: Track<'_>| {
+            let storage = track(Arc::new(files));
             let described = match has_data {
-                true => describe_directory(storage, &path, &info.tablespaces),
+                true => describe_directory(storage, &path, &info),
                 false => describe_archives(storage, &path, &tars, &info.tablespaces),
             };
             Ok(Described { end_lsn: info.end_lsn, ..described? })
         };
-        let (files, describe) = (Arc::new(files), Box::new(describe));
-        Ok(Opened { files, fingerprint, is_finished: true, warnings: Vec::new(), describe })
+        Ok(Opened { fingerprint, is_finished: true, describe: Box::new(describe) })
     }
 
     fn open_archive(&self, _: &str) -> Result<Archive, Problem> {
-        open_archive(&self.store, &self.path.join("wals"), Form::MaybeSnappy)
+        archive::open(&self.store, &self.wal_dir.clone().unwrap_or(self.path.join("wals")))
     }
 }
 
 fn describe_directory(
     storage: Arc<dyn Storage>,
     path: &Path,
-    tablespaces: &[u32],
+    info: &Info,
 ) -> Result<Described, Problem> {
     let data = path.join("data");
     let mut described = Described::detect(Arc::clone(&storage), &data)?;
     // With compression, the tablespaces are archives beside the main one.
     let is_plain = ["global", "base"].iter().any(|name| storage.examine(&data.join(name)).is_ok());
-    for &oid in tablespaces.iter().filter(|_| is_plain) {
+    // Without its label a server would start from the wrong checkpoint, and without its manifest
+    // pg_combinebackup refuses an incremental backup.
+    let needed = [("backup_label", is_plain), ("backup_manifest", info.parent.is_some())];
+    for path in needed.iter().filter(|it| it.1).map(|it| data.join(it.0)) {
+        storage.examine(&path).map_err(|cause| Problem::of_file(&path, &cause))?;
+    }
+    for &oid in info.tablespaces.iter().filter(|_| is_plain) {
+        let link = data.join(format!("pg_tblspc/{oid}"));
+        if info.parent.is_some() && storage.read_link(&link).is_some() {
+            let [target, own] =
+                [&link, &path.join(oid.to_string())].map(|it| storage.local_path(it));
+            let detail = "it leads out of the backup, as after a move of Barman's home; Barman cannot \
+                          restore an incremental backup until the link is corrected";
+            described.warnings.extend((target != own).then(|| Problem::warning(&link, detail)));
+        }
         let tablespace = path.join(oid.to_string());
-        let is_in_place = || {
-            storage.read_link(&data.join(format!("pg_tblspc/{oid}"))).is_none()
-                && storage.examine(&data.join(format!("pg_tblspc/{oid}"))).is_ok()
-        };
+        let is_in_place = || storage.read_link(&link).is_none() && storage.examine(&link).is_ok();
         match storage.examine(&tablespace) {
             _ if is_in_place() => {}
             Ok(_) => described.parts.push(Part::tablespace(Arc::clone(&storage), tablespace, oid)),
