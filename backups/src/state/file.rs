@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -147,13 +147,16 @@ impl StateFile {
     ) -> io::Result<()> {
         let (mut writer, mut offset) = (BufWriter::new(file), MAGIC.len() as u64);
         writer.write_all(MAGIC)?;
-        let kept = old.iter().filter(|(scope, _)| !changed.contains_key(&scope[..]));
-        let kept = kept.filter_map(|(scope, extent)| {
-            Some((&scope[..], read_checked(self.file.as_ref()?, *extent).ok()?))
-        });
-        for (scope, bytes) in
-            kept.chain(changed.iter().map(|(scope, it)| (*scope, section::encode(it))))
-        {
+        // A section keeps its checksum, which is tested when the section is needed.
+        for (scope, extent) in old.iter().filter(|(scope, _)| !changed.contains_key(&scope[..])) {
+            let Some(mut old_file) = self.file.as_ref() else { break };
+            old_file.seek(SeekFrom::Start(extent.offset))?;
+            let len = io::copy(&mut old_file.take(extent.len), &mut writer)?;
+            header.sections.insert(scope.clone(), Extent { offset, len, ..*extent });
+            offset += len;
+        }
+        for (&scope, section) in changed {
+            let bytes = section::encode(section);
             let (len, checksum) = (bytes.len() as u64, Key::of([&bytes[..]]));
             writer.write_all(&bytes)?;
             header.sections.insert(scope.into(), Extent { offset, len, checksum });
