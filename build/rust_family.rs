@@ -39,7 +39,7 @@ pub fn macros(table: &Table) -> String {
         .map(|name| format!("({name:?}, std::arch::is_{family}_feature_detected!({name:?})), "))
         .collect();
 
-    let widest_first = table.variants.iter().rev().filter(|variant| !variant.portable);
+    let widest_first = table.variants.iter().rev().filter(|it| !it.portable && it.only.is_none());
     let targets: String = widest_first
         .map(|variant| {
             let names: Vec<_> = variant.features.iter().map(Feature::name).collect();

@@ -21,6 +21,8 @@ pub struct Variant {
     /// With those of the narrower variants.
     pub features: Vec<Feature>,
     pub flags: Vec<String>,
+    /// The algorithms that it has code for, if it leaves the others to the variant below.
+    pub only: Option<Vec<String>>,
 }
 
 #[derive(Default)]
@@ -79,14 +81,15 @@ impl Table {
                         vector_bytes: vector_bytes.parse().ok()?,
                         features: below.iter().cloned().chain(features(added)).collect(),
                         flags: Vec::new(),
+                        only: None,
                     });
                 }
             }
             ["flags", name, ref flags @ ..] => {
-                let mut named = self.variants.iter_mut();
-                if let Some(variant) = named.find(|variant| variant.name == name) {
-                    variant.flags = owned(flags);
-                }
+                self.variants_named(name).for_each(|it| it.flags = owned(flags));
+            }
+            ["only", name, ref algorithms @ ..] => {
+                self.variants_named(name).for_each(|it| it.only = Some(owned(algorithms)));
             }
             ["algorithm", name, cargo_feature] => {
                 let variable = format!("CARGO_FEATURE_{}", cargo_feature.to_uppercase());
@@ -120,10 +123,18 @@ impl Table {
         Some(())
     }
 
-    /// Each wanted algorithm in each variant.
+    /// There is none if it is of another architecture.
+    fn variants_named(&mut self, name: &str) -> impl Iterator<Item = &mut Variant> {
+        self.variants.iter_mut().filter(move |variant| variant.name == name)
+    }
+
+    /// Each wanted algorithm in each variant that has code for it.
     pub fn rows(&self) -> impl Iterator<Item = (&Algorithm, &Variant)> {
         (self.algorithms.iter().filter(|algorithm| algorithm.wanted))
             .flat_map(|algorithm| self.variants.iter().map(move |variant| (algorithm, variant)))
+            .filter(|(it, variant)| {
+                variant.only.as_ref().is_none_or(|only| only.contains(&it.name))
+            })
     }
 }
 
@@ -149,11 +160,16 @@ impl Algorithm {
 impl Feature {
     /// As Rust knows it.
     pub fn name(&self) -> &str {
-        self.0.strip_prefix("-m").unwrap_or(&self.0)
+        self.0.strip_prefix("-m").or(self.0.strip_prefix('+')).unwrap_or(&self.0)
     }
 
-    /// `None` where the baseline has it.
-    pub fn c_flag(&self) -> Option<&str> {
-        self.0.starts_with("-m").then_some(&self.0)
+    /// The flags for C that add these features to a baseline, given by its first flag.
+    pub fn c_flags(features: &[&Self], baseline: &str) -> Vec<String> {
+        let spelled =
+            |start| features.iter().map(|it| it.0.clone()).filter(move |it| it.starts_with(start));
+        let extensions = String::from_iter(spelled("+"));
+        spelled("-m")
+            .chain((!extensions.is_empty()).then(|| format!("{baseline}{extensions}")))
+            .collect()
     }
 }

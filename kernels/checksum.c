@@ -80,8 +80,6 @@ INLINE vector mix(vector state, vector word)
     vector side = (state >> 17) ^ word;
 #if defined(KERNEL_X86)
     __asm__("" : "+x"(side));
-#elif defined(KERNEL_IS_NEON)
-    __asm__("" : "+w"(side));
 #endif
     return times_prime(state) ^ side;
 #endif
@@ -111,19 +109,77 @@ INLINE uint32_t fold(vector lanes)
 #endif
 }
 
+#if defined(KERNEL_ARM)
+/* One instruction, which the compiler leaves in its place among the others of this kind. */
+#define IN_ORDER(instruction, a, b, c)                                              \
+    ({                                                                              \
+        vector result;                                                              \
+        __asm__ volatile(instruction : "=w"(result) : "w"(a), "w"(b), "w"(c));      \
+        result;                                                                     \
+    })
+
+INLINE vector xor_of_three(vector product, vector shifted, vector word)
+{
+#if defined(KERNEL_IS_EOR3) && !defined(__clang__)
+    /* The GNU assembler takes the instruction only for Armv8.2, which the compiler must not assume. */
+    return IN_ORDER(".arch armv8.2-a+sha3\n eor3 %0.16b, %1.16b, %2.16b, %3.16b", product, shifted, word);
+#elif defined(KERNEL_IS_EOR3)
+    return IN_ORDER("eor3 %0.16b, %1.16b, %2.16b, %3.16b", product, shifted, word);
+#else
+    vector side = IN_ORDER("eor %0.16b, %1.16b, %2.16b", shifted, word, word);
+    return IN_ORDER("eor %0.16b, %1.16b, %2.16b", product, side, side);
+#endif
+}
+
+/*
+ * Arm's cores have few pipes that can multiply or shift, and XORs that come too soon take them away.
+ * So the XORs stay half a row behind.
+ */
+INLINE void mix_vectors(vector state[], const uint8_t *row)
+{
+    enum { LAG = ROW_VECTORS / 2 };
+    const vector prime = {FNV_PRIME, FNV_PRIME, FNV_PRIME, FNV_PRIME};
+    vector words[ROW_VECTORS] UNINITIALIZED, shifted[ROW_VECTORS] UNINITIALIZED;
+    UNROLLED for (int i = 0; i < ROW_VECTORS; i += 2) {
+        /* Side by side, two loads become one instruction. */
+        words[i] = load(row, i), words[i + 1] = load(row, i + 1);
+        __asm__ volatile("" : : "w"(words[i]), "w"(words[i + 1]));
+    }
+    UNROLLED for (int i = 0; i < ROW_VECTORS + LAG; i++) {
+        if (i < ROW_VECTORS) {
+            shifted[i] = IN_ORDER("ushr %0.4s, %1.4s, #17", state[i], prime, prime);
+            state[i] = IN_ORDER("mul %0.4s, %1.4s, %2.4s", state[i], prime, prime);
+        }
+        if (i >= LAG)
+            state[i - LAG] = xor_of_three(state[i - LAG], shifted[i - LAG], words[i - LAG]);
+    }
+}
+#else
+INLINE void mix_vectors(vector state[], const uint8_t *row)
+{
+    UNROLLED for (int i = 0; i < ROW_VECTORS; i++)
+        state[i] = mix(state[i], load(row, i));
+}
+#endif
+
 INLINE void mix_row(vector state[][ROW_VECTORS], const uint8_t *const *pages, size_t offset,
                     int ways)
 {
-    UNROLLED for (int way = 0; way < ways; way++) {
-        UNROLLED for (int i = 0; i < ROW_VECTORS; i++)
-            state[way][i] = mix(state[way][i], load(pages[way] + offset, i));
-    }
+    UNROLLED for (int way = 0; way < ways; way++)
+        mix_vectors(state[way], pages[way] + offset);
 }
 
 INLINE void hash_pages(const uint8_t *const *pages, size_t page_bytes, uint32_t *hashes, int ways)
 {
     const int turn_rows = ways == 1 ? TURN_ROWS : 2;
     vector state[WAYS][ROW_VECTORS] UNINITIALIZED;
+#if defined(KERNEL_ARM)
+    /* Without this copy, clang reads the addresses again after the volatile instructions. */
+    const uint8_t *starts[WAYS] UNINITIALIZED;
+    UNROLLED for (int way = 0; way < ways; way++)
+        starts[way] = pages[way];
+    pages = starts;
+#endif
 
     UNROLLED for (int way = 0; way < ways; way++) {
         state[way][0] = load(SEEDS, 0) ^ (load(pages[way], 0) & ~load(STORED_CHECKSUM, 0));

@@ -17,8 +17,7 @@ INLINE lanes find_fields(const struct job *job, size_t row, const uint8_t *at[LA
     uint64_t offsets[LANES] UNINITIALIZED;
     if (LIKELY(job->a.width == 4)) {
         const uint8_t *first = job->a.start + 4 * row, *last = job->b.start + 4 * row;
-        starts = (lanes)__builtin_convertvector(*(const half_lanes *)first, signed_lanes);
-        ends = (lanes)__builtin_convertvector(*(const half_lanes *)last, signed_lanes);
+        starts = load_widened(first), ends = load_widened(last);
         UNROLLED for (size_t index = 0; index < LANES; index++)
             offsets[index] = (uint64_t)((const unaligned_32 *)first)[index];
     } else {
@@ -27,9 +26,13 @@ INLINE lanes find_fields(const struct job *job, size_t row, const uint8_t *at[LA
         UNROLLED for (size_t index = 0; index < LANES; index++)
             offsets[index] = ((const unaligned_64 *)job->a.start)[row + index];
     }
-    lanes outside = starts | (last_start - starts);
-    if (__builtin_expect(top_bits(outside), 0)) {
-        *easy &= ~reorder(outside);
+#ifdef KERNEL_X86
+    bool is_any_outside = top_bits(starts | (last_start - starts));
+#else
+    bool is_any_outside = offsets[0] > last_start || offsets[1] > last_start;
+#endif
+    if (__builtin_expect(is_any_outside, 0)) {
+        *easy &= ~reorder(starts | (last_start - starts));
         UNROLLED for (size_t index = 0; index < LANES; index++)
             offsets[index] = offsets[index] <= last_start ? offsets[index] : 0;
     }
@@ -46,8 +49,12 @@ INLINE struct segments spread(lanes a)
 
 INLINE lanes sum_of_segments(struct segments a)
 {
+#ifdef KERNEL_X86
     lanes first = first_words(a.even, a.odd), second = second_words(a.even, a.odd);
     return sum_of_bytes((lanes)((bytes)first + (bytes)second));
+#else
+    return sum_of_bytes((lanes)vpaddq_u8((uint8x16_t)a.even, (uint8x16_t)a.odd));
+#endif
 }
 
 /* Clears what lies beyond a length. */
@@ -59,7 +66,11 @@ INLINE lanes cut_to(lanes raw, bytes index, lanes length)
 /* Two numbers of eight digits, the more significant first, as one. */
 INLINE lanes join_halves(lanes a)
 {
+#ifdef KERNEL_X86
     return multiply_halves(a, splat(100000000)) + (a >> 32);
+#else
+    return (lanes)vmlal_n_u32((uint64x2_t)(a >> 32), vmovn_u64((uint64x2_t)a), 100000000);
+#endif
 }
 
 /* Returns the digits, with zeros for all else. It counts that, and adds each point's index + 1. */
@@ -87,9 +98,18 @@ INLINE struct segments pick_digits(const struct segments digits[2], size_t parts
 
 INLINE lanes value_of_digits(struct segments digits)
 {
+#ifdef KERNEL_X86
     digits.even = join_shorts(join_digits(digits.even), 100);
     digits.odd = join_shorts(join_digits(digits.odd), 100);
-    return join_halves(join_shorts(narrow_to_lanes(digits), 10000));
+    lanes fours = narrow_to_lanes(digits);
+#else
+    /* Both rows fit one vector after the first step. */
+    uint8x16_t even = (uint8x16_t)digits.even, odd = (uint8x16_t)digits.odd;
+    uint8x16_t pairs = vmlaq_u8(vuzp2q_u8(even, odd), vuzp1q_u8(even, odd), vdupq_n_u8(10));
+    uint16x8_t both = (uint16x8_t)pairs;
+    lanes fours = (lanes)vmlal_u8(both >> 8, vmovn_u16(both), vdup_n_u8(100));
+#endif
+    return join_halves(join_shorts(fours, 10000));
 }
 
 /* The places of the result's upper and lower sixteen digits, and of those that are rounded off. */

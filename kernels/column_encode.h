@@ -50,9 +50,24 @@ INLINE lanes split_in_fours(lanes eight_digits)
 INLINE struct digit_groups load_groups(const uint8_t *at, struct divisor unit, lanes padding)
 {
     lanes value = reorder(*(const unaligned_lanes *)at), negative = is_negative(value);
+#ifdef KERNEL_X86
     lanes bottom, middle, upper = divide_by(negate_if(value, negative), unit, &bottom);
     lanes top = divide_by(upper, power_of_ten(8), &middle);
     bottom = multiply_halves(bottom, padding);
+#else
+    /* NEON has no product of 64 bits, and the scalar pipes have nothing else to do. */
+    uint64_t parts[3][LANES] UNINITIALIZED;
+    UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
+        uint64_t word = ((const unaligned_64 *)at)[lane], magnitude = word >> 63 ? -word : word;
+        uint64_t upper = (uint64_t)((unsigned __int128)magnitude * unit.reciprocal[0] >> 64);
+        upper += magnitude - upper * unit.value[0] >= unit.value[0];
+        parts[0][lane] = upper / POWERS[8];
+        parts[1][lane] = upper % POWERS[8];
+        parts[2][lane] = (magnitude - upper * unit.value[0]) * padding[0];
+    }
+    lanes top = {parts[0][0], parts[0][1]}, middle = {parts[1][0], parts[1][1]};
+    lanes bottom = {parts[2][0], parts[2][1]};
+#endif
     return (struct digit_groups){
         split_in_fours(top), split_in_fours(middle), split_in_fours(bottom), negative};
 }

@@ -95,6 +95,12 @@ INLINE lanes negate_if(lanes a, lanes mask)
 
 #ifdef KERNEL_X86
 
+/* Signed 32-bit numbers. */
+INLINE lanes load_widened(const uint8_t *at)
+{
+    return (lanes)__builtin_convertvector(*(const half_lanes *)at, signed_lanes);
+}
+
 /* Of the lower 32 bits of each. */
 INLINE lanes multiply_halves(lanes a, lanes b)
 {
@@ -159,6 +165,11 @@ INLINE lanes second_words(lanes a, lanes b)
 
 #else
 
+INLINE lanes load_widened(const uint8_t *at)
+{
+    return (lanes)vmovl_s32((int32x2_t)vld1_u8(at));
+}
+
 INLINE lanes multiply_halves(lanes a, lanes b)
 {
     return (lanes)vmull_u32(vmovn_u64((uint64x2_t)a), vmovn_u64((uint64x2_t)b));
@@ -191,15 +202,11 @@ INLINE lanes sum_of_bytes(lanes a)
     return (lanes)vpaddlq_u32(vpaddlq_u16(vpaddlq_u8((uint8x16_t)a)));
 }
 
-INLINE lanes join_digits(lanes digits)
-{
-    return (lanes)((shorts)digits * (10 << 8 | 1) >> 8);
-}
-
 INLINE lanes join_shorts(lanes a, uint16_t base)
 {
-    uint32x4_t pairs = (uint32x4_t)a;
-    return (lanes)vmlaq_n_u32(pairs >> 16, pairs & 0xFFFF, base);
+    uint16x8_t shorts = (uint16x8_t)a, factors = (uint16x8_t)vdupq_n_u32(1 << 16 | base);
+    return (lanes)vpaddq_u32(vmull_u16(vget_low_u16(shorts), vget_low_u16(factors)),
+                             vmull_high_u16(shorts, factors));
 }
 
 INLINE lanes narrow_to_lanes(struct segments a)
@@ -229,7 +236,8 @@ INLINE uint64_t top_bits(lanes a)
 #elif defined(KERNEL_X86)
     return (unsigned)_mm_movemask_pd((__m128d)a);
 #else
-    return a[0] >> 63 | a[1] >> 63 << 1;
+    uint64_t halves = vget_lane_u64((uint64x1_t)vshrn_n_u64((uint64x2_t)a, 32), 0);
+    return (halves >> 31 & 1) | halves >> 63 << 1;
 #endif
 }
 
@@ -242,7 +250,7 @@ INLINE bool any_bit(lanes a)
 #elif defined(KERNEL_X86)
     return !_mm_testz_si128((native)a, (native)a);
 #else
-    return vmaxvq_u32((uint32x4_t)a) != 0;
+    return ((lanes)vpmaxq_u32((uint32x4_t)a, (uint32x4_t)a))[0] != 0;
 #endif
 }
 

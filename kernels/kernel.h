@@ -26,7 +26,8 @@
 #else
 #include <emmintrin.h>
 #endif
-#elif defined(KERNEL_IS_NEON)
+#elif defined(KERNEL_IS_NEON) || defined(KERNEL_IS_EOR3)
+#define KERNEL_ARM
 #include <arm_neon.h>
 #endif
 

@@ -76,6 +76,36 @@ INLINE struct parts split(vector column)
 /* A pair of vectors holds the even and the odd columns of as many limbs as fit one vector. */
 #define PAIR_LIMBS (KERNEL_VECTOR_BYTES / 4)
 
+#if defined(KERNEL_IS_NEON)
+/* Exactly a / BASE. For that expression, clang would use the slow division instruction in a loop. */
+INLINE uint64_t over_base(uint64_t a)
+{
+    return (uint64_t)((unsigned __int128)a * 0xABCC77118461CEFD /* 2^90 / BASE, rounded up */ >> 90);
+}
+
+/*
+ * The lanes of a pair, under BASE. The products keep NEON's multipliers busy, so this is left to the
+ * scalar pipes. The first word of `carried` passes from each pair to the one above.
+ */
+INLINE vector lanes_of(vector even, vector odd, vector *carried)
+{
+    uint64_t columns[PAIR_LIMBS] = {even[0], odd[0], even[1], odd[1]}, carry = (*carried)[0];
+    UNROLLED for (int i = 0; i < PAIR_LIMBS; i++) {
+        uint64_t column = columns[i] + carry;
+        carry = over_base(column);
+        columns[i] = column - carry * BASE;
+    }
+    *carried = (vector){carry};
+    return (vector){columns[0] | columns[1] << 32, columns[2] | columns[3] << 32};
+}
+
+/* The two lanes above the last pair. */
+INLINE uint64_t lanes_above(vector carried)
+{
+    uint64_t high = over_base(carried[0]);
+    return (carried[0] - high * BASE) | high << 32;
+}
+#else
 /*
  * The lanes of a pair, under 2.2 BASE. `carried` passes from each pair to the one above. Two
  * neighbouring columns share a 64-bit lane here, which puts them back in order.
@@ -89,6 +119,12 @@ INLINE vector lanes_of(vector even, vector odd, vector *carried)
     *carried = moving;
     return lanes;
 }
+
+INLINE uint64_t lanes_above(vector carried)
+{
+    return carried[KERNEL_VECTOR_BYTES / 8 - 1];
+}
+#endif
 
 /* As lanes_of, in half the work, for columns of at most FEW_ROWS. The lanes are under 2^31. */
 #define FEW_ROWS 16
@@ -118,6 +154,9 @@ struct carries {
  */
 INLINE vector limbs_of(vector lanes, struct carries *carries)
 {
+#if defined(KERNEL_IS_NEON)
+    return (void)carries, lanes;
+#else
     const float reciprocal = (1.0f - 0x1p-21f) / BASE;
     limb_vector limbs = (limb_vector)lanes;
     limb_vector carry =
@@ -126,6 +165,7 @@ INLINE vector limbs_of(vector lanes, struct carries *carries)
     carries->lanes = carry;
     carries->unsettled |= BASE - 1 - limbs;
     return (vector)limbs;
+#endif
 }
 
 INLINE bool settled(const struct carries *carries)

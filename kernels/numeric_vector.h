@@ -7,15 +7,16 @@
 
 /* Sums a block's columns over `rows` rows. Each row starts one limb lower in the long factor. */
 #if defined(KERNEL_IS_NEON)
-/* Adds one row to sums of two adjacent columns each. It starts `first` halves into the window. */
-INLINE void add_row(uint64x2_t *sums, const uint32x4_t *window, int first, uint32x4_t multiplier)
-{
-    UNROLLED for (int i = 0; i < 2 * PAIRS; i++) {
-        uint32x4_t limbs = window[(first + i) / 2];
-        sums[i] = (first + i) % 2 ? vmlal_high_u32(sums[i], limbs, multiplier)
-                                  : vmlal_u32(sums[i], vget_low_u32(limbs), vget_low_u32(multiplier));
+/*
+ * Adds one row to sums of two adjacent columns each. It starts `first` halves into the window. The
+ * multiplier's lane must be a constant, so this is a macro.
+ */
+#define ADD_ROW(sums, window, first, multipliers, lane)                                      \
+    UNROLLED for (int i = 0; i < 2 * PAIRS; i++) {                                           \
+        uint32x4_t halves = window[(first + i) / 2];                                         \
+        sums[i] = (first + i) % 2 ? vmlal_high_laneq_u32(sums[i], halves, multipliers, lane) \
+                                  : vmlal_laneq_u32(sums[i], vget_low_u32(halves), multipliers, lane); \
     }
-}
 
 /*
  * The multiply reads either half of a vector. So rows that are two apart share their loads, and
@@ -32,27 +33,30 @@ INLINE void sum_columns(vector *even, vector *odd, int pairs, const uint32_t *mu
 
     size_t row = 0;
     ROLLED for (; rows - row >= 8; row += 8) {
+        /* Else gcc keeps parts of the windows for the next turn, by moves that take the multiplier's pipe. */
+        const uint32_t *lowest = limbs - row - 7;
+        __asm__("" : "+r"(lowest));
         uint32x4_t low = vld1q_u32(multipliers + row), high = vld1q_u32(multipliers + row + 4);
         UNROLLED for (int i = 0; i < PAIRS + 1; i++)
-            window[i] = vld1q_u32(limbs - row - 6 + i * PAIR_LIMBS);
+            window[i] = vld1q_u32(lowest + 1 + i * PAIR_LIMBS);
         /* No row reads the upper half of the last vector, and it may lie beyond the padding. */
-        uint32x2_t last = vld1_u32(limbs - row - 6 + (PAIRS + 1) * PAIR_LIMBS);
+        uint32x2_t last = vld1_u32(lowest + 1 + (PAIRS + 1) * PAIR_LIMBS);
         window[PAIRS + 1] = vcombine_u32(last, vdup_n_u32(0));
-        add_row(sums, window, 3, vdupq_laneq_u32(low, 0));
-        add_row(sums, window, 2, vdupq_laneq_u32(low, 2));
-        add_row(sums, window, 1, vdupq_laneq_u32(high, 0));
-        add_row(sums, window, 0, vdupq_laneq_u32(high, 2));
+        ADD_ROW(sums, window, 3, low, 0)
+        ADD_ROW(sums, window, 2, low, 2)
+        ADD_ROW(sums, window, 1, high, 0)
+        ADD_ROW(sums, window, 0, high, 2)
         UNROLLED for (int i = 0; i < PAIRS + 2; i++)
-            window[i] = vld1q_u32(limbs - row - 7 + i * PAIR_LIMBS);
-        add_row(sums, window, 3, vdupq_laneq_u32(low, 1));
-        add_row(sums, window, 2, vdupq_laneq_u32(low, 3));
-        add_row(sums, window, 1, vdupq_laneq_u32(high, 1));
-        add_row(sums, window, 0, vdupq_laneq_u32(high, 3));
+            window[i] = vld1q_u32(lowest + i * PAIR_LIMBS);
+        ADD_ROW(sums, window, 3, low, 1)
+        ADD_ROW(sums, window, 2, low, 3)
+        ADD_ROW(sums, window, 1, high, 1)
+        ADD_ROW(sums, window, 0, high, 3)
     }
     ROLLED for (; row < rows; row++) {
         UNROLLED for (int i = 0; i < PAIRS; i++)
             window[i] = vld1q_u32(limbs - row + i * PAIR_LIMBS);
-        add_row(sums, window, 0, vdupq_n_u32(multipliers[row]));
+        ADD_ROW(sums, window, 0, vld1q_dup_u32(multipliers + row), 0)
     }
     UNROLLED for (int pair = 0; pair < pairs; pair++) {
         even[pair] = (vector)vzip1q_u64(sums[2 * pair], sums[2 * pair + 1]);
@@ -249,7 +253,7 @@ KERNEL(void, numeric_divide)(uint32_t *lanes, size_t count, const uint32_t *rest
             *slot = lanes_of(even[pair] + (dividend & UINT32_MAX), odd[pair] + (dividend >> 32),
                              &carried);
         }
-        uint64_t above = carried[KERNEL_VECTOR_BYTES / 8 - 1];
+        uint64_t above = lanes_above(carried);
         lanes[column + STEP_LIMBS] += (uint32_t)above;
         lanes[column + STEP_LIMBS + 1] += (uint32_t)(above >> 32);
     }

@@ -65,7 +65,7 @@ jobs:
     timeout-minutes: 30
     env:
       PAGESUM_STRICT: 1
-      PAGESUM_EXPECT_CHOSEN: c-neon
+      PAGESUM_EXPECT_CHOSEN: c-eor3
     steps:
       - uses: actions/checkout@v7
         with:

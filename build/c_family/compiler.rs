@@ -19,6 +19,8 @@ pub struct Compiler {
     original: Arc<Command>,
     arguments: Vec<OsString>,
     pub version: String,
+    /// The flag that names the oldest processor, in this compiler's spelling.
+    pub baseline: String,
 }
 
 impl Compiler {
@@ -32,7 +34,8 @@ impl Compiler {
         let original = Arc::new(tool.to_command());
         let mut arguments = user_flags::harmless(original.get_args(), !table.baselines.is_empty());
         arguments.extend(FIXED_FLAGS.map(OsString::from));
-        let mut compiler = Self { original, arguments, version: String::new() };
+        let mut compiler =
+            Self { original, arguments, version: String::new(), baseline: String::new() };
         compiler.version = version_of(compiler.command())
             .map_err(|error| missing(format!("{:?}: {error}", tool.path())))?;
 
@@ -59,21 +62,23 @@ impl Compiler {
 
         let none = [Vec::new()];
         let baselines = if table.baselines.is_empty() { &none[..] } else { &table.baselines };
-        let candidates: Vec<Vec<_>> = (spellings.iter())
+        let candidates: Vec<_> = (spellings.iter())
             .flat_map(|start| baselines.iter().map(move |baseline| (start, baseline)))
-            .map(|(start, baseline)| {
-                start.iter().cloned().chain(baseline.iter().map(Into::into)).collect()
-            })
             .collect();
         let empty = out_dir().join("empty.c");
         std::fs::write(&empty, "").expect("OUT_DIR is writable");
-        for candidate in &candidates {
-            self.arguments.clone_from(candidate);
+        for &(start, baseline) in &candidates {
+            self.take_spelling(start, baseline);
             if self.compile(&[], &empty.to_string_lossy(), &empty.with_extension("obj")).is_ok() {
                 return;
             }
         }
-        self.arguments.clone_from(&candidates[0]);
+        self.take_spelling(candidates[0].0, candidates[0].1);
+    }
+
+    fn take_spelling(&mut self, start: &[OsString], baseline: &[String]) {
+        self.arguments = start.iter().cloned().chain(baseline.iter().map(Into::into)).collect();
+        self.baseline = baseline.first().cloned().unwrap_or_default();
     }
 
     /// This compiler without the checks that matter more to the user than speed, if it has any.

@@ -8,7 +8,7 @@ use super::compiler::Compiler;
 use super::object_file::ObjectFile;
 use super::{OVERRIDE, calls, guard, machine_code};
 use crate::out_dir;
-use crate::table::{self, Algorithm, Table, Variant};
+use crate::table::{self, Algorithm, Feature, Table, Variant};
 
 pub struct Job<'a> {
     pub table: &'a Table,
@@ -44,8 +44,8 @@ impl Job<'_> {
     pub fn run(&self, compiler: &Compiler) -> Result<Compiled, Failure> {
         let (algorithm, variant) = (&self.algorithm.name, &self.variant.name);
         let features: Vec<_> = self.algorithm.features(self.variant).collect();
-        let feature_flags: Vec<_> =
-            features.iter().filter_map(|feature| feature.c_flag()).collect();
+        let feature_flags = Feature::c_flags(&features, &compiler.baseline);
+        let feature_flags = Vec::from_iter(feature_flags.iter().map(String::as_str));
         let tuning = self.variant.flags.iter().map(String::as_str);
         let flags = [feature_flags.clone(), tuning.collect(), self.optimising_flags()].concat();
 

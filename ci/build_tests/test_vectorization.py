@@ -129,7 +129,9 @@ def check(tmp_path_factory):
     return accepted
 
 
-@pytest.mark.parametrize("variant", project.VARIANTS[1:], ids=lambda variant: variant.name)
+@pytest.mark.parametrize(
+    "variant", [it for it in project.VARIANTS[1:] if not it.only], ids=lambda variant: variant.name
+)
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_every_kind_of_loop(check, tmp_path, compiler, variant):
     architecture, width = variant.architecture, variant.vector_bytes
@@ -174,7 +176,8 @@ def test_a_new_algorithm_may_use_any_vector_operation(build, wrapper, tree, arch
     assert objects.succeeded, objects.output
     warnings = build(wrapper(architecture, adding("-fno-tree-vectorize")), target, tree).warnings()
     rejected = [warning for warning in warnings if "axpy was not vectorized" in warning]
-    assert len(rejected) == len(project.variants_of(architecture)[1:]), warnings
+    variants = [it for it in project.variants_of(architecture)[1:] if not it.only]
+    assert len(rejected) == len(variants), warnings
 
 
 def test_a_kernel_of_half_the_width_is_left_out(build, wrapper):
@@ -184,9 +187,10 @@ def test_a_kernel_of_half_the_width_is_left_out(build, wrapper):
 
 
 @pytest.mark.parametrize(
-    ("architecture", "kernel"), [("x86_64", "c-sse4.2"), ("aarch64", "c-neon")]
+    ("architecture", "kernel", "left"),
+    [("x86_64", "c-sse4.2", ["portable"]), ("aarch64", "c-neon", ["portable", "eor3"])],
 )
-def test_a_scalar_kernel_is_left_out(build, wrapper, architecture, kernel):
+def test_a_scalar_kernel_is_left_out(build, wrapper, architecture, kernel, left):
     deaf = wrapper(architecture, adding("-fno-tree-vectorize"))
     objects = build(deaf | NUMERIC, project.triple(architecture))
-    assert_falls_back(objects, ["portable"], f"without {kernel}", "not vectorized to 128 bits")
+    assert_falls_back(objects, left, f"without {kernel}", "not vectorized to 128 bits")

@@ -2,11 +2,11 @@
 
 import functools
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lib import project, toolchains
-from lib.builds import Probe
+from lib.builds import EMULATED, Probe
 from lib.project import HOST, TOOLS
 
 from .outcome import Outcome, kernels
@@ -104,8 +104,15 @@ def on_linux(target: Target) -> Outcome:
         suite = host_suite()
     else:
         suite = build_suite(target.triple, target.gcc(), FROM_NOTHING + WITHOUT_S3, link=True)
-    expected = kernels(project.variants_of(target.architecture))
+    variants = project.variants_of(target.architecture)
+    oldest = [variant for variant in variants if variant.name != "eor3"]
+    expected = kernels(project.host_variants() if target.architecture == HOST else oldest)
     faults = suite.run(target.runner(), expected) + suite.verify(target.runner(), expected, cluster)
+    if target is AARCH64 and target.architecture != HOST:
+        # Only the checksum has code of its own for EOR3.
+        newest, expected = replace(target, model=EMULATED["aarch64"]).runner(), kernels(variants)
+        faults += suite.run(newest, expected, only="^./test/checksum$")
+        faults += suite.run_unit_tests(newest, "cpu::") + suite.verify(newest, expected, cluster)
     if target in (S390X, I686):
         info = project.run([*target.runner(), suite.program or "", "info"])
         faults += [] if "does not support" in info else [f"no reason for lacking io_uring: {info}"]

@@ -15,7 +15,7 @@ from . import project, toolchains, trees
 from .project import HOST, ROOT, TARGET_DIR, Variant
 
 # The widest processors that qemu emulates for us.
-EMULATED = {"x86_64": "Haswell", "aarch64": "cortex-a53"}
+EMULATED = {"x86_64": "Haswell", "aarch64": "max,sve=off,sme=off,pauth=off"}
 
 
 @dataclass(frozen=True)

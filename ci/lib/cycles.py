@@ -12,13 +12,19 @@ from .project import Variant
 from .tracing import Trace
 
 TURNS = 200
+# In the LLVM of distributions, the names of most Arm cores stand for the models of much older ones.
+LLVM_MCA = project.TOOLS / "llvm/bin/llvm-mca"
+ARM_MODELS = (*(f"neoverse-{it}" for it in ("n1", "n2", "v1", "v2", "v3")), "ampere1", "apple-m1")
+MODELS_WITHOUT_EOR3 = ("neoverse-n1",)
 # It charges 100 cycles for a call, and cannot follow one.
 _LEFT_OUT = re.compile(r"(callq?|retq?|blr?|syscall|svc|lock|rep\w*|notrack)(\s|$)")
 
 
 def models(variant: Variant, architecture: str) -> tuple[str, ...]:
     if architecture == "aarch64":
-        return ("neoverse-n1", "apple-m1", "cortex-a55")
+        return tuple(
+            it for it in ARM_MODELS if variant.name != "eor3" or it not in MODELS_WITHOUT_EOR3
+        )
     return ("skylake-avx512",) if variant.vector_bytes == 64 else ("skylake-avx512", "znver3")
 
 
@@ -58,9 +64,9 @@ def _line(instruction: str) -> str:
 # Code that has not changed since the release is then estimated once.
 @functools.cache
 def _estimate(assembly: str, architecture: str, model: str, turns: int) -> int:
-    command = [project.need("llvm-mca", "tools"), f"-mtriple={project.triple(architecture)}"]
+    command = [project.need(str(LLVM_MCA), "tools"), f"-mtriple={project.triple(architecture)}"]
     command += [f"-mcpu={model}", f"-iterations={turns}", "-instruction-info=0"]
-    command += ["-resource-pressure=0"]
+    command += ["-resource-pressure=0", *["-mattr=+sha3"] * (architecture == "aarch64")]
     result = subprocess.run(command, input=assembly, capture_output=True, text=True, check=False)
     if result.returncode != 0 or "error:" in result.stderr:
         sys.exit(f"llvm-mca failed on the model {model}:\n{result.stderr[:2000]}")

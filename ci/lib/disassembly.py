@@ -44,9 +44,8 @@ def register_bytes(instruction: str) -> int:
 
 def functions(path: Path) -> dict[str, dict[int, str]]:
     """Each function's instructions by address. Names lose their prefix and gcc's suffixes."""
-    listing = project.run(
-        [project.need("llvm-objdump", "tools"), "--disassemble", "--no-show-raw-insn", path]
-    )
+    command = [project.need("llvm-objdump", "tools"), "--disassemble", "--no-show-raw-insn"]
+    listing = project.run([*command, "--mattr=+sha3", path])
     found: dict[str, dict[int, str]] = {}
     for line in listing.splitlines():
         if heading := re.fullmatch(r"[0-9a-f]+ <(.*)>:", line):

@@ -8,6 +8,7 @@ sources, so it shows what the sources have lost.
 import functools
 import itertools
 import sys
+import tomllib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -35,6 +36,18 @@ CYCLES_ALLOWANCE = 1.05
 CYCLES_THAT_EXCUSE = 0.9
 
 
+@functools.cache
+def _accepted_losses() -> dict[tuple[str, str, str], float]:
+    entries = tomllib.loads((project.ROOT / "ci/released/slower.toml").read_text()).get(
+        "slower", []
+    )
+    return {
+        (entry["kernel"], work, model): entry["limit"]
+        for entry in entries
+        for work, model in itertools.product(entry["works"], entry["models"])
+    }
+
+
 @dataclass(frozen=True)
 class Estimate:
     kernel: str
@@ -44,7 +57,8 @@ class Estimate:
     released_cycles: float
 
     def findings(self) -> Iterator[Finding]:
-        if self.cycles > self.released_cycles * CYCLES_ALLOWANCE:
+        allowance = _accepted_losses().get((self.kernel, self.work, self.model), CYCLES_ALLOWANCE)
+        if self.cycles > self.released_cycles * allowance:
             detail = f"{self.cycles:.4g} for `{self.work}` on {self.model}"
             yield Finding(
                 self.kernel, "cycles", f"{detail}; the release takes {self.released_cycles:.4g}"
@@ -86,11 +100,11 @@ class Gate:
             command += [f"-DKERNEL_PREFIX={self.probe.symbol_prefix}{variant.name}_"]
             command += [f"-DKERNEL_IS_{variant.name.upper()}"]
             command += [f"-DKERNEL_VECTOR_BYTES={variant.vector_bytes}"]
-            flags = [*variant.flags.split(), *project.table_row(algorithm, f"needs {variant.name}")]
+            flags = project.table_row(algorithm, f"needs {variant.name}")
             errors = []
             for baseline in project.BASELINES[self.architecture]:
                 result = project.attempt(
-                    [*command, *baseline.split(), *flags, *project.REQUIRED_FLAGS]
+                    [*command, *variant.with_baseline(baseline), *flags, *project.REQUIRED_FLAGS]
                 )
                 if result.returncode == 0:
                     return
@@ -201,9 +215,10 @@ class Gate:
             (chosen, work): trace
             for (_, work), trace in tracing.trace(program, ["default"]).items()
         }
-        control = self._traces_of(self.control_program, [best])
+        general = [variant for variant in self.running if not variant.only][-1].kernel()
+        control = self._traces_of(self.control_program, [best, general])
         for _, work in plain:
-            if base := control.get((best, work)):
+            if base := control.get((best, work)) or control.get((general, work)):
                 yield from _over(plain, chosen, work, base, ALLOWANCE, "dispatch", best)
 
     def changed_since_release(self, traces: Traces) -> Traces:

@@ -42,6 +42,12 @@ class Variant:
     vector_bytes: int
     flags: str
     cpu_features: str
+    # The algorithms that it has code for, if it leaves the others to the variant below.
+    only: tuple[str, ...] = ()
+
+    def with_baseline(self, baseline: str) -> list[str]:
+        """The flags for its instruction set."""
+        return f"{baseline}{'' if self.flags.startswith('+') else ' '}{self.flags}".split()
 
     def kernel(self, family: str = "c") -> str:
         return f"{family}-{self.name.replace('sse42', 'sse4.2')}"
@@ -65,6 +71,7 @@ VARIANTS = (
         "avx512f avx512vl avx512bw avx512dq",
     ),
     Variant("neon", "aarch64", 16, "", "asimd"),
+    Variant("eor3", "aarch64", 16, "+sha2+sha3", "asimd sha2 sha3 sha512", ("checksum",)),
 )
 
 
@@ -85,12 +92,13 @@ def table_row(algorithm: str, start: str) -> list[str]:
 
 def c_variants(algorithm: str, architecture: str) -> list[Variant]:
     """Those for which it has C."""
-    return [v for v in variants_of(architecture) if v.name not in table_row(algorithm, "skips")]
+    return [v for v in variants_of(architecture) if algorithm in algorithms_of(v)]
 
 
 def algorithms_of(variant: Variant) -> list[str]:
     """Those that have C for it."""
-    return [name for name in ALGORITHMS if variant.name not in table_row(name, "skips")]
+    names = variant.only or ALGORITHMS
+    return [name for name in names if variant.name not in table_row(name, "skips")]
 
 
 def runs_plain_loops(kernel: str, workload: str) -> bool:

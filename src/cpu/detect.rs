@@ -19,6 +19,9 @@ pub enum InstructionSet {
     Avx512,
     /// 64-bit Arm with NEON.
     Neon,
+    /// 64-bit Arm with the SHA3 extension, whose `EOR3` is an XOR of three vectors. Only the checksum
+    /// uses it, and everything else runs as with NEON.
+    Eor3,
 }
 
 impl InstructionSet {
@@ -30,6 +33,7 @@ impl InstructionSet {
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
             Self::Neon => "neon",
+            Self::Eor3 => "eor3",
         }
     }
 }
@@ -42,6 +46,7 @@ impl fmt::Display for InstructionSet {
             Self::Avx2 => "AVX2",
             Self::Avx512 => "AVX-512",
             Self::Neon => "NEON",
+            Self::Eor3 => "EOR3",
         })
     }
 }

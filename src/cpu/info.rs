@@ -2,18 +2,20 @@
 
 use std::fmt;
 
-use super::InstructionSet::{self, Avx2, Avx512, Neon, Portable, Sse42};
+use super::InstructionSet::{self, Avx2, Avx512, Eor3, Neon, Portable, Sse42};
 use super::build_report::BUILD;
 
 /// Best first. C comes before Rust because it keeps its speed in any profile.
-pub(super) const KERNELS: [(&str, Family, InstructionSet); 10] = [
+pub(super) const KERNELS: [(&str, Family, InstructionSet); 12] = [
     ("c-avx512", Family::C, Avx512),
     ("c-avx2", Family::C, Avx2),
     ("c-sse4.2", Family::C, Sse42),
+    ("c-eor3", Family::C, Eor3),
     ("c-neon", Family::C, Neon),
     ("rust-avx512", Family::Rust, Avx512),
     ("rust-avx2", Family::Rust, Avx2),
     ("rust-sse4.2", Family::Rust, Sse42),
+    ("rust-eor3", Family::Rust, Eor3),
     ("rust-neon", Family::Rust, Neon),
     ("c-portable", Family::C, Portable),
     ("rust-portable", Family::Rust, Portable),
@@ -43,7 +45,7 @@ pub fn kernels() -> impl Iterator<Item = KernelInfo> {
     (0..KERNELS.len()).map(|index| KernelInfo { index }).filter(|info| {
         match info.instruction_set() {
             Portable => true,
-            Neon => std::env::consts::ARCH == "aarch64",
+            Neon | Eor3 => std::env::consts::ARCH == "aarch64",
             _ => std::env::consts::ARCH == "x86_64",
         }
     })
@@ -56,9 +58,16 @@ pub struct KernelInfo {
 }
 
 impl KernelInfo {
-    /// `c-` or `rust-`, then `portable`, `sse4.2`, `avx2`, `avx512` or `neon`.
+    /// `c-` or `rust-`, then `portable`, `sse4.2`, `avx2`, `avx512`, `neon` or `eor3`.
     pub fn name(self) -> &'static str {
         KERNELS[self.index].0
+    }
+
+    /// The kernel that has its code for NUMERIC. See the row `only` in `kernels/variants.txt`.
+    #[cfg(feature = "numeric")]
+    pub(super) fn for_numeric(self) -> Self {
+        // The NEON kernel of the same family comes next.
+        Self { index: self.index + usize::from(self.instruction_set() == Eor3) }
     }
 
     /// Its language.

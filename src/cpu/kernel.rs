@@ -122,7 +122,7 @@ impl KernelInfo {
                 info: self,
                 checksum: checksum::TABLE.exactly(self)?,
                 #[cfg(feature = "numeric")]
-                numeric: numeric::TABLE.exactly(self)?,
+                numeric: numeric::TABLE.exactly(self.for_numeric())?,
             })
         });
         rows.as_ref().map(Kernel).map_err(|error| *error)

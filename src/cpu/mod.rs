@@ -38,6 +38,8 @@ macro_rules! c_rows {
             (crate::cpu::InstructionSet::Avx512, $functions!("avx512")),
             #[cfg($built = "neon")]
             (crate::cpu::InstructionSet::Neon, $functions!("neon")),
+            #[cfg($built = "eor3")]
+            (crate::cpu::InstructionSet::Eor3, $functions!("eor3")),
         ]
     };
 }

@@ -113,7 +113,7 @@ impl<F> Table<F> {
 
 #[cfg(test)]
 mod tests {
-    use super::InstructionSet::{Avx2, Avx512, Neon, Portable, Sse42};
+    use super::InstructionSet::{Avx2, Avx512, Eor3, Neon, Portable, Sse42};
     use super::*;
     use crate::cpu::Kernel;
 
@@ -130,6 +130,7 @@ mod tests {
         (Avx2, "c-avx2"),
         (Avx512, "c-avx512"),
         (Neon, "c-neon"),
+        (Eor3, "c-eor3"),
     ];
 
     #[test]
@@ -140,6 +141,7 @@ mod tests {
             (Avx2, "rust-avx2"),
             (Avx512, "rust-avx512"),
             (Neon, "rust-neon"),
+            (Eor3, "rust-eor3"),
         ];
         for (kernel, row) in choices(C, rust) {
             assert_eq!(row, kernel.name());

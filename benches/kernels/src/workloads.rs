@@ -51,6 +51,8 @@ impl Choice {
 
     pub fn measures(self, workload: &Workload) -> bool {
         match (self.0.map(Kernel::name), workload.reach) {
+            // Only the checksum, whose speed is in bytes, has code for EOR3.
+            (Some("c-eor3" | "rust-eor3"), _) => workload.unit_bytes.is_some(),
             (None, _) | (_, Reach::EachKernel) => true,
             (_, Reach::NoKernel) => false,
             (Some(name), Reach::CAndPlainLoops) => {

@@ -11,6 +11,16 @@ pub(super) trait Lanes: Copy {
 
     /// `self * FNV_PRIME ^ (self >> 17) ^ word`.
     unsafe fn mix(self, word: Self) -> Self;
+
+    /// Mixes each vector with its word of a row, which need not be aligned.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "indices unroll more surely than iterators")]
+    unsafe fn mix_row<const VECTORS: usize>(states: &mut [Self; VECTORS], row: *const Self) {
+        for index in 0..VECTORS {
+            // SAFETY: the caller vouches for the row and the instruction set.
+            states[index] = unsafe { states[index].mix(row.add(index).read_unaligned()) };
+        }
+    }
 }
 
 impl Lanes for [u32; 32] {
@@ -32,7 +42,7 @@ impl Lanes for [u32; 32] {
 }
 
 /// Implements [`Lanes`] with intrinsics. The empty `asm!` fixes the order of the two XORs.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(target_arch = "x86_64")]
 macro_rules! lanes {
     ($vector:ty, $feature:literal, $register:ident $comment:literal,
      $xor:ident, $shift:ident, $multiply:ident, $splat:ident) => {
@@ -137,10 +147,75 @@ mod x86 {
 }
 
 #[cfg(target_arch = "aarch64")]
-mod arm {
+pub(super) mod arm {
     use std::arch::aarch64::*;
+    use std::arch::asm;
 
     use super::{FNV_PRIME, Lanes};
 
-    lanes!(uint32x4_t, "neon", vreg "/* {0:v} */", veorq_u32, vshrq_n_u32, vmulq_u32, vdupq_n_u32);
+    /// `$xor_of_three` leaves its result in `{0}`, and may change `{1}`. The order of the instructions
+    /// is that of `kernels/checksum.c`, which explains it.
+    macro_rules! lanes {
+        ($Lanes:ident, $feature:literal, $($xor_of_three:literal),+) => {
+            #[derive(Clone, Copy)]
+            #[repr(transparent)]
+            pub struct $Lanes(uint32x4_t);
+
+            impl Lanes for $Lanes {
+                #[inline]
+                #[target_feature(enable = $feature)]
+                unsafe fn xor(self, other: Self) -> Self {
+                    Self(veorq_u32(self.0, other.0))
+                }
+
+                #[inline]
+                #[target_feature(enable = $feature)]
+                unsafe fn mix(self, word: Self) -> Self {
+                    let side = veorq_u32(vshrq_n_u32::<17>(self.0), word.0);
+                    Self(veorq_u32(vmulq_n_u32(self.0, FNV_PRIME), side))
+                }
+
+                #[inline]
+                #[target_feature(enable = $feature)]
+                unsafe fn mix_row<const VECTORS: usize>(states: &mut [Self; VECTORS], row: *const Self) {
+                    // SAFETY: the caller vouches for the row.
+                    let words = unsafe { row.cast::<[Self; VECTORS]>().read_unaligned() };
+                    let (mut shifted, lag) = (words, VECTORS / 2);
+                    for index in 0..VECTORS + lag {
+                        // SAFETY: the instructions use only the registers that are named, and the
+                        // caller vouches for the instruction set.
+                        unsafe {
+                            if index < VECTORS {
+                                asm!(
+                                    "ushr {1:v}.4s, {0:v}.4s, #17",
+                                    "mul {0:v}.4s, {0:v}.4s, {2:v}.4s",
+                                    inout(vreg) states[index].0,
+                                    out(vreg) shifted[index].0,
+                                    in(vreg) vdupq_n_u32(FNV_PRIME),
+                                    options(nomem, nostack, preserves_flags),
+                                );
+                            }
+                            if let Some(index) = index.checked_sub(lag) {
+                                asm!(
+                                    $($xor_of_three,)+
+                                    inout(vreg) states[index].0,
+                                    inout(vreg) shifted[index].0 => _,
+                                    in(vreg) words[index].0,
+                                    options(nomem, nostack, preserves_flags),
+                                );
+                            }
+                        }
+                    }
+                }
+            }
+        };
+    }
+
+    lanes!(
+        Neon,
+        "neon",
+        "eor {1:v}.16b, {1:v}.16b, {2:v}.16b",
+        "eor {0:v}.16b, {0:v}.16b, {1:v}.16b"
+    );
+    lanes!(Eor3, "sha3", "eor3 {0:v}.16b, {0:v}.16b, {1:v}.16b, {2:v}.16b");
 }

@@ -100,13 +100,8 @@ unsafe fn mix_row<V: Lanes, const VECTORS: usize, const WAYS: usize>(
     offset: usize,
 ) {
     for way in 0..WAYS {
-        for index in 0..VECTORS {
-            // SAFETY: the caller's contract.
-            unsafe {
-                let word = pages[way].add(offset).cast::<V>().add(index).read_unaligned();
-                states[way][index] = states[way][index].mix(word);
-            }
-        }
+        // SAFETY: the caller's contract.
+        unsafe { V::mix_row(&mut states[way], pages[way].add(offset).cast()) };
     }
 }
 
@@ -213,5 +208,7 @@ pub(super) const ROWS: Rows<Functions> = &[
         functions!(avx512: [std::arch::x86_64::__m512i; 2] x 3, or super::split::hash_page),
     ),
     #[cfg(target_arch = "aarch64")]
-    (InstructionSet::Neon, functions!(neon: [std::arch::aarch64::uint32x4_t; 8] x 1)),
+    (InstructionSet::Neon, functions!(neon: [super::lanes::arm::Neon; 8] x 1)),
+    #[cfg(target_arch = "aarch64")]
+    (InstructionSet::Eor3, functions!(eor3: [super::lanes::arm::Eor3; 8] x 1)),
 ];

@@ -33,6 +33,13 @@ impl Kernels {
         self.c_vector_bytes() >= if cfg!(pagesum_unoptimized) { 16 } else { 64 }
     }
 
+    /// Whether there are C kernels that compare, add up and convert 128-bit values faster than the loops
+    /// in Rust. NEON's two lanes are slower at that than Arm's scalar pipes.
+    #[inline(always)]
+    pub(super) fn scans_in_c(self) -> bool {
+        if cfg!(target_arch = "aarch64") { self.prefers_c() } else { self.c_vector_bytes() > 0 }
+    }
+
     /// As [`compute`](Self::compute), into integers of `width` bytes for a later step.
     #[inline]
     pub(crate) fn compute_into<'s, T: Plain>(

@@ -20,7 +20,7 @@ fn each_vector_kernel_in_c_runs_its_own_row() {
     for kernel in Kernel::available() {
         let info = kernel.info();
         if info.family() == Family::C && info.instruction_set() != InstructionSet::Portable {
-            let own = TABLE.exactly(info).unwrap();
+            let own = TABLE.exactly(info.for_numeric()).unwrap();
             assert!(std::ptr::eq(own.functions(), Kernels::of(Some(kernel)).functions()));
         }
     }
@@ -33,7 +33,7 @@ fn the_plain_loops_run_at_the_widest_tier() {
         InstructionSet::Avx512 if rust::tier() == "avx512f" => "avx512f",
         InstructionSet::Avx512 | InstructionSet::Avx2 => "avx2",
         InstructionSet::Sse42 => "sse4.2",
-        InstructionSet::Neon => "neon",
+        InstructionSet::Neon | InstructionSet::Eor3 => "neon",
         InstructionSet::Portable => "portable",
     };
     assert_eq!(rust::tier(), expected);

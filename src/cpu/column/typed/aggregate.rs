@@ -476,7 +476,7 @@ impl Kernels {
 
     #[inline(always)]
     fn aggregates_in_c(self, block: &Block, values: Values<'_>) -> bool {
-        values.width() == 16 && self.c_vector_bytes() > 0 && block.rows.len() >= LEAST_C_ROWS
+        values.width() == 16 && self.scans_in_c() && block.rows.len() >= LEAST_C_ROWS
     }
 
     #[inline(always)]

@@ -333,7 +333,7 @@ impl Kernels {
     ) {
         let mut out = ValuesMut::new(floats);
         // The C kernel zeroes the nulls while it waits for its divisions.
-        let c_is_faster = self.prefers_c() || self.c_vector_bytes() > 0 && block.null_count > 0;
+        let c_is_faster = self.prefers_c() || self.scans_in_c() && block.null_count > 0;
         if c_is_faster
             && !*failed
             && values.width() == 16
