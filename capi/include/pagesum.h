@@ -208,6 +208,7 @@ typedef struct pagesum_source_options {
     uint32_t first_block;   /* For one file: the block number of its first page in the relation. */
     uint32_t segment_pages; /* For a relation. Default: as many as make 1 GiB. */
     uint32_t close_when_idle; /* Not 0: it holds no descriptor, and engines open it as they need. */
+    uint32_t read_once;     /* Not 0: pages that were not in the system's cache are not left there. */
 } pagesum_source_options;
 
 typedef struct pagesum_stream_options {

@@ -84,6 +84,7 @@ pub struct pagesum_source_options {
     first_block: u32,
     segment_pages: u32,
     close_when_idle: u32,
+    read_once: u32,
 }
 
 impl pagesum_source_options {
@@ -95,6 +96,7 @@ impl pagesum_source_options {
         let options = SourceOptions::default().page_size(page_size).direct(self.direct != 0);
         let options =
             options.first_block(self.first_block).close_when_idle(self.close_when_idle != 0);
+        let options = options.read_once(self.read_once != 0);
         Ok(set(options, self.segment_pages, |options, pages| options.segment_pages(pages as u32)))
     }
 }

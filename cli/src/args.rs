@@ -319,9 +319,12 @@ pub struct ReadingArgs {
     /// The most bytes to read per second, such as 50M; k, M and G are powers of 1024
     #[arg(long, value_name = "BYTES", value_parser = bytes)]
     pub max_rate: Option<NonZeroU64>,
-    /// Read past the operating system's cache, and leave it as it is
+    /// Read everything from the device, even what the operating system has cached
     #[arg(long)]
     pub direct: bool,
+    /// Leave what is read in the operating system's cache, which otherwise stays as it was
+    #[arg(long, conflicts_with = "direct")]
+    pub buffered: bool,
     /// How to read: in each job (sync), on I/O threads (worker), or through io_uring
     #[arg(long, value_name = "METHOD", default_value = "auto", value_parser = method())]
     pub io: Method,

@@ -109,7 +109,9 @@ fn trial(
 pub fn run(args: &BenchArgs) -> Result<Exit, String> {
     let path = data_dir::choose(args.path.as_ref().or(args.pgdata.as_ref()))?;
     let time = Duration::from_millis(args.trial_ms.get().into());
-    let mut options = verify::basic_options(&args.common, &args.sizes).recheck_time(Duration::ZERO);
+    // The warm-up must fill the cache.
+    let options = verify::basic_options(&args.common, &args.sizes).read_once(false);
+    let mut options = options.recheck_time(Duration::ZERO);
     signals::catch();
     let warm_up =
         |options: &VerifyOptions| trial(&path, options.clone(), args.size.get(), time * 20);

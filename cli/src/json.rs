@@ -216,6 +216,7 @@ fn of_stats(stats: &Stats) -> Value {
         "reads": stats.reads,
         "reads_by_method": Value::from_iter(methods(stats)),
         "reads_cold": stats.reads_cold,
+        "reads_direct": stats.reads_direct,
         "read_sizes": stats.read_sizes,
         "pages_read": stats.pages_read,
         "retries": stats.retries,

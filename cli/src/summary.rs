@@ -263,10 +263,11 @@ fn stats(stats: &Stats) -> [String; 4] {
     let methods = crate::json::methods(stats).map(|(name, reads)| format!("{name} {reads}"));
     [
         format!(
-            "Reads: {} ({}), {} cold, {} retried, {:.1} pages each",
+            "Reads: {} ({}), {} cold, {} direct, {} retried, {:.1} pages each",
             stats.reads,
             methods.join(", "),
             stats.reads_cold,
+            stats.reads_direct,
             stats.retries,
             stats.pages_read as f64 / stats.reads.max(1) as f64
         ),

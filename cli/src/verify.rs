@@ -189,6 +189,7 @@ fn options(args: &VerifyArgs) -> VerifyOptions {
         .assume_running(args.live)
         .recheck_time(Duration::from_millis(args.recheck_ms))
         .direct(reading.direct)
+        .read_once(!reading.buffered)
         .engine(engine)
         .stream(stream)
 }

@@ -38,6 +38,7 @@ pub struct VerifyOptions {
     pub(crate) max_report: usize,
     pub(crate) max_rate: Option<NonZeroU64>,
     pub(crate) direct: bool,
+    pub(crate) read_once: bool,
     pub(crate) assume_running: bool,
     pub(crate) recheck_time: Duration,
     pub(crate) engine: EngineOptions,
@@ -64,6 +65,7 @@ impl Default for VerifyOptions {
             max_report: 1000,
             max_rate: None,
             direct: false,
+            read_once: true,
             assume_running: false,
             recheck_time: Duration::from_millis(500),
             engine: EngineOptions::default(),
@@ -132,6 +134,18 @@ impl VerifyOptions {
     /// an archive is read through the cache, and then dropped from it.
     pub fn direct(self, direct: bool) -> Self {
         Self { direct, ..self }
+    }
+
+    /// Whether to leave the operating system's cache as it was, as
+    /// [`SourceOptions::read_once`](crate::stream::SourceOptions::read_once) does. Otherwise, all that
+    /// is read stays in the cache. Default: yes.
+    pub fn read_once(self, read_once: bool) -> Self {
+        Self { read_once, ..self }
+    }
+
+    /// What [`read_once`](Self::read_once) has set, for a storage that reads files itself.
+    pub fn is_read_once(&self) -> bool {
+        self.read_once
     }
 
     /// Treats the files as those of a running server, for one that cannot be seen from here.

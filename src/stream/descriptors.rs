@@ -17,8 +17,8 @@ use super::file::OpenFile;
 /// descriptor, and an idle stream may hold theirs for any time.
 const HELD_FOR_ESSENTIALS: usize = 3;
 
-/// A source's number, and a segment's.
-pub(super) type FileKey = (u64, u32);
+/// A source's number, and a segment's. Higher bits mark a second descriptor of the segment.
+pub(super) type FileKey = (u64, u64);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -183,7 +183,7 @@ impl Descriptors {
         // After a `fork`, the lock may be held by a thread that the child does not have.
         while self.process == std::process::id() {
             let state = self.lock();
-            let mut of_source = state.files.range((source, 0)..=(source, u32::MAX));
+            let mut of_source = state.files.range((source, 0)..=(source, u64::MAX));
             let Some((&key, (file, _))) = of_source.next() else { return };
             let file = file.clone();
             drop(state);

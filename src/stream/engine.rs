@@ -15,6 +15,7 @@ use super::rings::Rings;
 use super::stats::Stats;
 use super::sys;
 use super::tasks::ReadTask;
+use super::trials::Trials;
 use super::workers::{Limits, Workers};
 
 /// A checksum is some ten times faster than the copy before it, so few threads keep up with many.
@@ -43,6 +44,7 @@ pub(super) struct Shared {
     pub pool: Option<Pool>,
     /// Whether an async caller has left reads behind, which no drop on a runtime may wait for.
     pub has_async_leftovers: AtomicBool,
+    trials: Mutex<Trials>,
     spare_arenas: Mutex<Vec<Arena>>,
     totals: Mutex<Stats>,
 }
@@ -91,6 +93,7 @@ impl Engine {
             descriptors,
             pool: pool.transpose().map_err(no_thread)?,
             has_async_leftovers: false.into(),
+            trials: Mutex::default(),
             spare_arenas: Mutex::default(),
             totals: Mutex::default(),
         };
@@ -131,6 +134,10 @@ impl Engine {
 }
 
 impl Shared {
+    pub fn trials(&self) -> MutexGuard<'_, Trials> {
+        lock(&self.trials)
+    }
+
     pub fn with_workers(&self, stats: Stats) -> Stats {
         let (workers, max_workers) = self.workers.alive();
         Stats { workers, max_workers, ..stats }

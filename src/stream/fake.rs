@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::{Duration, Instant};
 
-use super::device::ReadAt;
 use super::job::Job;
 use super::memory::Memory;
 use super::options::EngineOptions;
+use super::reader::ReadAt;
 use super::ring::{Ring, RingFactory, Wait};
 use super::source::Source;
 use super::source_options::SourceOptions;

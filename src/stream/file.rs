@@ -2,17 +2,18 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, IoSliceMut, Seek, SeekFrom};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::buffer::{MAX_ALIGNMENT, PageBuffer};
-use super::device::Device;
+use super::cache_sys::{self, Gaps, RWF_DONTCACHE};
 use super::error::Error;
 use super::freshness::LastCheck;
 use super::source_options::SourceOptions;
 use super::sys;
+use crate::checksum::PageSize;
 
 /// A device and an inode number. No other file can get them while this one is open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,10 +41,15 @@ fn not_regular() -> io::Error {
 
 #[derive(Debug)]
 pub(super) struct OpenFile {
-    file: File,
-    alignment: usize,
+    pub file: File,
+    pub alignment: usize,
     /// False once its file system has said that it cannot tell a miss.
     tells_misses: AtomicBool,
+    /// These four matter only if it is read once.
+    drops: AtomicBool,
+    has_dropped: AtomicBool,
+    reads_ahead: AtomicBool,
+    may_allow_direct: AtomicBool,
     pub len_bytes: u64,
     /// The default for a file that was not opened by its path.
     pub id: FileId,
@@ -81,10 +87,20 @@ impl OpenFile {
         path: &Path,
         options: &SourceOptions,
     ) -> Result<Self, Error> {
-        let (id, last_check) = Default::default();
-        let tells_misses = (!options.direct).into();
+        let with_alignment = |file, alignment| Self {
+            file,
+            alignment,
+            tells_misses: (!options.direct).into(),
+            drops: (options.read_once && !options.direct).into(),
+            has_dropped: false.into(),
+            reads_ahead: true.into(),
+            may_allow_direct: true.into(),
+            len_bytes,
+            id: FileId::default(),
+            last_check: LastCheck::default(),
+        };
         if !options.direct {
-            return Ok(Self { file, alignment: 1, tells_misses, len_bytes, id, last_check });
+            return Ok(with_alignment(file, 1));
         }
         let refused = |source| Error::DirectRefused { path: path.into(), source };
         let page_bytes = options.page_size.bytes();
@@ -95,7 +111,7 @@ impl OpenFile {
             file.read_at(page.as_mut(), offset).is_ok()
         };
         let alignment = usable_alignment(alignment, page_bytes, try_read).map_err(refused)?;
-        Ok(Self { file, alignment, tells_misses, len_bytes, id, last_check })
+        Ok(with_alignment(file, alignment))
     }
 }
 
@@ -116,35 +132,101 @@ fn usable_alignment(
     }
 }
 
-impl Device for OpenFile {
-    fn read(&self, into: &mut [IoSliceMut<'_>], offset: u64, may_wait: bool) -> io::Result<usize> {
+impl OpenFile {
+    /// One `preadv`. Unless it `may_wait`, it reads only what is cached.
+    #[inline]
+    pub fn read_plainly(
+        &self,
+        into: &mut [IoSliceMut<'_>],
+        offset: u64,
+        may_wait: bool,
+    ) -> io::Result<usize> {
         match into {
             [buffer] if may_wait => self.file.read_at(buffer, offset),
             _ if may_wait => sys::read_vectored(&self.file, into, offset),
             _ if !self.tells_misses.load(Relaxed) => Err(io::ErrorKind::Unsupported.into()),
-            _ => sys::read_cached(&self.file, into, offset).inspect_err(|error| {
-                if !matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EINTR | libc::EIO)) {
-                    self.tells_misses.store(false, Relaxed);
-                }
-            }),
+            _ => sys::read_with_flags(&self.file, into, offset, sys::RWF_NOWAIT).inspect_err(
+                |error| {
+                    if refuses_flags(error) {
+                        self.tells_misses.store(false, Relaxed);
+                    }
+                },
+            ),
         }
     }
 
-    fn advise(&self, offset: u64, len: usize) -> bool {
-        sys::advise(&self.file, offset, len as u64, sys::Need::Soon)
+    /// The same with `RWF_DONTCACHE`. `None` if the file is not read in that way.
+    #[inline]
+    pub fn read_dropping(
+        &self,
+        into: &mut [IoSliceMut<'_>],
+        offset: u64,
+        may_wait: bool,
+    ) -> Option<io::Result<usize>> {
+        if !self.drops_what_it_reads() {
+            return None;
+        }
+        let flags = RWF_DONTCACHE | if may_wait { 0 } else { sys::RWF_NOWAIT };
+        let result = sys::read_with_flags(&self.file, into, offset, flags);
+        if result.as_ref().is_err_and(refuses_flags) {
+            self.drops.store(false, Relaxed);
+            return None;
+        }
+        if !self.has_dropped() {
+            self.has_dropped.store(true, Relaxed);
+        }
+        Some(result)
     }
 
-    fn wait_for_writers(&self, offset: u64) {
-        sys::wait_for_writers(&self.file, offset);
+    /// Whether a read with `RWF_DONTCACHE` has been accepted.
+    #[inline]
+    pub fn has_dropped(&self) -> bool {
+        self.has_dropped.load(Relaxed)
     }
 
-    fn alignment(&self) -> usize {
-        self.alignment
+    /// Whether its reads have the flag `RWF_DONTCACHE`, and none has been refused.
+    #[inline]
+    pub fn drops_what_it_reads(&self) -> bool {
+        self.drops.load(Relaxed)
     }
 
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.file.as_fd())
+    /// The parts of these bytes that the file has, and the cache has not.
+    pub fn gaps(&self, bytes: Range<u64>) -> Gaps {
+        // A read that starts past the known end is of pages that were added since.
+        let end =
+            if bytes.start < self.len_bytes { bytes.end.min(self.len_bytes) } else { bytes.end };
+        cache_sys::gaps(&self.file, bytes.start..end)
     }
+
+    pub fn drop_from_cache(&self, ranges: &[Range<u64>]) {
+        for range in ranges.iter().filter(|range| !range.is_empty()) {
+            sys::advise(&self.file, range.start, range.end - range.start, sys::Need::NoLonger);
+        }
+    }
+
+    pub fn stop_read_ahead(&self) {
+        if self.reads_ahead.swap(false, Relaxed) {
+            sys::advise(&self.file, 0, 0, sys::Need::NoReadAhead);
+        }
+    }
+
+    pub fn may_allow_direct(&self) -> bool {
+        self.may_allow_direct.load(Relaxed)
+    }
+
+    /// A second descriptor of the same file, for direct reads.
+    pub fn reopen_direct(&self, page_size: PageSize) -> io::Result<Self> {
+        let options = SourceOptions::default().page_size(page_size).direct(true);
+        let opened = cache_sys::reopen(&self.file).and_then(|file| {
+            Self::adopt(file, self.len_bytes, Path::new(""), &options).map_err(io::Error::other)
+        });
+        self.may_allow_direct.store(opened.is_ok(), Relaxed);
+        Ok(Self { id: self.id, ..opened? })
+    }
+}
+
+fn refuses_flags(error: &io::Error) -> bool {
+    !matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EINTR | libc::EIO))
 }
 
 #[cfg(test)]

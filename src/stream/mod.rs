@@ -34,6 +34,7 @@
 //! when reads wait for the device, or a core is idle. [`EngineOptions::strict`] turns that off.
 
 mod buffer;
+mod cache_sys;
 mod choice;
 mod descriptors;
 mod device;
@@ -61,6 +62,8 @@ mod pool;
 mod pull;
 mod push;
 mod queue;
+mod read_once;
+mod reader;
 pub(crate) mod recheck;
 mod ring;
 mod ring_thread;
@@ -73,6 +76,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod trials;
 #[cfg(has_io_uring)]
 mod uring;
 mod window;
@@ -86,7 +90,6 @@ mod sync {
 
 pub use buffer::PageBuffer;
 pub use choice::{BadPage, Method, Order, Placement};
-pub use device::ReadAt;
 pub use engine::Engine;
 pub use error::Error;
 #[cfg(feature = "cluster")]
@@ -98,6 +101,8 @@ pub use options::{EngineOptions, StreamOptions};
 pub use page::{Page, Pages, Request, Run};
 pub use pull::Stream;
 pub use queue::{FrameQueue, Queue};
+pub use read_once::ReadOnce;
+pub use reader::ReadAt;
 pub use rings::io_uring_support;
 pub use source::Source;
 pub use source_options::SourceOptions;

@@ -28,6 +28,8 @@ const LOOKUPS_PER_CHECK: u64 = 64;
 pub(super) const FAST_DEVICE: Duration = Duration::from_micros(500);
 /// How long a count of idle cores holds.
 const LOAD_INTERVAL: Duration = Duration::from_millis(4);
+/// One direct read is faster than reads of more gaps than this between cached pages.
+const FEW_GAPS: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Settings {
@@ -49,6 +51,56 @@ pub(super) enum Cache {
     Unknown,
     /// It is a direct read.
     Bypassed,
+}
+
+/// How uncached data that is read once is kept out of the cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Way {
+    /// It is read past the cache.
+    Direct,
+    /// It is read with `RWF_DONTCACHE`, and the kernel drops it.
+    #[default]
+    DontCache,
+    /// It is announced to the kernel, read, and then dropped by further advice.
+    Advice,
+}
+
+impl Way {
+    pub const ALL: [Self; 3] = [Self::Direct, Self::DontCache, Self::Advice];
+}
+
+/// What the cache lacks of a read whose source is read once.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Uncached {
+    pub gaps: usize,
+    /// Whether it lacks all of it.
+    pub is_whole: bool,
+    pub has_dirty_pages: bool,
+    pub may_be_direct: bool,
+}
+
+/// The part of the policy that travels with a read, since any thread may be the one to open its file.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct WayChoice {
+    pub favoured: Way,
+    expects_cached: bool,
+}
+
+impl WayChoice {
+    /// The look adds up to a tenth to a cached read. It is left out among cached reads, unless a miss
+    /// could then leave much in the cache. `kernel_drops` says that `RWF_DONTCACHE` is known to work.
+    pub fn looks_at_cache(self, is_whole_file: bool, kernel_drops: bool) -> bool {
+        !(self.expects_cached && (is_whole_file || kernel_drops))
+    }
+
+    pub fn way(self, read: Uncached) -> Way {
+        // A direct read would make the kernel write the dirty pages first.
+        let suits_direct = read.is_whole || read.gaps > FEW_GAPS && !read.has_dirty_pages;
+        match self.favoured {
+            Way::Direct if !(read.may_be_direct && suits_direct) => Way::DontCache,
+            way => way,
+        }
+    }
 }
 
 /// One read that is to be started, and its circumstances.
@@ -262,6 +314,13 @@ impl Policy {
             }
             _ => Route::Worker,
         }
+    }
+
+    /// For a read of a source that is read once. `fastest` is what the engine's trials say.
+    pub fn way_choice(&self, fastest: Way) -> WayChoice {
+        // Without threads or a ring, only advice keeps several reads in flight.
+        let favoured = if self.settings.method == Method::Sync { Way::Advice } else { fastest };
+        WayChoice { favoured, expects_cached: self.cached_in_a_row >= CACHED_AFTER_READS }
     }
 
     /// Whether a worker verifies what it has read.

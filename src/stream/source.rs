@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::{fmt, io};
 
 use super::descriptors::{Descriptors, FileKey};
-use super::device::{Device, ReadAt, Reader};
+use super::device::{Device, Reader};
 use super::error::Error;
 use super::file::{FileId, OpenFile, len_at};
 use super::freshness::{Clock, LastCheck};
+use super::reader::ReadAt;
 use super::recheck::History;
 use super::source_options::SourceOptions;
 use crate::checksum::PageSize;
@@ -338,12 +339,17 @@ impl Source {
     }
 
     #[inline]
+    pub(super) fn is_read_once(&self) -> bool {
+        self.shared.options.read_once && !self.is_direct()
+    }
+
+    #[inline]
     pub(super) fn is_plain(&self) -> bool {
         self.is_plain
     }
 
     pub(super) fn is_file(&self) -> bool {
-        !matches!(&self.shared.first, First::Fixed(device) if device.descriptor().is_none())
+        !matches!(&self.shared.first, First::Fixed(device) if device.as_file().is_none())
     }
 
     /// How many blocks from this one on can go into one read. At least 1.
@@ -422,7 +428,7 @@ impl Source {
     }
 
     pub(super) fn file_key(&self, segment: u32) -> FileKey {
-        (self.shared.number, segment)
+        (self.shared.number, segment.into())
     }
 
     /// Notes that an engine is to keep a file of this source open. False if the list is locked,

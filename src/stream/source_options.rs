@@ -10,6 +10,7 @@ use crate::checksum::PageSize;
 pub struct SourceOptions {
     pub(super) page_size: PageSize,
     pub(super) direct: bool,
+    pub(super) read_once: bool,
     pub(super) first_block: u32,
     pub(super) segment_pages: Option<u32>,
     pub(super) close_when_idle: bool,
@@ -24,6 +25,15 @@ impl SourceOptions {
     /// Whether to read past the operating system's cache. Opening fails where that is refused.
     pub fn direct(self, direct: bool) -> Self {
         Self { direct, ..self }
+    }
+
+    /// Says that the data is read only once, so that it is not worth a place in the operating system's
+    /// cache. Pages that are cached are copied from there and stay there. The others are read in the
+    /// way that the engine finds fastest, and are not left in the cache.
+    ///
+    /// It has an effect only on Linux, only for files, and not together with [`direct`](Self::direct).
+    pub fn read_once(self, read_once: bool) -> Self {
+        Self { read_once, ..self }
     }
 
     /// For [`Source::file`](super::Source::file): the block number in the relation of the file's

@@ -20,6 +20,8 @@ pub struct Stats {
     pub reads_io_uring: u64,
     /// Of those, the ones that seemed to go to the device.
     pub reads_cold: u64,
+    /// Of those, the direct reads.
+    pub reads_direct: u64,
     /// Reads by size: place `n` counts those of at least 2ⁿ and fewer than 2ⁿ⁺¹ pages, and the last
     /// place all larger ones too.
     pub read_sizes: [u64; 11],
@@ -79,6 +81,7 @@ impl AddAssign<&Stats> for Stats {
         self.reads_worker += other.reads_worker;
         self.reads_io_uring += other.reads_io_uring;
         self.reads_cold += other.reads_cold;
+        self.reads_direct += other.reads_direct;
         for (count, other) in self.read_sizes.iter_mut().zip(other.read_sizes) {
             *count += other;
         }

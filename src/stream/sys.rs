@@ -85,8 +85,9 @@ pub(crate) enum Need {
     /// Start to read it.
     Soon,
     /// Drop its clean pages from the cache.
-    #[cfg(feature = "cluster")]
     NoLonger,
+    /// Read only what is asked for. This holds for the whole file.
+    NoReadAhead,
 }
 
 /// Returns whether it was accepted. A length of 0 means up to the end.
@@ -100,8 +101,8 @@ pub(crate) fn advise(file: &File, offset: u64, bytes: u64, need: Need) -> bool {
 
     let advice = match need {
         Need::Soon => libc::POSIX_FADV_WILLNEED,
-        #[cfg(feature = "cluster")]
         Need::NoLonger => libc::POSIX_FADV_DONTNEED,
+        Need::NoReadAhead => libc::POSIX_FADV_RANDOM,
     };
     // SAFETY: the call takes only integers.
     unsafe { posix_fadvise(file.as_raw_fd(), offset as _, bytes as _, advice) == 0 }
@@ -172,16 +173,19 @@ pub(super) fn read_vectored(
 }
 
 /// Reads what is in the cache, and fails with EAGAIN if that is nothing.
+pub(super) const RWF_NOWAIT: i32 = 8;
+
+/// `preadv2`.
 #[cfg(target_os = "linux")]
-pub(super) fn read_cached(
+pub(super) fn read_with_flags(
     file: &File,
     into: &mut [IoSliceMut<'_>],
     offset: u64,
+    flags: i32,
 ) -> io::Result<usize> {
     // By its number, as older C libraries lack it. A 64-bit kernel ignores the high half.
     let (low, high) = (offset as libc::c_ulong, (offset >> 32) as libc::c_ulong);
     let (descriptor, vectors, count) = (file.as_raw_fd(), into.as_mut_ptr(), into.len());
-    const RWF_NOWAIT: libc::c_long = 8;
     // SAFETY: an `IoSliceMut` is an `iovec` of memory that may be written.
     let result = unsafe {
         libc::syscall(
@@ -191,14 +195,19 @@ pub(super) fn read_cached(
             count,
             low,
             high,
-            RWF_NOWAIT,
+            libc::c_long::from(flags),
         )
     };
     count_or_error(result as isize)
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn read_cached(_: &File, _: &mut [IoSliceMut<'_>], _: u64) -> io::Result<usize> {
+pub(super) fn read_with_flags(
+    _: &File,
+    _: &mut [IoSliceMut<'_>],
+    _: u64,
+    _: i32,
+) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

@@ -148,7 +148,6 @@ impl Transfer {
     }
 
     /// True if that has completed it.
-    #[cfg_attr(not(has_io_uring), allow(dead_code, reason = "only rings use it"))]
     pub fn note_read_of_rest(&mut self, alignment: usize, result: io::Result<usize>) -> bool {
         // A failed read may have written anything over what it covered.
         self.settled = self.resume_at(alignment) + result.unwrap_or(0);

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use io_uring::{IoUring, Probe, opcode, types};
 
+use super::cache_sys::RWF_DONTCACHE;
 use super::error::{share, with_context};
 use super::job::Job;
 use super::memory::Memory;
@@ -154,10 +155,12 @@ impl Ring for Uring {
 
     fn push(&mut self, mut job: Box<Job>) {
         let prepared = job.for_ring(|file, offset, slices| {
-            let file = types::Fd(file.map_or(-1, |file| file.as_raw_fd()));
+            let drops = file.is_some_and(|file| file.drops_what_it_reads());
+            let flags = if drops { RWF_DONTCACHE } else { 0 };
+            let file = types::Fd(file.map_or(-1, |file| file.file.as_raw_fd()));
             if let [slice] = slices {
                 let read = opcode::Read::new(file, slice.as_mut_ptr(), slice.len() as u32);
-                return Ok((read.offset(offset).build(), Vec::new()));
+                return Ok((read.offset(offset).rw_flags(flags).build(), Vec::new()));
             }
             let vector = |slice: &mut io::IoSliceMut<'_>| libc::iovec {
                 iov_base: slice.as_mut_ptr().cast(),
@@ -165,7 +168,7 @@ impl Ring for Uring {
             };
             let vectors: Vec<_> = slices.iter_mut().map(vector).collect();
             let read = opcode::Readv::new(file, vectors.as_ptr(), vectors.len() as u32);
-            Ok((read.offset(offset).build(), vectors))
+            Ok((read.offset(offset).rw_flags(flags).build(), vectors))
         });
         let Ok((entry, vectors)) = prepared else {
             job.is_past_ring = true;

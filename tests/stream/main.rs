@@ -5,6 +5,8 @@
 mod awaited;
 mod files;
 #[cfg(target_os = "linux")]
+mod read_once;
+#[cfg(target_os = "linux")]
 mod real_ring;
 mod replaced;
 mod rewritten;

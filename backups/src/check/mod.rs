@@ -47,7 +47,11 @@ impl Checker {
             deadline.is_some_and(|it| Instant::now() >= it)
                 || observer.iter().any(|it| it.is_cancelled())
         });
-        let store = Arc::new(Store::new(options.endpoint.clone(), Arc::clone(&is_stopped)));
+        let store = Arc::new(Store::new(
+            options.endpoint.clone(),
+            Arc::clone(&is_stopped),
+            options.verify.is_read_once(),
+        ));
         Self { options, store, is_stopped }
     }
 

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pagesum::cluster::{Content, Entries, FileInfo, FileKind, LocalStorage, Storage};
+use pagesum::stream::ReadOnce;
 
 use crate::decode::Bytes;
 use s3::S3;
@@ -31,6 +32,8 @@ pub type IsStopped = Arc<dyn Fn() -> bool + Send + Sync>;
 pub struct Store {
     local: LocalStorage,
     s3: S3,
+    /// Whether local files are kept out of the operating system's cache.
+    reads_once: bool,
 }
 
 /// Whether the path begins with `s3://`.
@@ -53,8 +56,8 @@ pub fn without_secret(path: &Path) -> &Path {
 pub type Names = BTreeMap<OsString, bool>;
 
 impl Store {
-    pub fn new(endpoint: Option<String>, is_stopped: IsStopped) -> Self {
-        Self { local: LocalStorage::default(), s3: S3::new(endpoint, is_stopped) }
+    pub fn new(endpoint: Option<String>, is_stopped: IsStopped, reads_once: bool) -> Self {
+        Self { local: LocalStorage::default(), s3: S3::new(endpoint, is_stopped), reads_once }
     }
 
     /// A directory that does not exist is empty, as it is in S3.
@@ -86,6 +89,9 @@ impl Store {
         // Opening a named pipe would wait.
         let len = self.stamp(path)?.len;
         let mut file = File::open(path)?;
+        if self.reads_once {
+            return Ok(Box::new(ReadOnce::new(file, range)?));
+        }
         if range.start > 0 {
             file.seek(SeekFrom::Start(range.start.min(len)))?;
         }

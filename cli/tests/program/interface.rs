@@ -30,7 +30,7 @@ pub fn assert_fields(object: &Value, expected: &[&str]) {
 #[test]
 fn every_flag_stays() {
     let verify = "--max-report -f --filenode -d --database --headers-only --checksums-only \
-        --page-size --segment-pages --trust-replay --live --recheck-ms --max-rate --direct --io \
+        --page-size --segment-pages --trust-replay --live --recheck-ms --max-rate --direct --buffered --io \
         --placement --strict-placement --io-workers --depth --stats -D --pgdata --json-lines \
         --end-lsn -t --table --pages-only --deep --wal-dir --manifest-checksums --backup \
         --passphrase-file --endpoint-url --state --for --recheck-after --prometheus";
@@ -89,7 +89,7 @@ fn every_field_of_verify_stays() {
         system_identifier manifest";
     let step =
         "target action text shell connect database database_name statements on_copy may_fail";
-    let stats = "reads reads_by_method reads_cold read_sizes pages_read retries max_depth \
+    let stats = "reads reads_by_method reads_cold reads_direct read_sizes pages_read retries max_depth \
         io_wait_seconds copy_seconds verified overflows taken_back max_workers";
     for (pointer, fields) in [
         ("/damaged/0", &**finding),

@@ -20,7 +20,7 @@ use crate::cluster::storage::file_bytes::Reader;
 use crate::cluster::storage::interface::Content;
 use crate::cluster::storage::location::Opened;
 use crate::cluster::sys;
-use crate::stream::{self, Run, Source, SourceOptions};
+use crate::stream::{self, Run, Source};
 
 /// A job holds a file, perhaps a ring, and now and then a second file.
 const DESCRIPTORS_PER_JOB: usize = 4;
@@ -180,8 +180,7 @@ impl<'a> Driver<'a> {
             return Ok(None);
         };
         let needs = file.needs();
-        let options =
-            SourceOptions::default().page_size(needs.page_size).direct(self.reader.direct);
+        let options = self.reader.source.page_size(needs.page_size);
         let source = match location.open(&options.first_block(needs.first_block.unwrap_or(0))) {
             Ok(Opened::Source(source)) => source,
             Ok(Opened::Sequential(content)) => return Err((file, content)),

@@ -26,7 +26,8 @@ const SEQUENTIAL_BUFFER_BYTES: usize = 128 << 10;
 pub(crate) struct Reader<'a> {
     pub engine: Engine,
     pub stream: StreamOptions,
-    pub direct: bool,
+    /// How the cache is used.
+    pub source: SourceOptions,
     pub meter: &'a Meter<'a>,
 }
 
@@ -71,22 +72,20 @@ impl<'a> Reader<'a> {
         path: &Path,
         content: Content,
     ) -> Result<Bytes<'a>, Error> {
-        let of_file = |file: File, direct| {
+        let of_file = |file: File, options| {
             let len = file.metadata().cannot("examine", path)?.len();
-            Ok(Source::stretch(file, 0..len, path, &SourceOptions::default().direct(direct)))
+            Ok(Source::stretch(file, 0..len, path, &options))
         };
         let (source, dropped) = match content.0 {
             Access::Sequential(input) => return Ok(Bytes::sequential(input, path)),
-            Access::Positioned(reader, len) => {
-                (Source::reader(reader, len, &SourceOptions::default().direct(self.direct)), None)
-            }
-            Access::File(file) => match of_file(file, self.direct)? {
+            Access::Positioned(reader, len) => (Source::reader(reader, len, &self.source), None),
+            Access::File(file) => match of_file(file, self.source)? {
                 Err(refusal @ stream::Error::DirectRefused { .. }) => {
                     let Access::File(file) = storage.open(path).cannot("open", path)?.0 else {
                         return Err(Error::of_stream(path, refusal));
                     };
                     let copy = file.try_clone().cannot("open", path)?;
-                    (of_file(file, false)?, Some((copy, 0)))
+                    (of_file(file, SourceOptions::default())?, Some((copy, 0)))
                 }
                 source => (source, None),
             },

@@ -178,7 +178,8 @@ fn stamp_all(judge: &Judge<'_>, stamp: &Stamp<'_>) -> Result<(), Error> {
         meter.observer.total(pass::total_bytes(&parts, judge.filter));
     }
     // Short reads stay in the core's cache from the read to the write.
-    let options = VerifyOptions::default().stream(StreamOptions::default());
+    // The writes need the pages in the operating system's cache.
+    let options = VerifyOptions::default().stream(StreamOptions::default()).read_once(false);
     let options = options.check(Check::HeaderOnly).kernel(stamp.options.kernel);
     let engine = Engine::new(&EngineOptions::default().cores(jobs));
     let engine = engine.map_err(|error| Error::of_stream(judge.path, error))?;

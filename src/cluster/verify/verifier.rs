@@ -16,7 +16,7 @@ use crate::cluster::report::coverage::NotCovered;
 use crate::cluster::report::result::Report;
 use crate::cluster::storage::file_bytes::Reader;
 use crate::cluster::sys::lock;
-use crate::stream::{BadPage, Engine, Verified};
+use crate::stream::{BadPage, Engine, SourceOptions, Verified};
 
 pub(crate) struct Verifier<'a> {
     pub options: &'a VerifyOptions,
@@ -42,7 +42,8 @@ impl<'a> Verifier<'a> {
         let stream = options.stream.verify(Some(options.check)).kernel(options.kernel);
         // Under a running server the scan reads failing pages again itself, a file at a time.
         let stream = stream.on_bad_page(BadPage::Report).recheck_time(Duration::ZERO);
-        let reader = Reader { engine, stream, direct: options.direct, meter: builder.meter };
+        let source = SourceOptions::default().direct(options.direct).read_once(options.read_once);
+        let reader = Reader { engine, stream, source, meter: builder.meter };
         let (matched, links, verified) = Default::default();
         let has_several_targets = (targets > 1).into();
         Self { options, builder, reader, jobs, matched, has_several_targets, links, verified }

@@ -34,7 +34,11 @@ impl Job {
     /// Gets hold of its file. False if the budget has no room for it, or the job has failed.
     #[inline]
     pub fn open_file(&mut self, descriptors: &Arc<Descriptors>) -> bool {
-        self.find_file(descriptors) || self.check_or_open_file(descriptors)
+        let is_open = self.find_file(descriptors) || self.check_or_open_file(descriptors);
+        if is_open && self.source.is_read_once() {
+            self.prepare_to_read_once(descriptors);
+        }
+        is_open
     }
 
     fn check_or_open_file(&mut self, descriptors: &Arc<Descriptors>) -> bool {
@@ -73,17 +77,18 @@ impl Job {
         }
     }
 
+    #[inline]
     pub fn release_file(&mut self) {
-        self.file = Held::Nothing;
+        (self.file, self.once.direct) = (Held::Nothing, None);
     }
 
     /// The file that it holds, its transfer, and the alignment that frames need.
     #[inline]
     pub(super) fn device(&mut self) -> (&dyn Device, &mut Transfer, usize) {
-        let device: &dyn Device = match &self.file {
-            Held::Budgeted(file) => &file.file,
-            Held::Own => self.source.own_device(),
-            Held::Nothing => unreachable!("its file is open"),
+        let device: &dyn Device = match (&self.once.direct, &self.file) {
+            (Some(file), _) | (None, Held::Budgeted(file)) => &file.file,
+            (None, Held::Own) => self.source.own_device(),
+            (None, Held::Nothing) => unreachable!("its file is open"),
         };
         (device, &mut self.transfer, frame_alignment(&self.source, device))
     }

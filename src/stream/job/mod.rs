@@ -2,23 +2,23 @@
 //! method, placement and way in runs this same code.
 
 mod file;
+mod once;
 mod survey;
 mod verify;
 
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
-use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::choice::{BadPage, Method, Placement};
 use super::descriptors::{BudgetedFile, Descriptors};
 use super::error::Error;
-use super::file::FileId;
+use super::file::{FileId, OpenFile};
 use super::handoff::Handoff;
 use super::memory::Memory;
 use super::panics::contain;
-use super::policy::Cache;
+use super::policy::{Cache, Way};
 use super::source::Source;
 use super::stats::{Stats, Verified};
 use super::sys;
@@ -74,6 +74,8 @@ pub(super) struct Job {
     pub reply_to: Weak<JobHandoff>,
     /// Whether one of its pages may answer several requests.
     pub has_repeats: bool,
+    /// Used only if its source is read once.
+    pub once: once::Once,
     file: Held,
     /// Of the engine's files, the one that it held last.
     last_file: FileId,
@@ -102,6 +104,7 @@ impl Job {
             has_idle_core: false,
             reply_to: Weak::new(),
             has_repeats: false,
+            once: once::Once::default(),
             file: Held::Nothing,
             last_file: FileId::default(),
             source,
@@ -131,7 +134,8 @@ impl Job {
     /// Makes `cause` the answer for every page.
     pub fn fail(&mut self, cause: io::Error) {
         self.transfer.fail(cause);
-        (self.file, self.next) = (Held::Nothing, Step::Deliver);
+        self.release_file();
+        self.next = Step::Deliver;
     }
 
     /// Copies what is in the cache, and notes in `cache` why the rest was not.
@@ -140,11 +144,17 @@ impl Job {
             self.cache = Cache::Unknown;
             return;
         }
+        if self.once.way.is_some() {
+            return;
+        }
         let (device, transfer, alignment) = self.device();
         match transfer.read_cached(device, alignment) {
             Ok(()) => self.finish_reading(),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 (self.cache, self.was_cold) = (Cache::Missed, Some(true));
+                if self.source.is_read_once() {
+                    self.note_unforeseen_miss();
+                }
             }
             Err(_) => self.cache = Cache::Unknown,
         }
@@ -152,7 +162,8 @@ impl Job {
 
     /// Announces the read to the kernel. False if its source takes no advice.
     pub fn advise(&mut self, descriptors: &Arc<Descriptors>) -> bool {
-        if !self.open_file(descriptors) {
+        let spares_cache = self.source.is_read_once() && self.source.is_file();
+        if !self.open_file(descriptors) || spares_cache && !self.may_advise_once() {
             return false;
         }
         let (device, transfer, _) = self.device();
@@ -176,6 +187,9 @@ impl Job {
         if self.next != Step::Read {
             return;
         }
+        if self.once.way == Some(Way::Direct) && self.try_direct(descriptors) {
+            return self.finish_reading();
+        }
         let sleeps = (watch && self.cache == Cache::Unknown).then(sys::Sleeps::watch);
         self.with_device(descriptors, |device, transfer, frames| transfer.read(device, frames));
         if sleeps.is_some_and(sys::Sleeps::any) {
@@ -186,15 +200,15 @@ impl Job {
         }
     }
 
-    /// Calls `submit` with the descriptor, the offset and the memory for a ring's read.
+    /// Calls `submit` with the file, the offset and the memory for a ring's read.
     #[cfg_attr(not(has_io_uring), allow(dead_code, reason = "only rings use it"))]
     pub fn for_ring<R>(
         &mut self,
-        submit: impl FnOnce(Option<BorrowedFd<'_>>, u64, &mut [IoSliceMut<'_>]) -> io::Result<R>,
+        submit: impl FnOnce(Option<&OpenFile>, u64, &mut [IoSliceMut<'_>]) -> io::Result<R>,
     ) -> io::Result<R> {
         let (device, transfer, alignment) = self.device();
         transfer.with_rest(device.alignment(), alignment, |offset, slices| {
-            submit(device.descriptor(), offset, slices)
+            submit(device.as_file(), offset, slices)
         })
     }
 
@@ -206,6 +220,8 @@ impl Job {
         let (device, transfer, _) = self.device();
         if transfer.note_read_of_rest(device.alignment(), result) {
             self.finish_reading();
+        } else if self.once.way == Some(Way::Direct) {
+            self.give_up_direct();
         }
         self.release_file();
     }
@@ -213,8 +229,11 @@ impl Job {
     #[inline]
     fn finish_reading(&mut self) {
         let verifies = self.checks.check.is_some() && !self.source.is_plain();
-        (self.file, self.next) =
-            (Held::Nothing, if verifies { Step::Verify } else { Step::Deliver });
+        if self.once.way.is_some() {
+            self.drop_gaps();
+        }
+        self.release_file();
+        self.next = if verifies { Step::Verify } else { Step::Deliver };
     }
 
     /// How many pages from this one on are delivered whole, and are no errors.
@@ -279,6 +298,7 @@ impl Job {
             Method::Sync | Method::Auto => &mut stats.reads_sync,
         } += 1;
         stats.reads_cold += u64::from(self.was_cold == Some(true));
+        stats.reads_direct += u64::from(self.once.was_direct || self.source.is_direct());
         stats.read_sizes[pages.ilog2() as usize] += 1;
         stats.pages_read += pages as u64;
         stats.retries += self.transfer.retries;

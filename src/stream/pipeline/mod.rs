@@ -19,7 +19,7 @@ use super::engine::{Engine, Shared};
 use super::error::Error;
 use super::job::{Checks, Job, JobHandoff, Step};
 use super::options::StreamOptions;
-use super::policy::{Cache, Policy, Settings};
+use super::policy::{Cache, Policy, Settings, Way};
 use super::rings::OwnRing;
 use super::stats::Stats;
 use super::tasks;
@@ -61,6 +61,8 @@ pub(super) struct Pipeline {
     pub recent: Stats,
     reported: Stats,
     policy: Policy,
+    /// What the engine's trials said when this stream last read uncached data once.
+    fastest_way: Way,
     /// Of the call in progress.
     want: Want,
     may_block: bool,
@@ -112,6 +114,7 @@ impl Pipeline {
         let own_ring = own_ring.map_err(|source| Error::IoUringUnavailable { source })?;
         let StreamOptions { check, kernel, bad_page, recheck_time, combine_bytes, .. } = *options;
 
+        let fastest_way = engine.trials().way();
         engine.load.stream_opened();
         Ok(Self {
             window: Window::new(
@@ -122,6 +125,7 @@ impl Pipeline {
             recent: Stats::default(),
             reported: Stats::default(),
             policy: Policy::new(settings),
+            fastest_way,
             want: Want::Nothing,
             may_block: false,
             busy_report_due: None,
@@ -197,8 +201,12 @@ impl Pipeline {
     fn look_up(&mut self) -> Option<usize> {
         let id = *self.window.unstarted.front()?;
         let place = &mut self.window.reads[id].place;
-        let is_routine =
-            |job: &Job| job.next == Step::Read && job.cache == Cache::Untried && !job.is_recheck();
+        let is_routine = |job: &Job| {
+            job.next == Step::Read
+                && job.cache == Cache::Untried
+                && !job.is_recheck()
+                && !job.source.is_read_once()
+        };
         if !matches!(place, Place::Unread(job) if is_routine(job)) || !self.policy.trusts_cache() {
             return None;
         }
@@ -261,6 +269,14 @@ impl Pipeline {
                 self.window.start_again(job);
                 return None;
             }
+        }
+        if job.once.way.is_some() {
+            let mut trials = self.engine.trials();
+            match job.once.is_whole_file {
+                true => trials.saw_small_file(now),
+                false => trials.saw_read(job.once.choice.favoured, job.transfer.len(), now),
+            }
+            self.fastest_way = trials.way();
         }
         let kept_ring_awake = job.has_idle_core;
         let id = self.hand_out(job);

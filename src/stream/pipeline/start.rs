@@ -9,7 +9,7 @@ use super::{Pipeline, Want};
 use crate::stream::choice::Method;
 use crate::stream::error::with_context;
 use crate::stream::job::{Job, Step};
-use crate::stream::policy::{Cache, Read, Route};
+use crate::stream::policy::{Cache, Read, Route, Way};
 use crate::stream::tasks::ReadTask;
 use crate::stream::window::{Place, Window};
 
@@ -117,7 +117,17 @@ impl Pipeline {
             is_open: self.may_block || job.find_file(&self.engine.descriptors),
             has_ring: !job.is_past_ring,
         };
-        if job.cache == Cache::Untried && !job.is_recheck() && self.policy.assumes_miss(read) {
+        let is_untried = job.cache == Cache::Untried && !job.is_recheck();
+        if job.source.is_read_once() {
+            if is_untried && job.next == Step::Read {
+                job.once.choice = self.policy.way_choice(self.fastest_way);
+                // This finds out what is cached.
+                read.is_open =
+                    read.is_open && (job.open_file(&self.engine.descriptors) || self.may_block);
+            }
+            // The kernel does not read ahead in such a file, so advice is as useful as for sparse reads.
+            job.once.way.inspect(|&way| read.is_sparse = way == Way::Advice);
+        } else if is_untried && self.policy.assumes_miss(read) {
             (job.cache, job.was_cold) = (Cache::Missed, Some(true));
         }
         while job.next == Step::Read {

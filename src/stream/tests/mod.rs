@@ -8,6 +8,7 @@ mod placement;
 mod policy;
 mod queues;
 mod rechecks;
+mod trials;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

@@ -27,7 +27,7 @@ struct Workload {
 }
 
 /// About what looking at each tuple's header costs: a chain through 256 words of the page.
-fn real_work(page: &[u8]) {
+pub fn real_work(page: &[u8]) {
     let words = page.as_chunks().0.iter().step_by(4).map(|word| u64::from_ne_bytes(*word));
     black_box(
         words.fold(0u64, |hash, word| {

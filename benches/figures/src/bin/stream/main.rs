@@ -5,6 +5,7 @@ mod cold;
 mod lookups;
 mod processes;
 mod pushed;
+mod scenarios;
 
 use std::fs::File;
 use std::io::Write;
@@ -86,6 +87,7 @@ fn main() {
         ("processes", processes::auto_beside_sync),
         ("cold", cold::matrix),
         ("pushed", pushed::beside_fio),
+        ("scenarios", scenarios::auto_beside_best),
         ("lookups", lookups::one_thread),
         ("async", lookups::tasks),
     ]);
