@@ -14,6 +14,8 @@ pub(super) struct Gaps {
     pub is_whole: bool,
     /// Whether a cached page of the range is known to be dirty.
     pub has_dirty_pages: bool,
+    /// Whether the kernel does not say. There are then no ranges.
+    pub is_hidden: bool,
 }
 
 #[cfg(target_os = "linux")]
@@ -51,10 +53,11 @@ mod linux {
     /// It needs Linux 6.5, and has this number on every processor but MIPS.
     const SYS_CACHESTAT: libc::c_long = 451;
     const PAGES_PER_MAPPING: usize = 4096;
+    /// A page at this distance from a read is beyond the end of any file that we expect.
+    const FAR_BYTES: u64 = 1 << 42;
 
-    /// A gap is certain, but a page outside the gaps may be missing too: to a user who neither owns
-    /// a file nor may write to it, Linux reports every page as cached.
     pub fn gaps(file: &File, bytes: Range<u64>) -> Gaps {
+        let hidden = Gaps { is_hidden: true, ..Gaps::default() };
         // SAFETY: the call takes only an integer.
         let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
         let pages = bytes.start / page_bytes..bytes.end.div_ceil(page_bytes);
@@ -72,7 +75,7 @@ mod linux {
             let resident =
                 &mut resident[..(pages.end - first).min(PAGES_PER_MAPPING as u64) as usize];
             if !mincore(file, first * page_bytes, page_bytes as usize, resident) {
-                return Gaps::default();
+                return hidden;
             }
             for (page, _) in (first..).zip(resident).filter(|(_, flags)| **flags & 1 == 0) {
                 match ranges.last_mut() {
@@ -81,8 +84,17 @@ mod linux {
                 }
             }
         }
+        // To a user who neither owns a file nor may write to it, Linux reports every page as cached,
+        // even one that the file does not have.
+        let mut far = [0];
+        if ranges.is_empty() {
+            mincore(file, pages.end * page_bytes + FAR_BYTES, page_bytes as usize, &mut far);
+        }
+        if far[0] & 1 == 1 {
+            return hidden;
+        }
         let is_whole = ranges.first() == Some(&(pages.start * page_bytes..pages.end * page_bytes));
-        Gaps { ranges, is_whole, has_dirty_pages: dirty > 0 }
+        Gaps { ranges, is_whole, has_dirty_pages: dirty > 0, is_hidden: false }
     }
 
     /// Counts the pages that are cached, those that are dirty, and three other kinds.
@@ -104,7 +116,7 @@ mod linux {
         unsafe {
             let (descriptor, offset) = (file.as_raw_fd(), offset as _);
             let mapping =
-                mmap(anywhere, len, libc::PROT_NONE, libc::MAP_SHARED, descriptor, offset);
+                mmap(anywhere, len, libc::PROT_READ, libc::MAP_SHARED, descriptor, offset);
             if mapping == libc::MAP_FAILED {
                 return false;
             }

@@ -5,7 +5,7 @@ use std::io::{self, IoSliceMut, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use super::buffer::{MAX_ALIGNMENT, PageBuffer};
 use super::cache_sys::{self, Gaps, RWF_DONTCACHE};
@@ -45,11 +45,13 @@ pub(super) struct OpenFile {
     pub alignment: usize,
     /// False once its file system has said that it cannot tell a miss.
     tells_misses: AtomicBool,
-    /// These four matter only if it is read once.
+    /// These six matter only if it is read once.
     drops: AtomicBool,
     has_dropped: AtomicBool,
     reads_ahead: AtomicBool,
     may_allow_direct: AtomicBool,
+    hides_cache: AtomicBool,
+    assumed_misses: AtomicU32,
     pub len_bytes: u64,
     /// The default for a file that was not opened by its path.
     pub id: FileId,
@@ -95,6 +97,8 @@ impl OpenFile {
             has_dropped: false.into(),
             reads_ahead: true.into(),
             may_allow_direct: true.into(),
+            hides_cache: false.into(),
+            assumed_misses: 0.into(),
             len_bytes,
             id: FileId::default(),
             last_check: LastCheck::default(),
@@ -192,10 +196,29 @@ impl OpenFile {
 
     /// The parts of these bytes that the file has, and the cache has not.
     pub fn gaps(&self, bytes: Range<u64>) -> Gaps {
+        if self.hides_cache() {
+            return Gaps { is_hidden: true, ..Gaps::default() };
+        }
         // A read that starts past the known end is of pages that were added since.
         let end =
             if bytes.start < self.len_bytes { bytes.end.min(self.len_bytes) } else { bytes.end };
-        cache_sys::gaps(&self.file, bytes.start..end)
+        let gaps = cache_sys::gaps(&self.file, bytes.start..end);
+        self.hides_cache.store(gaps.is_hidden, Relaxed);
+        gaps
+    }
+
+    /// Whether [`gaps`](Self::gaps) has found that the kernel does not say.
+    pub fn hides_cache(&self) -> bool {
+        self.hides_cache.load(Relaxed)
+    }
+
+    /// Has this many of the next reads taken for misses.
+    pub fn assume_misses(&self, reads: u32) {
+        self.assumed_misses.store(reads, Relaxed);
+    }
+
+    pub fn take_assumed_miss(&self) -> bool {
+        self.assumed_misses.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
     }
 
     pub fn drop_from_cache(&self, ranges: &[Range<u64>]) {

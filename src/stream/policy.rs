@@ -28,6 +28,9 @@ const LOOKUPS_PER_CHECK: u64 = 64;
 pub(super) const FAST_DEVICE: Duration = Duration::from_micros(500);
 /// How long a count of idle cores holds.
 const LOAD_INTERVAL: Duration = Duration::from_millis(4);
+/// Where only a try shows what is cached, and may itself bring pages in that stay, this many reads
+/// after a miss are direct without a try.
+pub(super) const ASSUMED_HIDDEN_MISSES: u32 = 63;
 /// One direct read is faster than reads of more gaps than this between cached pages.
 const FEW_GAPS: usize = 4;
 

@@ -99,6 +99,20 @@ fn scans_on_a_real_ring_leave_the_cache_as_it_was() {
 }
 
 #[test]
+#[ignore = "needs strace: run ci/server-tests"]
+fn the_cache_also_stays_as_it_was_where_reads_take_no_flags() {
+    let inject =
+        "-f --seccomp-bpf -o /dev/null -e trace=preadv2 -e inject=preadv2:error=EOPNOTSUPP";
+    let output = (std::process::Command::new("strace").args(inject.split(' ')))
+        .arg(std::env::current_exe().unwrap())
+        .args(["scans_without_a_ring_leave", "a_file_that_is_read_in_order_leaves"])
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("ok. 2 passed"), "{report}");
+}
+
+#[test]
 fn unaligned_frames_and_a_partial_last_block_are_read_once() {
     let bytes = &sound_pages(PAGES)[..PAGES * PAGE - 777];
     let (_folder, path) = scratch_file(bytes);

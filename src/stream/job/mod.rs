@@ -152,11 +152,11 @@ impl Job {
             Ok(()) => self.finish_reading(),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 (self.cache, self.was_cold) = (Cache::Missed, Some(true));
-                if self.source.is_read_once() {
-                    self.note_unforeseen_miss();
-                }
             }
             Err(_) => self.cache = Cache::Unknown,
+        }
+        if self.source.is_read_once() && self.next == Step::Read {
+            self.note_failed_try();
         }
     }
 

@@ -12,7 +12,7 @@ use crate::stream::buffer::MAX_ALIGNMENT;
 use crate::stream::descriptors::{BudgetedFile, Descriptors};
 use crate::stream::file::OpenFile;
 use crate::stream::memory::Memory;
-use crate::stream::policy::{Cache, Uncached, Way, WayChoice};
+use crate::stream::policy::{ASSUMED_HIDDEN_MISSES, Cache, Uncached, Way, WayChoice};
 
 /// Sets the key of a file that is open for direct reads apart from that of the file itself.
 const DIRECT_KEY: u64 = 1 << 32;
@@ -62,7 +62,14 @@ impl Job {
             return;
         }
         let gaps = file.gaps(range);
+        // The kernel would read past the gaps, and later reads would take that for cached data.
+        if !is_whole_file && (gaps.is_hidden || !gaps.ranges.is_empty()) {
+            file.stop_read_ahead();
+        }
         if gaps.ranges.is_empty() {
+            if gaps.is_hidden && self.may_be_direct(file) && file.take_assumed_miss() {
+                self.take_way(Way::Direct);
+            }
             return;
         }
         let way = self.once.choice.way(Uncached {
@@ -71,10 +78,6 @@ impl Job {
             has_dirty_pages: gaps.has_dirty_pages,
             may_be_direct: !is_whole_file && self.may_be_direct(file),
         });
-        // The kernel would read past the gaps, and later reads would take that for cached data.
-        if !is_whole_file {
-            file.stop_read_ahead();
-        }
         (self.once.gaps, self.once.is_whole_file) = (gaps.ranges, is_whole_file);
         self.take_way(way);
     }
@@ -89,10 +92,17 @@ impl Job {
         (self.once.way, self.was_cold) = (Some(way), Some(true));
     }
 
-    /// Where the kernel hides what is cached and lacks `RWF_DONTCACHE`, only a try shows a miss.
-    pub(super) fn note_unforeseen_miss(&mut self) {
-        let is_direct = |file: &OpenFile| !file.drops_what_it_reads() && self.may_be_direct(file);
-        if self.once.way.is_none() && self.held_file().is_some_and(is_direct) {
+    /// Where the kernel hides what is cached and lacks `RWF_DONTCACHE`, only a direct read is sure to
+    /// leave nothing behind. So one is made unless a try has found the data in the cache.
+    pub(super) fn note_failed_try(&mut self) {
+        let has_missed = self.cache == Cache::Missed;
+        let is_direct = |file: &OpenFile| {
+            (has_missed || file.hides_cache())
+                && !file.drops_what_it_reads()
+                && self.may_be_direct(file)
+        };
+        if let Some(file) = self.held_file().filter(|file| is_direct(file)) {
+            file.assume_misses(ASSUMED_HIDDEN_MISSES);
             self.take_way(Way::Direct);
         }
     }

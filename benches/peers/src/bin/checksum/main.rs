@@ -109,6 +109,8 @@ fn main() {
     ];
     if let (Some(ours), Some(theirs)) = (row_of("pagesum c-avx2"), row_of("PostgreSQL, AVX2")) {
         ratios.insert(2, ("One page, both held to AVX2", page[ours] / page[theirs]));
+        ratios.insert(1, ("One page ÷ its AVX2 build", page[c] / page[theirs]));
+        ratios.insert(4, ("Batch in cache ÷ its AVX2 build", batch[c] / batch[theirs]));
     }
     let rows: Vec<_> =
         ratios.iter().map(|(what, ratio)| vec![(*what).into(), format!("{ratio:.2}")]).collect();
