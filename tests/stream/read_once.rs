@@ -14,13 +14,16 @@ use super::*;
 const PAGES: usize = 1500;
 
 fn advise(file: &File, advice: i32) {
+    // SAFETY: the call takes only integers.
     assert_eq!(unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, advice) }, 0);
 }
 
 /// For each page of the system.
 fn resident(file: &File) -> Vec<bool> {
     let len = file.metadata().unwrap().len() as usize;
+    // SAFETY: the call takes only an integer.
     let mut flags = vec![0; len.div_ceil(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize)];
+    // SAFETY: the mapping is never touched, and `flags` has a byte for each of its pages.
     unsafe {
         let anywhere = std::ptr::null_mut();
         let map = libc::mmap(anywhere, len, libc::PROT_READ, libc::MAP_SHARED, file.as_raw_fd(), 0);

@@ -153,14 +153,18 @@ pub(super) mod arm {
 
     use super::{FNV_PRIME, Lanes};
 
+    #[derive(Clone, Copy)]
+    #[repr(transparent)]
+    pub struct Neon(uint32x4_t);
+
+    #[derive(Clone, Copy)]
+    #[repr(transparent)]
+    pub struct Eor3(uint32x4_t);
+
     /// `$xor_of_three` leaves its result in `{0}`, and may change `{1}`. The order of the instructions
     /// is that of `kernels/checksum.c`, which explains it.
     macro_rules! lanes {
         ($Lanes:ident, $feature:literal, $($xor_of_three:literal),+) => {
-            #[derive(Clone, Copy)]
-            #[repr(transparent)]
-            pub struct $Lanes(uint32x4_t);
-
             impl Lanes for $Lanes {
                 #[inline]
                 #[target_feature(enable = $feature)]

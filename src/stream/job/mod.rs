@@ -18,7 +18,7 @@ use super::file::{FileId, OpenFile};
 use super::handoff::Handoff;
 use super::memory::Memory;
 use super::panics::contain;
-use super::policy::{Cache, Way};
+use super::policy::{Cache, Way, WayChoice};
 use super::source::Source;
 use super::stats::{Stats, Verified};
 use super::sys;
@@ -54,6 +54,21 @@ enum Held {
     Budgeted(Arc<BudgetedFile>),
 }
 
+/// What a job knows of the cache, if its source is read once.
+#[derive(Default)]
+pub(super) struct Once {
+    pub choice: WayChoice,
+    /// `None` unless the job is known to need the device.
+    pub way: Option<Way>,
+    /// Whether a direct read has brought all of it.
+    pub was_direct: bool,
+    pub is_whole_file: bool,
+    has_looked: bool,
+    gaps: Vec<Range<u64>>,
+    /// The second descriptor, which is held for as long as the file is.
+    direct: Option<Arc<BudgetedFile>>,
+}
+
 pub(super) struct Job {
     /// The read's place in its stream's window.
     pub id: usize,
@@ -74,8 +89,7 @@ pub(super) struct Job {
     pub reply_to: Weak<JobHandoff>,
     /// Whether one of its pages may answer several requests.
     pub has_repeats: bool,
-    /// Used only if its source is read once.
-    pub once: once::Once,
+    pub once: Once,
     file: Held,
     /// Of the engine's files, the one that it held last.
     last_file: FileId,
@@ -104,7 +118,7 @@ impl Job {
             has_idle_core: false,
             reply_to: Weak::new(),
             has_repeats: false,
-            once: once::Once::default(),
+            once: Once::default(),
             file: Held::Nothing,
             last_file: FileId::default(),
             source,

@@ -4,7 +4,6 @@
 //! a way to fill them. A direct read gets one attempt, and whatever it leaves is read through the
 //! cache. So a file system that fails direct reads cannot cause an error.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Held, Job};
@@ -12,24 +11,10 @@ use crate::stream::buffer::MAX_ALIGNMENT;
 use crate::stream::descriptors::{BudgetedFile, Descriptors};
 use crate::stream::file::OpenFile;
 use crate::stream::memory::Memory;
-use crate::stream::policy::{ASSUMED_HIDDEN_MISSES, Cache, Uncached, Way, WayChoice};
+use crate::stream::policy::{ASSUMED_HIDDEN_MISSES, Cache, Uncached, Way};
 
 /// Sets the key of a file that is open for direct reads apart from that of the file itself.
 const DIRECT_KEY: u64 = 1 << 32;
-
-#[derive(Default)]
-pub(in crate::stream) struct Once {
-    pub choice: WayChoice,
-    /// `None` unless the job is known to need the device.
-    pub way: Option<Way>,
-    /// Whether a direct read has brought all of it.
-    pub was_direct: bool,
-    pub is_whole_file: bool,
-    has_looked: bool,
-    gaps: Vec<Range<u64>>,
-    /// The second descriptor, which is held for as long as the file is.
-    pub(super) direct: Option<Arc<BudgetedFile>>,
-}
 
 impl Job {
     /// The file that it holds, unless that is a reader.
