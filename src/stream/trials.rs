@@ -20,6 +20,8 @@ const MAX_INTERRUPTIONS: u32 = 64;
 /// The best way is kept for this many times the length of the trials. The factor grows with each
 /// round, as the record becomes more certain.
 const KEPT_FACTORS: [u32; 3] = [8, 32, 64];
+/// If the speed of a way changes by this factor, the record is uncertain again.
+const CHANGE: f64 = 1.4;
 /// Direct reads cost the least processor time and no memory, so another way must be faster by this
 /// factor.
 const MARGIN: f64 = 1.15;
@@ -81,6 +83,9 @@ impl Trials {
         let least_time = if self.rates[0].is_none() { FIRST_TRIAL_TIME } else { TRIAL_TIME };
         if self.reads >= SETTLING_READS + TRIAL_READS && time >= least_time {
             let rate = *total as f64 / time.as_secs_f64();
+            if self.rates[index].is_some_and(|old| old.max(rate) > CHANGE * old.min(rate)) {
+                self.rounds = 0;
+            }
             self.rates[index] =
                 Some(self.rates[index].map_or(rate, |earlier| earlier.midpoint(rate)));
             self.end_trial(index, time, now);
