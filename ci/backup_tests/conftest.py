@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -63,9 +62,6 @@ def take_backups(root):
             cluster.run("pg_basebackup", target, "--checkpoint=fast", "--no-sync", *options)
         cluster.sql("INSERT INTO t VALUES (0)")
         last = cluster.sql("SELECT pg_walfile_name(pg_switch_wal())")
-        deadline = time.monotonic() + 60
-        while cluster.sql("SELECT last_archived_wal FROM pg_stat_archiver") < last:
-            assert time.monotonic() < deadline, "the server did not archive its WAL"
-            time.sleep(0.05)
+        cluster.wait_until_archived(last)
         for name in ("nightly", "wal"):
             shutil.copytree(cluster.root / name, root / name)

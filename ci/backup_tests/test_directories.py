@@ -20,10 +20,7 @@ def switch_wal(cluster, times):
     for _ in range(times):
         cluster.sql("INSERT INTO busy VALUES (0)")
         last = cluster.sql("SELECT pg_walfile_name(pg_switch_wal())")
-    deadline = time.monotonic() + 60
-    while cluster.sql("SELECT last_archived_wal FROM pg_stat_archiver") < last:
-        assert time.monotonic() < deadline, "the server did not archive its WAL"
-        time.sleep(0.05)
+    cluster.wait_until_archived(last)
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,12 @@ class Cluster:
     def sql(self, statements: str) -> str:
         """Runs SQL that must succeed on the started server, and returns its rows unaligned."""
         return self.run("psql", "-XAtq", "-vON_ERROR_STOP=1", "-c", statements).rstrip()
+
+    def wait_until_archived(self, segment: str) -> None:
+        deadline = time.monotonic() + 60
+        while self.sql("SELECT last_archived_wal FROM pg_stat_archiver") < segment:
+            assert time.monotonic() < deadline, "the server did not archive its WAL"
+            time.sleep(0.05)
 
     def single_user(self, *statements: str) -> None:
         """Runs statements of one line each with no server started, and shuts down cleanly."""
