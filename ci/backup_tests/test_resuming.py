@@ -126,18 +126,23 @@ def test_a_tar_in_s3_is_not_read_again_from_its_start(program, backups, minio, p
     minio.upload(backups / "one-tar", "resuming", "it")
     state, environment = tmp_path / "state", minio.environment | {"AWS_ENDPOINT_URL": proxy.url}
     arguments = ["s3://resuming/it", f"--state={state}"]
-    command = [program, "verify", "--max-rate=6M", *arguments]
+    size = (backups / "one-tar/base.tar").stat().st_size
+
+    def bytes_of(request):
+        first, last = request.headers["range"].removeprefix("bytes=").split("-")
+        return range(int(first), int(last) + 1)
+
+    # The end of the tar never arrives, so the first run cannot finish on any machine. By the time
+    # that it asks for the end, it has read the tables and the first segments of WAL.
+    proxy.inject("silent", lambda it: bool(it.key) and bytes_of(it).stop == size)
+    command = [program, "verify", *arguments]
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as run:
-        # The summary of the first segments of WAL, which follow the tables, is this long.
-        while not state.exists() or state.stat().st_size < 600_000:
+        while not any(it.fault for it in proxy.requests):
             assert run.poll() is None
             time.sleep(0.01)
-        run.kill()
-    before = len(proxy.requests)
+        run.send_signal(signal.SIGINT)
+    proxy.reset()
     status, report = verify(program, *arguments, environment=environment)
     assert (status, report["pages"]) == (0, verify(program, backups / "one-tar")[1]["pages"])
-    ranges = (it.headers["range"][6:].split("-") for it in proxy.requests[before:] if it.key)
-    megabytes = {
-        it for first, last in ranges for it in range(int(first) >> 20, 1 + (int(last) >> 20))
-    }
-    assert len(megabytes) < max(megabytes)
+    megabytes = {at >> 20 for it in proxy.requests if it.key for at in bytes_of(it)[:: 1 << 20]}
+    assert 0 < len(megabytes) < size >> 20
