@@ -11,7 +11,7 @@ use pagesum::cluster::{Layout, Part, Storage};
 use crate::files::Files;
 use crate::key::Key;
 use crate::problem::Problem;
-use crate::store::Store;
+use crate::store::{Stamp, Store};
 
 /// The program that wrote a repository.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,12 +118,14 @@ pub struct Fingerprint {
 impl Fingerprint {
     pub fn of_directory(store: &Store, directory: &Path) -> Self {
         let mut all = Self::default();
-        store.walk(directory, &mut |path, stamp| {
-            let inner = path.strip_prefix(directory).unwrap_or(path).as_os_str().as_bytes();
-            all.key.include(Key::of([inner, &stamp.version.0]));
-            (all.files, all.newest) = (all.files + 1, all.newest.max(Some(stamp.modified)));
-        });
+        store.walk(directory, &mut |name, stamp| all.include(name, stamp));
         all
+    }
+
+    /// Adds the file with this path in the directory.
+    pub fn include(&mut self, name: &Path, stamp: Stamp) {
+        self.key.include(Key::of([name.as_os_str().as_bytes(), &stamp.version.0]));
+        (self.files, self.newest) = (self.files + 1, self.newest.max(Some(stamp.modified)));
     }
 }
 

@@ -13,6 +13,10 @@ use crate::key::FileKey;
 
 /// What is particular to one tool.
 pub trait Rules: Send + Sync {
+    /// Whether the archive's directory is certain to be the right one, and is made only with its first
+    /// file. Without it, the archive is then empty.
+    const MAY_BE_ABSENT: bool = false;
+
     fn is_served(&self, _name: &str) -> bool {
         true
     }
@@ -48,7 +52,14 @@ impl<R: Rules> ManagedArchive<R> {
 
 impl<R: Rules> Storage for ManagedArchive<R> {
     fn list(&self, directory: &Path) -> io::Result<Entries<'_>> {
-        let (entries, directory) = (self.stored.list(directory)?, directory.to_owned());
+        let is_empty = |cause: &io::Error| {
+            R::MAY_BE_ABSENT && cause.kind() == io::ErrorKind::NotFound && directory == self.root
+        };
+        let entries = match self.stored.list(directory) {
+            Err(cause) if is_empty(&cause) => Box::new(std::iter::empty()),
+            entries => entries?,
+        };
+        let directory = directory.to_owned();
         let is_shown = move |it: &DirectoryEntry| {
             let path = directory.join(&it.name);
             let is_directory =

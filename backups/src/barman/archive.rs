@@ -11,7 +11,7 @@ use crate::decode::buffered;
 use crate::files::{Files, Form, StoredFiles};
 use crate::managed::{ManagedArchive, Rules};
 use crate::problem::Problem;
-use crate::store::Store;
+use crate::store::{Names, Store};
 
 /// Barman lists a file just after it has moved it into the archive.
 const LISTING_DELAY: Duration = Duration::from_secs(60);
@@ -30,9 +30,9 @@ impl Rules for Index {
 pub fn open(store: &Arc<Store>, path: &Path) -> Result<Archive, Problem> {
     let unlisted = |cause| Problem::of_listing(path, &cause);
     let files = StoredFiles::new(store, path, Form::MaybeSnappy).map_err(unlisted)?;
-    let names = store.names(path).map_err(unlisted)?;
+    let top = store.names(path).map_err(unlisted)?;
     // Since version 3.12, the name begins with that of the server.
-    let indexes = names.keys().filter(|name| name.as_encoded_bytes().ends_with(b"xlog.db"));
+    let indexes = top.keys().filter(|name| name.as_encoded_bytes().ends_with(b"xlog.db"));
     let index = indexes.map(|name| path.join(name));
     let (mut listed, mut problems) = (None, Vec::new());
     if let Some(index) = index.max_by_key(|it| store.stamp(it).ok().map(|it| it.modified)) {
@@ -40,7 +40,7 @@ pub fn open(store: &Arc<Store>, path: &Path) -> Result<Archive, Problem> {
         let names = names.map_err(|cause| {
             Problem::of_file(&index, &io::Error::new(cause.kind(), format!("{cause}; {ADVICE}")))
         })?;
-        problems = compare(store, path, &index, &names).map_err(unlisted)?;
+        problems = compare(store, (path, &top), &index, &names).map_err(unlisted)?;
         listed = Some(names);
     }
     let files: Arc<dyn Files> = Arc::new(ManagedArchive::new(files, path, Index(listed)));
@@ -50,21 +50,20 @@ pub fn open(store: &Arc<Store>, path: &Path) -> Result<Archive, Problem> {
 /// Any other lost file leaves a hole, which is judged with the ranges of the backups.
 fn compare(
     store: &Store,
-    archive: &Path,
+    (archive, top): (&Path, &Names),
     index: &Path,
     listed: &[WalName],
 ) -> io::Result<Vec<Problem>> {
     let (mut newest, mut unlisted) = (None, None);
-    for (name, is_directory) in store.names(archive)? {
-        let inner = is_directory.then(|| store.names(&archive.join(&name))).transpose()?;
-        let names = inner.iter().flat_map(|it| it.keys()).chain([&name]);
+    // Retention takes the oldest segments off the list before it removes them.
+    let oldest = listed.iter().find(|it| matches!(it, WalName::Segment(_)));
+    for (name, is_directory) in top {
+        let inner = is_directory.then(|| store.names(&archive.join(name))).transpose()?;
+        let names = inner.iter().flat_map(|it| it.keys()).chain([name]);
         for name in names.filter_map(|it| WalName::parse(it.to_str()?)) {
             newest = newest.max(Some(name));
-            // Retention takes the oldest segments off the list before it removes them.
-            let is_expired = listed
-                .iter()
-                .find(|it| matches!(it, WalName::Segment(_)))
-                .is_some_and(|first| matches!(name, WalName::Segment(_)) && name < *first);
+            let is_expired =
+                matches!(name, WalName::Segment(_)) && oldest.is_some_and(|it| name < *it);
             if !is_expired && listed.binary_search(&name).is_err() {
                 unlisted.get_or_insert(name);
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use pagesum::cluster::{self, Finding, Layout, Outcome, Part, RecoveryPoint};
 
 use super::Run;
-use super::tracked::Tracked;
+use super::tracked::{Scopes, Tracked};
 use crate::catalog::{Archive, BEING_REMOVED, BEING_WRITTEN, Backup, Fingerprint, Status, Tool};
 use crate::find::Server;
 use crate::key::Key;
@@ -156,7 +156,8 @@ impl Job<'_> {
 
         let began = now();
         let wal = archive.map(|archive| {
-            let scopes = self.chain.iter().rev().map(|it| self.names.backup(&it.label)).collect();
+            let scopes =
+                Vec::from_iter(self.chain.iter().rev().map(|it| self.names.backup(&it.label)));
             let tracked = Tracked::new(Arc::clone(&archive.files), state, scopes, *since);
             tracked.record_uses();
             trail.tracked.push(Arc::clone(&tracked));
@@ -165,7 +166,13 @@ impl Job<'_> {
         let mut layouts = Vec::new();
         for (backup, opened) in self.chain.iter().zip(opened) {
             let mut layout = (opened.describe)(&mut |files| {
-                let tracked = Tracked::new(files, state, self.scopes_of(backup), *since);
+                let base = Some(self.names.backup(&backup.base));
+                let tracked = Tracked::new(
+                    files,
+                    state,
+                    Scopes { names: self.scopes_of(backup), base },
+                    *since,
+                );
                 trail.tracked.push(Arc::clone(&tracked));
                 tracked
             })?;

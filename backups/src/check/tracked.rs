@@ -1,9 +1,11 @@
 //! Connects the files of one scope with the state.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use pagesum::cluster::{Content, Entries, FileInfo, Finding, Recalled, Storage, Summaries};
 
@@ -16,18 +18,38 @@ use crate::sync::lock;
 pub struct Tracked {
     pub files: Arc<dyn Files>,
     state: Arc<Mutex<State>>,
-    /// Its own scope, and then those that may have summaries of the same stored files.
-    scopes: Vec<String>,
+    scopes: Scopes,
     since: Moment,
     log: Mutex<Log>,
+    /// The files that were opened or asked about, with their versions, if that is recorded.
+    used: OnceLock<Mutex<BTreeMap<String, Key>>>,
+}
+
+pub struct Scopes {
+    /// Its own scope, and then those that may have summaries of the same stored files.
+    pub names: Vec<String>,
+    /// That of the full backup. Every backup that builds on it looks there, and none outlives it, so
+    /// its entries are not copied.
+    pub base: Option<String>,
+}
+
+impl From<Vec<String>> for Scopes {
+    fn from(names: Vec<String>) -> Self {
+        Self { names, base: None }
+    }
 }
 
 #[derive(Default)]
 struct Log {
-    asked: HashMap<PathBuf, Asked>,
-    /// The files that were opened or asked about, with their versions, if that is recorded.
-    used: Option<BTreeMap<String, Key>>,
+    /// By their paths, which are much quicker to hash as strings.
+    asked: HashMap<OsString, Asked>,
     oldest_check: Option<Moment>,
+}
+
+impl Log {
+    fn note_check(&mut self, checked_at: Moment) {
+        self.oldest_check = Some(self.oldest_check.map_or(checked_at, |it| it.min(checked_at)));
+    }
 }
 
 /// A file whose summary was asked for.
@@ -44,15 +66,16 @@ impl Tracked {
     pub fn new(
         files: Arc<dyn Files>,
         state: &Arc<Mutex<State>>,
-        scopes: Vec<String>,
+        scopes: impl Into<Scopes>,
         since: Moment,
     ) -> Arc<Self> {
-        Arc::new(Self { files, state: Arc::clone(state), scopes, since, log: Mutex::default() })
+        let (log, used) = Default::default();
+        Arc::new(Self { files, state: Arc::clone(state), scopes: scopes.into(), since, log, used })
     }
 
     /// Begins the list that [`used`](Self::used) gives.
     pub fn record_uses(&self) {
-        lock(&self.log).used = Some(BTreeMap::new());
+        self.used.get_or_init(Mutex::default);
     }
 
     pub fn oldest_check(&self) -> Option<Moment> {
@@ -60,13 +83,15 @@ impl Tracked {
     }
 
     pub fn used(&self) -> BTreeMap<String, Key> {
-        lock(&self.log).used.clone().unwrap_or_default()
+        self.used.get().map(|it| lock(it).clone()).unwrap_or_default()
     }
 
     /// For a file or a member of an archive.
     pub fn was_read_sound(&self, path: &Path) -> bool {
         let log = lock(&self.log);
-        path.ancestors().find_map(|it| log.asked.get(it)).is_some_and(|it| it.was_read_sound)
+        path.ancestors()
+            .find_map(|it| log.asked.get(it.as_os_str()))
+            .is_some_and(|it| it.was_read_sound)
     }
 
     /// Keeps a finding if it is damage, and has its file read again in the next run.
@@ -80,47 +105,45 @@ impl Tracked {
         // The summary of an archive never covers a member with a failing page, so it can stay.
         let is_page = kept.as_ref().is_some_and(|it| it.0);
         let mut holders = path.ancestors().take(if is_page { 1 } else { usize::MAX });
-        let key = holders.find_map(|it| lock(&self.log).asked.get(it).map(|it| it.key));
+        let key = holders.find_map(|it| lock(&self.log).asked.get(it.as_os_str()).map(|it| it.key));
         let state = &mut *lock(&self.state);
         key.into_iter().for_each(|key| state.distrust(key.identity));
         kept.into_iter().for_each(|(is_page, text)| state.add_finding(scope, path, is_page, text));
     }
 
     fn note_use(&self, path: &Path) {
-        if let Some(used) = &mut lock(&self.log).used {
-            used.extend(self.files.key(path).map(|it| (path.to_string_lossy().into(), it.version)));
+        if let Some(used) = self.used.get() {
+            let version =
+                self.files.key(path).map(|it| (path.to_string_lossy().into(), it.version));
+            lock(used).extend(version);
         }
     }
 
     fn keep(&self, path: &Path, summary: Vec<u8>, is_sound: bool) {
-        let Some(asked) = lock(&self.log).asked.get(path).copied() else { return };
+        let Some(asked) = lock(&self.log).asked.get(path.as_os_str()).copied() else { return };
         let FileKey { identity, version } = asked.key;
         let checked_at = asked.recalled_from.unwrap_or_else(now);
-        self.note_check(checked_at);
+        lock(&self.log).note_check(checked_at);
         let entry = Entry { version, checked_at, summary, is_sound };
-        lock(&self.state).insert_new(&self.scopes[0], identity, entry);
+        lock(&self.state).insert_new(&self.scopes.names[0], identity, entry);
     }
 
     /// The best entry for the file in any of the scopes. It is copied to the first if it is current.
     fn find(&self, key: FileKey) -> Option<Entry> {
+        let Scopes { names, base } = &self.scopes;
         let (valid, mut state) = (self.since..=now(), lock(&self.state));
-        let mut find = |(index, scope): (usize, &String)| {
+        let mut rank = |(index, scope): (usize, &String)| {
             let entry =
                 state.entry(scope, key.identity).filter(|it| valid.contains(&it.checked_at))?;
-            Some((index, entry.clone()))
+            Some((entry.version == key.version, entry.checked_at, Reverse(index)))
         };
-        let found = self.scopes.iter().enumerate().filter_map(&mut find);
-        let (index, entry) =
-            found.max_by_key(|(index, it)| (it.version == key.version, it.checked_at, !*index))?;
-        if entry.version == key.version && index > 0 {
-            state.insert(&self.scopes[0], key.identity, entry.clone());
+        let (.., Reverse(index)) = names.iter().enumerate().filter_map(&mut rank).max()?;
+        let entry = state.entry(&names[index], key.identity)?.clone();
+        let is_lasting = index == 0 || base.as_ref() == Some(&names[index]);
+        if entry.version == key.version && !is_lasting {
+            state.insert(&names[0], key.identity, entry.clone());
         }
         Some(entry)
-    }
-
-    fn note_check(&self, checked_at: Moment) {
-        let oldest = &mut lock(&self.log).oldest_check;
-        *oldest = Some(oldest.map_or(checked_at, |it| it.min(checked_at)));
     }
 }
 
@@ -131,17 +154,21 @@ impl Summaries for Tracked {
         let entry = self.find(key);
         let recalled_from =
             entry.as_ref().filter(|it| it.version == key.version).map(|it| it.checked_at);
-        let was_read_sound = recalled_from.is_some() && self.was_read_sound(path);
-        lock(&self.log).asked.insert(path.into(), Asked { key, recalled_from, was_read_sound });
+        let (name, new) = (path.into(), Asked { key, recalled_from, was_read_sound: false });
+        let log = &mut *lock(&self.log);
+        let asked = log.asked.entry(name).or_insert(new);
+        *asked = Asked { was_read_sound: asked.was_read_sound && recalled_from.is_some(), ..new };
         let (Entry { checked_at, summary, .. }, is_current) = (entry?, recalled_from.is_some());
         if is_current || self.files.is_live() {
-            self.note_check(checked_at);
+            log.note_check(checked_at);
         }
         Some(if is_current { Recalled::Current(summary) } else { Recalled::Outdated(summary) })
     }
 
     fn remember(&self, path: &Path, summary: Vec<u8>, is_sound: bool) {
-        lock(&self.log).asked.get_mut(path).into_iter().for_each(|it| it.was_read_sound = is_sound);
+        if let Some(asked) = lock(&self.log).asked.get_mut(path.as_os_str()) {
+            asked.was_read_sound = is_sound;
+        }
         self.keep(path, summary, is_sound);
     }
 

@@ -44,6 +44,8 @@ impl ArchiveRules {
 }
 
 impl Rules for ArchiveRules {
+    const MAY_BE_ABSENT: bool = true;
+
     /// pgBackRest does not find a segment that has no checksum in its name.
     fn is_served(&self, name: &str) -> bool {
         split_name(name).is_some() || name.ends_with(".history") || name.ends_with(".backup")

@@ -9,6 +9,7 @@ mod archive;
 pub mod block_map;
 mod blocks;
 mod cipher;
+mod directory;
 mod encoding;
 pub mod info;
 pub mod manifest;
@@ -30,10 +31,11 @@ use crate::files::{Form, StoredFiles};
 use crate::key::Key;
 use crate::managed::ManagedArchive;
 use crate::problem::{Problem, Severity, unsupported};
-use crate::store::{Snapshot, Store};
+use crate::store::Store;
 use crate::sync::lock;
 use archive::ArchiveRules;
 use cipher::{Decryptor, MAGIC};
+use directory::Directory;
 use info::StanzaInfo;
 use manifest::Manifest;
 pub use manifest::is_label;
@@ -55,7 +57,7 @@ struct Known {
     manifest_passphrase: Option<String>,
     labels: Vec<String>,
     /// Those of the backups that the last one to be opened may refer to.
-    directories: HashMap<String, (Fingerprint, Option<Arc<Snapshot>>)>,
+    directories: HashMap<String, Arc<Directory>>,
 }
 
 /// Whether the second is the same backup as the first, or an earlier one with the same full backup.
@@ -153,12 +155,11 @@ impl Stanza {
         for other in labels.iter().filter(|other| may_refer_to(label, other)) {
             if !directories.contains_key(other) {
                 let path = self.backups.join(other);
-                let snapshot =
-                    self.store.snapshot(&path).map_err(|it| Problem::of_listing(&path, &it))?;
-                let fingerprint = Fingerprint::of_directory(&self.store, &path);
-                directories.insert(other.clone(), (fingerprint, snapshot));
+                let examined = Directory::examine(&self.store, &path)
+                    .map_err(|it| Problem::of_listing(&path, &it))?;
+                directories.insert(other.clone(), Arc::new(examined));
             }
-            all.key.include(Key::of([other.as_bytes(), &directories[other].0.key.0]));
+            all.key.include(Key::of([other.as_bytes(), &directories[other].fingerprint.key.0]));
         }
         Ok(all)
     }
@@ -177,7 +178,10 @@ impl Stanza {
         let offline = "it was taken with --no-online, so a restore uses no archived WAL, and none was \
                        checked for it";
         warnings.extend(end_lsn.is_none().then(|| Problem::warning(&backup.path, offline)));
-        let view = BackupView::new(&self.store, &self.backups, manifest);
+        let directory_of =
+            |label| lock(&self.known).directories.get(label).cloned().unwrap_or_default();
+        let directories = manifest.labels.iter().map(directory_of).collect();
+        let view = BackupView::new(&self.store, &self.backups, manifest, directories);
         let path = view.root.clone();
         let parts = vec![Part::data_directory(track(Arc::new(view)), &path)];
         Ok(Described { path, parts, end_lsn, verifies_files: true, warnings })

@@ -6,14 +6,14 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use pagesum::cluster::{Content, DirectoryEntry, Entries, FileInfo, FileKind, Storage, printable};
 use sha1::{Digest, Sha1};
 
 use super::blocks::{self, BlockReader, Locate};
+use super::directory::Directory;
 use super::manifest::{File, Manifest};
-use crate::catalog::Fingerprint;
 use crate::decode::Bytes;
 use crate::files::Files;
 use crate::key::{FileKey, Key};
@@ -27,8 +27,17 @@ pub struct BackupView {
     /// The path of the data directory.
     pub root: PathBuf,
     manifest: Arc<Manifest>,
-    /// For each label, a key of all its bundles.
-    bundles: Vec<OnceLock<Key>>,
+    /// One for each of its labels.
+    directories: Vec<Arc<Directory>>,
+}
+
+/// The path in the directory of the backup that holds it.
+fn stored_name(manifest: &Manifest, file: &File, bundle: u64) -> Vec<u8> {
+    match file.blocks.map(|_| "pgbi").or(manifest.encoding.compression) {
+        _ if bundle != 0 => format!("bundle/{bundle}").into(),
+        Some(ending) => [&file.name, &b"."[..], ending.as_bytes()].concat(),
+        None => file.name.to_vec(),
+    }
 }
 
 fn stored_path(
@@ -39,14 +48,7 @@ fn stored_path(
     bundle: u64,
 ) -> Option<PathBuf> {
     let directory = backups.join(manifest.labels.get(usize::try_from(holder).ok()?)?);
-    if bundle != 0 {
-        return Some(directory.join(format!("bundle/{bundle}")));
-    }
-    let mut path = directory.join(OsStr::from_bytes(&file.name));
-    if let Some(ending) = file.blocks.map(|_| "pgbi").or(manifest.encoding.compression) {
-        path.as_mut_os_string().push(format!(".{ending}"));
-    }
-    Some(path)
+    Some(directory.join(OsStr::from_bytes(&stored_name(manifest, file, bundle))))
 }
 
 /// The names in a sorted list that lie directly in a directory, each with its item.
@@ -64,17 +66,18 @@ fn children<'a, T>(
 }
 
 impl BackupView {
-    pub fn new(store: &Arc<Store>, backups: &Path, manifest: Manifest) -> Self {
-        let (root, bundles) = (
-            backups.join(&manifest.label).join("pg_data"),
-            vec![OnceLock::new(); manifest.labels.len()],
-        );
+    pub fn new(
+        store: &Arc<Store>,
+        backups: &Path,
+        manifest: Manifest,
+        directories: Vec<Arc<Directory>>,
+    ) -> Self {
         Self {
             store: Arc::clone(store),
             backups: backups.into(),
-            root,
+            root: backups.join(&manifest.label).join("pg_data"),
             manifest: Arc::new(manifest),
-            bundles,
+            directories,
         }
     }
 
@@ -117,16 +120,15 @@ impl BackupView {
 
     /// It changes with any stored file that may hold a part of this one.
     fn version(&self, file: &File) -> Option<Key> {
-        let Some((path, _)) = self.source(file) else { return Some(Key::default()) };
-        let mut version = self.store.stamp(&path).ok()?.version;
-        for holder in (0..file.holder).filter(|_| file.blocks.is_some()) {
-            let bundles = self.backups.join(&self.manifest.labels[holder as usize]).join("bundle");
-            version.include(
-                *self.bundles[holder as usize]
-                    .get_or_init(|| Fingerprint::of_directory(&self.store, &bundles).key),
-            );
-            let own = stored_path(&self.backups, &self.manifest, file, holder.into(), 0)?;
-            self.store.stamp(&own).into_iter().for_each(|stamp| version.include(stamp.version));
+        if file.len == 0 {
+            return Some(Key::default());
+        }
+        let name = |bundle| stored_name(&self.manifest, file, bundle);
+        let (earlier, own) = self.directories.split_at(file.holder as usize);
+        let mut version = own[0].version_of(&name(file.bundle))?;
+        for directory in earlier.iter().filter(|_| file.blocks.is_some()) {
+            version.include(directory.bundles);
+            directory.version_of(&name(0)).into_iter().for_each(|it| version.include(it));
         }
         Some(version)
     }

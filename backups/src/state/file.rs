@@ -109,12 +109,17 @@ impl StateFile {
         section::decode(&read_checked(self.file.as_ref()?, extent).ok()?)
     }
 
-    /// Replaces the file atomically. The sections that have not changed are copied from the old one.
-    pub fn save(
-        &mut self,
-        header: &mut Header,
-        changed: &HashMap<&str, &Section>,
-    ) -> io::Result<()> {
+    pub fn exists(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// Shows that a new file can be written, without the work of copying the old one.
+    pub fn probe(&self) -> io::Result<()> {
+        let (temporary, mut file) = self.create_temporary()?;
+        file.write_all(MAGIC).and(fs::remove_file(temporary))
+    }
+
+    fn create_temporary(&self) -> io::Result<(PathBuf, File)> {
         let temporary = with_ending(&self.path, ".tmp");
         let _ = fs::remove_file(&temporary);
         // It names tables and may hold their catalogs, so other users must not read it.
@@ -124,6 +129,16 @@ impl StateFile {
             .create_new(true)
             .mode(0o600)
             .open(&temporary)?;
+        Ok((temporary, file))
+    }
+
+    /// Replaces the file atomically. The sections that have not changed are copied from the old one.
+    pub fn save(
+        &mut self,
+        header: &mut Header,
+        changed: &HashMap<&str, &Section>,
+    ) -> io::Result<()> {
+        let (temporary, file) = self.create_temporary()?;
         let old = std::mem::take(&mut header.sections);
         let written = self
             .write(&file, header, &old, changed)

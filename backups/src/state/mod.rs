@@ -8,6 +8,7 @@ pub mod scope;
 pub mod section;
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -37,6 +38,10 @@ fn nanoseconds(duration: Duration) -> u64 {
 
 pub fn time_of(moment: Moment) -> SystemTime {
     UNIX_EPOCH + Duration::from_nanos(moment)
+}
+
+fn unsaved(file: &StateFile, cause: &io::Error) -> Problem {
+    Problem::error(file.path(), format!("cannot save the state: {cause}"))
 }
 
 pub struct State {
@@ -90,13 +95,16 @@ impl State {
             loaded,
             active,
             run_started,
-            next_save: Instant::now(),
+            next_save: Instant::now() + SAVE_INTERVAL,
             is_dirty: true,
             has_all_checks,
             has_advanced: false,
         };
         // A file that cannot be written is better noticed before hours of work.
-        state.save()?;
+        match state.file.as_ref().filter(|it| it.exists()) {
+            Some(file) => file.probe().map_err(|cause| unsaved(file, &cause))?,
+            None => state.save()?,
+        }
         Ok(state)
     }
 
@@ -243,9 +251,7 @@ impl State {
             self.loaded.iter().filter(|(_, it)| it.1).map(|(scope, it)| (&scope[..], &it.0));
         let saved = file.save(&mut self.header, &changed.collect());
         self.next_save = Instant::now() + SAVE_INTERVAL.max(began.elapsed() * SAVE_SHARE);
-        saved.map_err(|cause| {
-            Problem::error(file.path(), format!("cannot save the state: {cause}"))
-        })?;
+        saved.map_err(|cause| unsaved(file, &cause))?;
         self.loaded.retain(|scope, _| self.active.contains(scope));
         self.loaded.values_mut().for_each(|(_, is_changed)| *is_changed = false);
         self.is_dirty = false;

@@ -5,7 +5,7 @@ mod s3;
 mod stamp;
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -120,21 +120,33 @@ impl Store {
         is_s3(directory).then(|| self.s3.snapshot(directory)).transpose()
     }
 
-    /// Gives `visit` every file under a directory. Whatever cannot be listed or examined is left out.
-    pub fn walk(&self, directory: &Path, visit: &mut dyn FnMut(&Path, Stamp)) {
-        let (mut waiting, mut seen) = (vec![(directory.to_owned(), 0)], HashSet::new());
-        while let Some((directory, depth)) = waiting.pop() {
-            let is_new = is_s3(&directory)
-                || fs::metadata(&directory).is_ok_and(|it| seen.insert((it.dev(), it.ino())));
-            for (name, is_directory) in
-                self.names(&directory).into_iter().flatten().filter(|_| is_new)
-            {
-                let path = directory.join(name);
-                match is_directory {
-                    true => waiting.extend((depth < MAX_DEPTH).then_some((path, depth + 1))),
-                    false => self.stamp(&path).into_iter().for_each(|stamp| visit(&path, stamp)),
+    /// Gives `visit` every file under a directory, by its path from there. Whatever cannot be listed
+    /// or examined is left out.
+    pub fn walk(&self, root: &Path, visit: &mut dyn FnMut(&Path, Stamp)) {
+        let (mut waiting, mut seen) = (vec![(PathBuf::new(), 0)], HashSet::new());
+        while let Some((mut inner, depth)) = waiting.pop() {
+            let directory = &if depth == 0 { root.into() } else { root.join(&inner) };
+            let mut found = |name: &OsStr, stamp: Option<Stamp>| {
+                inner.push(name);
+                match stamp {
+                    Some(stamp) => visit(&inner, stamp),
+                    None => waiting.extend((depth < MAX_DEPTH).then(|| (inner.clone(), depth + 1))),
                 }
+                inner.pop();
+            };
+            if is_s3(root) {
+                self.list_stamps_in_s3(directory, &mut found);
+            } else if fs::metadata(directory).is_ok_and(|it| seen.insert((it.dev(), it.ino()))) {
+                list_local_stamps(directory, &mut found);
             }
+        }
+    }
+
+    /// As [`list_local_stamps`].
+    fn list_stamps_in_s3(&self, directory: &Path, found: &mut dyn FnMut(&OsStr, Option<Stamp>)) {
+        for (name, is_directory) in self.names(directory).into_iter().flatten() {
+            let stamp = (!is_directory).then(|| self.s3.stamp(&directory.join(&name)));
+            stamp.transpose().into_iter().for_each(|stamp| found(&name, stamp));
         }
     }
 
@@ -146,6 +158,17 @@ impl Store {
     /// How many files under this path are worth prefetching.
     pub fn prefetch_count_at(path: &Path) -> usize {
         if is_s3(path) { PREFETCHED_FILES } else { 0 }
+    }
+}
+
+/// Gives `found` each file with its stamp, and each directory without one. It follows links.
+fn list_local_stamps(directory: &Path, found: &mut dyn FnMut(&OsStr, Option<Stamp>)) {
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        // Asking through the entry spares the kernel the lookup of the whole path.
+        let is_link = entry.file_type().is_ok_and(|it| it.is_symlink());
+        let metadata = if is_link { fs::metadata(entry.path()) } else { entry.metadata() };
+        let stamp = metadata.and_then(|it| (!it.is_dir()).then(|| Stamp::of_file(&it)).transpose());
+        stamp.into_iter().for_each(|stamp| found(&entry.file_name(), stamp));
     }
 }
 

@@ -121,6 +121,8 @@ fn a_hole_is_damage_unless_retention_could_have_made_it() {
         of_backups(&it.verify("--json").json(), "verdict"),
         ["sound", "sound", "damaged", "sound"]
     );
+    fs::remove_dir_all(it.path("repo/archive/main/18-1")).unwrap();
+    assert_eq!(of_backups(&it.verify("--json").exits(2).json(), "verdict"), ["incomplete"; 4]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::file::{FileInProgress, Tee};
 use super::memory::{Memory, Plan};
@@ -241,7 +241,7 @@ impl<'a> Classifier<'a> {
         self.begin(checks, subject, (shown, entry.len), may_recall)
     }
 
-    /// `None` if no check wants the file, or if a summary stands in for it.
+    /// `None` if no check wants the file, or if an archive's summary stands in for it.
     fn begin(
         &mut self,
         checks: Vec<Box<dyn FileCheck + 'a>>,
@@ -250,21 +250,19 @@ impl<'a> Classifier<'a> {
         may_recall: bool,
     ) -> Option<FileInProgress<'a>> {
         let is_live_relation = self.selection.is_live && matches!(subject, Subject::Relation(_));
-        let plan =
-            (may_recall && !checks.is_empty()).then(|| self.memory.plan(&path, is_live_relation));
-        let recorder = match plan {
+        let may_recall = may_recall && !checks.is_empty();
+        let recorder = match may_recall.then(|| self.memory.plan()) {
             Some(Plan::Read(recorder)) => recorder,
             Some(Plan::Recall(record)) => {
-                // An archive counts its own bytes as progress.
-                let len = record.pages.and_then(|it| it.len).filter(|_| self.content().is_none());
-                self.collector.builder.meter.observer.advance(len.unwrap_or(0));
                 record.replay(&subject, &path);
                 return None;
             }
             None => None,
         };
         let mut file = FileInProgress::begin(checks, subject, path, len)?;
-        (file.recorder, file.is_vouched_for) = (recorder, self.selection.storage_verifies);
+        file.plan = recorder.map_or_else(OnceLock::new, |it| Plan::Read(Some(it)).into());
+        file.inquiry = self.memory.inquiry(is_live_relation).filter(|_| may_recall);
+        file.is_vouched_for = self.selection.storage_verifies;
         Some(file)
     }
 

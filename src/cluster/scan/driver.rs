@@ -176,7 +176,9 @@ impl<'a> Driver<'a> {
             Located::File(file) => (file, None),
             Located::Stretch(Stretch { file, bytes }) => (file, Some(bytes)),
         };
-        let Some(location) = file.location.get().filter(|_| !file.has_failed()) else {
+        let Some(location) =
+            file.location.get().filter(|_| !file.has_failed() && !file.is_recalled())
+        else {
             return Ok(None);
         };
         let needs = file.needs();

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::archive_log::MAX_METADATA_BYTES;
-use super::memory::Recorder;
+use super::memory::{Inquiry, Plan};
 use crate::cluster::check::contract::{Extent, FileCheck, InputRequirement, Needs};
 use crate::cluster::check::record::{FileRecord, Subject};
 use crate::cluster::error::Error;
@@ -20,7 +20,9 @@ pub(super) struct FileInProgress<'a> {
     pub collector: &'a FactCollector<'a>,
     /// If the volume told it.
     pub listed_len: Option<u64>,
-    pub recorder: Option<Recorder<'a>>,
+    /// There if a summary may stand in for it. The answer becomes its plan.
+    pub inquiry: Option<Inquiry<'a>>,
+    pub plan: OnceLock<Plan<'a>>,
     /// Whether its storage vouches for it, so that its loss or a wrong checksum is damage.
     pub is_vouched_for: bool,
     subject: Subject<'a>,
@@ -47,7 +49,8 @@ impl<'a> FileInProgress<'a> {
             path,
             collector: subject.collector(),
             listed_len,
-            recorder: None,
+            inquiry: None,
+            plan: OnceLock::new(),
             is_vouched_for: false,
             subject,
             location,
@@ -58,6 +61,13 @@ impl<'a> FileInProgress<'a> {
             has_changed,
             has_gap,
         })
+    }
+
+    /// Whether a summary stands in for it, so that it is not to be read. Listing is serial work, so this
+    /// is left to the job that takes the file.
+    pub(super) fn is_recalled(&self) -> bool {
+        let plan = self.inquiry.map(|it| self.plan.get_or_init(|| it.plan(&self.path)));
+        matches!(plan, Some(Plan::Recall(_)))
     }
 
     /// Otherwise it is read only as far as is needed to tell whether it is a catalog.
@@ -192,11 +202,20 @@ impl Drop for FileInProgress<'_> {
         if std::thread::panicking() {
             return;
         }
+        let recorder = match self.plan.take() {
+            Some(Plan::Recall(record)) => {
+                let len = record.pages.and_then(|it| it.len);
+                self.collector.builder.meter.observer.advance(len.unwrap_or(0));
+                return record.replay(&self.subject, &self.path);
+            }
+            Some(Plan::Read(recorder)) => recorder,
+            None => None,
+        };
         let mut record = FileRecord::default();
         if let Err(error) = self.checks.iter_mut().try_for_each(|check| check.end(&mut record)) {
             self.skip_part(error);
         }
-        if let Some(recorder) = self.recorder.take() {
+        if let Some(recorder) = recorder {
             let has_flaw =
                 [&self.has_failed, &self.has_changed, &self.has_gap].map(|it| it.load(Relaxed));
             let was_read = has_flaw == [false; 3] && !self.collector.builder.meter.is_stopped();

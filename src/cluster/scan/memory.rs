@@ -36,6 +36,28 @@ pub(super) enum Plan<'a> {
     Recall(Box<FileRecord>),
 }
 
+/// A question to a storage's summaries, which any job can ask.
+#[derive(Clone, Copy)]
+pub(super) struct Inquiry<'a> {
+    shelf: Shelf<'a>,
+    /// Whether an outdated summary may serve.
+    is_live_relation: bool,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn plan(self, path: &Path) -> Plan<'a> {
+        let (slot, recalled) = self.shelf.recall(path);
+        let record = recalled.and_then(|(record, is_current)| match is_current {
+            true => Some(record),
+            false if self.is_live_relation => {
+                only_pages(record, self.shelf.storage.examine(path).ok()?.len)
+            }
+            false => None,
+        });
+        record.map_or(Plan::Read(Some(Recorder::File(slot))), |it| Plan::Recall(it.into()))
+    }
+}
+
 impl<'a> Memory<'a> {
     /// An archive that has a whole summary is replaced with it.
     pub fn new(
@@ -94,27 +116,22 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// For the present entry. `is_live_relation` says whether an outdated summary may serve.
-    pub fn plan(&mut self, path: &Path, is_live_relation: bool) -> Plan<'a> {
+    /// For a file in a directory. `is_live_relation` says whether an outdated summary may serve.
+    pub fn inquiry(&self, is_live_relation: bool) -> Option<Inquiry<'a>> {
+        let &Self::Files(shelf) = self else { return None };
+        Some(Inquiry { shelf, is_live_relation })
+    }
+
+    /// For the present entry of an archive.
+    pub fn plan(&mut self) -> Plan<'a> {
         let (record, recorder) = match self {
-            Self::None => (None, None),
+            Self::None | Self::Files(_) => (None, None),
             Self::Recording(log, count) => {
                 (log.record_of(*count - 1), Some(Recorder::Member(Arc::clone(log), *count - 1)))
             }
             Self::Replaying(_, present) => {
                 let record = present.take().and_then(|bytes| FileRecord::from_bytes(&bytes));
                 (Some(record.unwrap_or_default()), None)
-            }
-            Self::Files(shelf) => {
-                let (slot, recalled) = shelf.recall(path);
-                let record = recalled.and_then(|(record, is_current)| match is_current {
-                    true => Some(record),
-                    false if is_live_relation => {
-                        only_pages(record, shelf.storage.examine(path).ok()?.len)
-                    }
-                    false => None,
-                });
-                (record, Some(Recorder::File(slot)))
             }
         };
         record.map_or(Plan::Read(recorder), |it| Plan::Recall(it.into()))

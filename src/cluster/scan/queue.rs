@@ -148,6 +148,9 @@ impl<'b, 'a> WorkQueue<'b, 'a> {
                 state.listed.pop_front();
                 continue;
             };
+            if ahead > 0 && file.is_recalled() {
+                continue;
+            }
             if let Some(location) = classifier.locate() {
                 if ahead > 0 {
                     location.storage.prefetch(&location.path);

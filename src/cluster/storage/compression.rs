@@ -10,6 +10,8 @@ use super::lz4_frame::Lz4Frame;
 pub(crate) use super::peekable::Peekable;
 use super::peekable::read_array;
 use super::problem::{corrupt, unsupported};
+#[cfg(feature = "zstd")]
+use super::zstd_frame::ZstdFrame;
 
 /// Enough for every magic number.
 const MAGIC_BYTES: usize = 6;
@@ -144,9 +146,7 @@ impl<'a, R: BufRead + Send + 'a> Decoder<'a, R> {
             }
             #[cfg(feature = "zstd")]
             Format::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(input)?.single_frame();
-                decoder.window_log_max(MAX_WINDOW_LOG)?;
-                Box::new(Library(decoder, |it| it.finish()))
+                Box::new(Library(ZstdFrame::new(input, MAX_WINDOW_LOG)?, ZstdFrame::into_inner))
             }
             #[cfg(feature = "bzip2")]
             Format::Bzip2 => {

@@ -34,3 +34,5 @@ mod tar_extensions;
 #[cfg(feature = "archive")]
 mod tar_input;
 pub(super) mod volume;
+#[cfg(feature = "zstd")]
+mod zstd_frame;
