@@ -131,7 +131,7 @@ impl VerifyOptions {
     }
 
     /// Reads past the operating system's cache, and so leaves it as it is. Where that is refused,
-    /// an archive is read through the cache, and then dropped from it.
+    /// an archive is read as with [`read_once`](Self::read_once).
     pub fn direct(self, direct: bool) -> Self {
         Self { direct, ..self }
     }

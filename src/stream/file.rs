@@ -5,9 +5,10 @@ use std::io::{self, IoSliceMut, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::buffer::{MAX_ALIGNMENT, PageBuffer};
+use super::cache_state::{CacheState, DontCache};
 use super::cache_sys::{self, Gaps, RWF_DONTCACHE};
 use super::error::Error;
 use super::freshness::LastCheck;
@@ -45,13 +46,8 @@ pub(super) struct OpenFile {
     pub alignment: usize,
     /// False once its file system has said that it cannot tell a miss.
     tells_misses: AtomicBool,
-    /// These six matter only if it is read once.
-    drops: AtomicBool,
-    has_dropped: AtomicBool,
-    reads_ahead: AtomicBool,
-    may_allow_direct: AtomicBool,
-    hides_cache: AtomicBool,
-    assumed_misses: AtomicU32,
+    /// It matters only if the file is read once.
+    pub cache: CacheState,
     pub len_bytes: u64,
     /// The default for a file that was not opened by its path.
     pub id: FileId,
@@ -89,16 +85,13 @@ impl OpenFile {
         path: &Path,
         options: &SourceOptions,
     ) -> Result<Self, Error> {
+        let dont_cache =
+            if options.read_once && !options.direct { DontCache::Untried } else { DontCache::Off };
         let with_alignment = |file, alignment| Self {
             file,
             alignment,
             tells_misses: (!options.direct).into(),
-            drops: (options.read_once && !options.direct).into(),
-            has_dropped: false.into(),
-            reads_ahead: true.into(),
-            may_allow_direct: true.into(),
-            hides_cache: false.into(),
-            assumed_misses: 0.into(),
+            cache: CacheState::new(dont_cache),
             len_bytes,
             id: FileId::default(),
             last_check: LastCheck::default(),
@@ -173,52 +166,30 @@ impl OpenFile {
         let flags = RWF_DONTCACHE | if may_wait { 0 } else { sys::RWF_NOWAIT };
         let result = sys::read_with_flags(&self.file, into, offset, flags);
         if result.as_ref().is_err_and(refuses_flags) {
-            self.drops.store(false, Relaxed);
+            self.cache.set_dont_cache(DontCache::Off);
             return None;
         }
-        if !self.has_dropped() {
-            self.has_dropped.store(true, Relaxed);
-        }
+        self.cache.set_dont_cache(DontCache::Accepted);
         Some(result)
-    }
-
-    /// Whether a read with `RWF_DONTCACHE` has been accepted.
-    #[inline]
-    pub fn has_dropped(&self) -> bool {
-        self.has_dropped.load(Relaxed)
     }
 
     /// Whether its reads have the flag `RWF_DONTCACHE`, and none has been refused.
     #[inline]
     pub fn drops_what_it_reads(&self) -> bool {
-        self.drops.load(Relaxed)
+        self.cache.dont_cache() != DontCache::Off
     }
 
     /// The parts of these bytes that the file has, and the cache has not.
     pub fn gaps(&self, bytes: Range<u64>) -> Gaps {
-        if self.hides_cache() {
+        if self.cache.is_hidden() {
             return Gaps { is_hidden: true, ..Gaps::default() };
         }
         // A read that starts past the known end is of pages that were added since.
         let end =
             if bytes.start < self.len_bytes { bytes.end.min(self.len_bytes) } else { bytes.end };
         let gaps = cache_sys::gaps(&self.file, bytes.start..end);
-        self.hides_cache.store(gaps.is_hidden, Relaxed);
+        self.cache.set_hidden(gaps.is_hidden);
         gaps
-    }
-
-    /// Whether [`gaps`](Self::gaps) has found that the kernel does not say.
-    pub fn hides_cache(&self) -> bool {
-        self.hides_cache.load(Relaxed)
-    }
-
-    /// Has this many of the next reads taken for misses.
-    pub fn assume_misses(&self, reads: u32) {
-        self.assumed_misses.store(reads, Relaxed);
-    }
-
-    pub fn take_assumed_miss(&self) -> bool {
-        self.assumed_misses.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
     }
 
     pub fn drop_from_cache(&self, ranges: &[Range<u64>]) {
@@ -228,13 +199,9 @@ impl OpenFile {
     }
 
     pub fn stop_read_ahead(&self) {
-        if self.reads_ahead.swap(false, Relaxed) {
+        if self.cache.claim_stop_of_read_ahead() {
             sys::advise(&self.file, 0, 0, sys::Need::NoReadAhead);
         }
-    }
-
-    pub fn may_allow_direct(&self) -> bool {
-        self.may_allow_direct.load(Relaxed)
     }
 
     /// A second descriptor of the same file, for direct reads.
@@ -243,7 +210,7 @@ impl OpenFile {
         let opened = cache_sys::reopen(&self.file).and_then(|file| {
             Self::adopt(file, self.len_bytes, Path::new(""), &options).map_err(io::Error::other)
         });
-        self.may_allow_direct.store(opened.is_ok(), Relaxed);
+        self.cache.set_refuses_direct(opened.is_err());
         Ok(Self { id: self.id, ..opened? })
     }
 }

@@ -34,6 +34,7 @@
 //! when reads wait for the device, or a core is idle. [`EngineOptions::strict`] turns that off.
 
 mod buffer;
+mod cache_state;
 mod cache_sys;
 mod choice;
 mod descriptors;

@@ -11,6 +11,8 @@ use super::choice::{Method, Placement};
 /// Cached reads in a row after which data counts as cached again. Fewer would give up looking ahead
 /// among sparse misses, each of which costs as much as a hundred hits.
 const CACHED_AFTER_READS: u64 = 128;
+/// A look at the cache costs in proportion to its range, so among large reads it ends after this much.
+const CACHED_AFTER_BYTES: u64 = 16 << 20;
 /// In order, one late read holds up all answers. A window of several depths keeps the device busy.
 const WINDOW_PER_DEPTH: usize = 4;
 /// Reads ahead while cached work is handed over: enough to wake a thread once for several, and few
@@ -86,6 +88,8 @@ pub(super) struct Uncached {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct WayChoice {
     pub favoured: Way,
+    /// Whether another thread or a ring can make a direct read.
+    has_helpers: bool,
     expects_cached: bool,
 }
 
@@ -98,9 +102,10 @@ impl WayChoice {
 
     pub fn way(self, read: Uncached) -> Way {
         // A direct read would make the kernel write the dirty pages first.
-        let suits_direct = read.is_whole || read.gaps > FEW_GAPS && !read.has_dirty_pages;
+        let is_scattered = read.gaps > FEW_GAPS && !read.has_dirty_pages;
         match self.favoured {
-            Way::Direct if !(read.may_be_direct && suits_direct) => Way::DontCache,
+            _ if is_scattered && read.may_be_direct && self.has_helpers => Way::Direct,
+            Way::Direct if !(read.may_be_direct && read.is_whole) => Way::DontCache,
             way => way,
         }
     }
@@ -304,6 +309,7 @@ impl Policy {
         }
         let can_advise = read.may_block && read.is_sparse && read.cache != Cache::Bypassed;
         let is_free = method == Method::Auto && placement != Placement::Worker;
+        let is_scan = !read.is_sparse && self.last_read_bytes >= SCAN_READ_BYTES;
         match method {
             _ if read.may_block && read.is_next && (in_order || read.is_alone) => Route::Backend,
             Method::Sync if read.may_block && read.is_next => Route::Backend,
@@ -311,6 +317,8 @@ impl Policy {
             Method::Sync if read.may_block => Route::Later,
             // A source that can report a miss goes through the kernel's cache, and so takes advice.
             _ if is_free && can_advise && in_order && read.cache == Cache::Missed => Route::Advise,
+            // Filling the cache and copying from it is too much work for the one thread of a ring.
+            _ if is_scan && read.may_block && read.cache == Cache::Missed => Route::Worker,
             // Only a worker can tell whether a read from any other source had to wait.
             _ if is_free && read.has_ring && read.is_open && read.cache != Cache::Unknown => {
                 Route::Ring
@@ -322,8 +330,13 @@ impl Policy {
     /// For a read of a source that is read once. `fastest` is what the engine's trials say.
     pub fn way_choice(&self, fastest: Way) -> WayChoice {
         // Without threads or a ring, only advice keeps several reads in flight.
-        let favoured = if self.settings.method == Method::Sync { Way::Advice } else { fastest };
-        WayChoice { favoured, expects_cached: self.cached_in_a_row >= CACHED_AFTER_READS }
+        let has_helpers = self.settings.method != Method::Sync;
+        let favoured = if has_helpers { fastest } else { Way::Advice };
+        WayChoice {
+            favoured,
+            has_helpers,
+            expects_cached: self.cached_in_a_row >= CACHED_AFTER_READS,
+        }
     }
 
     /// Whether a worker verifies what it has read.

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 
 use pagesum::stream::ReadOnce;
 
@@ -101,6 +101,29 @@ fn scans_on_a_real_ring_leave_the_cache_as_it_was() {
     }
 }
 
+/// Linux hides from such a user which pages are cached. Only root can become one, so for anyone else
+/// this is one more scan by the owner.
+#[test]
+fn a_scan_by_another_user_leaves_the_cache_as_it_was() {
+    let (folder, path) = scratch_file(&sound_pages(PAGES));
+    for (path, mode) in [(folder.path(), 0o755), (&path, 0o644)] {
+        std::fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+    }
+    let file = File::open(&path).unwrap();
+    let before = cache_runs(&file, 0, &mut fastrand::Rng::with_seed(6));
+    let scan = move || {
+        // SAFETY: the call takes only an integer, and affects this thread and those that it starts.
+        unsafe { libc::setfsuid(65534) };
+        let engine = Engine::new(&EngineOptions::default().method(Method::Worker)).unwrap();
+        let source = Source::file(&path, &SourceOptions::default().read_once(true)).unwrap();
+        let options = StreamOptions::default().combine_bytes(4 * PAGE);
+        let mut stream = engine.stream(&source, 0..source.pages(), &options).unwrap();
+        std::iter::from_fn(|| Some(stream.next_run().unwrap()?.page_count())).sum::<usize>()
+    };
+    assert_eq!(std::thread::spawn(scan).join().unwrap(), PAGES);
+    assert_unchanged(&file, &before, "by another user");
+}
+
 #[test]
 #[ignore = "needs strace: run ci/server-tests"]
 fn the_cache_also_stays_as_it_was_where_reads_take_no_flags() {
@@ -108,11 +131,15 @@ fn the_cache_also_stays_as_it_was_where_reads_take_no_flags() {
         "-f --seccomp-bpf -o /dev/null -e trace=preadv2 -e inject=preadv2:error=EOPNOTSUPP";
     let output = (std::process::Command::new("strace").args(inject.split(' ')))
         .arg(std::env::current_exe().unwrap())
-        .args(["scans_without_a_ring_leave", "a_file_that_is_read_in_order_leaves"])
+        .args([
+            "scans_without_a_ring_leave",
+            "a_file_that_is_read_in_order_leaves",
+            "another_user_leaves",
+        ])
         .output()
         .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
-    assert!(report.contains("ok. 2 passed"), "{report}");
+    assert!(report.contains("ok. 3 passed"), "{report}");
 }
 
 #[test]

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use super::interface::{Access, Content, Storage};
 use crate::cluster::error::{Context, Error};
 use crate::cluster::report::meter::Meter;
-use crate::cluster::sys;
 use crate::stream::{self, Engine, Source, SourceOptions, Stream, StreamOptions};
 
 /// What is asked for at the start and after a jump. It doubles for as long as reading goes on in
@@ -17,8 +16,6 @@ use crate::stream::{self, Engine, Source, SourceOptions, Stream, StreamOptions};
 const FIRST_BLOCKS: u32 = 1;
 /// A longer step forward is a jump: reading through it would cost more than starting anew.
 const JUMP_BYTES: u64 = 256 << 10;
-/// What has been read leaves the cache in steps of this size.
-const DROP_BYTES: u64 = 8 << 20;
 const SEQUENTIAL_BUFFER_BYTES: usize = 128 << 10;
 
 /// How a run reads, wherever it does.
@@ -43,8 +40,8 @@ pub(crate) struct FileBytes<'a> {
     lent: Range<u64>,
     /// How far progress has been reported, if it is.
     reported: Option<u64>,
-    /// Where direct reads are refused: the file, and how far it has been dropped from the cache.
-    dropped: Option<(File, u64)>,
+    /// Whether it is read once, in place of the direct reads that the run asks for.
+    is_direct_refused: bool,
 }
 
 /// An open file, in the best form that its storage offers.
@@ -76,18 +73,17 @@ impl<'a> Reader<'a> {
             let len = file.metadata().cannot("examine", path)?.len();
             Ok(Source::stretch(file, 0..len, path, &options))
         };
-        let (source, dropped) = match content.0 {
+        let (source, is_direct_refused) = match content.0 {
             Access::Sequential(input) => return Ok(Bytes::sequential(input, path)),
-            Access::Positioned(reader, len) => (Source::reader(reader, len, &self.source), None),
+            Access::Positioned(reader, len) => (Source::reader(reader, len, &self.source), false),
             Access::File(file) => match of_file(file, self.source)? {
                 Err(refusal @ stream::Error::DirectRefused { .. }) => {
                     let Access::File(file) = storage.open(path).cannot("open", path)?.0 else {
                         return Err(Error::of_stream(path, refusal));
                     };
-                    let copy = file.try_clone().cannot("open", path)?;
-                    (of_file(file, SourceOptions::default())?, Some((copy, 0)))
+                    (of_file(file, SourceOptions::default().read_once(true))?, true)
                 }
-                source => (source, None),
+                source => (source, false),
             },
         };
         Ok(Bytes::Positioned(Box::new(FileBytes {
@@ -99,7 +95,7 @@ impl<'a> Reader<'a> {
             position: 0,
             lent: 0..0,
             reported: None,
-            dropped,
+            is_direct_refused,
         })))
     }
 }
@@ -162,18 +158,6 @@ impl FileBytes<'_> {
         }
     }
 
-    fn drop_cache_behind(&mut self) {
-        let (position, is_at_end) = (self.position, self.bytes_left() == 0);
-        if let Some((file, dropped)) = &mut self.dropped
-            && (is_at_end || position - *dropped >= DROP_BYTES)
-        {
-            // The overlap catches a large folio that lay across the last boundary.
-            let from = dropped.saturating_sub(DROP_BYTES);
-            sys::drop_cache(file, from, position - from);
-            *dropped = position;
-        }
-    }
-
     /// Has the stream lend its next run, which may still lie before the position.
     fn fetch(&mut self) -> Result<(), stream::Error> {
         let block_bytes = self.source.page_size().bytes() as u64;
@@ -220,7 +204,7 @@ impl FileBytes<'_> {
     /// in the same way. Of its `len` bytes, the first `done` lie behind.
     pub(super) fn hand_over(&mut self, len: u64, done: u64) -> Option<Range<u64>> {
         let start = self.position - done;
-        if self.dropped.is_some() || !start.is_multiple_of(self.source.alignment() as u64) {
+        if self.is_direct_refused || !start.is_multiple_of(self.source.alignment() as u64) {
             return None;
         }
         self.report_progress();
@@ -234,7 +218,6 @@ impl BufRead for FileBytes<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.position >= self.lent.end {
             self.report_progress();
-            self.drop_cache_behind();
             if self.bytes_left() == 0 {
                 return Ok(&[]);
             }

@@ -209,7 +209,7 @@ fn forget_cached_pages(data_dir: &Path, control: &ControlFile) {
         if let Ok(handle) = sys::open_regular(&data_dir.join(OsStr::from_bytes(&path)), false) {
             // Pages still on their way out cannot be dropped.
             let _ = handle.sync_data();
-            sys::drop_cache(&handle, 0, 0);
+            sys::drop_cache(&handle);
         }
     }
 }

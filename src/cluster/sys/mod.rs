@@ -26,9 +26,9 @@ pub(crate) fn open_regular(path: &Path, write: bool) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
-/// Drops the clean cached pages in a range. A length of 0 means up to the end.
-pub(crate) fn drop_cache(file: &File, offset: u64, len: u64) {
-    advise(file, offset, len, Need::NoLonger);
+/// Drops the file's clean pages from the cache.
+pub(crate) fn drop_cache(file: &File) {
+    advise(file, 0, 0, Need::NoLonger);
 }
 
 pub(crate) fn effective_uid() -> u32 {

@@ -60,8 +60,6 @@ pub(super) struct Once {
     pub choice: WayChoice,
     /// `None` unless the job is known to need the device.
     pub way: Option<Way>,
-    /// Whether a direct read has brought all of it.
-    pub was_direct: bool,
     pub is_whole_file: bool,
     has_looked: bool,
     gaps: Vec<Range<u64>>,
@@ -312,7 +310,8 @@ impl Job {
             Method::Sync | Method::Auto => &mut stats.reads_sync,
         } += 1;
         stats.reads_cold += u64::from(self.was_cold == Some(true));
-        stats.reads_direct += u64::from(self.once.was_direct || self.source.is_direct());
+        stats.reads_direct +=
+            u64::from(self.once.way == Some(Way::Direct) || self.source.is_direct());
         stats.read_sizes[pages.ilog2() as usize] += 1;
         stats.pages_read += pages as u64;
         stats.retries += self.transfer.retries;

@@ -6,8 +6,9 @@
 
 use std::sync::Arc;
 
-use super::{Held, Job};
+use super::{Held, Job, Step};
 use crate::stream::buffer::MAX_ALIGNMENT;
+use crate::stream::cache_state::DontCache;
 use crate::stream::descriptors::{BudgetedFile, Descriptors};
 use crate::stream::file::OpenFile;
 use crate::stream::memory::Memory;
@@ -31,7 +32,9 @@ impl Job {
         if !std::mem::replace(&mut self.once.has_looked, true) {
             self.look_at_cache();
         }
-        if self.once.way == Some(Way::Direct) && self.once.direct.is_none() {
+        // Pages that have failed verification are read again through the cache.
+        let is_first_read = self.next == Step::Read && !self.is_recheck();
+        if self.once.way == Some(Way::Direct) && is_first_read && self.once.direct.is_none() {
             self.once.direct = self.open_direct(descriptors);
             if self.once.direct.is_none() {
                 self.give_up_direct();
@@ -43,7 +46,8 @@ impl Job {
         let Some(file) = self.held_file() else { return };
         let range = self.transfer.offset..self.transfer.offset + self.transfer.len() as u64;
         let is_whole_file = range.start == 0 && range.end >= file.len_bytes;
-        if !self.once.choice.looks_at_cache(is_whole_file, file.has_dropped()) {
+        let kernel_drops = file.cache.dont_cache() == DontCache::Accepted;
+        if !self.once.choice.looks_at_cache(is_whole_file, kernel_drops) {
             return;
         }
         let gaps = file.gaps(range);
@@ -52,7 +56,7 @@ impl Job {
             file.stop_read_ahead();
         }
         if gaps.ranges.is_empty() {
-            if gaps.is_hidden && self.may_be_direct(file) && file.take_assumed_miss() {
+            if gaps.is_hidden && self.may_be_direct(file) && file.cache.take_assumed_miss() {
                 self.take_way(Way::Direct);
             }
             return;
@@ -69,7 +73,7 @@ impl Job {
 
     /// The caller's own frames need not be aligned.
     fn may_be_direct(&self, file: &OpenFile) -> bool {
-        matches!(self.transfer.memory, Memory::Buffer(_)) && file.may_allow_direct()
+        matches!(self.transfer.memory, Memory::Buffer(_)) && !file.cache.refuses_direct()
     }
 
     fn take_way(&mut self, way: Way) {
@@ -82,12 +86,12 @@ impl Job {
     pub(super) fn note_failed_try(&mut self) {
         let has_missed = self.cache == Cache::Missed;
         let is_direct = |file: &OpenFile| {
-            (has_missed || file.hides_cache())
+            (has_missed || file.cache.is_hidden())
                 && !file.drops_what_it_reads()
                 && self.may_be_direct(file)
         };
         if let Some(file) = self.held_file().filter(|file| is_direct(file)) {
-            file.assume_misses(ASSUMED_HIDDEN_MISSES);
+            file.cache.assume_misses(ASSUMED_HIDDEN_MISSES);
             self.take_way(Way::Direct);
         }
     }
@@ -143,10 +147,5 @@ impl Job {
             Some(Way::Direct) | None => false,
         };
         self.held_file().filter(is_left).inspect(|file| file.drop_from_cache(&gaps));
-        // Pages that fail verification are read again through the cache.
-        if self.once.way == Some(Way::Direct) {
-            self.once.was_direct = true;
-            self.once.way = Some(Way::DontCache);
-        }
     }
 }

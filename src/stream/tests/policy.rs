@@ -5,7 +5,7 @@ use super::super::policy::{LookAhead, Policy, Read, Route, Settings};
 use super::*;
 
 const LARGE: usize = 256 << 10;
-const AUTO: Settings = Settings {
+pub(super) const AUTO: Settings = Settings {
     method: Method::Auto,
     placement: Placement::Auto,
     strict: false,
@@ -64,7 +64,8 @@ fn auto_routes_each_read_by_what_is_known_of_it() {
         (cold(AUTO), AHEAD, Route::Cache),
         (cold(AUTO), Read { cache: Missed, ..NEXT }, Route::Backend),
         (cold(AUTO), Read { cache: Missed, ..SPARSE }, Route::Advise),
-        (cold(AUTO), Read { cache: Missed, ..AHEAD }, Route::Ring),
+        (cold(AUTO), Read { cache: Missed, ..AHEAD }, Route::Worker),
+        (cold(AUTO), Read { cache: Bypassed, ..AHEAD }, Route::Ring),
         (cold(AUTO), Read { cache: Bypassed, ..SPARSE }, Route::Ring),
         (cold(AUTO), Read { cache: Bypassed, has_ring: false, ..AHEAD }, Route::Worker),
         (cold(AUTO), Read { cache: Unknown, ..SPARSE }, Route::Worker),

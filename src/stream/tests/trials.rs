@@ -1,7 +1,8 @@
 //! The choice among the ways of reading once, on a virtual device and a virtual clock.
 
-use super::super::policy::{Uncached, Way, WayChoice};
+use super::super::policy::{Policy, Settings, Uncached, Way, WayChoice};
 use super::super::trials::Trials;
+use super::policy::AUTO;
 use super::*;
 
 const READ_BYTES: usize = 1 << 20;
@@ -71,5 +72,10 @@ fn a_direct_read_skips_no_dirty_page_and_no_long_cached_run() {
         (Uncached { has_dirty_pages: true, ..patchy }, Way::DontCache),
     ] {
         assert_eq!(choice.way(read), expected, "{read:?}");
+    }
+    // Many small gaps are slow to fill in any way that goes through the cache.
+    for (method, expected) in [(Method::Auto, Way::Direct), (Method::Sync, Way::Advice)] {
+        let choice = Policy::new(Settings { method, ..AUTO }).way_choice(Way::Advice);
+        assert_eq!([cold, patchy].map(|it| choice.way(it)), [Way::Advice, expected]);
     }
 }

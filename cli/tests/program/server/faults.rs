@@ -227,7 +227,7 @@ fn an_archive_is_read_where_a_ring_or_direct_reads_are_refused() {
         .exits(0)
         .says("seccomp");
     ran(traced(&log, no_ring, "verify --pages-only --io io_uring").arg(it.dir())).exits(2);
-    let watch = format!("-P {} -e trace=fcntl,/fadvise", tar.display());
+    let watch = format!("-P {} -e trace=fcntl,preadv2", tar.display());
     ran(traced(&log, &watch, "verify --pages-only -j1 --direct").arg(&tar)).exits(0);
     let calls = fs::read_to_string(&log).unwrap();
     let nth = 1 + calls.lines().take_while(|line| !line.contains("O_DIRECT")).count();
@@ -236,7 +236,26 @@ fn an_archive_is_read_where_a_ring_or_direct_reads_are_refused() {
         .exits(0)
         .says("14 pages");
     let log = fs::read_to_string(log).unwrap();
-    assert!(log.contains("O_DIRECT) = -1") && log.contains("POSIX_FADV_DONTNEED"), "{log}");
+    assert!(log.contains("O_DIRECT) = -1") && asks_to_drop(&log), "{log}");
+}
+
+/// An old strace knows `RWF_DONTCACHE` only by its number.
+fn asks_to_drop(log: &str) -> bool {
+    let flags =
+        log.lines().filter(|it| it.contains("preadv2")).filter_map(|it| it.rsplit_once(", "));
+    flags.into_iter().any(|(_, it)| it.contains("RWF_DONTCACHE") || it.contains("0x80"))
+}
+
+#[test]
+#[ignore = "needs strace: run ci/server-tests"]
+fn files_are_read_once_unless_the_cache_is_asked_for() {
+    let it = Fixture::new();
+    let log = it.root().join("trace");
+    for (flags, is_once) in [("", true), (" --buffered", false)] {
+        let arguments = format!("verify --pages-only -j1{flags}");
+        ran(traced(&log, "-e trace=preadv2", &arguments).arg(it.dir())).exits(0);
+        assert_eq!(asks_to_drop(&fs::read_to_string(&log).unwrap()), is_once, "{arguments}");
+    }
 }
 
 #[test]
