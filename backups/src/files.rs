@@ -15,6 +15,11 @@ pub trait Files: Storage {
     /// `None` if the stored bytes cannot be found.
     fn key(&self, path: &Path) -> Option<FileKey>;
 
+    /// The identities of the files in other backups that may be put together from the same stored bytes.
+    fn related_identities(&self, _path: &Path) -> Vec<Key> {
+        Vec::new()
+    }
+
     /// Whether a server may be changing the files.
     fn is_live(&self) -> bool {
         false

@@ -269,6 +269,9 @@ impl Job<'_> {
         let was_read = |path: &_| trail.tracked.iter().any(|it| it.was_read_sound(path));
         let was_checked =
             |path: &_, is_page| is_conclusive || (is_page || is_finished) && was_read(path);
-        report.earlier = lock(&self.run.state).settle_findings(scope, was_checked);
+        let state = &mut *lock(&self.run.state);
+        report.earlier = state.settle_findings(scope, was_checked);
+        let suspects = || trail.tracked.iter().flat_map(|it| it.suspects()).collect();
+        state.spread_new_findings(self.names.prefix(), suspects);
     }
 }

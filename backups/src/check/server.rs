@@ -29,11 +29,11 @@ pub fn verify(
     // What was found in a WAL archive stays if no archive is given now.
     let is_listed =
         listing.as_ref().is_ok_and(|it| it.backups.iter().any(|it| it.archive.is_some()));
+    let mut archives = BTreeMap::new();
     let is_finished = match listing {
         Ok(listing) => {
             report.problems = listing.problems;
-            let archives = BTreeMap::new();
-            Check { run, server, names, all: &listing.backups, archives }
+            Check { run, server, names, all: &listing.backups, archives: &mut archives }
                 .verify(wanted, &mut report)
         }
         Err(problem) => {
@@ -43,7 +43,12 @@ pub fn verify(
     };
     let scope = names.problems(wanted.map(String::as_str));
     let is_conclusive = run.record_problems(&scope, &report.problems) && is_finished && is_listed;
-    report.earlier = lock(&run.state).settle_findings(&scope, |_, _| is_conclusive);
+    let state = &mut *lock(&run.state);
+    report.earlier = state.settle_findings(&scope, |_, _| is_conclusive);
+    // A backup may have been found consistent with a segment that is now damaged.
+    let keys_of = |path| archives.values().flatten().filter_map(move |it| it.files.key(path));
+    let suspects = report.problems.iter().flat_map(|it| keys_of(&it.path)).map(|it| it.identity);
+    state.spread_new_findings(names.prefix(), || suspects.collect());
     (report, is_finished)
 }
 
@@ -52,7 +57,7 @@ struct Check<'a> {
     server: &'a Server,
     names: &'a ServerScopes,
     all: &'a [Backup],
-    archives: BTreeMap<&'a str, Result<Archive, Problem>>,
+    archives: &'a mut BTreeMap<String, Result<Archive, Problem>>,
 }
 
 impl<'a> Check<'a> {
@@ -96,9 +101,9 @@ impl<'a> Check<'a> {
         is_finished
     }
 
-    fn open_archive(&mut self, name: &'a str) {
+    fn open_archive(&mut self, name: &str) {
         self.archives.remove(name);
-        self.archives.insert(name, self.server.catalog.open_archive(name));
+        self.archives.insert(name.into(), self.server.catalog.open_archive(name));
     }
 
     /// The backups of a group share their full backup, and with it their archive.
@@ -111,7 +116,7 @@ impl<'a> Check<'a> {
         let all = self.all;
         let name = group.iter().find_map(|&it| all[it].archive.as_deref());
         if let Some(name) =
-            name.filter(|it| !self.archives.contains_key(it) && !self.run.is_stopped())
+            name.filter(|it| !self.archives.contains_key(*it) && !self.run.is_stopped())
         {
             self.open_archive(name);
         }

@@ -60,6 +60,7 @@ struct Asked {
     /// The time of the summary that was given, on which a new one may rest.
     recalled_from: Option<Moment>,
     was_read_sound: bool,
+    has_finding: bool,
 }
 
 impl Tracked {
@@ -94,6 +95,17 @@ impl Tracked {
             .is_some_and(|it| it.was_read_sound)
     }
 
+    /// The identities of the files that are not known to be sound, and of those that may share their bytes.
+    pub fn suspects(&self) -> Vec<Key> {
+        let log = lock(&self.log);
+        let is_suspect =
+            |it: &Asked| it.has_finding || it.recalled_from.is_none() && !it.was_read_sound;
+        let with_related = |(path, asked): (&OsString, &Asked)| {
+            self.files.related_identities(path.as_ref()).into_iter().chain([asked.key.identity])
+        };
+        log.asked.iter().filter(|it| is_suspect(it.1)).flat_map(with_related).collect()
+    }
+
     /// Keeps a finding if it is damage, and has its file read again in the next run.
     pub fn record(&self, scope: &str, finding: Finding<'_>) {
         let (path, kept) = match finding {
@@ -105,7 +117,12 @@ impl Tracked {
         // The summary of an archive never covers a member with a failing page, so it can stay.
         let is_page = kept.as_ref().is_some_and(|it| it.0);
         let mut holders = path.ancestors().take(if is_page { 1 } else { usize::MAX });
-        let key = holders.find_map(|it| lock(&self.log).asked.get(it.as_os_str()).map(|it| it.key));
+        let key = holders.find_map(|path| {
+            let mut log = lock(&self.log);
+            let asked = log.asked.get_mut(path.as_os_str())?;
+            asked.has_finding = true;
+            Some(asked.key)
+        });
         let state = &mut *lock(&self.state);
         key.into_iter().for_each(|key| state.distrust(key.identity));
         kept.into_iter().for_each(|(is_page, text)| state.add_finding(scope, path, is_page, text));
@@ -154,7 +171,8 @@ impl Summaries for Tracked {
         let entry = self.find(key);
         let recalled_from =
             entry.as_ref().filter(|it| it.version == key.version).map(|it| it.checked_at);
-        let (name, new) = (path.into(), Asked { key, recalled_from, was_read_sound: false });
+        let (name, new) =
+            (path.into(), Asked { key, recalled_from, was_read_sound: false, has_finding: false });
         let log = &mut *lock(&self.log);
         let asked = log.asked.entry(name).or_insert(new);
         *asked = Asked { was_read_sound: asked.was_read_sound && recalled_from.is_some(), ..new };

@@ -181,7 +181,13 @@ impl Stanza {
         let directory_of =
             |label| lock(&self.known).directories.get(label).cloned().unwrap_or_default();
         let directories = manifest.labels.iter().map(directory_of).collect();
-        let view = BackupView::new(&self.store, &self.backups, manifest, directories);
+        let mut view = BackupView::new(&self.store, &self.backups, manifest, directories);
+        view.labels_of_set = lock(&self.known)
+            .labels
+            .iter()
+            .filter(|it| it.starts_with(&backup.base))
+            .cloned()
+            .collect();
         let path = view.root.clone();
         let parts = vec![Part::data_directory(track(Arc::new(view)), &path)];
         Ok(Described { path, parts, end_lsn, verifies_files: true, warnings })

@@ -29,6 +29,13 @@ pub struct BackupView {
     manifest: Arc<Manifest>,
     /// One for each of its labels.
     directories: Vec<Arc<Directory>>,
+    /// Those of all backups with the same full backup, the later ones included.
+    pub labels_of_set: Vec<String>,
+}
+
+/// Of the version of this file that the backup with this label stores.
+fn identity(label: &str, file: &File) -> Key {
+    Key::of([label.as_bytes(), &file.name])
 }
 
 /// The path in the directory of the backup that holds it.
@@ -78,6 +85,7 @@ impl BackupView {
             root: backups.join(&manifest.label).join("pg_data"),
             manifest: Arc::new(manifest),
             directories,
+            labels_of_set: Vec::new(),
         }
     }
 
@@ -134,11 +142,11 @@ impl BackupView {
     }
 
     fn key_of(&self, file: &File) -> Option<FileKey> {
-        let label = self.manifest.labels[file.holder as usize].as_bytes();
+        let label = &self.manifest.labels[file.holder as usize];
         let place =
             [file.len, file.bundle, file.stored.start, file.stored.end].map(u64::to_le_bytes);
         let version = Key::of([&self.version(file)?.0[..], place.as_flattened(), &file.checksum]);
-        Some(FileKey { identity: Key::of([label, &file.name]), version })
+        Some(FileKey { identity: identity(label, file), version })
     }
 
     fn read(&self, index: usize) -> io::Result<Bytes> {
@@ -249,6 +257,13 @@ impl Storage for BackupView {
 impl Files for BackupView {
     fn key(&self, path: &Path) -> Option<FileKey> {
         self.key_of(self.file_at(path).ok()?)
+    }
+
+    fn related_identities(&self, path: &Path) -> Vec<Key> {
+        let Some(file) = self.file_at(path).ok().filter(|it| it.blocks.is_some()) else {
+            return Vec::new();
+        };
+        self.labels_of_set.iter().map(|label| identity(label, file)).collect()
     }
 
     fn stored_in(&self, path: &Path) -> Option<String> {

@@ -57,6 +57,8 @@ pub struct State {
     has_all_checks: bool,
     /// Whether this run has finished with a file or a backup that no earlier one had.
     pub has_advanced: bool,
+    /// Whether there is a finding that no earlier run had, and whose consequences have not been drawn.
+    has_new_finding: bool,
 }
 
 impl State {
@@ -99,6 +101,7 @@ impl State {
             is_dirty: true,
             has_all_checks,
             has_advanced: false,
+            has_new_finding: false,
         };
         // A file that cannot be written is better noticed before hours of work.
         match state.file.as_ref().filter(|it| it.exists()) {
@@ -161,6 +164,32 @@ impl State {
         }
     }
 
+    /// New damage may lie in bytes that other backups use too. So this forgets what earlier rounds knew
+    /// about the suspect files, and their verdicts, in every scope with this prefix.
+    pub fn spread_new_findings(&mut self, prefix: &str, suspects: impl FnOnce() -> Vec<Key>) {
+        if !std::mem::take(&mut self.has_new_finding) {
+            return;
+        }
+        let (suspects, round) = (suspects(), self.header.round_started.unwrap_or(self.run_started));
+        let verdicts = &mut self.header.verdicts;
+        verdicts.retain(|scope, it| !scope.starts_with(prefix) || it.oldest_check >= round);
+        let scopes = self.header.sections.keys().chain(self.loaded.keys());
+        for scope in
+            HashSet::<String>::from_iter(scopes.filter(|it| it.starts_with(prefix)).cloned())
+        {
+            let (section, is_changed) = self.section(&scope);
+            for identity in &suspects {
+                if section.get(identity).is_some_and(|it| it.checked_at < round) {
+                    section.remove(identity);
+                    *is_changed = true;
+                }
+            }
+            if !*is_changed && !self.active.contains(&scope) {
+                self.loaded.remove(&scope);
+            }
+        }
+    }
+
     /// Drops the entries of files that are gone, which nothing has renewed.
     pub fn prune(&mut self, scope: &str, since: Moment) {
         let (section, is_changed) = self.section(scope);
@@ -198,6 +227,7 @@ impl State {
 
     pub fn add_finding(&mut self, scope: &str, path: &Path, is_page: bool, text: String) {
         let findings = self.header.findings.entry(scope.into()).or_default();
+        self.has_new_finding |= !findings.contains_key(&text);
         if findings.len() < MAX_FINDINGS || findings.contains_key(&text) {
             let (path, found_at) = (path.to_string_lossy().into(), now().max(self.run_started));
             findings.insert(

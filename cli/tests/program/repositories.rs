@@ -184,6 +184,23 @@ fn bit_rot_is_found_when_the_state_expires_and_stays_until_it_is_checked_again()
 }
 
 #[test]
+fn bit_rot_that_one_backup_shows_is_not_hidden_by_the_state_of_the_others() {
+    for (finder, is_in_wal) in [(FULL, false), (LAST, false), (FULL, true)] {
+        let it = Sample::new();
+        it.verify("--state state").exits(0);
+        match is_in_wal {
+            true => rot(&it.segment(0x16), 100),
+            false => rot(&it.stored(FULL, "bundle/1"), 500_000),
+        }
+        it.verify(&format!("--state state --backup {finder} --recheck-after 0s")).exits(1);
+        let [with_state, without] = ["--state state", ""]
+            .map(|flags| it.verify(&format!("--json {flags}")).exits(1).json());
+        assert_eq!(of_backups(&with_state, "verdict"), of_backups(&without, "verdict"), "{finder}");
+        assert_eq!(of_backups(&without, "verdict")[3], "damaged");
+    }
+}
+
+#[test]
 fn an_unfinished_round_is_not_sound_and_a_killed_one_goes_on() {
     let it = Sample::new();
     it.verify("--state state --for 0s --prometheus metrics").exits(2).says("round is not finished");
