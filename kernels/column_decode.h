@@ -225,6 +225,32 @@ INLINE lanes ends_well(struct header header, struct segments groups)
     return (header.count - 1) | (-last & ((hidden - 1) | is_multiple));
 }
 
+#ifndef KERNEL_X86
+/* The same for one field in the wire format. Arm's cores have more scalar pipes than vector ones. */
+INLINE uint64_t wire_ends_well(const uint8_t *at)
+{
+    static const uint32_t TESTS[4] = {0, 429496730, 42949673, 4294968};
+    uint64_t fields = __builtin_bswap64(*(const unaligned_64 *)at), index = (fields >> 48) - 1;
+    uint16_t group;
+    __builtin_memcpy(&group, at + 8 + 2 * (index & 7), sizeof group);
+    uint64_t last = __builtin_bswap16(group);
+    uint64_t hidden = 4 * (index - (uint64_t)(int16_t)(fields >> 32)) - (uint16_t)fields;
+    uint64_t test = TESTS[hidden & 3], is_multiple = ((uint32_t)(last * test) - test) & (hidden - 4);
+    return index | (-last & ((hidden - 1) | is_multiple));
+}
+#endif
+
+/* Not zero where a row has a group of more than 9999. */
+INLINE lanes excess_of_groups(struct segments groups)
+{
+#ifdef KERNEL_X86
+    lanes even = excess_over(groups.even, 9999), odd = excess_over(groups.odd, 9999);
+    return first_words(even, odd) | second_words(even, odd);
+#else
+    return excess_over((lanes)vpmaxq_u16((uint16x8_t)groups.even, (uint16x8_t)groups.odd), 9999);
+#endif
+}
+
 INLINE lanes decode_step(const struct job *job, size_t row, const struct group_window *window)
 {
     const uint8_t *at[LANES] UNINITIALIZED;
@@ -242,11 +268,16 @@ INLINE lanes decode_step(const struct job *job, size_t row, const struct group_w
     struct segments lengths = spread(header.count << 1);
     groups.even = cut_to(groups.even, BYTE_INDEX, lengths.even);
     groups.odd = cut_to(groups.odd, BYTE_INDEX, lengths.odd);
-    struct segments excess = {excess_over(groups.even, 9999), excess_over(groups.odd, 9999)};
-    easy &= is_zero(header.faults | first_words(excess.even, excess.odd) | second_words(excess.even, excess.odd));
+    easy &= is_zero(header.faults | excess_of_groups(groups));
     /* How many groups of the window lie before the first of the value. */
     lanes skipped = (window->top_weight - header.weight) & ~is_zero(header.count);
-    easy &= ends_well(header, groups) & ~(skipped | (8 - header.count) | (64 - skipped));
+    easy &= ~(skipped | (8 - header.count) | (64 - skipped));
+#ifndef KERNEL_X86
+    if (LIKELY(!job->mode))
+        easy &= (lanes){wire_ends_well(at[0]), wire_ends_well(at[1])};
+    else
+#endif
+        easy &= ends_well(header, groups);
 
     struct segments shift = spread(skipped << 1);
     lanes even = join_shorts(look_up(groups.even, BYTE_INDEX - (bytes)shift.even), 10000);

@@ -348,7 +348,11 @@ INLINE void scatter(uint8_t *start, size_t stride, lanes first, lanes second)
 /* Within each 16 bits. */
 INLINE lanes swap_bytes(lanes a)
 {
+#ifdef KERNEL_X86
     return shuffle(a, (lanes)(BYTE_INDEX ^ 1));
+#else
+    return (lanes)vrev16q_u8((uint8x16_t)a);
+#endif
 }
 
 /* Modulo 2^64. */

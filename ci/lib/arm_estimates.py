@@ -1,5 +1,6 @@
 """Compares the Arm kernels with PostgreSQL's loop and with scalar code, by estimated cycles."""
 
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,13 +13,13 @@ from .tracing import Traces
 ARCHITECTURE = "aarch64"
 # The least speed of a kernel, as a share of its peer's.
 LEAST_SPEED = 0.98
-# Two runs of the same loops differ by less than this share of their instructions.
+# Two runs of the same loops differ in less than this share of their instructions, counted by mnemonic.
 SAME_LOOPS = 0.02
 # That of a batch of checksums, on the cores where EOR3 must pay.
 SPEED_WITH_EOR3 = dict.fromkeys(("neoverse-v3", "ampere1", "apple-m1"), 1.3)
-# On these cores, the vector code for the binary format is known to lose to the plain loops. It wins on
+# On this core, the vector code for the binary format is known to lose to the plain loops. It wins on
 # all the others, and the library cannot tell the cores apart.
-KNOWN_LOSSES = {("column-from-wire", "neoverse-n2"): 0.8, ("column-from-wire", "neoverse-v3"): 0.9}
+KNOWN_LOSSES = {("column-from-wire", "neoverse-v3"): 0.92}
 
 
 @dataclass(frozen=True)
@@ -80,14 +81,15 @@ def against_stock(traces: Traces) -> list[Comparison]:
 def against_plain_loops(traces: Traces) -> list[Comparison]:
     """The NUMERIC and column kernels. Work for which both run the same loops is left out."""
 
-    def differ(work: str, peer: str) -> bool:
-        ours, theirs = (traces[it, work].instructions() for it in ("c-neon", peer))
-        return abs(ours / theirs - 1) > SAME_LOOPS
+    def mnemonics(kernel: str, work: str) -> Counter[str]:
+        lines = cycles.assembly_of(traces[kernel, work]).splitlines()
+        return Counter(line.partition(" ")[0] for line in lines)
 
     jobs = []
     for kernel, work in traces:
         peer = "rust-portable" if project.runs_plain_loops("c-portable", work) else "c-portable"
-        is_checksum = ("c-eor3", work) in traces
-        if kernel == "c-neon" and not is_checksum and differ(work, peer):
-            jobs += [(kernel, work, model, peer) for model in cycles.ARM_MODELS]
+        if kernel == "c-neon" and ("c-eor3", work) not in traces:
+            ours, theirs = mnemonics(kernel, work), mnemonics(peer, work)
+            if ((ours - theirs) + (theirs - ours)).total() > SAME_LOOPS * theirs.total():
+                jobs += [(kernel, work, model, peer) for model in cycles.ARM_MODELS]
     return _compare(jobs, traces)
