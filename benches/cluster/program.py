@@ -1,4 +1,4 @@
-"""The pagesum programs that are measured: this checkout's, and the current release's."""
+"""The pagesum program that is measured."""
 
 import json
 import os
@@ -9,13 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from lib import project, trees
-
-
-def build(tree: Path, target_dir: Path) -> Path:
-    command = ["cargo", "build", "--quiet", "--release", "--package", "pagesum-cli"]
-    project.run([*command, "--target-dir", target_dir], project.given_settings(), tree)
-    return target_dir / "release/pagesum"
+from lib import project
 
 
 @cache
@@ -23,15 +17,11 @@ def pagesum() -> Path:
     """A release build of this checkout, unless the variable PAGESUM names another program."""
     if "PAGESUM" in os.environ:
         return Path(os.environ["PAGESUM"]).resolve()
-    return build(project.ROOT, project.TARGET_DIR)
-
-
-@cache
-def released_pagesum() -> Path:
-    """The same of the current release, unless PAGESUM_RELEASED names another program."""
-    if "PAGESUM_RELEASED" in os.environ:
-        return Path(os.environ["PAGESUM_RELEASED"]).resolve()
-    return build(trees.of_release(), project.TARGET_DIR / "ci/released-program")
+    command = ["cargo", "build", "--quiet", "--release", "--package", "pagesum-cli"]
+    project.run(
+        [*command, "--target-dir", project.TARGET_DIR], project.given_settings(), project.ROOT
+    )
+    return project.TARGET_DIR / "release/pagesum"
 
 
 def verify(path: str | Path, *flags: str, jobs: int = 2) -> project.Command:

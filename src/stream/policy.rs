@@ -332,11 +332,10 @@ impl Policy {
         // Without threads or a ring, only advice keeps several reads in flight.
         let has_helpers = self.settings.method != Method::Sync;
         let favoured = if has_helpers { fastest } else { Way::Advice };
-        WayChoice {
-            favoured,
-            has_helpers,
-            expects_cached: self.cached_in_a_row >= CACHED_AFTER_READS,
-        }
+        let cached_bytes = self.cached_in_a_row.saturating_mul(self.last_read_bytes as u64);
+        let expects_cached =
+            self.cached_in_a_row >= CACHED_AFTER_READS || cached_bytes >= CACHED_AFTER_BYTES;
+        WayChoice { favoured, has_helpers, expects_cached }
     }
 
     /// Whether a worker verifies what it has read.

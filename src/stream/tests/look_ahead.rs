@@ -120,7 +120,7 @@ fn sparse_misses_are_announced_before_they_are_read_and_dense_ones_are_not() {
         );
         let dense = rig.scan(0..400, StreamOptions::default().combine_bytes(8 * PAGE));
         assert_eq!(
-            (rig.disk.advised_reads.load(SeqCst), dense.reads_worker + dense.taken_back > 30),
+            (rig.disk.advised_reads.load(SeqCst), dense.reads_io_uring > 40),
             (0, method == Method::Auto)
         );
         let sparse = rig.scan((0..400).step_by(2), StreamOptions::default());

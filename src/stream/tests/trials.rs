@@ -1,6 +1,6 @@
 //! The choice among the ways of reading once, on a virtual device and a virtual clock.
 
-use super::super::policy::{Policy, Settings, Uncached, Way, WayChoice};
+use super::super::policy::{Policy, Settings, Uncached, Way};
 use super::super::trials::Trials;
 use super::policy::AUTO;
 use super::*;
@@ -62,8 +62,7 @@ fn small_files_neither_decide_a_trial_nor_prolong_one() {
 fn a_direct_read_skips_no_dirty_page_and_no_long_cached_run() {
     let cold = Uncached { gaps: 1, is_whole: true, has_dirty_pages: false, may_be_direct: true };
     let patchy = Uncached { gaps: 20, is_whole: false, ..cold };
-    let mut choice = WayChoice::default();
-    choice.favoured = Way::Direct;
+    let choice = Policy::new(AUTO).way_choice(Way::Direct);
     for (read, expected) in [
         (cold, Way::Direct),
         (patchy, Way::Direct),
