@@ -29,8 +29,8 @@ def verify(path: str | Path, *flags: str, jobs: int = 2) -> project.Command:
 
 
 def report_on(path: Path) -> dict[str, Any]:
-    """The report on a sound target. `--deep` makes it an error if only pages can be checked."""
-    return dict(json.loads(project.run(verify(path, "--deep", "--json"))))
+    """The report on a sound target, which is left in the cache. All of it must be checked."""
+    return dict(json.loads(project.run(verify(path, "--deep", "--buffered", "--json"))))
 
 
 def peak_memory(
