@@ -5,5 +5,6 @@
 
 mod basics;
 mod extended;
+mod groups_and_storage;
 #[cfg(feature = "numeric")]
 mod operators;
