@@ -40,7 +40,7 @@ impl CacheState {
         }
     }
 
-    /// Only the first answer is written, so that threads go on sharing the cache line.
+    /// An unchanged answer is not written, so that threads go on sharing the cache line.
     #[inline]
     pub fn set_dont_cache(&self, answer: DontCache) {
         if self.dont_cache() != answer {

@@ -145,7 +145,8 @@ impl Tracked {
         lock(&self.state).insert_new(&self.scopes.names[0], identity, entry);
     }
 
-    /// The best entry for the file in any of the scopes. It is copied to the first if it is current.
+    /// The best entry for the file in any of the scopes. A current one is copied to the first scope,
+    /// unless it is in that of the full backup.
     fn find(&self, key: FileKey) -> Option<Entry> {
         let Scopes { names, base } = &self.scopes;
         let (valid, mut state) = (self.since..=now(), lock(&self.state));

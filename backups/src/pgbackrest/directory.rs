@@ -14,8 +14,8 @@ use crate::store::{Snapshot, Store};
 #[derive(Default)]
 pub struct Directory {
     pub fingerprint: Fingerprint,
-    /// A key of all its bundles.
-    pub bundles: Key,
+    /// That of its bundles alone.
+    pub bundles: Fingerprint,
     versions: HashMap<Box<[u8]>, Key>,
     _snapshot: Option<Arc<Snapshot>>,
 }
@@ -26,7 +26,7 @@ impl Directory {
         store.walk(path, &mut |name, stamp| {
             all.fingerprint.include(name, stamp);
             if let Ok(bundle) = name.strip_prefix("bundle") {
-                all.bundles.include(Key::of([bundle.as_os_str().as_bytes(), &stamp.version.0]));
+                all.bundles.include(bundle, stamp);
             }
             all.versions.insert(name.as_os_str().as_bytes().into(), stamp.version);
         });

@@ -135,7 +135,7 @@ impl BackupView {
         let (earlier, own) = self.directories.split_at(file.holder as usize);
         let mut version = own[0].version_of(&name(file.bundle))?;
         for directory in earlier.iter().filter(|_| file.blocks.is_some()) {
-            version.include(directory.bundles);
+            version.include(directory.bundles.key);
             directory.version_of(&name(0)).into_iter().for_each(|it| version.include(it));
         }
         Some(version)
