@@ -40,12 +40,18 @@ impl CacheState {
         }
     }
 
-    /// An unchanged answer is not written, so that threads go on sharing the cache line.
+    /// A refusal is final, even if another thread's read was accepted at the same time.
     #[inline]
-    pub fn set_dont_cache(&self, answer: DontCache) {
-        if self.dont_cache() != answer {
-            self.dont_cache.store(answer as u8, Relaxed);
+    pub fn accept_dont_cache(&self) {
+        // Only the first answer is written, so that threads go on sharing the cache line.
+        if self.dont_cache() == DontCache::Untried {
+            let (untried, accepted) = (DontCache::Untried as u8, DontCache::Accepted as u8);
+            let _ = self.dont_cache.compare_exchange(untried, accepted, Relaxed, Relaxed);
         }
+    }
+
+    pub fn refuse_dont_cache(&self) {
+        self.dont_cache.store(DontCache::Off as u8, Relaxed);
     }
 
     /// True only for the first caller.
@@ -77,5 +83,20 @@ impl CacheState {
 
     pub fn take_assumed_miss(&self) -> bool {
         self.assumed_misses.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_accepted_read_does_not_undo_a_refusal() {
+        let state = CacheState::new(DontCache::Untried);
+        state.accept_dont_cache();
+        assert_eq!(state.dont_cache(), DontCache::Accepted);
+        state.refuse_dont_cache();
+        state.accept_dont_cache();
+        assert_eq!(state.dont_cache(), DontCache::Off);
     }
 }

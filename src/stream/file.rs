@@ -166,10 +166,10 @@ impl OpenFile {
         let flags = RWF_DONTCACHE | if may_wait { 0 } else { sys::RWF_NOWAIT };
         let result = sys::read_with_flags(&self.file, into, offset, flags);
         if result.as_ref().is_err_and(refuses_flags) {
-            self.cache.set_dont_cache(DontCache::Off);
+            self.cache.refuse_dont_cache();
             return None;
         }
-        self.cache.set_dont_cache(DontCache::Accepted);
+        self.cache.accept_dont_cache();
         Some(result)
     }
 
