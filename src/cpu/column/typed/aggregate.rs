@@ -1,13 +1,12 @@
-//! Loops that read or write a bit for each row: comparisons, aggregates and the zeros under nulls.
+//! The sum, the least and the greatest of the valid rows, and their count.
 
 use std::convert::identity;
 
-use super::lane::{Lane, Pair, Quad, Rows, by_width};
-use super::step::{LEAST_C_ROWS, Side, Typed};
+use super::lane::{Lane, Pair, Quad, Rows};
 use super::tier::Tier;
 use super::vector::Narrow;
 use crate::cpu::column::job::{Bits, Block, Job, Operation, set_bits};
-use crate::cpu::column::values::{Slot, Unaligned, Values, WORD_ROWS, written};
+use crate::cpu::column::values::{Unaligned, Values, WORD_ROWS};
 use crate::cpu::column::{I256, Kernels};
 use crate::words::Uint;
 
@@ -30,104 +29,6 @@ fn half(bits: &Bits, index: usize) -> u32 {
 #[inline(always)]
 fn lane_mask<T: Lane>(bits: u32, index: usize) -> T {
     T::from_word(-i64::from(bits & 1 << index != 0))
-}
-
-/// A bit for each pair of rows that passes `test`.
-#[inline(always)]
-fn passing<T: Lane>(
-    tier: Tier,
-    a: Rows<'_, T>,
-    b: Rows<'_, T>,
-    test: impl Fn(T, T) -> bool + Copy,
-) -> Bits {
-    // Four words are compared fastest by the processor's carry flag.
-    let tier = if size_of::<T>() > 16 { Tier::PORTABLE } else { tier };
-    tier.run(
-        #[inline(always)]
-        move || {
-            let mut bits = [0; _];
-            for (word, (a, b)) in bits.iter_mut().zip(a.chunks(WORD_ROWS).zip(b.chunks(WORD_ROWS)))
-            {
-                let mut passes = [0; WORD_ROWS];
-                match (<&[_; WORD_ROWS]>::try_from(a), <&[_; WORD_ROWS]>::try_from(b)) {
-                    (Ok(a), Ok(b)) => {
-                        for row in 0..WORD_ROWS {
-                            passes[row] = u8::from(test(a[row].get(), b[row].get()));
-                        }
-                    }
-                    _ => {
-                        for (pass, (a, b)) in passes.iter_mut().zip(a.iter().zip(b)) {
-                            *pass = u8::from(test(a.get(), b.get()));
-                        }
-                    }
-                }
-                // The product gathers the lowest bits of eight bytes in its top byte.
-                for (index, eight) in passes.as_chunks().0.iter().enumerate() {
-                    *word |= u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
-                        << (8 * index);
-                }
-            }
-            bits
-        },
-    )
-}
-
-/// In a form that is vectorized.
-#[inline(always)]
-fn is_less<T: Lane>(a: T, b: T) -> bool {
-    let (Uint([a_low, a_high]), Uint([b_low, b_high])) = (a.words(), b.words());
-    match size_of::<T>() {
-        16 => ((a_high as i64) < b_high as i64) | (a_high == b_high) & (a_low < b_low),
-        _ => a.is_less(b),
-    }
-}
-
-#[inline(always)]
-fn is_equal<T: Lane>(a: T, b: T) -> bool {
-    match size_of::<T>() {
-        ..=8 => a.low_word() == b.low_word(),
-        16 => a.words::<2>() == b.words(),
-        _ => a.words::<4>() == b.words(),
-    }
-}
-
-pub(super) fn equal_to<T: Lane>(tier: Tier, values: Rows<'_, T>, constant: T) -> Bits {
-    passing(
-        tier,
-        values,
-        values,
-        #[inline(always)]
-        move |value, _| is_equal(value, constant),
-    )
-}
-
-/// Each comparison is one of three tests, or its opposite.
-fn compare<T: Lane>(tier: Tier, a: Rows<'_, T>, b: Typed<'_, T>, orders: u32) -> Bits {
-    let inverts = orders.count_ones() >= 2;
-    let bits = match (if inverts { orders ^ 0b111 } else { orders }, b) {
-        (0, _) => [0; _],
-        (0b010, Typed::Constant(b)) => equal_to(tier, a, b),
-        (0b010, Typed::Column(b)) => passing(tier, a, b, is_equal),
-        (0b001, Typed::Constant(b)) => passing(
-            tier,
-            a,
-            a,
-            #[inline(always)]
-            move |a, _| is_less(a, b),
-        ),
-        (_, Typed::Constant(b)) => passing(
-            tier,
-            a,
-            a,
-            #[inline(always)]
-            move |a, _| is_less(b, a),
-        ),
-        (order, Typed::Column(b)) => {
-            let [lesser, greater] = if order == 0b001 { [a, b] } else { [b, a] };
-            passing(tier, lesser, greater, is_less)
-        }
-    };
-    bits.map(|word| word ^ u64::from(inverts).wrapping_neg())
 }
 
 /// Folds the rows, each with a mask that is zero for a null.
@@ -345,25 +246,6 @@ pub(crate) fn rarely<T>(value: T) -> T {
 }
 
 impl Kernels {
-    /// A bit for each valid row that is not hard, and in which the order of `a` to `b` is among
-    /// `orders`: 1 for less, 2 for equal and 4 for greater. `b` has the width of `a`, or fits it.
-    pub(crate) fn compare(
-        self,
-        block: &mut Block,
-        a: Values<'_>,
-        b: Side<'_>,
-        orders: u32,
-    ) -> Bits {
-        let mut bits = [0; _];
-        if let (Side::Column(b), true) = (b, self.aggregates_in_c(block, a)) {
-            let job = Job::new(Operation::Compare(orders), block, &[a, b]);
-            self.run(&mut Job { matches: Some(&mut bits), ..job });
-            return bits;
-        }
-        by_width!(a.width(), T => bits = compare::<T>(self.tier, a.typed(), b.typed().expect("it fits"), orders));
-        std::array::from_fn(|word| bits[word] & block.valid[word] & !block.hard[word])
-    }
-
     /// The number of bits that are set.
     #[inline]
     pub(crate) fn count(self, words: &[u64]) -> usize {
@@ -399,7 +281,7 @@ impl Kernels {
         let own = match (values.width(), block) {
             (4, block) => extended(narrow_sum::<i32>(self.tier, nulls_of(block), values.typed())),
             (8, block) => extended(narrow_sum::<i64>(self.tier, nulls_of(block), values.typed())),
-            (16, Some(block)) if self.aggregates_in_c(block, values) => {
+            (16, Some(block)) if self.scans_block_in_c(block, values) => {
                 let [a, b, c, d] = self.results(Operation::Sum, block, values);
                 let lower = u128::from(a) + (u128::from(b) << 32);
                 let upper = i128::from(c) + (i128::from(d as i64) << 32) + (lower >> 64) as i128;
@@ -448,7 +330,7 @@ impl Kernels {
                     if seems_short { !self.tier.has_wide_vectors() } else { self.prefers_c() };
                 if let Some(block) = &mut block
                     && c_is_faster
-                    && self.aggregates_in_c(block, values)
+                    && self.scans_block_in_c(block, values)
                 {
                     return self.extreme_in_c(block, values, greatest);
                 }
@@ -475,11 +357,6 @@ impl Kernels {
     }
 
     #[inline(always)]
-    fn aggregates_in_c(self, block: &Block, values: Values<'_>) -> bool {
-        values.width() == 16 && self.scans_in_c() && block.rows.len() >= LEAST_C_ROWS
-    }
-
-    #[inline(always)]
     fn results(self, operation: Operation, block: &mut Block, values: Values<'_>) -> [u64; 4] {
         let mut job = Job::new(operation, block, &[values]);
         self.run(&mut job);
@@ -491,66 +368,3 @@ impl Kernels {
 fn nulls_of(block: Option<&mut Block>) -> Nulls<'_> {
     block.map(|block| &*block).filter(|block| block.null_count > 0)
 }
-
-/// Every row of `out` has been written.
-#[allow(unsafe_code)]
-pub(super) fn zero_nulls<T: Lane>(tier: Tier, block: &Block, out: &mut [Slot<T>]) {
-    if size_of::<T>() > 8 || block.null_count * 6 < out.len() || out.len() < WORD_ROWS {
-        let zero = Slot::new(Unaligned::new(T::default()));
-        let (words, rest) = out.as_chunks_mut::<WORD_ROWS>();
-        if let Some(valid) = block.valid.get(words.len()) {
-            set_bits(&[!valid & ((1 << rest.len()) - 1)]).for_each(|row| rest[row] = zero);
-        }
-        for (rows, valid) in words.iter_mut().zip(&block.valid) {
-            let mut nulls = !valid;
-            while nulls != 0 {
-                rows[nulls.trailing_zeros() as usize] = zero;
-                nulls &= nulls - 1;
-            }
-        }
-        return;
-    }
-    // SAFETY: `Kernels::compute` and `Kernels::to_f64` write every row, and only they leave a block
-    // in need of zeros.
-    let (fours, rest) = unsafe { written(out) }.as_chunks_mut::<4>();
-    let zero_four = identity(
-        #[inline(always)]
-        |rows: &mut [Unaligned<T>], bits: u64| {
-            let masks = match size_of::<T>() {
-                4 => NARROW_MASKS[bits as usize % 16].map(i64::from),
-                _ => MASKS[bits as usize % 16],
-            };
-            for (row, mask) in rows.iter_mut().zip(masks) {
-                *row = Unaligned::new(T::from_word(row.get().low_word() & mask));
-            }
-        },
-    );
-    zero_four(rest, block.valid[fours.len() / 16 % block.valid.len()] >> (4 * (fours.len() % 16)));
-    tier.run(
-        #[inline(always)]
-        move || {
-            for (fours, &word) in fours.chunks_mut(16).zip(&block.valid) {
-                let mut bits = word;
-                for rows in fours {
-                    zero_four(rows, bits);
-                    bits >>= 4;
-                }
-            }
-        },
-    );
-}
-
-/// For each four bits, the masks of four rows.
-macro_rules! masks {
-    () => {{
-        let (mut masks, mut index) = ([[0; 4]; 16], 0);
-        while index < 64 {
-            masks[index / 4][index % 4] = if (index / 4) >> (index % 4) & 1 == 1 { -1 } else { 0 };
-            index += 1;
-        }
-        masks
-    }};
-}
-
-static MASKS: [[i64; 4]; 16] = masks!();
-static NARROW_MASKS: [[i32; 4]; 16] = masks!();

@@ -3,7 +3,7 @@
 use super::lane::{Lane, Pair, by_width};
 use super::methods::Methods;
 use super::step::{Division, Formula, LEAST_C_ROWS, Side, Step, Typed};
-use super::{aggregate, scalar, vector};
+use super::{compare, nulls, scalar, vector};
 use crate::cpu::column::job::{Block, Job, MAX_EXPONENT, Operation, give_up, set_bits};
 use crate::cpu::column::values::{Scratch, Slot, Unaligned, Values, ValuesMut};
 use crate::cpu::column::{I256, Kernels};
@@ -103,7 +103,7 @@ impl Kernels {
                     })
                 {
                     if let (true, Typed::Column(b)) = (has_zero, b) {
-                        block.mark_hard(&aggregate::equal_to(tier, b, T::default()));
+                        block.mark_hard(&compare::equal_to(tier, b, T::default()));
                     }
                     return Some(());
                 }
@@ -318,7 +318,7 @@ impl Kernels {
     #[inline]
     pub(crate) fn zero_nulls(self, block: &Block, mut out: ValuesMut<'_>) {
         if block.null_count > 0 && !block.is_zeroed {
-            by_width!(out.width(), T => aggregate::zero_nulls::<T>(self.tier, block, out.typed()));
+            by_width!(out.width(), T => nulls::zero_nulls::<T>(self.tier, block, out.typed()));
         }
     }
 

@@ -9,8 +9,10 @@
 
 mod aggregate;
 mod arithmetic;
+mod compare;
 mod lane;
 mod methods;
+mod nulls;
 mod scalar;
 mod select;
 mod step;
