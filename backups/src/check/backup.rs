@@ -156,8 +156,8 @@ impl Job<'_> {
 
         let began = now();
         let wal = archive.map(|archive| {
-            let scopes =
-                Vec::from_iter(self.chain.iter().rev().map(|it| self.names.backup(&it.label)));
+            let names = self.chain.iter().rev().map(|it| self.names.backup(&it.label));
+            let scopes = Scopes::without_base(names.collect());
             let tracked = Tracked::new(Arc::clone(&archive.files), state, scopes, *since);
             tracked.record_uses();
             trail.tracked.push(Arc::clone(&tracked));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use pagesum::cluster::{self, ControlFile, RecoveryPoint, Storage, WalRange};
 
-use super::tracked::Tracked;
+use super::tracked::{Scopes, Tracked};
 use super::wal::{self, Start};
 use super::{Checker, Run};
 use crate::decode::read_at_most;
@@ -39,7 +39,8 @@ pub fn verify(checker: &Checker, paths: &[&Path]) -> Result<PathsReport, Problem
     let files = Arc::new(files.map_err(|cause| Problem::of_listing(first, &cause))?);
     // A cluster changes all the time, so only the checks of this round count.
     let since = lock(&run.state).valid_since(Duration::ZERO);
-    let tracked = Tracked::new(files.clone(), &run.state, vec![scope.clone()], since);
+    let tracked =
+        Tracked::new(files.clone(), &run.state, Scopes::without_base(vec![scope.clone()]), since);
     let storage: Arc<dyn Storage> = if has_state { tracked.clone() } else { files };
     let mut watch = checker.watch(true);
     watch.recorder = has_state.then(|| (Arc::clone(&tracked), scope.clone()));

@@ -33,8 +33,8 @@ pub struct Scopes {
     pub base: Option<String>,
 }
 
-impl From<Vec<String>> for Scopes {
-    fn from(names: Vec<String>) -> Self {
+impl Scopes {
+    pub fn without_base(names: Vec<String>) -> Self {
         Self { names, base: None }
     }
 }
@@ -67,11 +67,11 @@ impl Tracked {
     pub fn new(
         files: Arc<dyn Files>,
         state: &Arc<Mutex<State>>,
-        scopes: impl Into<Scopes>,
+        scopes: Scopes,
         since: Moment,
     ) -> Arc<Self> {
         let (log, used) = Default::default();
-        Arc::new(Self { files, state: Arc::clone(state), scopes: scopes.into(), since, log, used })
+        Arc::new(Self { files, state: Arc::clone(state), scopes, since, log, used })
     }
 
     /// Begins the list that [`used`](Self::used) gives.

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use pagesum::cluster::{self, ErrorKind, RecoveryPoint, WalLimit, WalRange, printable};
 
 use super::Run;
-use super::tracked::Tracked;
+use super::tracked::{Scopes, Tracked};
 use crate::catalog::Archive;
 use crate::problem::{Problem, Severity};
 use crate::state::time_of;
@@ -29,8 +29,12 @@ pub fn follow(
     scope: String,
     points: &[RecoveryPoint],
 ) -> Result<Followed, Problem> {
-    let tracked =
-        Tracked::new(Arc::clone(&archive.files), &run.state, vec![scope.clone()], run.since);
+    let tracked = Tracked::new(
+        Arc::clone(&archive.files),
+        &run.state,
+        Scopes::without_base(vec![scope.clone()]),
+        run.since,
+    );
     let ranges =
         cluster::follow_wal(tracked.clone(), &archive.path, points, &run.checker.quiet_options());
     run.checker.store.forget_prefetched();

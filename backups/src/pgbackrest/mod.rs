@@ -181,13 +181,9 @@ impl Stanza {
         let directory_of =
             |label| lock(&self.known).directories.get(label).cloned().unwrap_or_default();
         let directories = manifest.labels.iter().map(directory_of).collect();
-        let mut view = BackupView::new(&self.store, &self.backups, manifest, directories);
-        view.labels_of_set = lock(&self.known)
-            .labels
-            .iter()
-            .filter(|it| it.starts_with(&backup.base))
-            .cloned()
-            .collect();
+        let is_of_set = |label: &&String| label.starts_with(&backup.base);
+        let set = lock(&self.known).labels.iter().filter(is_of_set).cloned().collect();
+        let view = BackupView::new(&self.store, &self.backups, manifest, directories, set);
         let path = view.root.clone();
         let parts = vec![Part::data_directory(track(Arc::new(view)), &path)];
         Ok(Described { path, parts, end_lsn, verifies_files: true, warnings })

@@ -30,7 +30,7 @@ pub struct BackupView {
     /// One for each of its labels.
     directories: Vec<Arc<Directory>>,
     /// Those of all backups with the same full backup, the later ones included.
-    pub labels_of_set: Vec<String>,
+    labels_of_set: Vec<String>,
 }
 
 /// Of the version of this file that the backup with this label stores.
@@ -78,6 +78,7 @@ impl BackupView {
         backups: &Path,
         manifest: Manifest,
         directories: Vec<Arc<Directory>>,
+        labels_of_set: Vec<String>,
     ) -> Self {
         Self {
             store: Arc::clone(store),
@@ -85,7 +86,7 @@ impl BackupView {
             root: backups.join(&manifest.label).join("pg_data"),
             manifest: Arc::new(manifest),
             directories,
-            labels_of_set: Vec::new(),
+            labels_of_set,
         }
     }
 
