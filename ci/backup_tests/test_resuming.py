@@ -6,11 +6,14 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from lib import postgres
+
+from .running import verify
 
 # A run is stopped when it has read this much. A backup has three times as much, and so has its WAL.
 RUN_BYTES = 8 << 20
@@ -64,12 +67,6 @@ def spoil_row(directory, text):
     path.write_bytes(path.read_bytes().replace(text, text.upper(), 1))
 
 
-def verify(program, *arguments, environment=None):
-    command = [program, "verify", "--json", *arguments]
-    result = subprocess.run(command, capture_output=True, env=environment, timeout=120)
-    return result.returncode, json.loads(result.stdout)
-
-
 def verify_some(program, arguments, state):
     """Stops the run by what it has read and not by the clock, so that a busy machine changes nothing."""
     command = [program, "verify", "--json", "--io=sync", "--max-rate=50M", f"--state={state}"]
@@ -119,6 +116,24 @@ def test_a_backup_on_disk(program, backups, tmp_path, form, row, status):
     # A directory of backups takes another way through the program than a single one.
     path = copy.parent if form in ("tars", "archived") and not status else copy
     assert_round_ends_as_one_run(program, [path, *wal], tmp_path / "state", status)
+
+
+def test_a_run_that_is_killed_within_a_tar_goes_on_from_there(program, backups, tmp_path):
+    tar, state = backups / "one-tar", tmp_path / "state"
+    command = [program, "verify", "--max-rate=2M", f"--state={state}", tar]
+    # The tar is the only file, so a state with entries is from the middle of it.
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
+        while not state.exists() or state.stat().st_size < 2000:
+            assert run.poll() is None
+            time.sleep(0.01)
+        run.kill()
+    killed_at = datetime.now(UTC)
+    assert run.returncode == -signal.SIGKILL
+    time.sleep(1)
+    status, report = verify(program, tar, f"--state={state}")
+    assert status == 0 and datetime.fromisoformat(report["round"]["oldest_check"]) <= killed_at
+    expected = verify(program, tar)[1]
+    assert [report.get(key) for key in COMPARED] == [expected.get(key) for key in COMPARED]
 
 
 def test_a_tar_in_s3_is_not_read_again_from_its_start(program, backups, minio, proxy, tmp_path):

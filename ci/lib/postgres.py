@@ -31,14 +31,18 @@ class Cluster:
     def data_dir(self) -> Path:
         return self.root / "data"
 
-    def command(self, name: str, *arguments: str | Path) -> list[str | Path]:
-        """One of PostgreSQL's programs, aimed at this cluster and run as its owner."""
+    def as_owner(self, *command: str | Path) -> list[str | Path]:
+        """Any command, aimed at this cluster and run as its owner."""
         variables = ["PATH=/usr/bin:/bin", "LC_ALL=C", "PGUSER=postgres", "PGDATABASE=postgres"]
         variables += [f"PGDATA={self.data_dir}", f"PGHOST={self.root}"]
         prefix = ["env", "--ignore-environment", f"--chdir={self.root}", *variables]
         if os.geteuid() == 0:
             prefix += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-        return [*prefix, program(name, self.major), *arguments]
+        return [*prefix, *command]
+
+    def command(self, name: str, *arguments: str | Path) -> list[str | Path]:
+        """The same for one of PostgreSQL's programs."""
+        return self.as_owner(program(name, self.major), *arguments)
 
     def run(self, name: str, *arguments: str | Path) -> str:
         """The output of such a program, which must succeed."""

@@ -185,12 +185,17 @@ fn bit_rot_is_found_when_the_state_expires_and_stays_until_it_is_checked_again()
 
 #[test]
 fn bit_rot_that_one_backup_shows_is_not_hidden_by_the_state_of_the_others() {
-    for (finder, is_in_wal) in [(FULL, false), (LAST, false), (FULL, true)] {
+    // Each backup stores its own version of this table, and the later ones reuse blocks of the first.
+    let blocks = Some(("pg_data/base/5/16385.pgbi", 30_000));
+    let bundle = Some(("bundle/1", 500_000));
+    for (finder, place) in
+        [(FULL, bundle), (LAST, bundle), (FULL, blocks), (LAST, blocks), (FULL, None)]
+    {
         let it = Sample::new();
         it.verify("--state state").exits(0);
-        match is_in_wal {
-            true => rot(&it.segment(0x16), 100),
-            false => rot(&it.stored(FULL, "bundle/1"), 500_000),
+        match place {
+            Some((file, offset)) => rot(&it.stored(FULL, file), offset),
+            None => rot(&it.segment(0x16), 100),
         }
         it.verify(&format!("--state state --backup {finder} --recheck-after 0s")).exits(1);
         let [with_state, without] = ["--state state", ""]
