@@ -15,10 +15,17 @@ use crate::checksum::PageSize;
 /// Buffers start at a multiple of this, or of the page size if that is less.
 pub(super) const MAX_ALIGNMENT: usize = 4096;
 
+/// A huge page of x86-64, and of Arm with 4 KiB pages.
+const HUGE_PAGE: usize = 2 << 20;
+/// The start of an arena, which is all that a stream without look-ahead touches. It has small pages.
+const HEAD: usize = 256 << 10;
+
 /// An anonymous mapping: aligned for direct I/O, zeroed, and free until it is touched.
 struct Mapping {
     start: *mut u8,
     bytes: usize,
+    /// All that was mapped, which includes the padding that aligns the huge pages.
+    whole: (*mut libc::c_void, usize),
 }
 
 // SAFETY: a mapping belongs to no thread, and its bytes are reached only through `Buffer`s.
@@ -26,10 +33,41 @@ unsafe impl Send for Mapping {}
 // SAFETY: as above.
 unsafe impl Sync for Mapping {}
 
+impl Mapping {
+    /// Asks for huge pages after the head. A direct read into one is a single piece of physical memory,
+    /// which costs the kernel and the device much less than a list of small pages.
+    fn new(bytes: usize) -> io::Result<Self> {
+        let huge_bytes = if cfg!(target_os = "linux") { bytes - bytes % HUGE_PAGE } else { 0 };
+        let mapped = if huge_bytes > 0 { bytes + HEAD + HUGE_PAGE } else { bytes };
+        let (access, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+        // SAFETY: a new mapping, where the kernel likes.
+        let base = unsafe { libc::mmap(std::ptr::null_mut(), mapped, access, flags, -1, 0) };
+        if base == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let padding =
+            if huge_bytes > 0 { (base.addr() + HEAD).wrapping_neg() % HUGE_PAGE } else { 0 };
+        let start = base.cast::<u8>().wrapping_add(padding);
+        // Where either advice fails, we are no worse off than without it.
+        #[cfg(target_os = "linux")]
+        // SAFETY: both ranges lie in our own mapping, whose contents stay as they are.
+        unsafe {
+            // open(2): a direct read into private memory that a `fork` shares may land in the child's
+            // copy, and leave us an old page.
+            libc::madvise(base, mapped, libc::MADV_DONTFORK);
+            if huge_bytes > 0 {
+                libc::madvise(start.add(HEAD).cast(), huge_bytes, libc::MADV_HUGEPAGE);
+            }
+        }
+        Ok(Self { start, bytes, whole: (base, mapped) })
+    }
+}
+
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: our own mapping, and no buffer of it is left.
-        unsafe { libc::munmap(self.start.cast(), self.bytes) };
+        unsafe { libc::munmap(self.whole.0, self.whole.1) };
     }
 }
 
@@ -41,22 +79,7 @@ pub(super) struct Arena {
 
 impl Arena {
     pub fn new(bytes: usize) -> io::Result<Self> {
-        let (access, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
-        // SAFETY: a new mapping, where the kernel likes.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, flags, -1, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        // open(2): a direct read into private memory that a `fork` shares may land in the child's
-        // copy, and leave us an old page. Where this fails, we are no worse off than without it.
-        #[cfg(target_os = "linux")]
-        // SAFETY: our own mapping, whose contents stay as they are.
-        unsafe {
-            libc::madvise(start, bytes, libc::MADV_DONTFORK);
-        }
-        let memory = Arc::new(Mapping { start: start.cast(), bytes });
-        Ok(Self { memory, free: vec![(0, bytes)] })
+        Ok(Self { memory: Arc::new(Mapping::new(bytes)?), free: vec![(0, bytes)] })
     }
 
     pub fn bytes(&self) -> usize {
@@ -215,6 +238,21 @@ impl fmt::Debug for PageBuffer {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_arena_of_any_size_lies_in_its_mapping_with_its_huge_pages_aligned() {
+        for bytes in [1024, HEAD, HUGE_PAGE - 1024, HUGE_PAGE, HUGE_PAGE + 1024, 4 * HUGE_PAGE] {
+            let mut arena = Arena::new(bytes).unwrap();
+            let Mapping { start, whole: (base, mapped), .. } = *arena.memory;
+            let mut end = start.addr() + bytes;
+            if cfg!(target_os = "linux") && bytes >= HUGE_PAGE {
+                assert_eq!((start.addr() + HEAD) % HUGE_PAGE, 0);
+                end += HEAD;
+            }
+            assert!(base.addr() <= start.addr() && end <= base.addr() + mapped);
+            arena.allocate(bytes, 1024).unwrap().fill(1);
+        }
+    }
 
     #[test]
     fn buffers_never_overlap_and_all_space_comes_back() {
