@@ -1,19 +1,24 @@
 """Times builds of the probe against each other.
 
 A round starts each probe anew, since a process is fast or slow by where its memory happens to lie.
+That includes the pages of its file in the cache, so each round runs a new copy of the file.
 The probes then take turns at each case, on one core, a millisecond or two at a time.
 """
 
 import contextlib
 import os
 import random
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from . import timing
 from .builds import Program
+from .project import TARGET_DIR
 
 TURN_MICROSECONDS = 1000
 TURNS = 2
@@ -37,7 +42,11 @@ def _measure_round(groups: Sequence[Sequence[Entry]]) -> list[list[float]]:
     random.shuffle(programs)
     core = random.choice(sorted(os.sched_getaffinity(0)))
     with contextlib.ExitStack() as stack:
-        running = {program: stack.enter_context(_start(program, core)) for program in programs}
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=TARGET_DIR))
+        running = {
+            program: stack.enter_context(_start(program, Path(folder, f"{number:03}"), core))
+            for number, program in enumerate(programs)
+        }
 
         def race(group: Sequence[Entry]) -> list[float]:
             turns = [partial(_take_turn, running[program], case) for program, case in group]
@@ -47,9 +56,10 @@ def _measure_round(groups: Sequence[Sequence[Entry]]) -> list[list[float]]:
         return [times for (times,) in timing.interleave(1, races, warm_up=False)]
 
 
-def _start(program: Program, core: int) -> "subprocess.Popen[str]":
+def _start(program: Program, copy: Path, core: int) -> "subprocess.Popen[str]":
+    shutil.copy(program.path, copy)
     pipe = subprocess.PIPE
-    process = subprocess.Popen([program.path, "time"], stdin=pipe, stdout=pipe, text=True)
+    process = subprocess.Popen([copy, "time"], stdin=pipe, stdout=pipe, text=True)
     os.sched_setaffinity(process.pid, {core})
     return process
 
