@@ -22,6 +22,8 @@ const CACHED_WINDOW: usize = 8;
 /// done before another thread is awake.
 const SCAN_READS: u64 = 4;
 const SCAN_READ_BYTES: usize = 64 << 10;
+/// The same for reads of any size.
+const SCAN_SMALL_READS: u64 = 128;
 /// After a sparse read has missed, this many more are announced with no try of the cache.
 const ASSUMED_MISSES: u32 = 7;
 /// Of lone reads of cached data, one in this many shows whether it still is.
@@ -264,7 +266,8 @@ impl Policy {
 
     #[inline]
     fn has_work_for_idle_cores(&self) -> bool {
-        let is_scan = self.cached_in_a_row >= SCAN_READS && self.last_read_bytes >= SCAN_READ_BYTES;
+        let is_large = self.last_read_bytes >= SCAN_READ_BYTES;
+        let is_scan = self.cached_in_a_row >= if is_large { SCAN_READS } else { SCAN_SMALL_READS };
         !self.cold
             && (self.names_another_thread() || self.settings.method == Method::Auto && is_scan)
     }

@@ -203,7 +203,7 @@ fn a_miss_is_assumed_only_for_a_few_reads_that_would_be_announced() {
 fn a_scan_follows_the_idle_cores_and_seldom_asks_for_them() {
     let start = Instant::now();
     for (bytes, expected_changes, expected_asks) in
-        [(LARGE, &[0, 100, 200][..], 75), (8192, &[], 0)]
+        [(LARGE, &[0, 100, 200][..], 75), (8192, &[2, 102, 202], 75)]
     {
         let (mut policy, mut changes, mut asks, mut handed_over) =
             (Policy::new(AUTO), vec![], 0, false);

@@ -119,7 +119,7 @@ impl Scenario {
 }
 
 pub fn auto_beside_best() {
-    let seed = std::env::var("PAGESUM_SEED").map_or(3, |seed| seed.parse().unwrap());
+    let seed = std::env::var("PAGESUM_SEED").map_or(4, |seed| seed.parse().unwrap());
     let (mut rng, count) = (fastrand::Rng::with_seed(seed), if quick() { 2 } else { 16 });
     let rows = Vec::from_iter((0..count).map(|_| Scenario::draw(&mut rng).row()));
     print_table("stream-scenarios", &["Scenario", "Best fixed cell", "auto ÷ that"], &rows);
