@@ -3,6 +3,7 @@
 use std::convert::identity;
 
 use super::lane::{Lane, Pair, Quad, Rows};
+use super::step::LEAST_C_ROWS;
 use super::tier::Tier;
 use super::vector::Narrow;
 use crate::cpu::column::job::{Bits, Block, Job, Operation, set_bits};
@@ -354,6 +355,12 @@ impl Kernels {
         }
         let hard = block.take_hard().map(|row| values.get(row));
         hard.fold(easy, if greatest { I256::max } else { I256::min })
+    }
+
+    /// Whether the C kernels compare or aggregate this block.
+    #[inline(always)]
+    pub(super) fn scans_block_in_c(self, block: &Block, values: Values<'_>) -> bool {
+        values.width() == 16 && self.scans_in_c() && block.rows.len() >= LEAST_C_ROWS
     }
 
     #[inline(always)]

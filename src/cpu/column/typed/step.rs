@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::lane::Lane;
+use crate::cpu::column::I256;
 use crate::cpu::column::job::Block;
 use crate::cpu::column::values::{Unaligned, Values};
-use crate::cpu::column::{I256, Kernels};
 use crate::words::{Rounding, Signed};
 
 /// An operand, as far as it lies in one block.
@@ -173,13 +173,5 @@ impl Division {
             Signed::from_twos_complement(divisor.words()).times_power(self.zeros[1]).ok()?;
         let fits = divisor.magnitude <= self.operand_limit.words();
         (fits && !divisor.magnitude.is_zero()).then_some(divisor)
-    }
-}
-
-impl Kernels {
-    /// Whether the C kernels compare or aggregate this block.
-    #[inline(always)]
-    pub(super) fn scans_block_in_c(self, block: &Block, values: Values<'_>) -> bool {
-        values.width() == 16 && self.scans_in_c() && block.rows.len() >= LEAST_C_ROWS
     }
 }
