@@ -81,9 +81,9 @@ def under_miri() -> Outcome:
 
 
 def type_check(system: str) -> Outcome:
-    triple, packages = TYPE_CHECKS[system]
+    triple, arguments = TYPE_CHECKS[system]
     cargo, variables = toolchains.for_target(triple)
-    command = [str(cargo), "check", "--locked", "--all-targets", *packages]
+    command = [str(cargo), "check", "--locked", "--all-targets", *arguments]
     command += ["--features=pagesum/zstd,pagesum/postgres-types,pagesum/serde", "--target", triple]
     # This stands in for zstd's build script, which would want the system's C headers.
     command += [f'--config=target.{triple}.zstd.rustc-link-lib=["zstd"]']
@@ -95,5 +95,6 @@ def type_check(system: str) -> Outcome:
         for message in project.cargo_messages(command, variables, "json")
         if message["reason"] == "compiler-message"
     ]
-    print(f"  {' '.join(package.split('=')[1] for package in packages)}, with tests, for {triple}")
+    names = [it.removeprefix("--package=") for it in arguments if it.startswith("--package=")]
+    print(f"  {' '.join(names)}, with tests, for {triple}")
     return Outcome(faults=warnings)

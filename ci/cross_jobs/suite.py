@@ -25,6 +25,9 @@ REAL_RING = "real_ring"
 FORK_BESIDE_A_READER = "a_forked_child_reads_a_source"
 # glibc's sine uses `mffscrni`, which a POWER8 runs as `mffs` and qemu 7.2 refuses. Only this test calls it.
 SYSTEM_SINE = "roots_are_the_nearest_doubles"
+# qemu-i386 cuts the offset of a mapping to 32 bits. The library then takes the cache for hidden, and
+# has no way to keep a caller's frames out of it.
+FAR_MAPPING = "unaligned_frames_and_a_partial_last_block"
 # Most of the time of an emulated or unoptimised run. The recorded answers reach the same kernels.
 LONG_ARITHMETIC = "identities::"
 # Slow under an emulator, and only another byte order or word size could change them.
@@ -79,6 +82,7 @@ class Suite:
         if runner and Path(runner[0]).name.startswith(EMULATORS_LIKE_THE_HOST):
             skips += PROGRAM_LOGIC
         skips += [SYSTEM_SINE] if "power8" in runner else []
+        skips += [FAR_MAPPING] if "n270" in runner else []
         arguments = ["--show-output", *(f"--skip={name}" for name in skips)]
         environment = {
             "PAGESUM_EXPECT_KERNELS": " ".join(kernels),
