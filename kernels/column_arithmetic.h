@@ -239,7 +239,8 @@ INLINE lanes from_f64_step(const struct job *job, size_t row, double halves_per_
     return easy & store_magnitude(job, row, (struct wide){units, splat(0)}, negative);
 }
 
-KERNEL(void, column_from_f64)(struct job *restrict job)
+/* The array's length lets clang read the job's fields once, ahead of the loop's branches. */
+KERNEL(void, column_from_f64)(struct job job[static restrict 1])
 {
     double halves_per_one = 2 * (double)(int64_t)POWERS[job->scale];
     EACH_ROW(job, from_f64_step(job, row, halves_per_one));

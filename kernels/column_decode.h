@@ -9,6 +9,15 @@
 /* A kernel reads this much from the start of a field, whatever its length. The caller has as much. */
 #define READ_AHEAD 32
 
+/* For a scalar load of what a vector holds too. On Arm, clang would use a vector pipe to extract it. */
+INLINE const uint8_t *load_again(const uint8_t *at)
+{
+#if defined(KERNEL_ARM) && defined(__clang__)
+    __asm__("" : "+r"(at));
+#endif
+    return at;
+}
+
 /* Returns the fields' lengths. A field too near the end of the bytes is not easy, and not read. */
 INLINE lanes find_fields(const struct job *job, size_t row, const uint8_t *at[LANES], lanes *easy)
 {
@@ -19,7 +28,7 @@ INLINE lanes find_fields(const struct job *job, size_t row, const uint8_t *at[LA
         const uint8_t *first = job->a.start + 4 * row, *last = job->b.start + 4 * row;
         starts = load_widened(first), ends = load_widened(last);
         UNROLLED for (size_t index = 0; index < LANES; index++)
-            offsets[index] = (uint64_t)((const unaligned_32 *)first)[index];
+            offsets[index] = (uint64_t)((const unaligned_32 *)load_again(first))[index];
     } else {
         starts = *(const unaligned_lanes *)(job->a.start + 8 * row);
         ends = *(const unaligned_lanes *)(job->b.start + 8 * row);
@@ -211,6 +220,13 @@ INLINE struct header read_disk_header(lanes raw, lanes length)
     return (struct header){count, weight, raw >> 7 & 0x3F, is_negative(raw << 50), faults};
 }
 
+INLINE struct segments cut_groups(struct segments groups, lanes count)
+{
+    struct segments lengths = spread(count << 1);
+    return (struct segments){cut_to(groups.even, BYTE_INDEX, lengths.even),
+                             cut_to(groups.odd, BYTE_INDEX, lengths.odd)};
+}
+
 /* Sets the top bit if the last group, if any, is not zero and has no digit beyond the value's scale. */
 INLINE lanes ends_well(struct header header, struct segments groups)
 {
@@ -230,7 +246,8 @@ INLINE lanes ends_well(struct header header, struct segments groups)
 INLINE uint64_t wire_ends_well(const uint8_t *at)
 {
     static const uint32_t TESTS[4] = {0, 429496730, 42949673, 4294968};
-    uint64_t fields = __builtin_bswap64(*(const unaligned_64 *)at), index = (fields >> 48) - 1;
+    uint64_t fields = __builtin_bswap64(*(const unaligned_64 *)load_again(at));
+    uint64_t index = (fields >> 48) - 1;
     uint16_t group;
     __builtin_memcpy(&group, at + 8 + 2 * (index & 7), sizeof group);
     uint64_t last = __builtin_bswap16(group);
@@ -238,7 +255,44 @@ INLINE uint64_t wire_ends_well(const uint8_t *at)
     uint64_t test = TESTS[hidden & 3], is_multiple = ((uint32_t)(last * test) - test) & (hidden - 4);
     return index | (-last & ((hidden - 1) | is_multiple));
 }
+
+/* Twice the groups that are skipped, in each byte. The weight's low byte gives it in fewer steps. */
+INLINE lanes wire_shift(lanes start, const struct group_window *window)
+{
+    uint8x16_t top = vdupq_laneq_u8((uint8x16_t)window->top_weight, 0);
+    uint8x16_t skipped = top - vdupq_laneq_u8((uint8x16_t)start, 3);
+    return (lanes)(skipped + skipped);
+}
 #endif
+
+/* The groups of fields in the wire format, in the host's byte order and with zeros after the last. */
+INLINE struct segments read_wire_groups(const uint8_t *const at[LANES], lanes count)
+{
+    struct segments groups = gather(at, 8);
+    groups = (struct segments){swap_bytes(groups.even), swap_bytes(groups.odd)};
+#ifdef KERNEL_X86
+    return cut_groups(groups, count);
+#else
+    /* A mask costs a load, and no vector pipe. A row of more than eight groups is not easy anyway. */
+    static const uint8_t MASKS[46] = {[0 ... 29] = 0xFF};
+    groups.even &= *(const segment *)(MASKS + 2 * (~load_again(at[0])[1] & 15));
+    groups.odd &= *(const segment *)(MASKS + 2 * (~load_again(at[1])[1] & 15));
+    return (void)count, groups;
+#endif
+}
+
+/* Moves a row's groups up by `shift` bytes, and joins each two into a number of eight digits. */
+INLINE lanes place_groups(lanes groups, lanes shift)
+{
+#ifdef KERNEL_X86
+    return join_shorts(look_up(groups, BYTE_INDEX - (bytes)shift), 10000);
+#else
+    const bytes UNZIPPED = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    uint16x8_t placed = (uint16x8_t)look_up(groups, UNZIPPED - (bytes)shift);
+    uint32x4_t seconds = (uint32x4_t)vzip2q_u16(placed, vdupq_n_u16(0));
+    return (lanes)vmlal_n_u16(seconds, vget_low_u16(placed), 10000);
+#endif
+}
 
 /* Not zero where a row has a group of more than 9999. */
 INLINE lanes excess_of_groups(struct segments groups)
@@ -251,37 +305,36 @@ INLINE lanes excess_of_groups(struct segments groups)
 #endif
 }
 
-INLINE lanes decode_step(const struct job *job, size_t row, const struct group_window *window)
+INLINE lanes decode_step(const struct job *job, size_t row, const struct group_window *window,
+                         bool is_wire)
 {
     const uint8_t *at[LANES] UNINITIALIZED;
     lanes easy = splat(UINT64_MAX), length = find_fields(job, row, at, &easy);
-    struct segments start = gather(at, 0), groups;
+    struct segments start = gather(at, 0), groups, shift;
     struct header header;
-    if (LIKELY(!job->mode)) {
+    if (LIKELY(is_wire)) {
         header = read_wire_header(first_words(start.even, start.odd), length);
-        groups = gather(at, 8);
-        groups = (struct segments){swap_bytes(groups.even), swap_bytes(groups.odd)};
+        groups = read_wire_groups(at, header.count);
     } else {
         header = read_disk_header(first_words(start.even, start.odd), length);
-        groups = gather(at, 2);
+        groups = cut_groups(gather(at, 2), header.count);
     }
-    struct segments lengths = spread(header.count << 1);
-    groups.even = cut_to(groups.even, BYTE_INDEX, lengths.even);
-    groups.odd = cut_to(groups.odd, BYTE_INDEX, lengths.odd);
     easy &= is_zero(header.faults | excess_of_groups(groups));
     /* How many groups of the window lie before the first of the value. */
     lanes skipped = (window->top_weight - header.weight) & ~is_zero(header.count);
     easy &= ~(skipped | (8 - header.count) | (64 - skipped));
 #ifndef KERNEL_X86
-    if (LIKELY(!job->mode))
+    if (LIKELY(is_wire)) {
         easy &= (lanes){wire_ends_well(at[0]), wire_ends_well(at[1])};
-    else
+        shift = (struct segments){wire_shift(start.even, window), wire_shift(start.odd, window)};
+    } else
 #endif
+    {
         easy &= ends_well(header, groups);
+        shift = spread(skipped << 1);
+    }
 
-    struct segments shift = spread(skipped << 1);
-    lanes even = join_shorts(look_up(groups.even, BYTE_INDEX - (bytes)shift.even), 10000);
-    lanes odd = join_shorts(look_up(groups.odd, BYTE_INDEX - (bytes)shift.odd), 10000);
+    lanes even = place_groups(groups.even, shift.even), odd = place_groups(groups.odd, shift.odd);
     lanes upper = first_words(even, odd), lower = second_words(even, odd);
     lanes kept = multiply_halves(lower >> 32, window->reciprocal) >> window->shift;
     /* Groups beyond the window are not all zero, and count as half a unit of its last digit. */
@@ -308,5 +361,12 @@ KERNEL(void, column_decode)(struct job *restrict job)
         .upper_factor = splat(POWERS[16 - hidden]),
         .shift = shift,
     };
-    EACH_ROW(job, decode_step(job, row, &window));
+#ifdef KERNEL_ARM
+    /* In one loop, the constants of both formats do not fit the registers. */
+    if (!job->mode) {
+        EACH_ROW(job, decode_step(job, row, &window, true));
+        return;
+    }
+#endif
+    EACH_ROW(job, decode_step(job, row, &window, !job->mode));
 }

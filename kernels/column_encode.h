@@ -61,8 +61,8 @@ INLINE struct digit_groups load_groups(const uint8_t *at, struct divisor unit, l
         uint64_t word = ((const unaligned_64 *)at)[lane], magnitude = word >> 63 ? -word : word;
         uint64_t upper = (uint64_t)((unsigned __int128)magnitude * unit.reciprocal[0] >> 64);
         upper += magnitude - upper * unit.value[0] >= unit.value[0];
-        parts[0][lane] = upper / POWERS[8];
-        parts[1][lane] = upper % POWERS[8];
+        parts[0][lane] = over_100_million(upper);
+        parts[1][lane] = upper - parts[0][lane] * POWERS[8];
         parts[2][lane] = (magnitude - upper * unit.value[0]) * padding[0];
     }
     lanes top = {parts[0][0], parts[0][1]}, middle = {parts[1][0], parts[1][1]};

@@ -93,6 +93,15 @@ INLINE lanes negate_if(lanes a, lanes mask)
     return (a ^ mask) - mask;
 }
 
+/* Hides where a vector comes from. clang otherwise rewrites some NEON sequences into longer ones. */
+INLINE lanes opaque(lanes a)
+{
+#if defined(KERNEL_ARM) && defined(__clang__)
+    __asm__("" : "+w"(a));
+#endif
+    return a;
+}
+
 #ifdef KERNEL_X86
 
 /* Signed 32-bit numbers. */

@@ -46,11 +46,19 @@ INLINE size_t quick_add(const struct job *job, uint64_t subtracts)
             UNROLLED for (size_t index = pair; index < pair + 2; index++, nulls >>= SEGMENTS) {
                 lanes left = load_vector(a, index) ^ subtracts, right = load_vector(b, index);
                 lanes sum = left + right;
-                sum = (sum - first_words(splat(0), below(sum, right))) ^ subtracts;
+                sum = (sum - first_words(splat(0), opaque(below(sum, right)))) ^ subtracts;
                 out[index] = MASKS_NULLS ? sum & unless_set(nulls) : sum;
+#ifdef KERNEL_X86
                 biased |= (left + bound) | (right + bound);
+#else
+                biased |= second_words(left, right) + bound;
+#endif
             }
         }
+#ifndef KERNEL_X86
+        /* Here the first lane has high words too. */
+        biased |= first_words(biased, biased);
+#endif
         if (any_bit(biased & in_high_words(-2 * bound)))
             break;
         if (!MASKS_NULLS)

@@ -62,4 +62,12 @@
 #define ROLLED _Pragma("GCC unroll 1")
 #endif
 
+#ifdef KERNEL_ARM
+/* Exactly a / 10^8. For that expression, clang would use the slow division instruction in a loop. */
+INLINE uint64_t over_100_million(uint64_t a)
+{
+    return (uint64_t)((unsigned __int128)a * 0xABCC77118461CEFD /* 2^90 / 10^8, rounded up */ >> 90);
+}
+#endif
+
 #endif

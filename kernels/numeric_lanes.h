@@ -77,12 +77,6 @@ INLINE struct parts split(vector column)
 #define PAIR_LIMBS (KERNEL_VECTOR_BYTES / 4)
 
 #if defined(KERNEL_IS_NEON)
-/* Exactly a / BASE. For that expression, clang would use the slow division instruction in a loop. */
-INLINE uint64_t over_base(uint64_t a)
-{
-    return (uint64_t)((unsigned __int128)a * 0xABCC77118461CEFD /* 2^90 / BASE, rounded up */ >> 90);
-}
-
 /*
  * The lanes of a pair, under BASE. The products keep NEON's multipliers busy, so this is left to the
  * scalar pipes. The first word of `carried` passes from each pair to the one above.
@@ -92,7 +86,7 @@ INLINE vector lanes_of(vector even, vector odd, vector *carried)
     uint64_t columns[PAIR_LIMBS] = {even[0], odd[0], even[1], odd[1]}, carry = (*carried)[0];
     UNROLLED for (int i = 0; i < PAIR_LIMBS; i++) {
         uint64_t column = columns[i] + carry;
-        carry = over_base(column);
+        carry = over_100_million(column);
         columns[i] = column - carry * BASE;
     }
     *carried = (vector){carry};
@@ -102,7 +96,7 @@ INLINE vector lanes_of(vector even, vector odd, vector *carried)
 /* The two lanes above the last pair. */
 INLINE uint64_t lanes_above(vector carried)
 {
-    uint64_t high = over_base(carried[0]);
+    uint64_t high = over_100_million(carried[0]);
     return (carried[0] - high * BASE) | high << 32;
 }
 #else

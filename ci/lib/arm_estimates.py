@@ -17,9 +17,6 @@ LEAST_SPEED = 0.98
 SAME_LOOPS = 0.02
 # That of a batch of checksums, on the cores where EOR3 must pay.
 SPEED_WITH_EOR3 = dict.fromkeys(("neoverse-v3", "ampere1", "apple-m1"), 1.3)
-# On this core, the vector code for the binary format is known to lose to the plain loops. It wins on
-# all the others, and the library cannot tell the cores apart.
-KNOWN_LOSSES = {("column-from-wire", "neoverse-v3"): 0.92}
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,6 @@ class Comparison:
     def findings(self) -> Iterator[Finding]:
         is_goal = self.kernel.endswith("eor3") and self.work == "batch"
         least = SPEED_WITH_EOR3.get(self.model, LEAST_SPEED) if is_goal else LEAST_SPEED
-        least = KNOWN_LOSSES.get((self.work, self.model), least)
         if self.speed() < least:
             detail = (
                 f"`{self.work}` has {self.speed():.3f} of the speed of {self.peer} on {self.model}"
