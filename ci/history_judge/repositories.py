@@ -168,12 +168,6 @@ def excuse(difference: str, tool: Tool, path: Path, server: Json, is_named: bool
     is_record = re.search(r"\.info|xlog\.db", path.name)
     if difference.startswith("sound, but") and not is_vouched_for and not is_record:
         return "the tool keeps no checksum of this file, and the file has none of its own"
-    if (ends := re.findall(r"ends at 0/(\w+), and recovery at 0/(\w+)", difference)) and isinstance(
-        tool, BarmanCloud
-    ):
-        is_within_segment = 0 < int(ends[0][1], 16) - int(ends[0][0], 16) < 4 << 20
-        if is_within_segment and ".history" in path.name and server["outcome"] == "damaged":
-            return "without the history, the tool also serves the old timeline's partial segment"
     if difference.startswith("incomplete, but") and path.name.endswith(("-backup.info", ".db")):
         return "Barman's record has no checksum, and a changed value looks like an unknown form"
     if difference.startswith("unlisted, but it does not") and server["outcome"] == "damaged":

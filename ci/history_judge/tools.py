@@ -200,4 +200,5 @@ class BarmanCloud(Tool):
     def restore(self, copy: Path, label: str, server: Server) -> str:
         flags = _tablespace_flags(self.world, server)
         run(self._command("restore", flags, label, str(server.data)))
-        return " ".join(self._command("wal-restore", [], "%f", "%p"))
+        # A range does not count a partial segment, which the tool would serve for a missing one.
+        return " ".join(self._command("wal-restore", ["--no-partial"], "%f", "%p"))
