@@ -17,15 +17,16 @@ pub(super) const MAX_ALIGNMENT: usize = 4096;
 
 /// A huge page of x86-64, and of Arm with 4 KiB pages.
 const HUGE_PAGE: usize = 2 << 20;
-/// The start of an arena, which is all that a stream without look-ahead touches. It has small pages.
+/// The start of an arena has small pages. It holds one read of the default size, which is all that a
+/// stream without look-ahead touches.
 const HEAD: usize = 256 << 10;
 
 /// An anonymous mapping: aligned for direct I/O, zeroed, and free until it is touched.
 struct Mapping {
     start: *mut u8,
     bytes: usize,
-    /// All that was mapped, which includes the padding that aligns the huge pages.
-    whole: (*mut libc::c_void, usize),
+    /// Up to `HEAD` more than `bytes`, so that the last huge page is whole.
+    mapped: usize,
 }
 
 // SAFETY: a mapping belongs to no thread, and its bytes are reached only through `Buffer`s.
@@ -38,36 +39,48 @@ impl Mapping {
     /// which costs the kernel and the device much less than a list of small pages.
     fn new(bytes: usize) -> io::Result<Self> {
         let huge_bytes = if cfg!(target_os = "linux") { bytes - bytes % HUGE_PAGE } else { 0 };
-        let mapped = if huge_bytes > 0 { bytes + HEAD + HUGE_PAGE } else { bytes };
+        let (mapped, padding) = match huge_bytes {
+            0 => (bytes, 0),
+            _ => (bytes.next_multiple_of(HEAD).max(HEAD + huge_bytes), HUGE_PAGE),
+        };
         let (access, flags) =
             (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
         // SAFETY: a new mapping, where the kernel likes.
-        let base = unsafe { libc::mmap(std::ptr::null_mut(), mapped, access, flags, -1, 0) };
-        if base == libc::MAP_FAILED {
+        let mut start =
+            unsafe { libc::mmap(std::ptr::null_mut(), mapped + padding, access, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        let padding =
-            if huge_bytes > 0 { (base.addr() + HEAD).wrapping_neg() % HUGE_PAGE } else { 0 };
-        let start = base.cast::<u8>().wrapping_add(padding);
-        // Where either advice fails, we are no worse off than without it.
+        if padding > 0 {
+            let before = (start.addr() + HEAD).wrapping_neg() % HUGE_PAGE;
+            // SAFETY: these are the two ends of our own mapping, to which nothing points yet.
+            unsafe {
+                libc::munmap(start, before);
+                start = start.byte_add(before);
+                libc::munmap(start.byte_add(mapped), padding - before);
+            }
+        }
+        // Where any advice fails, we are no worse off than without it.
         #[cfg(target_os = "linux")]
-        // SAFETY: both ranges lie in our own mapping, whose contents stay as they are.
+        // SAFETY: the ranges lie in our own mapping, whose contents stay as they are.
         unsafe {
             // open(2): a direct read into private memory that a `fork` shares may land in the child's
             // copy, and leave us an old page.
-            libc::madvise(base, mapped, libc::MADV_DONTFORK);
+            libc::madvise(start, mapped, libc::MADV_DONTFORK);
             if huge_bytes > 0 {
-                libc::madvise(start.add(HEAD).cast(), huge_bytes, libc::MADV_HUGEPAGE);
+                // Some systems give huge pages unasked.
+                libc::madvise(start, mapped, libc::MADV_NOHUGEPAGE);
+                libc::madvise(start.byte_add(HEAD), huge_bytes, libc::MADV_HUGEPAGE);
             }
         }
-        Ok(Self { start, bytes, whole: (base, mapped) })
+        Ok(Self { start: start.cast(), bytes, mapped })
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: our own mapping, and no buffer of it is left.
-        unsafe { libc::munmap(self.whole.0, self.whole.1) };
+        unsafe { libc::munmap(self.start.cast(), self.mapped) };
     }
 }
 
@@ -241,15 +254,15 @@ mod tests {
 
     #[test]
     fn an_arena_of_any_size_lies_in_its_mapping_with_its_huge_pages_aligned() {
-        for bytes in [1024, HEAD, HUGE_PAGE - 1024, HUGE_PAGE, HUGE_PAGE + 1024, 4 * HUGE_PAGE] {
+        let edges = [HEAD, HUGE_PAGE, HUGE_PAGE + HEAD, 4 * HUGE_PAGE];
+        for bytes in edges.into_iter().flat_map(|edge| [edge - 1024, edge, edge + 1024]) {
             let mut arena = Arena::new(bytes).unwrap();
-            let Mapping { start, whole: (base, mapped), .. } = *arena.memory;
-            let mut end = start.addr() + bytes;
+            let Mapping { start, mapped, .. } = *arena.memory;
             if cfg!(target_os = "linux") && bytes >= HUGE_PAGE {
                 assert_eq!((start.addr() + HEAD) % HUGE_PAGE, 0);
-                end += HEAD;
+                assert!(mapped >= HEAD + bytes - bytes % HUGE_PAGE);
             }
-            assert!(base.addr() <= start.addr() && end <= base.addr() + mapped);
+            assert!((bytes..=bytes + HEAD).contains(&mapped));
             arena.allocate(bytes, 1024).unwrap().fill(1);
         }
     }

@@ -207,7 +207,9 @@ impl StreamOptions {
     }
 
     /// The fixed size of the stream's buffer: 8 MiB unless set, from one page to 1 GiB. Only the
-    /// part that look-ahead reaches is ever touched.
+    /// part that look-ahead reaches uses memory. On Linux, a buffer of 2 MiB or more asks for huge
+    /// pages after its first 256 KiB, so its memory grows in steps of 2 MiB, and may exceed this
+    /// size by 256 KiB.
     pub fn memory_bytes(self, memory_bytes: usize) -> Self {
         Self { memory_bytes, ..self }
     }

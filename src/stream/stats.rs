@@ -44,7 +44,8 @@ pub struct Stats {
     pub verified_in_worker: Verified,
     /// Verification by the pool.
     pub verified_in_pool: Verified,
-    /// Times that the workers' queue was full or busy, and a read stayed with its backend.
+    /// Times that a read stayed with its backend, because the workers' queue was full or busy, or
+    /// because no worker could be started.
     pub overflows: u64,
     /// Reads and verifications that a backend took back because nobody had started them.
     pub taken_back: u64,

@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 
 use super::sync::{Arc, Condvar, Mutex, MutexGuard, thread};
 
+/// After the system has refused a thread, how long work that can do without one starts no other.
+const RETRY_START: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     pub min: usize,
@@ -46,6 +49,7 @@ struct State<T> {
     queue: VecDeque<T>,
     workers: Vec<Worker>,
     most_alive: usize,
+    refused_at: Option<Instant>,
     stopping: bool,
 }
 
@@ -80,6 +84,10 @@ impl<T> State<T> {
     fn alive(&self) -> usize {
         self.workers.len() - self.count(Status::Absent)
     }
+
+    fn was_just_refused(&self) -> bool {
+        self.refused_at.is_some_and(|at| at.elapsed() < RETRY_START)
+    }
 }
 
 impl<T: Task> Workers<T> {
@@ -87,7 +95,8 @@ impl<T: Task> Workers<T> {
         let absent = |_| Worker { status: Status::Absent, thread: None };
         let workers = (0..limits.max).map(absent).collect();
         let queue = VecDeque::with_capacity(limits.queue_size);
-        let state = Mutex::new(State { queue, workers, most_alive: 0, stopping: false });
+        let state =
+            Mutex::new(State { queue, workers, most_alive: 0, refused_at: None, stopping: false });
         let wake_ups = (0..limits.max).map(|_| Condvar::new()).collect();
         Self { shared: Arc::new(Shared { state, wake_ups, limits, has_work: false.into() }) }
     }
@@ -98,10 +107,13 @@ impl<T: Task> Workers<T> {
         (0..self.shared.limits.min).try_for_each(start)
     }
 
-    /// Queues a task, unless the queue is full or another thread is at it. It never blocks.
+    /// Queues a task, unless the queue is full, another thread is at it, or there can be no worker.
+    /// It never blocks.
     pub fn try_submit(&self, task: T) -> bool {
         self.shared.state.try_lock().is_ok_and(|state| {
-            state.queue.len() < self.shared.limits.queue_size && self.enqueue(state, task).is_ok()
+            state.queue.len() < self.shared.limits.queue_size
+                && !(state.was_just_refused() && state.alive() == 0)
+                && self.enqueue(state, task).is_ok()
         })
     }
 
@@ -126,6 +138,7 @@ impl<T: Task> Workers<T> {
         if let Some(index) = idle {
             state.workers[index].status = status;
         } else if let Some(index) = state.lowest(Status::Absent).filter(|_| !enough)
+            && !(state.was_just_refused() && state.alive() > 0)
             && let Err(error) = self.start(&mut state, index, status)
             && state.alive() == 0
         {
@@ -161,7 +174,8 @@ impl<T: Task> Workers<T> {
         }
         let shared = self.shared.clone();
         let builder = thread::Builder::new().name(format!("pagesum-io-{index}"));
-        let thread = builder.spawn(move || shared.work(index))?;
+        let spawned = builder.spawn(move || shared.work(index));
+        let thread = spawned.inspect_err(|_| state.refused_at = Some(Instant::now()))?;
         state.workers[index] = Worker { status, thread: Some(thread) };
         state.most_alive = state.most_alive.max(state.alive());
         Ok(())

@@ -73,6 +73,38 @@ fn a_forked_child_reads_a_source_that_a_thread_of_the_parent_is_using() {
 }
 
 #[test]
+fn a_forked_child_reads_a_source_when_it_may_start_no_thread() {
+    let (_alone, file) = (alone(), scratch_file(512));
+    let sources = [Source::file(&file, &SourceOptions::default()).unwrap(), direct(&file)];
+    let reads_all = |source: &Source| {
+        let engine = Engine::new(&EngineOptions::default()).unwrap();
+        let blocks = (0..512).step_by(2);
+        let mut stream = engine.stream(source, blocks.clone(), &StreamOptions::default()).unwrap();
+        blocks.into_iter().all(|block| stream.next_page().unwrap().unwrap().block() == block)
+    };
+    // SAFETY: as in the test above. The limit and the user change only in the child.
+    let status = unsafe {
+        let (child, mut status) = (libc::fork(), -1);
+        if child == 0 {
+            libc::alarm(20);
+            // The limit does not apply to root.
+            libc::setuid(65534);
+            libc::setrlimit(libc::RLIMIT_NPROC, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            let is_refused = std::thread::Builder::new().spawn(|| ()).is_err();
+            let is_read = std::panic::AssertUnwindSafe(|| sources.iter().all(reads_all));
+            libc::_exit(match std::panic::catch_unwind(is_read) {
+                _ if !is_refused => 2,
+                Ok(true) => 0,
+                _ => 1,
+            });
+        }
+        libc::waitpid(child, &raw mut status, 0);
+        status
+    };
+    assert_eq!(status, 0);
+}
+
+#[test]
 fn no_core_is_idle_while_others_fill_the_machine() {
     let (_alone, file, stop) = (alone(), scratch_file(1024), AtomicBool::new(false));
     let engine = Engine::new(&EngineOptions::default().method(Method::Worker).cores(1000)).unwrap();
