@@ -80,10 +80,14 @@ pub(super) fn equal_to<T: Lane>(tier: Tier, values: Rows<'_, T>, constant: T) ->
 /// Each comparison is one of three tests, or its opposite.
 fn compare<T: Lane>(tier: Tier, a: Rows<'_, T>, b: Typed<'_, T>, orders: u32) -> Bits {
     let inverts = orders.count_ones() >= 2;
+    // With AVX2, separating the high and low words of two columns costs more than the vectors gain.
+    let avoids_shuffles = size_of::<T>() == 16 && tier.is_avx2();
     let bits = match (if inverts { orders ^ 0b111 } else { orders }, b) {
         (0, _) => [0; _],
         (0b010, Typed::Constant(b)) => equal_to(tier, a, b),
-        (0b010, Typed::Column(b)) => passing(tier, a, b, is_equal),
+        (0b010, Typed::Column(b)) => {
+            passing(if avoids_shuffles { Tier::PORTABLE } else { tier }, a, b, is_equal)
+        }
         (0b001, Typed::Constant(b)) => passing(
             tier,
             a,
@@ -100,7 +104,10 @@ fn compare<T: Lane>(tier: Tier, a: Rows<'_, T>, b: Typed<'_, T>, orders: u32) ->
         ),
         (order, Typed::Column(b)) => {
             let [lesser, greater] = if order == 0b001 { [a, b] } else { [b, a] };
-            passing(tier, lesser, greater, is_less)
+            match avoids_shuffles {
+                true => passing(tier, lesser, greater, T::is_less),
+                false => passing(tier, lesser, greater, is_less),
+            }
         }
     };
     bits.map(|word| word ^ u64::from(inverts).wrapping_neg())

@@ -44,6 +44,11 @@ impl Tier {
         matches!(self.0, InstructionSet::Avx2 | InstructionSet::Avx512)
     }
 
+    #[inline(always)]
+    pub(super) fn is_avx2(self) -> bool {
+        cfg!(target_arch = "x86_64") && matches!(self.0, InstructionSet::Avx2)
+    }
+
     /// `work`, and all that it calls, must be `#[inline(always)]` to get the instruction set. It must
     /// be written in the argument itself, since any other closure is called through a shim.
     #[inline(always)]
