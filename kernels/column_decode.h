@@ -220,6 +220,7 @@ INLINE struct header read_disk_header(lanes raw, lanes length)
     return (struct header){count, weight, raw >> 7 & 0x3F, is_negative(raw << 50), faults};
 }
 
+/* Sets the groups after the last of each value to zero. */
 INLINE struct segments cut_groups(struct segments groups, lanes count)
 {
     struct segments lengths = spread(count << 1);
@@ -263,23 +264,16 @@ INLINE lanes wire_shift(lanes start, const struct group_window *window)
     uint8x16_t skipped = top - vdupq_laneq_u8((uint8x16_t)start, 3);
     return (lanes)(skipped + skipped);
 }
-#endif
 
-/* The groups of fields in the wire format, in the host's byte order and with zeros after the last. */
-INLINE struct segments read_wire_groups(const uint8_t *const at[LANES], lanes count)
+/* A mask costs a load, and no vector pipe. A row of more than eight groups is not easy anyway. */
+INLINE struct segments cut_wire_groups(struct segments groups, const uint8_t *const at[LANES])
 {
-    struct segments groups = gather(at, 8);
-    groups = (struct segments){swap_bytes(groups.even), swap_bytes(groups.odd)};
-#ifdef KERNEL_X86
-    return cut_groups(groups, count);
-#else
-    /* A mask costs a load, and no vector pipe. A row of more than eight groups is not easy anyway. */
     static const uint8_t MASKS[46] = {[0 ... 29] = 0xFF};
     groups.even &= *(const segment *)(MASKS + 2 * (~load_again(at[0])[1] & 15));
     groups.odd &= *(const segment *)(MASKS + 2 * (~load_again(at[1])[1] & 15));
-    return (void)count, groups;
-#endif
+    return groups;
 }
+#endif
 
 /* Moves a row's groups up by `shift` bytes, and joins each two into a number of eight digits. */
 INLINE lanes place_groups(lanes groups, lanes shift)
@@ -314,11 +308,18 @@ INLINE lanes decode_step(const struct job *job, size_t row, const struct group_w
     struct header header;
     if (LIKELY(is_wire)) {
         header = read_wire_header(first_words(start.even, start.odd), length);
-        groups = read_wire_groups(at, header.count);
+        groups = gather(at, 8);
+        groups = (struct segments){swap_bytes(groups.even), swap_bytes(groups.odd)};
     } else {
         header = read_disk_header(first_words(start.even, start.odd), length);
-        groups = cut_groups(gather(at, 2), header.count);
+        groups = gather(at, 2);
     }
+#ifndef KERNEL_X86
+    if (LIKELY(is_wire))
+        groups = cut_wire_groups(groups, at);
+    else
+#endif
+        groups = cut_groups(groups, header.count);
     easy &= is_zero(header.faults | excess_of_groups(groups));
     /* How many groups of the window lie before the first of the value. */
     lanes skipped = (window->top_weight - header.weight) & ~is_zero(header.count);
