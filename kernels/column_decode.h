@@ -306,6 +306,10 @@ INLINE lanes decode_step(const struct job *job, size_t row, const struct group_w
     lanes easy = splat(UINT64_MAX), length = find_fields(job, row, at, &easy);
     struct segments start = gather(at, 0), groups, shift;
     struct header header;
+#ifdef KERNEL_X86
+    /* This is the caller's value. If it is read any earlier, clang orders the SSE code worse. */
+    is_wire = !job->mode;
+#endif
     if (LIKELY(is_wire)) {
         header = read_wire_header(first_words(start.even, start.odd), length);
         groups = gather(at, 8);
